@@ -1,0 +1,135 @@
+"""Sentence vectors: the local ONNX model, and the wrapper that every plugin embeds through."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from conation.errors import ConationError, InputError, UnavailableError
+
+Vectors = NDArray[np.float32]
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_FILE = "onnx/model_quantized.onnx"
+MAX_TOKENS = 256
+PROBES = ("Where is my order?", "The quick brown fox jumps over 13 lazy dogs.", "Où est la gare ?")
+
+
+class Embeddings(Protocol):
+    """What `embedder=` accepts. Every LangChain embeddings class fits."""
+
+    def embed_documents(self, texts: list[str]) -> Any: ...
+
+    def embed_query(self, text: str) -> Any: ...
+
+
+def cache_folder() -> Path:
+    """Where fitted models and indexes are kept: `CONATION_CACHE`, or the user's cache folder."""
+    folder = Path(os.environ.get("CONATION_CACHE") or user_cache_path("conation"))
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder
+
+
+class OnnxEmbeddings:
+    """A mean-pooled sentence model, read from a folder or fetched from Hugging Face on first use."""
+
+    def __init__(self, model: str | Path = DEFAULT_MODEL, file: str = DEFAULT_FILE) -> None:
+        self.model, self.file = model, file
+
+    def embed_documents(self, texts: list[str]) -> list[Vectors]:
+        # One at a time: a quantised model's vector would otherwise depend on the rest of its batch.
+        return [self.embed_query(text) for text in texts]
+
+    def embed_query(self, text: str) -> Vectors:
+        tokenizer, session, names = self._loaded
+        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector: Vectors = session.run(None, {name: inputs[name] for name in names})[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, list[str]]:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        try:
+            tokenizer = Tokenizer.from_file(self._fetch("tokenizer.json"))
+            session = onnxruntime.InferenceSession(self._fetch(self.file), options, ["CPUExecutionProvider"])
+        except Exception as error:  # the three libraries share no narrower base class
+            raise UnavailableError(
+                f"embedder.model: cannot load {str(self.model)!r} ({error}). Connect to huggingface.co once, "
+                f"or set embedder.model to a folder that holds tokenizer.json and {self.file}."
+            ) from error
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        return tokenizer, session, [entry.name for entry in session.get_inputs()]
+
+    def _fetch(self, file: str) -> str:
+        if isinstance(self.model, Path) or Path(self.model).is_dir():
+            return str(Path(self.model, file))
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        # A cached model starts without a request to the hub.
+        if isinstance(cached := try_to_load_from_cache(self.model, file), str):
+            return cached
+        with FileLock(cache_folder() / "download.lock"):
+            return str(hf_hub_download(self.model, file))
+
+
+class Embedder:
+    """Any embeddings object, seen as a source of unit-length float32 vectors."""
+
+    def __init__(self, source: Embeddings) -> None:
+        if not (hasattr(source, "embed_query") and hasattr(source, "embed_documents")):
+            raise InputError(f"embedder: {source!r} needs the methods embed_documents and embed_query.")
+        self.source = source
+
+    def query(self, text: str) -> Vectors:
+        """The vector of one message, shape (dimensions,)."""
+        return self._unit(self.source.embed_query, text)
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        """The vectors of texts to store or fit on, shape (texts, dimensions)."""
+        if not texts:
+            return np.empty((0, self.dimensions), dtype=np.float32)
+        return self._unit(self.source.embed_documents, list(texts))
+
+    @cached_property
+    def probes(self) -> Vectors:
+        """The vectors of a few fixed texts, by which an embedder is recognised."""
+        return self.documents(PROBES)
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.probes.shape[1])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A name for this embedder's vector space, for keying caches."""
+        # Signs alone, so that rounding that differs between processors seldom changes the name.
+        return hashlib.sha256(np.packbits(self.probes > 0, axis=1).tobytes()).hexdigest()[:16]
+
+    @staticmethod
+    def _unit(embed: Any, text: str | list[str]) -> Vectors:
+        try:
+            vectors = np.asarray(embed(text), dtype=np.float32)
+        except ConationError:
+            raise
+        except Exception as error:
+            raise UnavailableError(f"The embedder failed with {type(error).__name__}.") from error
+        lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+        if not np.isfinite(lengths).all():
+            raise UnavailableError("The embedder returned NaN or infinity. It must return finite vectors.")
+        unit: Vectors = vectors / np.maximum(lengths, np.float32(1e-12))
+        return unit

@@ -1,0 +1,49 @@
+"""The errors that Conation raises on purpose."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+
+class ConationError(Exception):
+    """Base of every error whose message is meant for the user."""
+
+
+class InputError(ConationError, ValueError):
+    """An argument or a file is wrong. Nothing was changed."""
+
+
+class ConfigError(InputError):
+    """The agent's configuration is wrong."""
+
+
+class NotFoundError(InputError, LookupError):
+    """No such decision or session in this tenant."""
+
+
+class OwnershipError(InputError):
+    """The session belongs to another user."""
+
+
+class ConflictError(ConationError):
+    """The conversation has moved on since the call was prepared. Nothing was changed."""
+
+
+class UnavailableError(ConationError):
+    """The database or the embedder cannot be reached. The call may be repeated."""
+
+
+class PluginError(ConationError):
+    """A plugin is malformed, or failed where it cannot be skipped."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ConationError(
+            f"This feature needs {error.name!r}. Install the {extra} extra: "
+            f'pip install ".[{extra}]" in the Conation checkout.'
+        ) from error
