@@ -31,6 +31,7 @@ _ALIASES: Mapping[str, Sequence[str]] = {
 _SEPARATORS = "\t;|,"  # the comma is last because it also occurs inside cells
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _DECORATION = re.compile(r"[\s_\-.:*?#\ufeff\u200b]+")
+_UNIT = re.compile(r"\s*(?:-?|\[.*\]|\(.*\))\s*")
 _VALUE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/%)+\-eETZ]*")
 
 
@@ -76,6 +77,7 @@ class _Candidate(NamedTuple):
     cells: list[str]
     end_line: int
     below: list[list[str]]
+    next_end_line: int
 
 
 def _filled_width(cells: Sequence[str]) -> int:
@@ -95,7 +97,10 @@ def _candidates(head: Sequence[str], separators: str, skipped: int) -> Iterator[
                 if _filled_width(cells):
                     records.append((cells[: MAX_COLUMNS + 1], skipped + reader.line_num))
         for index, (cells, end_line) in enumerate(records[: MAX_ROWS_ABOVE_HEADER + 1]):
-            yield _Candidate(separator, cells, end_line, [row for row, _ in records[index + 1 :]])
+            below = records[index + 1 :]
+            yield _Candidate(
+                separator, cells, end_line, [row for row, _ in below], below[0][1] if below else 0
+            )
 
 
 def _likeness_to_header(candidate: _Candidate, wanted: Wanted) -> tuple[int, ...]:
@@ -112,6 +117,14 @@ def _likeness_to_header(candidate: _Candidate, wanted: Wanted) -> tuple[int, ...
         _count_words(cells),
         -candidate.end_line,
     )
+
+
+def _starts_with_units(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row is like `,[bar],(l/s),-`, above numbers."""
+    if len(rows) < 2 or not all(map(_UNIT.fullmatch, rows[0])) or any(map(_VALUE.fullmatch, rows[0])):
+        return False
+    under_units = [cell for unit, cell in zip(rows[0], rows[1], strict=False) if unit.strip()]
+    return not _count_words(under_units) and not all(map(is_missing, under_units))
 
 
 def _name_columns(header: list[str], wanted: Wanted, where: str) -> list[str]:
@@ -152,4 +165,5 @@ def find_layout(path: FilePath, head: Sequence[str], wanted: Wanted) -> Layout:
     columns = _name_columns(header, wanted, where)
     if not _count_words(header):
         raise InputError(f"{where}: values where the header should be. Add a line that names the columns.")
-    return Layout(best.separator if len(best.cells) > 1 else NO_SEPARATOR, header, columns, best.end_line)
+    skipped = best.next_end_line if _starts_with_units(best.below) else best.end_line
+    return Layout(best.separator if len(best.cells) > 1 else NO_SEPARATOR, header, columns, skipped)

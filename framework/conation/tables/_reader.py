@@ -15,7 +15,14 @@ from conation.errors import InputError
 from conation.tables._layout import NO_SEPARATOR, Wanted, find_layout
 from conation.tables._text import FilePath, open_text, read_lines, shown
 from conation.tables._times import DATE_ORDERS, TimeParser, survey_order
-from conation.tables._values import CellError, MarkSurvey, NumberParser, parse_boolean
+from conation.tables._values import (
+    CellError,
+    MarkSurvey,
+    NumberParser,
+    is_missing,
+    number_readings,
+    parse_boolean,
+)
 
 Column = str | int
 """A name from `Table.columns`, or a position in it."""
@@ -24,6 +31,9 @@ _HEAD_LINES = 200
 _HEAD_CHARACTERS = 2_000_000
 _SURVEY_ROWS = 1000
 _ABSENT = -1
+_CODE_FENCE = "```"
+_TOTAL_LABELS = ("Total", "Totals", "TOTAL", "Grand Total", "Grand total")
+_FOOTER_STARTS = frozenset({_CODE_FENCE, *_TOTAL_LABELS})
 
 
 class Row:
@@ -39,9 +49,9 @@ class Row:
         """The cells as written, one for each column."""
 
     def text(self, column: Column) -> str:
-        """The cell without the space around it. Marks such as NA are text like any other."""
+        """The cell, trimmed and with plain spaces. Marks such as NA are text like any other."""
         index = self._table._places[column]
-        return "" if index == _ABSENT else self.cells[index].strip()
+        return "" if index == _ABSENT else self.cells[index].replace("\u00a0", " ").strip().rstrip("\0")
 
     def required(self, column: Column) -> str:
         """The text of a cell that must not be empty."""
@@ -137,6 +147,16 @@ class Table:
         survey = MarkSurvey.of(self._look_ahead(whole_file=False), enough_rows=_SURVEY_ROWS)
         return self._decimal or ("," if survey.marks() == {","} else ".")
 
+    @property
+    def text_columns(self) -> list[str]:
+        """Those of `extra` that hold words and no number in the first rows, such as remarks."""
+        rows = list(self._look_ahead(whole_file=False))
+        filled = {
+            name: [cell for cells in rows if not is_missing(cell := cells[self._places[name]])]
+            for name in self.extra
+        }
+        return [name for name, cells in filled.items() if cells and not any(map(number_readings, cells))]
+
     def _read(self, lines: Iterable[str]) -> Iterator[Row]:
         separator, header, _, skipped = self._layout
         width = len(header)
@@ -149,8 +169,9 @@ class Table:
             for cells in reader:
                 if len(cells) != width:
                     cells = self._fit(cells, line)
-                # Files joined end to end repeat their header.
-                if (cells[0].strip() or "".join(cells).strip()) and (cells != header or width == 1):
+                first = cells[0].strip()
+                usual = first and first not in _FOOTER_STARTS and cells != header
+                if usual or self._is_data(cells, line):
                     yield Row(self, line, cells)
                 line = skipped + reader.line_num + 1
         except csv.Error as error:
@@ -158,9 +179,19 @@ class Table:
                 f"a cell is longer than the limit of {csv.field_size_limit():,} characters. "
                 "Shorten it, or close its quote."
                 if "limit" in str(error)
-                else 'a quote is not closed at the end of its cell. Quote the whole cell; double each " in it.'
+                else 'a quote is not closed at the end of its cell. Quote it all, and double each " inside.'
             )
             raise InputError(f"{self.path}, line {line}: {problem}") from None
+
+    def _is_data(self, cells: list[str], line: int) -> bool:
+        if cells == self.header:  # files joined end to end repeat it
+            return len(cells) == 1
+        sums = [cell for cell in cells[1:] if cell.strip()]
+        if cells[0] in _TOTAL_LABELS and 0 < len(sums) < len(cells) - 1 and all(map(number_readings, sums)):
+            raise InputError(
+                f"{self.path}, line {line}: {cells[0]!r} begins a row of totals. Remove the row."
+            )
+        return "".join(cells).strip() not in ("", _CODE_FENCE)
 
     def _fit(self, cells: list[str], line: int) -> list[str]:
         width = len(self.header)

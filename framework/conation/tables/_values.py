@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -44,9 +45,8 @@ _FALSE = (
     "falso",
 )
 _BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
-_ZERO_OR_ONE = re.compile(r"([01])[.,]0+")
 
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’'", "--     ", "$€£¥")
+_TYPOGRAPHY = str.maketrans("−–’'", "--  ", "$€£¥")
 _NUMBER = re.compile(r"([-+]?) *([\d.,][\d., ]{0,400}?)(e[-+]?\d+)? *(%?)", re.IGNORECASE)
 _DIGITS_BY_MARK = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:(?:[{group} ]\d{{3}})*|(?:,\d\d)+,\d{{3}}))(?:[{mark}](\d*))?")
@@ -67,16 +67,22 @@ def parse_boolean(cell: str) -> bool | None:
     text = cell.strip().lower()
     if (value := _BOOLEANS.get(text)) is not None or text in _MISSING:
         return value
-    if match := _ZERO_OR_ONE.fullmatch(text):
-        return match[1] == "1"
+    if zero_or_one := {0.0, 1.0}.intersection(number_readings(text).values()):
+        return 1.0 in zero_or_one
     raise CellError("is neither true nor false. Write 1 or 0, yes or no, or true or false.")
 
 
 def number_readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark with which it is a number."""
+    if not cell.isascii():  # full-width forms and typographic spaces, but never 10² as 102
+        cell = "".join(
+            c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in cell
+        )
     text = cell.translate(_TYPOGRAPHY).strip()
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     if not (number := _NUMBER.fullmatch(text)):
         return {}
     sign, digits, exponent, percent = number.groups("")

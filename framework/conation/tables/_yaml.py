@@ -112,11 +112,14 @@ def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
         return f"{where}: {error.problem}"
     source = "".join(text.split("\n")[line : line + 1])
     context = f"{error.context} from line {error.context_mark.line + 1}, " if error.context_mark else ""
-    fix = (
-        "Indent with spaces, not tabs."
-        if "\t" in source[: column + 1]
-        else "Check the indentation, and put quotes around text that holds ': ' or begins with a symbol."
-    )
+    fix = "Check the indentation, and put quotes around text that holds ': ' or begins with a symbol."
+    if "\t" in source[: column + 1]:
+        fix = "Indent with spaces, not tabs."
+    elif source.startswith("```"):
+        fix = "Remove the lines of ```."
+    elif (place := text.find(":\u00a0")) >= 0:
+        number = text.count("\n", 0, place) + 1
+        fix = f"Line {number} has a no-break space after its colon: type a plain space."
     return f"{where}: {context}{error.problem} in {shown(source.strip())}. {fix}"
 
 
