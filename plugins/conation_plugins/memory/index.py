@@ -1,0 +1,337 @@
+"""Search by meaning, words, neighbouring turns and time, over entries held in memory."""
+
+from __future__ import annotations
+
+import bisect
+import math
+import re
+import threading
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntFlag
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conation.embedding import Vectors
+from conation_plugins.memory.periods import DAY, named_period
+from conation_plugins.memory.vectors import VectorTable, grown, top
+from conation_plugins.memory.words import TIME_WORDS, split_speaker, terms
+
+# Points that each kind of evidence adds to a score.
+MEANING = 8.5
+OWN_WORDS = 0.1
+NEARBY_WORDS = 0.4
+SPEAKER = 2.0
+PERIOD = 3.5
+TELLS_WHEN = 2.0
+LENGTH = 0.7
+RECENCY = 0.05
+# How much a turn's own words count, then those one and two turns before, then one and two after.
+WORD_REACH = np.array([1.0, 0.8, 0.6, 0.6, 0.5], np.float32)[:, None]
+MEANING_REACH = np.array([0.0, 0.6, 0.2, 0.3, 0.0], np.float32)[:, None]
+
+SAME_SITTING = 3600.0
+"""Entries of one thread are neighbours if no more seconds than this lie between them."""
+SHORTLIST = 400
+_ASKS_WHEN = re.compile(r"\b(?:^\W*when|how long|what (?:year|month|day|date|time))\b", re.IGNORECASE)
+_TIMED, _SAID_BY = "#time", "@"
+
+Rows = NDArray[np.intp]
+
+
+class Shelf(IntFlag):
+    """Where an entry is kept. A search names the shelves that it reads."""
+
+    FACTS = 1
+    EPISODES = 2
+    DOCUMENTS = 4
+    ARCHIVE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: str
+    text: str
+    shelf: Shelf
+    at: float = 0.0
+    thread: str = ""
+    """A conversation or a file, within which entries have neighbours."""
+    order: int = 0
+    """Breaks ties in `at`, and differs each time that a key is written with new text."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    vector: Vectors
+    terms: tuple[str, ...]
+    now: float
+
+    @classmethod
+    def of(cls, text: str, vector: Vectors, now: float) -> Self:
+        text = text[:2000]
+        return cls(text, vector, tuple(dict.fromkeys(terms(text)))[:48], now)
+
+
+class Hit(NamedTuple):
+    entry: Entry
+    score: float
+    match: float
+    """How well the entry alone fits the query: 0 for unrelated text, about 1 for the same words."""
+
+
+class Index:
+    """Safe to share between threads. Appending takes constant time."""
+
+    def __init__(self, dimensions: int, unrelated: float = 0.0) -> None:
+        """`unrelated` is the cosine that the embedder gives to texts with nothing in common."""
+        self.dimensions, self.unrelated = dimensions, unrelated
+        self.lock = threading.RLock()
+        self._clear()
+
+    def _clear(self) -> None:
+        # Row 0 stands for "no neighbour". A removed row stays, on no shelf, until the index is rebuilt.
+        self._entries: list[Entry] = [Entry("", "", Shelf(0))]
+        self._row: dict[str, int] = {}
+        self._vectors = VectorTable(self.dimensions)
+        self._vectors.extend([np.zeros(self.dimensions, np.float32)])
+        self._postings: dict[str, tuple[array[int], array[int]]] = {}
+        self._threads: dict[str, list[tuple[float, int, int]]] = defaultdict(list)
+        self._shelf: NDArray[np.uint8] = np.zeros(1, np.uint8)
+        self._asks: NDArray[np.bool_] = np.zeros(1, bool)
+        self._at: NDArray[np.float64] = np.zeros(1)
+        self._length: NDArray[np.float32] = np.zeros(1, np.float32)
+        self._before: Rows = np.zeros(1, np.intp)
+        self._after: Rows = np.zeros(1, np.intp)
+        self._words = self._characters = 0
+
+    def __len__(self) -> int:
+        return len(self._row)
+
+    @property
+    def nbytes(self) -> int:
+        return self._vectors.nbytes + 2 * self._characters + 900 * len(self._row) + 300 * len(self._postings)
+
+    def get(self, key: str) -> Entry | None:
+        with self.lock:
+            return self._entries[self._row[key]] if key in self._row else None
+
+    def vectors(self, keys: Iterable[str]) -> Vectors:
+        """The vector of each key. That of a missing key is zero."""
+        with self.lock:
+            return self._vectors.rows[[self._row.get(key, 0) for key in keys]]
+
+    def latest(self, count: int, shelves: Shelf) -> list[Entry]:
+        """The newest entries on some shelves, the oldest of them first."""
+        with self.lock:
+            rows = np.flatnonzero(self._on(shelves))
+            rows = rows[np.argsort(self._at[rows], kind="stable")[-count:]]
+            return sorted((self._entries[row] for row in rows.tolist()), key=lambda e: (e.at, e.order))
+
+    def put(self, items: Iterable[tuple[Entry, Vectors]]) -> None:
+        """Add entries, each of which replaces any with its key."""
+        with self.lock:
+            fresh = []
+            for entry, vector in {item[0].key: item for item in items}.values():
+                row = self._row.get(entry.key, 0)
+                old = self._entries[row]
+                if row and (old.text, old.at, old.order) == (entry.text, entry.at, entry.order):
+                    self._entries[row], self._shelf[row] = entry, entry.shelf
+                else:
+                    self.remove(entry.key)
+                    fresh.append((entry, vector))
+            if fresh:
+                self._vectors.extend([vector for _, vector in fresh])
+                for name in ("_shelf", "_asks", "_at", "_length", "_before", "_after"):
+                    setattr(self, name, grown(getattr(self, name), self._vectors.size))
+                for entry, _ in fresh:
+                    self._append(entry)
+
+    def remove(self, key: str) -> None:
+        with self.lock:
+            if not (row := self._row.pop(key, 0)):
+                return
+            entry = self._entries[row]
+            self._entries[row], self._shelf[row] = self._entries[0], 0
+            self._words -= int(self._length[row])
+            self._characters -= len(entry.text)
+            thread = self._threads[entry.thread]
+            place = bisect.bisect_left(thread, (entry.at, entry.order, row))
+            del thread[place]
+            self._join(thread, place)
+            if len(self._entries) > 2 * len(self._row) + 256:
+                kept = [(self._entries[row], self._vectors.rows[row]) for row in self._row.values()]
+                self._clear()
+                self.put(kept)
+
+    def search(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
+        """The best entries on some shelves, the best first."""
+        with self.lock:
+            allowed = self._on(shelves)
+            words = self._word_weights(query)
+            period = named_period(query.text, query.now)
+            rows = self._candidates(query, words, allowed, max(SHORTLIST, count))
+            if self._vectors.large:
+                extra = [self._before[rows], self._after[rows]]
+                if period is not None:
+                    at = self._at[: len(allowed)]
+                    extra.append(np.flatnonzero((at >= period[0]) & (at <= period[1]) & allowed)[-2000:])
+                rows = np.unique(np.concatenate([rows, *extra]))
+                rows = rows[allowed[rows]]
+            if not len(rows):
+                return []
+            meaning = self._meaning(query, rows)
+            scores = self._in_context(rows, meaning, words) + self._priors(query, rows, period)
+            best = top(scores, count)
+            matches = self._match(query, rows[best], meaning[best], words)
+            found = zip(rows[best].tolist(), scores[best].tolist(), matches.tolist(), strict=True)
+            hits = [Hit(self._entries[row], score, match) for row, score, match in found]
+        return sorted(hits, key=lambda hit: (hit.score, hit.entry.at, hit.entry.order), reverse=True)
+
+    def closest(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
+        """The entries that best fit a query by themselves, the best first. Quicker than `search`."""
+        with self.lock:
+            words = self._word_weights(query)
+            rows = self._candidates(query, words, self._on(shelves), SHORTLIST // 4)
+            matches = self._match(query, rows, self._meaning(query, rows), words)
+            best = top(matches, count)
+            found = sorted(zip(matches[best].tolist(), rows[best].tolist(), strict=True), reverse=True)
+            return [Hit(self._entries[row], match, match) for match, row in found]
+
+    def _append(self, entry: Entry) -> None:
+        row = self._row[entry.key] = len(self._entries)
+        self._entries.append(entry)
+        words = terms(entry.text)
+        counts = Counter(words)
+        counts.update(_SAID_BY + name for name in terms(split_speaker(entry.text)[0]))
+        if TIME_WORDS.search(entry.text.lower()):
+            counts[_TIMED] = 1
+        for term, count in counts.items():
+            if (posting := self._postings.get(term)) is None:
+                posting = self._postings[term] = array("i"), array("i")
+            posting[0].append(row)
+            posting[1].append(count)
+        self._shelf[row], self._at[row], self._length[row] = entry.shelf, entry.at, len(words)
+        self._asks[row] = "?" in entry.text
+        self._words += len(words)
+        self._characters += len(entry.text)
+        thread, item = self._threads[entry.thread], (entry.at, entry.order, row)
+        thread.insert(place := bisect.bisect(thread, item), item)
+        self._join(thread, place)
+        self._join(thread, place + 1)
+
+    def _join(self, thread: list[tuple[float, int, int]], place: int) -> None:
+        """Say whether the entries on either side of a place in a thread are neighbours."""
+        earlier_at, _, earlier = thread[place - 1] if place else (0.0, 0, 0)
+        later_at, _, later = thread[place] if place < len(thread) else (0.0, 0, 0)
+        near = earlier and later and later_at - earlier_at <= SAME_SITTING
+        self._after[earlier], self._before[later] = (later, earlier) if near else (0, 0)
+
+    def _on(self, shelves: Shelf) -> NDArray[np.bool_]:
+        return (self._shelf[: len(self._entries)] & int(shelves)).astype(bool)
+
+    def _rarity(self, entries: int) -> float:
+        # The 20 makes a word that a small index holds once count as rare.
+        return math.log((len(self._row) + 20) / (entries + 0.5))
+
+    def _word_weights(self, query: Query) -> list[tuple[Rows, NDArray[np.intc], float]]:
+        """For each of the query's terms that occurs: its rows, its count in each, and its rarity."""
+        weights = []
+        for term in query.terms:
+            if posting := self._postings.get(term):
+                rows, counts = np.array(posting[0], np.intp), np.array(posting[1])
+                if len(self._entries) > len(self._row) + 1:
+                    kept = self._shelf[rows] > 0
+                    rows, counts = rows[kept], counts[kept]
+                weights.append((rows, counts, self._rarity(len(rows))))
+        return weights
+
+    def _shared(self, words: list[tuple[Rows, NDArray[np.intc], float]]) -> NDArray[np.float32]:
+        """For every row, the summed rarity of the terms that it shares with the query."""
+        shared = np.zeros(len(self._entries), np.float32)
+        for rows, _, rarity in words:
+            shared[rows] += rarity
+        return shared
+
+    def _candidates(
+        self,
+        query: Query,
+        words: list[tuple[Rows, NDArray[np.intc], float]],
+        allowed: NDArray[Any],
+        count: int,
+    ) -> Rows:
+        if not self._vectors.large:
+            return np.flatnonzero(allowed)
+        shared = self._shared(words)
+        sharing = np.flatnonzero((shared > 0) & allowed)
+        by_words = sharing[top(shared[sharing], count // 2)]
+        return np.union1d(by_words, self._vectors.shortlist(query.vector, count, allowed))
+
+    def _meaning(self, query: Query, rows: Rows) -> NDArray[np.float32]:
+        # vecdot keeps to one thread, where a threaded matrix product can stall on a busy machine.
+        table = self._vectors
+        cosines = (
+            np.vecdot(table.rows[rows], query.vector)
+            if table.large
+            else np.vecdot(table.rows, query.vector)[rows]
+        )
+        meaning: NDArray[np.float32] = (cosines - self.unrelated) / (1 - self.unrelated)
+        return meaning
+
+    def _match(
+        self,
+        query: Query,
+        rows: Rows,
+        meaning: NDArray[Any],
+        words: list[tuple[Rows, NDArray[np.intc], float]],
+    ) -> NDArray[np.float32]:
+        whole = sum(rarity for *_, rarity in words) + (len(query.terms) - len(words)) * self._rarity(1)
+        return 0.8 * meaning + 0.2 / max(whole, 1e-9) * self._shared(words)[rows]
+
+    def _in_context(
+        self, rows: Rows, meaning: NDArray[Any], words: list[tuple[Rows, NDArray[np.intc], float]]
+    ) -> NDArray[Any]:
+        """Points for what each row and its neighbours share with the query."""
+        before, after = self._before[rows], self._after[rows]
+        window = np.stack([rows, before, self._before[before], after, self._after[after]])
+        by_row = np.zeros(len(self._entries), np.float32)
+        by_row[rows] = meaning - (meaning.mean() if len(rows) > 50 else 0)
+        nearby = by_row[window] * MEANING_REACH
+        # The turn before says what this one is about only if it asked something.
+        nearby[1] *= self._asks[before]
+        scores: NDArray[Any] = MEANING * (meaning + nearby.sum(axis=0))
+        mean_length = max(self._words / len(self._row), 1.0)
+        by_row[rows] = 0
+        for holders, counts, rarity in words:
+            # BM25, with each term counted once in a window, where it is strongest.
+            by_row[holders] = (
+                rarity * 2.2 * counts / (counts + 0.6 + 0.6 / mean_length * self._length[holders])
+            )
+            weights = by_row[window]
+            scores += OWN_WORDS * weights[0] + NEARBY_WORDS * (weights * WORD_REACH).max(axis=0)
+            by_row[holders] = 0
+        return scores
+
+    def _priors(self, query: Query, rows: Rows, period: tuple[float, float] | None) -> NDArray[Any]:
+        """Points for who spoke, when, and how much was said."""
+        at = self._at[rows]
+        scores: NDArray[Any] = LENGTH * np.log1p(np.minimum(self._length[rows], 30))
+        scores += RECENCY / (1 + (at.max() - at) / (30 * DAY))
+        tags = {_SAID_BY + term: SPEAKER for term in query.terms}
+        if _ASKS_WHEN.search(query.text):
+            tags[_TIMED] = TELLS_WHEN
+        for tag, points in tags.items():
+            if posting := self._postings.get(tag):
+                tagged = np.zeros(len(self._entries), bool)
+                tagged[np.array(posting[0], np.intp)] = True
+                scores += points * tagged[rows]
+        if period is not None:
+            # People tell of a thing in the days after it, and seldom long before.
+            days_off = np.maximum(at - period[1], 0) / 7 + np.maximum(period[0] - at, 0) / 2
+            scores += PERIOD * np.exp(-days_off / DAY)
+        return scores

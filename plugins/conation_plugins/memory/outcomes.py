@@ -1,0 +1,55 @@
+"""Learns from outcomes how much each way of searching, or not searching, helps with a question."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conation.embedding import Vectors
+from conation_plugins.memory.vectors import fold
+
+DIMENSIONS = 384
+PRIOR_OUTCOMES = 4.0
+"""How many outcomes the prior is worth, against those of all questions."""
+PRIOR_OUTCOMES_BY_TOPIC = 20.0
+"""The same, against those of similar questions."""
+_BLOCK = 256
+
+
+class Correction:
+    """A Bayesian linear regression of "success minus the chance that was expected" on a question's vector.
+
+    Outcomes can be taken out again exactly, which is how feedback is replaced and a user forgotten.
+    """
+
+    def __init__(self) -> None:
+        self.outcomes = 0
+        self._covariance = np.diag([1 / PRIOR_OUTCOMES, *[1 / PRIOR_OUTCOMES_BY_TOPIC] * DIMENSIONS])
+        self._weights = np.zeros(DIMENSIONS + 1)
+
+    @property
+    def nbytes(self) -> int:
+        return self._covariance.nbytes
+
+    def update(self, vectors: Sequence[Vectors], surprises: Sequence[float], sign: int = 1) -> None:
+        """Add outcomes, or with `sign=-1` take them out."""
+        for start in range(0, len(vectors), _BLOCK):
+            rows = features(np.stack(vectors[start : start + _BLOCK]))
+            errors = np.asarray(surprises[start : start + _BLOCK]) - rows @ self._weights
+            spread = rows @ self._covariance
+            gain = np.linalg.solve(sign * np.eye(len(rows)) + spread @ rows.T, spread)
+            self._covariance -= spread.T @ gain
+            self._weights = self._weights + errors @ gain
+            self.outcomes += sign * len(rows)
+
+    def predict(self, row: NDArray[np.float64]) -> float:
+        """What to add to the expected chance of success, for a row of `features`."""
+        return float(np.vecdot(row, self._weights))
+
+
+def features(vectors: Vectors) -> NDArray[np.float64]:
+    rows = np.ones((*vectors.shape[:-1], DIMENSIONS + 1))
+    rows[..., 1:] = fold(vectors, DIMENSIONS)
+    return rows

@@ -1,0 +1,108 @@
+"""Markdown, text and HTML files, cut into passages that stand alone."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+PASSAGE_CHARACTERS = 800
+HTML_SUFFIXES = (".html", ".htm")
+SUFFIXES = (".md", ".markdown", ".mdx", ".txt", *HTML_SUFFIXES)
+
+_FRONT_MATTER = re.compile(r"\A\s*---\n\w[\w -]*:.*?\n---\n", re.DOTALL)
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_HIDDEN = ["script", "style", "nav", "footer", "template", "noscript", "title", "svg"]
+_BLOCKS = ["p", "div", "section", "article", "ul", "ol", "dl", "table", "pre", "blockquote", "details"]
+_LINES = ["li", "tr", "br", "dt", "dd", "summary"]
+
+Block = tuple[int, str]
+"""A heading's level and words, or 0 and a paragraph."""
+
+
+def read_passages(path: Path) -> list[tuple[str, str]]:
+    """Each passage of a file, as the headings above it and its own text."""
+    from conation.tables import read_text
+
+    suffix = path.suffix.lower()
+    if suffix in HTML_SUFFIXES:
+        blocks = _html_blocks(path.read_bytes())
+    else:
+        text = "\n".join(line.rstrip() for line in read_text(path).splitlines())
+        blocks = _paragraphs(text) if suffix == ".txt" else _markdown_blocks(text)
+    passages: list[tuple[str, str]] = []
+    headings: dict[int, str] = {}
+    has_room = False
+    for level, words in blocks:
+        if level:
+            headings = {above: title for above, title in headings.items() if above < level} | {level: words}
+            has_room = False
+            continue
+        for piece in _pieces(words):
+            if has_room and len(passages[-1][1]) + len(piece) < PASSAGE_CHARACTERS:
+                passages[-1] = (passages[-1][0], f"{passages[-1][1]}\n\n{piece}")
+            else:
+                passages.append((" > ".join(title[:200] for title in headings.values()), piece))
+            # With no heading to say that paragraphs belong together, only a short lead-in joins the next.
+            has_room = bool(headings) or len(passages[-1][1]) < 60
+    return passages
+
+
+def _pieces(paragraph: str) -> Iterator[str]:
+    """A paragraph, cut at the ends of lines or sentences if it is too long."""
+    piece = ""
+    for sentence in re.split(r"(?<=[.!?。\n])(?=\s|(?<=[。\n]))", paragraph):
+        if piece.strip() and len(piece) + len(sentence) > PASSAGE_CHARACTERS:
+            yield piece.strip()
+            piece = ""
+        if len(sentence) > PASSAGE_CHARACTERS:
+            yield from textwrap.wrap(sentence, PASSAGE_CHARACTERS, break_on_hyphens=False)
+        else:
+            piece += sentence
+    if piece.strip():
+        yield piece.strip()
+
+
+def _paragraphs(text: str) -> Iterator[Block]:
+    return ((0, paragraph) for paragraph in text.split("\n\n"))
+
+
+def _markdown_blocks(text: str) -> Iterator[Block]:
+    from markdown_it import MarkdownIt
+
+    text = _FRONT_MATTER.sub("", text)
+    lines = text.split("\n")
+    tokens = MarkdownIt().disable("inline").parse(text)
+    for place, token in enumerate(tokens):
+        if token.level or token.map is None or token.type == "hr":
+            continue
+        source = "\n".join(lines[token.map[0] : token.map[1]])
+        if token.type == "heading_open":
+            yield int(token.tag[1]), tokens[place + 1].content
+        elif token.type == "html_block":
+            yield from _html_blocks(source)
+        else:
+            yield 0, source
+
+
+def _html_blocks(markup: bytes | str) -> Iterator[Block]:
+    from bs4 import BeautifulSoup
+
+    page = BeautifulSoup(markup, "html.parser")
+    for tag in page(_HIDDEN):
+        tag.extract()
+    # Control characters mark the structure, as the page's own white space means nothing.
+    for tag in page([*_HEADINGS, *_BLOCKS, *_LINES, "td", "th"]):
+        if tag.name in _HEADINGS:
+            opening, closing = f"\x01\x03{tag.name[1]}", "\x01"
+        else:
+            opening, closing = (
+                ("\x01", "\x01") if tag.name in _BLOCKS else ("\x02" * (tag.name in _LINES), " ")
+            )
+        tag.insert(0, opening)
+        tag.append(closing)
+    for block in page.get_text().split("\x01"):
+        text = "\n".join(filter(None, (" ".join(line.split()) for line in block.split("\x02"))))
+        heading = re.match(r"\x03([1-6])", text)
+        yield (int(heading[1]), text[2:].strip()) if heading else (0, text)

@@ -1,0 +1,69 @@
+"""What the commit gate sees of an episode: how it is worded, and how new it was when it was said."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from conation.embedding import Vectors
+from conation_plugins.memory.words import TIME_WORDS, sentences, terms
+
+HISTORY = 300
+"""How many earlier memories an episode is compared with."""
+
+SELF = re.compile(r"\b(?:i|my|me|mine|we|our|us)\b", re.IGNORECASE)
+_OTHER = re.compile(r"\byour?\b")
+_NAME = re.compile(r"[a-z] [A-Z][a-z]")
+_COUNTED = [TIME_WORDS, *map(re.compile, (r"\?", r"\d+", r"\wed\b", r"\ban?\b", r"\bmy\b"))]
+_FILLER = re.compile(r"\b(?:that|it|so|really)\b")
+
+
+def describe(texts: Sequence[str], vectors: Vectors, turns: Sequence[int]) -> list[list[float]]:
+    """The features of the last `len(turns)` texts. Those before them are their history.
+
+    `turns` gives each one's place in its conversation.
+    """
+    first = len(texts) - len(turns)
+    stems = [set(terms(text[:2000])) for text in texts]
+    seen = Counter(stem for group in stems[:first] for stem in group)
+    rows = []
+    for place, turn in enumerate(turns, first):
+        earlier = vectors[max(place - HISTORY, 0) : place]
+        similar = np.vecdot(earlier, vectors[place]) if place else np.zeros(1)
+        size = len(earlier) + 2
+        rarity = [math.log(size / (seen[stem] + 1), size) for stem in stems[place]]
+        context = [
+            min(turn, 30),
+            place > 0 and "?" in texts[place - 1],
+            similar[-1],
+            similar.max(),
+            similar.mean(),
+            sum(rarity) / max(len(rarity), 1),
+            sum(seen[stem] <= size / 100 for stem in stems[place]),
+            len(stems[place]),
+        ]
+        rows.append([round(float(value), 3) for value in (*_wording(texts[place][:2000]), *context)])
+        seen.update(stems[place])
+        if place >= HISTORY:
+            seen.subtract(stems[place - HISTORY])
+    return rows
+
+
+def _wording(text: str) -> list[float]:
+    lower = text.lower()
+    words = max(len(lower.split()), 1)
+    own, other = len(SELF.findall(lower)), len(_OTHER.findall(lower))
+    return [
+        own,
+        other,
+        (own - other) / words,
+        lower.count("!") / words,
+        len(_FILLER.findall(lower)) / words,
+        len(_NAME.findall(text)),
+        sum(len(part.split()) for part in sentences(lower) if part[-1] != "?" and SELF.search(part)),
+        *(len(pattern.findall(lower)) for pattern in _COUNTED),
+    ]

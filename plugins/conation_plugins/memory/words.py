@@ -1,0 +1,67 @@
+"""Text as search terms. Stemming and the word lists are English; other languages match on whole words."""
+
+from __future__ import annotations
+
+import re
+import threading
+import unicodedata
+
+import Stemmer
+
+STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the and or but if of at by for with about to from in on is are was were be been being am do
+        does did has have had i me my we our you your he him his she her it its they them their this that
+        these those what which who whom when where why how s t m re ve d ll so as than too very can will
+        would just not no there some any""",
+    )
+)
+TIME_WORDS = re.compile(
+    r"\b(?:yesterday|tomorrow|tonight|ago|last|next|recently|week(?:end|s)?|months?|years?|\w+day|\d{4})\b"
+)
+QUESTION = re.compile(
+    r"\W*(?:wh(?:at|o|om|ose|en|ere|y|ich)|how|is|are|was|were|do|does|did|can|could|should|would|will"
+    r"|tell me|remind me|explain)\b",
+    re.IGNORECASE,
+)
+_SPEAKER = re.compile(r"(?:[\[(][^\])]{0,60}[\])]\s*)?([^\W\d][\w.'-]{0,30})(?: [A-Z][\w.'-]{0,30})?:\s+")
+# Chinese and Japanese put no spaces between words, so each of their characters is a term.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.stemmer = Stemmer.Stemmer("english")
+
+
+_local = _Local()
+
+
+def terms(text: str) -> list[str]:
+    """The stems of a text's content words, in order, without case or accents."""
+    if not text.isascii():
+        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    words = [word for word in _WORD.findall(text.casefold()) if word not in STOP_WORDS]
+    stems: list[str] = _local.stemmer.stemWords(words)
+    return stems
+
+
+def split_speaker(text: str) -> tuple[str, str]:
+    """The name and the words of a line such as "Ann: hello". The name is "" if there is none."""
+    match = _SPEAKER.match(text)
+    return (match[1], text[match.end() :]) if match else ("", text)
+
+
+def is_question(text: str) -> bool:
+    return "?" in text or QUESTION.match(text) is not None
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that needs no tokenizer: four bytes a token."""
+    return len(text.encode(errors="replace")) // 4 + 1
+
+
+def sentences(text: str) -> list[str]:
+    return [part for part in re.split(r"(?<=[.!?])\s+|\n+", text.strip()) if part]

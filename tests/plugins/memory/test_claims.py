@@ -1,0 +1,50 @@
+import pytest
+
+from conation_plugins.memory.claims import claim
+
+
+def conflict(older, newer):
+    first, second = claim(older), claim(newer)
+    return bool(first and second and first[0] == second[0] and first[1] != second[1])
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ("I live in Leeds", "I've just moved to York."),
+        ("I live in York", "Actually, I now live in New York"),
+        ("Ann: I work at Acme", "Ann: I'm working for Initech now"),
+        ("My phone number is 0113 496 0000", "my new phone number is 0113 496 0999"),
+        ("My email is a@example.com", "My email is b@example.com"),
+        ("My favourite colour is green", "My favourite colour is blue"),
+        ("The meeting is at 3pm", "The meeting has moved to 4pm"),
+        ("I eat meat", "I don’t eat meat any more"),
+        ("I am a vegetarian", "I'm no longer vegetarian"),
+        ("Sam lives in Oslo", "Sam moved to Bergen"),
+    ],
+)
+def test_a_newer_value_conflicts(older, newer):
+    assert conflict(older, newer)
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ("I live in Leeds", "My sister lives in York"),
+        ("Ann: I live in Leeds", "Bob: I live in York"),
+        ("I like tea", "I like coffee"),
+        ("I am allergic to peanuts", "I am allergic to shellfish"),
+        ("My sister is a nurse", "My sister is tall"),
+        ("My home phone is 1", "My work phone is 2"),
+        ("I live in Leeds and have two cats", "I live in York"),
+        ("I live in Leeds with my two cats", "I live in York"),
+        ("I live in Leeds", "I live in a small flat"),
+        ("I live in Leeds", "I moved to York in 2009"),
+        ("I live in Leeds", "Do I live in York?"),
+        ("I work at Acme", "I work at night"),
+        ("The meeting is at 3pm", "The meeting is on Friday"),
+        ("Order 12 was delivered", "Order 13 was delivered"),
+    ],
+)
+def test_statements_that_can_both_hold_do_not_conflict(older, newer):
+    assert not conflict(older, newer)
