@@ -1,0 +1,36 @@
+"""`conation hrv`: heart-rate variability from a recording."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def hrv(
+    file: Annotated[
+        Path, typer.Argument(help="A Polar or Elite HRV export, or RR intervals in seconds or milliseconds.")
+    ],
+    clean: Annotated[bool, typer.Option(help="Leave out missed, extra and ectopic beats.")] = True,
+    last: Annotated[float | None, typer.Option(min=1, help="Use only the last so many seconds.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
+) -> None:
+    """Compute RMSSD from RR intervals."""
+    from conation_plugins.next_task.hrv import MAX_ARTEFACT_SHARE, measure, read_intervals
+
+    found = measure(read_intervals(file), clean=clean, last_seconds=last)
+    if found.artefacts > MAX_ARTEFACT_SHARE * found.intervals:
+        typer.echo(f"Warning: {found.artefacts / found.intervals:.0%} of the beats are artefacts.", err=True)
+    cleaning = f"{found.artefacts:,} left out as artefacts" if clean else "not cleaned"
+    typer.echo(
+        json.dumps(asdict(found))
+        if as_json
+        else f"RMSSD {found.rmssd_ms:.2f} ms at {found.mean_heart_rate:.0f} beats a minute, "
+        f"from {found.intervals:,} intervals over {found.seconds:,.0f} s ({cleaning})."
+    )

@@ -1,0 +1,1 @@
+"""Chooses what a learner should do next."""

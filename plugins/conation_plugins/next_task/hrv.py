@@ -1,0 +1,160 @@
+"""Heart-rate variability from RR intervals: reading them, dropping artefacts, and RMSSD."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from conation.errors import InputError
+from conation.kernel._arrays import Floats
+from conation.tables import open_table, read_text
+
+PLAUSIBLE_MS = (300.0, 2000.0)
+SHORTEST_WINDOW_S, LONGEST_WINDOW_S = 60.0, 120.0
+MAX_ARTEFACT_SHARE = 0.25
+MAX_INTERVALS = 2_000_000
+
+_NUMBER = r"\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[.,]\d+"
+_ONE_VALUE = re.compile(rf"\"?({_NUMBER})\"?\s*(?:ms|s)?[\s,;]*")
+_NUMBER_LIST = re.compile(r"[\[\d\s.,;\"eE+\-\]]+")
+_RR_COLUMN = re.compile(r"(?<![a-z])(?:r[-_ ]?ri?|nni?|ibi|ppi?|intervals?|duration)(?![a-z])", re.IGNORECASE)
+_COLUMN_NAMES = [
+    f"{name}{unit}"
+    for name in ("rr", "rri", "rr interval", "rr intervals", "nn", "nni", "ibi", "interval", "duration")
+    for unit in ("", " ms", " [ms]", " (ms)", " s", " [s]", " (s)")
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Variability:
+    """A recording, summarised."""
+
+    rmssd_ms: float
+    mean_heart_rate: float
+    seconds: float
+    intervals: int
+    artefacts: int
+    """Intervals that were left out."""
+
+
+def in_milliseconds(intervals: ArrayLike, source: str = "rr") -> Floats:
+    """Intervals given in seconds or in milliseconds, which their size tells apart."""
+    try:
+        values = np.asarray(intervals, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{source}: {error}. Give a list of numbers.") from None
+    if values.ndim != 1 or not 2 <= len(values) <= MAX_INTERVALS:
+        raise InputError(f"{source}: got {values.size:,} values. Give 2 to {MAX_INTERVALS:,} RR intervals.")
+    if not (valid := (values >= 0) & (values < 1e9)).all():
+        place = int(valid.argmin())
+        raise InputError(f"{source}: interval {place + 1} is {values[place]}. Give a length of time.")
+    typical = float(np.median(values))
+    if 0.2 <= typical <= 3:
+        return values * 1000
+    if not 200 <= typical <= 3000:
+        raise InputError(
+            f"{source}: the typical value is {typical:g}, which is no RR interval in seconds or "
+            "milliseconds. Export the beat-to-beat intervals, not heart rates or times."
+        )
+    return values
+
+
+def _polar_lines(lines: list[tuple[int, str]], path: object) -> list[tuple[int, str]]:
+    texts = [text.casefold().replace(" ", "") for _, text in lines]
+    if "interval=238" not in texts:
+        raise InputError(f"{path} holds heart rates, not RR intervals. Record in Polar's R-R mode.")
+    start = texts.index("[hrdata]") + 1
+    stop = next((index for index in range(start, len(texts)) if texts[index].startswith("[")), None)
+    return [(number, text.split()[0]) for number, text in lines[start:stop]]
+
+
+def _read_column(path: str | PathLike[str]) -> list[float]:
+    with open_table(path, required=["rr"], aliases={"rr": _COLUMN_NAMES[1:]}) as table:
+        return [value for row in table if (value := row.number("rr")) is not None]
+
+
+def _read_list(lines: list[tuple[int, str]], path: object) -> list[float]:
+    cells: list[str] = []
+    for number, text in lines:
+        one = _ONE_VALUE.fullmatch(text)
+        if one and not re.fullmatch(r"\d{3,},\d{3,4}", one[1]):  # 812,790 is two intervals
+            cells.append(one[1])
+            continue
+        commas_separate = not re.search(r";|\t|,\d+ +\d", text)
+        for cell in re.split(r'[\s,;"\[\]]+' if commas_separate else r'[\s;"\[\]]+', text):
+            if cell and not re.fullmatch(_NUMBER, cell):
+                raise InputError(f"{path}, line {number}: {cell[:40]!r} is not an RR interval. Remove it.")
+            cells += [cell] * bool(cell)
+    values = np.array([float(cell.replace(",", ".")) for cell in cells])
+    # 1,114 is the same length of time whether its mark is a decimal one or stands between thousands.
+    marked = (values < 10) & np.array([not cell.isdigit() for cell in cells], dtype=bool)
+    if marked.any() and (values >= 200).any():
+        values[marked] *= 1000
+    return list(values.tolist())
+
+
+def read_intervals(path: str | PathLike[str]) -> Floats:
+    """RR intervals in milliseconds, from a Polar or Elite HRV export, a table or a plain list."""
+    stripped = (line.strip() for line in read_text(path).split("\n"))
+    lines = [(number, text) for number, text in enumerate(stripped, 1) if text.strip(",;") and text[0] != "#"]
+    if any(text.casefold() == "[hrdata]" for _, text in lines):
+        return in_milliseconds(_read_list(_polar_lines(lines, path), path), str(path))
+    is_data = (bool(_NUMBER_LIST.fullmatch(text) or _ONE_VALUE.fullmatch(text)) for _, text in lines[:50])
+    start = next((index for index, found in enumerate(is_data) if found), len(lines))
+    in_columns = start == len(lines) or not _ONE_VALUE.fullmatch(lines[start][1])
+    headings = [text for _, text in lines[: min(start, 50)] if re.search(r"[,;\t|]\s*[^\s,;|]", text)]
+    if headings and (in_columns or any(_RR_COLUMN.search(text) for text in headings[-1:])):
+        return in_milliseconds(_read_column(path), str(path))
+    return in_milliseconds(_read_list(lines[start % max(len(lines), 1) :], path), str(path))
+
+
+def _running_median(values: Floats, width: int) -> Floats:
+    windows = sliding_window_view(np.pad(values, width // 2, mode="reflect"), width)
+    # In blocks, because sorting copies every window.
+    blocks = np.array_split(windows, 1 + len(values) // 20_000)
+    return np.concatenate([np.sort(block, axis=1)[:, width // 2] for block in blocks])
+
+
+def find_artefacts(intervals: Floats) -> np.ndarray:
+    """Mark intervals that are implausible, or much further from their neighbours than is usual nearby."""
+    usual = _running_median(intervals, 11)
+    deviation = np.abs(intervals - usual)
+    allowed = np.clip(8 * _running_median(deviation, 91), 0.1 * usual, 0.35 * usual)
+    marked: np.ndarray = (intervals < PLAUSIBLE_MS[0]) | (intervals > PLAUSIBLE_MS[1]) | (deviation > allowed)
+    return marked
+
+
+def measure(intervals: ArrayLike, *, clean: bool = True, last_seconds: float | None = None) -> Variability:
+    """RMSSD over the whole recording or its end. No difference is taken across an artefact."""
+    values = in_milliseconds(intervals)
+    if last_seconds is not None:
+        values = values[values[::-1].cumsum()[::-1] <= last_seconds * 1000]
+    kept = ~find_artefacts(values) if clean and len(values) else np.ones(len(values), dtype=bool)
+    differences = np.diff(values)[kept[1:] & kept[:-1]]
+    if not len(differences):
+        raise InputError(f"rr: no two neighbours among {len(values)} intervals are usable. Record again.")
+    return Variability(
+        rmssd_ms=float(np.sqrt(np.mean(differences**2))),
+        mean_heart_rate=60_000 / float(values[kept].mean()),
+        seconds=float(values.sum()) / 1000,
+        intervals=len(values),
+        artefacts=int((~kept).sum()),
+    )
+
+
+def current_rmssd(intervals: ArrayLike) -> float:
+    """RMSSD over the last two minutes, for a decision. A short or noisy recording is refused."""
+    window = measure(intervals, last_seconds=LONGEST_WINDOW_S)
+    if window.seconds < SHORTEST_WINDOW_S:
+        raise InputError(f"rr covers {window.seconds:.1f} s. Record for {SHORTEST_WINDOW_S:.0f} s or more.")
+    if window.artefacts > MAX_ARTEFACT_SHARE * window.intervals:
+        raise InputError(
+            f"rr: {window.artefacts} of the last {window.intervals} intervals are artefacts. "
+            "Check the sensor and record again."
+        )
+    return window.rmssd_ms

@@ -1,0 +1,208 @@
+"""`plugins.next_task` in the config."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from conation.config import ExistingPath, Settings
+
+DEFAULT_AXES = (
+    "sustained_attention",
+    "working_memory",
+    "emotional_regulation",
+    "time_awareness",
+    "self_cognition",
+)
+DEFAULT_LEVELS = (7.0, 8.0, 9.0, 10.0, 11.0, 12.0, 13.0)
+MAX_TASKS, MAX_AXES, MAX_LEVELS = 200_000, 1000, 101
+
+CRISIS, SUICIDAL_IDEATION = "crisis", "suicidal_ideation"
+
+
+def label(name: str) -> str:
+    """The one spelling of an axis or a condition: "Working memory" is `working_memory`."""
+    if not 0 < len(result := re.sub(r"[\s_\-]+", "_", name.casefold()).strip("_")) <= 100:
+        raise ValueError(f"{name[:100]!r} is not a name. Give 1 to 100 characters.")
+    return result
+
+
+def _labels(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    parts = (part.strip() for part in re.split(r"[;,|\n]", value))
+    return [part for part in parts if part.casefold() not in ("", "-", "none", "n/a", "na")]
+
+
+def _by_name(value: Any) -> Any:
+    """`a`, `a; b`, `a: 2; b: 1` and lists of names, as a mapping."""
+    if isinstance(value, str):
+        parts = [re.split("[:=]", part, maxsplit=1) for part in re.split(r"[;|\n]|,(?!\d)", value)]
+        return {part[0]: part[1].replace(",", ".") if part[1:] else 1 for part in parts if part[0].strip()}
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        return dict.fromkeys(value, 1)
+    return value
+
+
+def _some_weight(weights: dict[str, float]) -> dict[str, float]:
+    if not any(weights.values()):
+        raise ValueError(f"got {weights}. Give at least one axis a weight above zero.")
+    return {axis: weight for axis, weight in weights.items() if weight}
+
+
+Label = Annotated[str, AfterValidator(label)]
+Labels = Annotated[tuple[Label, ...], BeforeValidator(_labels), Field(max_length=1000)]
+Weights = Annotated[
+    dict[Label, Annotated[float, Field(ge=0, le=1e9)]],
+    BeforeValidator(_by_name),
+    AfterValidator(_some_weight),
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[str, Field(max_length=20_000)]
+Sex = Literal["female", "male"]
+
+
+class Task(Settings):
+    """Something that a learner can be asked to do."""
+
+    id: str = Field(min_length=1, max_length=200)
+    axes: Weights
+    """What it draws on. The heaviest is its main axis."""
+    difficulty: float | dict[Label, float]
+    """The level at which a learner gets it right half the time, for all its axes or for each."""
+    duration: float = Field(default=5.0, gt=0, le=1440)
+    """In minutes."""
+    description: Text = ""
+    rationale: Text = ""
+    script: Text = ""
+    contraindications: Labels = ()
+    """A learner who has one of these flags is never given it."""
+    regulation: bool = False
+    """Whether it may be given in a crisis or at very low RMSSD."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_one_axis(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "axis" in data and "axes" not in data:
+            return {"axes" if key == "axis" else key: value for key, value in data.items()}
+        return data
+
+    @field_validator("difficulty", mode="before")
+    @classmethod
+    def _read_difficulty(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if level := re.fullmatch(r"\s*(?:l|level)?\s*(-?\d+(?:[.,]\d+)?)\s*", value, re.IGNORECASE):
+            return float(level[1].replace(",", "."))
+        if not re.search("[:=]", value):
+            raise ValueError(f"{value[:60]!r} is not a level. Write a number, such as 9.5.")
+        return _by_name(value)
+
+    @model_validator(mode="after")
+    def _check_difficulty(self) -> Self:
+        if isinstance(self.difficulty, dict) and set(self.difficulty) != set(self.axes):
+            raise ValueError(
+                f"difficulty names {list(self.difficulty)}. Give one for each of {list(self.axes)}."
+            )
+        return self
+
+    def difficulty_on(self, axis: str) -> float:
+        return self.difficulty[axis] if isinstance(self.difficulty, dict) else self.difficulty
+
+
+class SafetyRules(Settings):
+    """What a supervisor sets. The rules hold together, and none gives way when they leave no task."""
+
+    min_rmssd_ms: float = Field(default=15.0, ge=0, le=300)
+    """Below this, only regulation tasks are allowed."""
+    hrv_hours: float = Field(default=2.0, gt=0, le=720)
+    """How long a reading holds, unless a newer one replaces it."""
+    low_precision: Share = 0.35
+    """Below this γ, `difficulty_cap` applies."""
+    difficulty_cap: float | None = None
+    """The middle level, if not set."""
+    refusals: int = Field(default=2, ge=1, le=100)
+    """After so many in a row, only easier tasks on the best-aligned axis are allowed."""
+    refusal_hours: float = Field(default=12.0, gt=0, le=1e6)
+    """How long a run of refusals counts, unless an attempted task ends it."""
+    crisis_protocol: str = Field(
+        default="Please talk to a person now. If you are in danger, call your local emergency number; "
+        "otherwise contact your supervisor or a crisis line.",
+        min_length=1,
+        max_length=5000,
+    )
+    """What a learner flagged for suicidal ideation is told, in place of a task."""
+
+
+class Scoring(Settings):
+    """The terms of G."""
+
+    rule: Literal["teaching", "paper"] = "teaching"
+    """`paper` leaves expected learning gain and engagement out of U."""
+    learning_weight: float = Field(default=2.0, ge=0, le=100)
+    engagement_weight: float = Field(default=0.5, ge=0, le=100)
+    comfort: Share = 0.7
+    """The chance of success at which a learner is most likely to take a task up."""
+    task_penalty: float = Field(default=0.15, ge=0, le=100)
+    """For a task among the last `window` given."""
+    axis_penalty: float = Field(default=0.10, ge=0, le=100)
+    """For the main axis of the last task."""
+    window: int = Field(default=10, ge=1, le=1000)
+
+
+class Norm(Settings):
+    """Resting RMSSD of people up to an age."""
+
+    up_to_age: float = Field(gt=0)
+    sex: Sex | None = None
+    mean_ms: float = Field(gt=0)
+    sd_ms: float = Field(default=10.0, gt=0)
+
+
+def _default_norms() -> tuple[Norm, ...]:
+    sexes: tuple[tuple[Sex, float], ...] = (("female", 1.04), ("male", 0.96))
+    ages = ((30, 55), (45, 42), (130, 32))
+    return tuple(Norm(up_to_age=age, sex=sex, mean_ms=mean * by) for age, mean in ages for sex, by in sexes)
+
+
+class Readiness(Settings):
+    """Where γ comes from."""
+
+    norms: tuple[Norm, ...] = Field(default_factory=_default_norms, min_length=1)
+    norm_weight: Share = 0.5
+    """Of the norm against the learner's own baseline, once there is one."""
+    load_gain: float = Field(default=2.0, ge=0, le=20)
+    distress_gain: float = Field(default=3.0, ge=0, le=20)
+    full_load_minutes: float = Field(default=180.0, gt=0)
+    """Minutes of tasks that would take load from 0 to 1, without recovery."""
+    half_life_minutes: float = Field(default=60.0, gt=0)
+    """How fast load and distress return to the learner's setpoint."""
+
+
+class NextTaskSettings(Settings):
+    library: ExistingPath | None = None
+    """A CSV or YAML file of tasks."""
+    tasks: tuple[Task, ...] = ()
+    """Tasks given in place, beside the file's."""
+    axes: tuple[Label, ...] = Field(default=(), max_length=MAX_AXES)
+    """If not set: the five defaults, or the library's own where it uses none of those."""
+    levels: tuple[float, ...] = Field(default=DEFAULT_LEVELS, min_length=2, max_length=MAX_LEVELS)
+    conditions: Labels = ()
+    """Flags that a learner may have although no task is contraindicated for them yet."""
+    goal: str | None = None
+    """One of the agent's goals. When the engine answers it, the reply is the user's next task."""
+    scoring: Scoring = Field(default_factory=Scoring)
+    safety: SafetyRules = Field(default_factory=SafetyRules)
+    readiness: Readiness = Field(default_factory=Readiness)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        span = self.levels[-1] - self.levels[0]
+        if not span < 1e9 or any(high - low <= abs(span) * 1e-6 for low, high in pairwise(self.levels)):
+            raise ValueError(f"levels is {list(self.levels)}. List distinct levels from lowest to highest.")
+        if len(set(self.axes)) < len(self.axes):
+            raise ValueError(f"axes is {list(self.axes)}. Name each axis once.")
+        return self
