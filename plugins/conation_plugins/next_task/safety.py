@@ -1,0 +1,83 @@
+"""The rules that remove tasks before any is scored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conation.kernel._arrays import Floats, Integers
+from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.settings import CRISIS, SUICIDAL_IDEATION, SafetyRules
+
+Mask = NDArray[np.bool_]
+
+
+class Rule(StrEnum):
+    SUICIDAL_IDEATION = "suicidal_ideation"
+    CRISIS = "crisis"
+    LOW_RMSSD = "low_rmssd"
+    LOW_PRECISION = "low_precision"
+    REFUSALS = "refusals"
+    CONTRAINDICATION = "contraindication"
+    TIME = "time"
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """How some learners stand at the moment of a choice. The first axis of each array is the learner."""
+
+    goal: Floats
+    """`[learner, axis]`, at unit length."""
+    precision: Floats
+    rmssd: Floats
+    """NaN without a reading."""
+    flags: Mapping[str, Mask]
+    refusals: Integers
+    """In a row."""
+    refused_difficulty: Floats
+    """Of the easiest task in that run."""
+    minutes: Floats
+    """The time that the learner has; inf if they did not say."""
+    willingness: Floats
+    """`[learner, axis]`: the share of tasks that the learner is expected to take up."""
+    recent: Integers
+    """`[learner, place]`: the last tasks given, the latest last; −1 fills empty places."""
+
+
+def forbidden(library: Library, rules: SafetyRules, situation: Situation) -> dict[Rule, Mask]:
+    """For each rule that is in force for some learner, the tasks that it forbids, as `[learner, task]`."""
+    found: dict[Rule, Mask] = {}
+    flags, goal = situation.flags, situation.goal
+    if SUICIDAL_IDEATION in flags:
+        found[Rule.SUICIDAL_IDEATION] = flags[SUICIDAL_IDEATION][:, None].repeat(len(library.tasks), axis=1)
+    if CRISIS in flags:
+        found[Rule.CRISIS] = flags[CRISIS][:, None] & ~library.regulation
+    if (who := situation.rmssd < rules.min_rmssd_ms).any():
+        found[Rule.LOW_RMSSD] = who[:, None] & ~library.regulation
+    if (who := situation.precision < rules.low_precision).any():
+        cap = library.model.middle if rules.difficulty_cap is None else rules.difficulty_cap
+        found[Rule.LOW_PRECISION] = who[:, None] & (library.difficulty > cap)
+    if (who := situation.refusals >= rules.refusals).any():
+        aligned = (goal == goal.max(axis=1, keepdims=True))[:, library.main_axis]
+        easier = library.difficulty < situation.refused_difficulty[:, None]
+        found[Rule.REFUSALS] = who[:, None] & ~(aligned & easier)
+    if conditions := flags.keys() & library.contraindicated.keys():
+        found[Rule.CONTRAINDICATION] = mask = np.zeros((len(goal), len(library.tasks)), dtype=bool)
+        for condition in conditions:
+            mask[:, library.contraindicated[condition]] |= flags[condition][:, None]
+    if situation.minutes.min() < np.inf:
+        found[Rule.TIME] = library.duration > situation.minutes[:, None]
+    return found
+
+
+def cheapest_allowed(costs: Floats, masks: Mapping[Rule, Mask]) -> tuple[Integers, Floats]:
+    """Each learner's best task, or −1 where every task is forbidden; and the costs, inf where forbidden."""
+    if not masks:
+        return costs.argmin(axis=1), costs
+    excluded = np.logical_or.reduce(list(masks.values()))
+    costs = np.where(excluded, np.inf, costs)
+    return np.where(excluded.all(axis=1), -1, costs.argmin(axis=1)), costs
