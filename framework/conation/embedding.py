@@ -51,7 +51,7 @@ class OnnxEmbeddings:
 
     def embed_query(self, text: str) -> Vectors:
         tokenizer, session, names = self._loaded
-        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        ids = np.array([tokenizer.encode(text[: MAX_TOKENS * 32]).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector: Vectors = session.run(None, {name: inputs[name] for name in names})[0][0].mean(axis=0)
         return vector / np.linalg.norm(vector)

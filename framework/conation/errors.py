@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import importlib
+from collections.abc import Iterable
 from types import ModuleType
 
 
@@ -36,6 +38,16 @@ class UnavailableError(ConationError):
 
 class PluginError(ConationError):
     """A plugin is malformed, or failed where it cannot be skipped."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The fix for a name that was not found, as a sentence."""
+    names = list(known)
+    if close := difflib.get_close_matches(name, names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    if not names:
+        return "Remove it."
+    return f"Use one of: {', '.join(names[:20])}{', …' if len(names) > 20 else ''}."
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

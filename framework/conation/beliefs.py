@@ -1,0 +1,116 @@
+"""What plugins tell the planner: what is so, what is wanted and how the agent feels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from conation.config import Costs, Precision, Setpoints
+
+MAX_SHORTLIST = 64
+
+MISSING = "missing"
+"""The hazard that the answer needs something that has not been retrieved. It alone ends with the request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Beliefs:
+    """What the user wants, and what could spoil an answer.
+
+    `goals`, `other`, `none`, `small_talk` and `knowledge` are exclusive and sum to one. The defaults
+    are those of an ordinary assistant, which answers whatever it is asked.
+    """
+
+    goals: Mapping[str, float] = field(default_factory=dict)
+    """A shortlist, most probable first."""
+    other: float = 0.0
+    """A goal that is not on the shortlist."""
+    none: float = 0.0
+    """None of these: the request is out of scope."""
+    small_talk: float = 0.0
+    knowledge: float = 1.0
+    """A question that the knowledge, the memory or the model answers."""
+    hazards: Mapping[str, float] = field(default_factory=dict)
+    """The chance that each cause spoils an answer: `missing`, `load`, `drift`, or a plugin's own."""
+    turns_expected: float = 2.0
+    """Turns still to come, each of which suffers the hazards that are left."""
+    continues: bool = False
+    """Whether a message answers the open question rather than starting a new request."""
+    surprise: float = 0.0
+    """−ln p of what was just observed."""
+
+    def hypotheses(self) -> list[float]:
+        """The probabilities in the order that likelihoods and costs use: the goals, then the other four."""
+        return [*self.goals.values(), self.other, self.none, self.small_talk, self.knowledge]
+
+    def with_hazard(self, name: str, probability: float) -> Beliefs:
+        return replace(self, hazards={**self.hazards, name: probability})
+
+    def with_knowledge(self, probability: float) -> Beliefs:
+        """Give `knowledge` this probability, and share the rest in the same proportions as before."""
+        rest = sum(self.hypotheses()[:-1])
+        if rest <= 0:
+            return self
+        scale = (1 - probability) / rest
+        return replace(
+            self,
+            goals={name: value * scale for name, value in self.goals.items()},
+            other=self.other * scale,
+            none=self.none * scale,
+            small_talk=self.small_talk * scale,
+            knowledge=probability,
+        )
+
+    def check(self) -> None:
+        hypotheses = self.hypotheses()
+        if not (abs(sum(hypotheses) - 1) < 1e-3 and min(hypotheses) > -1e-6):
+            raise ValueError(f"Beliefs: the hypotheses are {hypotheses}. They must be ≥ 0 and sum to 1.")
+        if len(self.goals) > MAX_SHORTLIST:
+            raise ValueError(f"Beliefs.goals: keep {MAX_SHORTLIST} at most, and pool the rest in `other`.")
+        check_hazards(self.hazards)
+        if not (0 <= self.turns_expected <= 1e6 and math.isfinite(self.surprise)):
+            raise ValueError("Beliefs: turns_expected must be from 0 to 1e6, and surprise finite.")
+
+
+def check_hazards(hazards: Mapping[str, float]) -> None:
+    for name, probability in hazards.items():
+        if not 0 <= probability <= 1:
+            raise ValueError(f"hazards[{name!r}] is {probability}. It must be from 0 to 1.")
+
+
+@dataclass(frozen=True, slots=True)
+class Preferences:
+    """The one cost table that all plans share, and where the agent comes to rest."""
+
+    costs: Costs
+    setpoints: Setpoints
+    precision: Precision
+
+    @property
+    def beta(self) -> float:
+        """Nats for one unit of cost."""
+        return self.precision.beta / self.costs.question
+
+    def check(self) -> None:
+        # model_copy skips validation, so a plugin can get any number in here.
+        costs = self.costs
+        if not (0 < costs.wrong < 1e9 and 0 < costs.question < 1e9 and 0 <= costs.handoff < 1e9):
+            raise ValueError(f"Preferences.costs: got {costs}. Costs must be positive and finite.")
+        Precision.model_validate(vars(self.precision))
+        Setpoints.model_validate(vars(self.setpoints))
+
+
+@dataclass(frozen=True, slots=True)
+class Homeostasis:
+    """Affect, each part from −1 to 1, and load from 0 to 1. These are control signals."""
+
+    valence: float = 0.0
+    arousal: float = 0.0
+    dominance: float = 0.0
+    load: float = 0.0
+
+    def check(self) -> None:
+        affect = abs(self.valence) <= 1 and abs(self.arousal) <= 1 and abs(self.dominance) <= 1
+        if not (affect and 0 <= self.load <= 1):
+            raise ValueError(f"Got {self}. Affect must be from −1 to 1, and load from 0 to 1.")

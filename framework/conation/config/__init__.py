@@ -1,0 +1,184 @@
+"""The agent's configuration: `agent.yaml`, or the same keys in code."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from conation.config.base import ExistingPath, Settings, validate
+from conation.config.goals import Goal, Goals
+from conation.config.soul import Guardrail, Soul, Value
+from conation.embedding import DEFAULT_FILE, DEFAULT_MODEL
+from conation.errors import ConfigError
+
+__all__ = [
+    "Config",
+    "Costs",
+    "ExistingPath",
+    "Goal",
+    "Goals",
+    "Guardrail",
+    "Limits",
+    "Precision",
+    "Setpoints",
+    "Settings",
+    "Soul",
+    "Value",
+]
+
+Cost = Annotated[float, Field(ge=0, le=1e6)]
+Signed = Annotated[float, Field(ge=-1, le=1)]
+
+INWARD_COSTS = {"retrieve": 0.2, "reframe": 0.3, "reflect": 0.5, "crystallize": 0.5, "wander": 0.05}
+
+
+class Costs(Settings):
+    """What each act and mistake costs, in any one unit."""
+
+    wrong: float = Field(default=10.0, ge=1e-6, le=1e6)
+    question: float = Field(default=1.0, ge=1e-6, le=1e6)
+    handoff: Cost = 4.0
+    """Of a request that the agent could have served. Out of scope it is free."""
+    retrieve: Cost | None = None
+    reframe: Cost | None = None
+    reflect: Cost | None = None
+    crystallize: Cost | None = None
+    wander: Cost | None = None
+
+    @property
+    def unit(self) -> float:
+        """The scale of small costs, so that unset ones follow the table in whatever unit it is written."""
+        return min(self.question, self.wrong / 10)
+
+    def of(self, action: str) -> float:
+        """The cost of a built-in inward action."""
+        stated: float | None = getattr(self, action)
+        return INWARD_COSTS[action] * self.unit if stated is None else stated
+
+
+class Limits(Settings):
+    """Hard limits, which sit outside the scoring."""
+
+    questions: int = Field(default=2, ge=0, le=20)
+    """For each request."""
+    options: int = Field(default=3, ge=1, le=10)
+    """In one menu."""
+    inward_steps: int = Field(default=4, ge=0, le=16)
+    """Before each reply."""
+    context_tokens: int = Field(default=2000, ge=100)
+    """What the model sees of the conversation, once the agent has reflected."""
+    message_characters: int = Field(default=100_000, ge=1)
+    cache_megabytes: int = Field(default=1024, ge=1)
+    """For the indexes that one process keeps in memory."""
+
+
+class Setpoints(Settings):
+    """Where affect and load come to rest."""
+
+    valence: Signed = 0.0
+    arousal: Signed = 0.0
+    dominance: Signed = 0.0
+    load: float = Field(default=0.0, ge=0, le=1)
+
+
+class Precision(Settings):
+    """How costs become nats, and nats become a choice."""
+
+    beta: float = Field(default=3.0, gt=0, le=1e3)
+    """Nats for the cost of one question."""
+    base: float = Field(default=1.0, ge=0, le=1e3)
+    """γ0 in γ = max(0, γ0·(1 + arousal_gain·arousal + dominance_gain·dominance))."""
+    arousal_gain: float = Field(default=0.5, ge=-100, le=100)
+    dominance_gain: float = Field(default=0.3, ge=-100, le=100)
+    habit: dict[str, Annotated[float, Field(gt=0)]] = {"CLARIFYING_INTERACTION": 1.25}
+    """E: the prior weight of each policy type. One that is not listed has weight 1."""
+
+
+class EmbedderSettings(Settings):
+    """The local sentence model, used unless `embedder=` is passed."""
+
+    model: str = DEFAULT_MODEL
+    """A Hugging Face repository, or a folder that holds `tokenizer.json` and `file`."""
+    file: str = DEFAULT_FILE
+
+
+class Replies(Settings):
+    """The agent's stock sentences."""
+
+    handoff: str = "I'm sorry, that isn't something I can help with here."
+    refused: str = "I'm sorry, I can't help with that."
+    empty: str = "I can only read text. Could you type what you need?"
+    error: str = "Sorry, something went wrong on my side. Please try again."
+
+
+class Config(Settings):
+    """Everything about one agent. Every key is optional."""
+
+    soul: Soul = Soul()
+    goals: Goals = Goals()
+    knowledge: list[ExistingPath] = []
+    """Folders or files of Markdown, text and HTML."""
+    costs: Costs = Costs()
+    limits: Limits = Limits()
+    setpoints: Setpoints = Setpoints()
+    precision: Precision = Precision()
+    replies: Replies = Replies()
+    slip: float = Field(default=0.05, ge=0, lt=1)
+    """How often a user's pick is taken to be random."""
+    learning: bool = True
+    """When false, nothing is learned from conversations."""
+    shadow: bool = False
+    """Record decisions without steering."""
+    disabled: list[str] = []
+    """Actions or policy types that are never offered."""
+    database: str = "sqlite:///conation.db"
+    """A SQLite or PostgreSQL URL. `sqlite://` lasts only as long as the engine."""
+    embedder: EmbedderSettings = EmbedderSettings()
+    workers: int = Field(default=4, ge=1, le=256)
+    """Threads that serve async calls. Raise it for a remote embedder or database."""
+    plugins: dict[str, bool | dict[str, Any] | None] = {}
+    """Each plugin's settings by name: `true` or a mapping turns one on, `false` turns it off."""
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths are relative to."""
+        return self._folder
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_shorthands(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = dict(data)
+        if isinstance(data.get("knowledge"), str | Path):
+            data["knowledge"] = [data["knowledge"]]
+        if isinstance(data.get("goals"), list):
+            data["goals"] = {"items": data["goals"]}
+        if isinstance(data.get("plugins"), list):
+            data["plugins"] = dict.fromkeys(map(str, data["plugins"]), True)
+        return data
+
+    @classmethod
+    def from_mapping(cls, data: Any, folder: Path | None = None) -> Self:
+        """Validate the keys of `agent.yaml`. Paths are relative to `folder`, or to the current one."""
+        folder = folder or Path.cwd()
+        config = validate(cls, data, folder)
+        config._folder = folder
+        return config
+
+    @classmethod
+    def from_file(cls, path: str | Path, **overrides: Any) -> Self:
+        """Read `agent.yaml`. Keyword arguments replace its top-level keys."""
+        from conation.tables import read_yaml
+
+        data = read_yaml(Path(path))
+        if data is None or isinstance(data, dict):
+            data = {**(data or {}), **overrides}
+        try:
+            return cls.from_mapping(data, Path(path).absolute().parent)
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None

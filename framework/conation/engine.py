@@ -1,0 +1,381 @@
+"""The public interface. Each operation is written once, and `twins` gives it a sync and an async name."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from opentelemetry.trace import TracerProvider
+
+from conation.arguments import check_affect, check_names, check_text, parse
+from conation.config import Config
+from conation.decision import Decision, Feedback, LoggedDecision, Memory, Report, Result, ToolCall, ToolUse
+from conation.dispatch import Dispatcher
+from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
+from conation.errors import ConfigError, InputError, NotFoundError, suggest
+from conation.plugin import Host, Plugin
+from conation.registry import load_plugins, register
+from conation.replies import as_completer
+from conation.runner import Runner, twins
+from conation.state import ConversationState
+from conation.store import Store
+from conation.telemetry import Telemetry
+from conation.turn import Observation
+from conation.turns import Turns, derived_id
+
+P = TypeVar("P", bound=Plugin)
+State = ConversationState | Mapping[str, Any]
+
+MAX_RECALL = 1000
+LEASE_SECONDS = 300
+
+
+class Engine:
+    """Decides what one agent does next. It is safe to share between threads and tasks.
+
+    Whatever a call has returned is committed. Each call has an async twin: `adecide`, `aperform` and so on.
+    """
+
+    def __init__(
+        self,
+        config: Config | Mapping[str, Any] | None = None,
+        *,
+        embedder: Embeddings | None = None,
+        llm: Any = None,
+        plugins: Iterable[Plugin | type[Plugin]] = (),
+        clock: Callable[[], float] = time.time,
+        seed: int | None = None,
+        tracer_provider: TracerProvider | None = None,
+    ) -> None:
+        """`llm`, a chat model or a function from prompt to text, serves summaries. Deciding never calls it."""
+        self.config = config = (
+            config if isinstance(config, Config) else Config.from_mapping(dict(config or {}))
+        )
+        self.plugins = load_plugins(config, plugins)
+        self.telemetry = Telemetry(config.soul.name, tracer_provider)
+        self.hooks = Dispatcher(register(self.plugins), self.telemetry)
+        self.embedder = Embedder(_local_embeddings(config) if embedder is None else embedder)
+        self.goals = {goal.name: goal for goal in config.goals.items}
+        self.clock = clock
+        with ExitStack() as stack:
+            self.store = Store(
+                config.database, config.folder, self.embedder, config.limits.cache_megabytes << 20
+            )
+            stack.callback(self.store.close)
+            self.runner = Runner(config.workers)
+            host = Host(
+                config,
+                self.store,
+                self.embedder,
+                self.runner,
+                clock,
+                self.goals,
+                as_completer(llm),
+                self.plugins,
+            )
+            for plugin in self.plugins.values():
+                plugin.host = host
+                self.store.adopt(plugin.name, plugin.tables, plugin.migrations)
+            for plugin in self.plugins.values():
+                plugin.start()
+                stack.callback(plugin.close)
+            stack.callback(self.runner.close)
+            self._turns = Turns(host, self.hooks, self.telemetry, np.random.default_rng(seed))
+            self._resources = stack.pop_all()
+
+    @classmethod
+    def from_file(cls, path: str | Path, **options: Any) -> Self:
+        """An engine for `agent.yaml`. The options are those of the constructor."""
+        return cls(Config.from_file(path), **options)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def plugin(self, kind: type[P]) -> P:
+        """The enabled plugin of a class, for the calls that it adds."""
+        for plugin in self.plugins.values():
+            if isinstance(plugin, kind):
+                return plugin
+        raise ConfigError(f"plugins: {kind.__name__} is not turned on. Add `{kind.name}:` under `plugins`.")
+
+    @property
+    def reviews_replies(self) -> bool:
+        """Whether a reply could be refused, and so must not be streamed before `review` has seen it."""
+        return any(impl.plugin.reviews_replies for impl in self.hooks.implementations["review"])
+
+    async def _decide(
+        self,
+        text: str,
+        *,
+        session: str,
+        user: str,
+        tenant: str = "default",
+        key: str | None = None,
+        state: State | None = None,
+        without: Sequence[str] = (),
+        affect: Mapping[str, float] | None = None,
+        context: Mapping[str, Any] | None = None,
+        commit: bool = True,
+    ) -> Decision:
+        """Decide on a message, which may be a typed reply to a question.
+
+        A call repeated with its `key` returns its first decision. `state` is for a host that keeps
+        `decision.state` itself; start with `{}`. `without` rules out actions or types for this turn. `affect`
+        sets valence, arousal, dominance or load. `context` is for plugins. `commit=False` stores nothing.
+        """
+        check_text("text", text, self.config.limits.message_characters)
+        observation, before = self._observe("message", text, session, user, tenant, key, state)
+        if affect:
+            check_affect(affect)
+        observation.text, observation.without = text, without
+        observation.affect, observation.context = affect or {}, context or {}
+        return await self._turns.decide(observation, before, repeatable=key is not None, commit=commit)
+
+    async def _choose(
+        self,
+        option: str | None,
+        *,
+        session: str,
+        user: str,
+        tenant: str = "default",
+        key: str | None = None,
+        state: State | None = None,
+        without: Sequence[str] = (),
+    ) -> Decision:
+        """Decide on a pick among the open question's options. None is "none of these"."""
+        if option is not None:
+            check_text("option", option, self.config.limits.message_characters)
+        observation, before = self._observe("choice", option, session, user, tenant, key, state)
+        observation.choice, observation.without = option, without
+        return await self._turns.decide(observation, before, repeatable=key is not None)
+
+    async def _perform(
+        self, decision: Decision | str, *, tenant: str | None = None, result: Result | None = None
+    ) -> Decision:
+        """Carry out an inward policy and return the next decision. Pass `result` if you did the work yourself."""
+        stored = self._find(decision, tenant)
+        if not stored.policy.inward:
+            raise InputError(
+                f"decision: its action, {stored.policy.action!r}, is yours to carry out. "
+                "Call `perform` only while `decision.policy.inward` is true."
+            )
+        return await self._turns.perform(stored, None if result is None else parse(Result, result, "result"))
+
+    async def _settle(self, decision: Decision) -> Decision:
+        """Perform inward policies until the decision is to reply, and return that one."""
+        while decision.policy.inward:
+            decision = await self._perform(decision)
+        return decision
+
+    async def _review(self, output: str | ToolCall, *, tenant: str = "default") -> str | None:
+        """The guardrail that a reply or a tool call breaks, or None if it may go ahead."""
+        for implementation in self.hooks.implementations["review"]:
+            try:
+                if refusal := await self.hooks.call(implementation, {"output": output, "tenant": tenant}):
+                    return str(refusal)
+            except Exception as error:
+                self.hooks.note(implementation.plugin, "review", error)
+                return f"the review of {implementation.plugin.name} failed"
+        return None
+
+    async def _report(
+        self,
+        decision: Decision | str,
+        *,
+        reply: str = "",
+        tools: Sequence[ToolUse | str] = (),
+        refusals: int = 0,
+        context_tokens: int | None = None,
+        tenant: str | None = None,
+    ) -> None:
+        """Say what was done with a decision: the reply, the tools called in order, and guardrail refusals."""
+        used = [{"name": tool} if isinstance(tool, str) else tool for tool in tools]
+        report = parse(
+            Report, {"reply": reply, "tools": used, "refusals": refusals, "context_tokens": context_tokens}
+        )
+        report = report.model_copy(update={"reply": report.reply[: self.config.limits.message_characters]})
+        signals = {
+            "refusals": report.refusals,
+            "tool_failures": sum(not tool.success for tool in report.tools),
+        }
+        await self._turns.learn(
+            self._find(decision, tenant), {n: v for n, v in signals.items() if v}, report=report
+        )
+
+    async def _feedback(
+        self, decision: Decision | str, *, success: bool, goal: str | None = None, tenant: str | None = None
+    ) -> None:
+        """Say how a decision turned out and, if known, what was really wanted. This replaces earlier feedback."""
+        feedback = parse(Feedback, {"success": success, "goal": goal})
+        if goal is not None and self.goals and goal not in self.goals:
+            raise InputError(f"goal: there is no goal {goal!r}. {suggest(goal, self.goals)}")
+        signals = {"success" if feedback.success else "failure": 1.0}
+        await self._turns.learn(self._find(decision, tenant), signals, feedback=feedback)
+
+    async def _remember(
+        self,
+        text: str,
+        *,
+        user: str,
+        id: str | None = None,
+        at: datetime | None = None,
+        tenant: str = "default",
+    ) -> Memory:
+        """Store a memory. Remembering an id again replaces that user's memory. A naive `at` is read as UTC."""
+        id = secrets.token_hex(12) if id is None else id
+        check_names(user=user, tenant=tenant, id=id)
+        check_text("text", text, self.config.limits.message_characters)
+        at = _moment("at", datetime.fromtimestamp(self.clock(), UTC) if at is None else at)
+        with self.telemetry.operation("upsert_memory"):
+            memory: Memory = await self.hooks.first(
+                "remember", text=text, tenant=tenant, user=user, id=id, at=at
+            )
+        return memory
+
+    async def _recall(self, query: str, *, user: str, k: int = 10, tenant: str = "default") -> list[Memory]:
+        """The user's `k` most relevant memories, the best first."""
+        check_names(user=user, tenant=tenant)
+        check_text("query", query, self.config.limits.message_characters)
+        if not (isinstance(k, int) and 1 <= k <= MAX_RECALL):
+            raise InputError(f"k: got {k!r}. Give a whole number from 1 to {MAX_RECALL}.")
+        with self.telemetry.operation("search_memory"):
+            return list(await self.hooks.first("recall", query=query, tenant=tenant, user=user, k=k))
+
+    async def _forget(self, *, user: str, tenant: str = "default") -> None:
+        """Delete everything held about a user: memories, sessions, decisions and what was learned from them."""
+        check_names(user=user, tenant=tenant)
+        self.store.forget(tenant, user)
+        for implementation in self.hooks.implementations["forget"]:
+            await self.hooks.insist(implementation, {"tenant": tenant, "user": user})
+
+    async def _export(self, *, user: str, tenant: str = "default") -> dict[str, Any]:
+        """Everything held about a user, as JSON data."""
+        check_names(user=user, tenant=tenant)
+        return self.store.export(tenant, user)
+
+    async def _history(
+        self, *, session: str | None = None, user: str | None = None, tenant: str = "default", last: int = 100
+    ) -> list[LoggedDecision]:
+        """The `last` stored decisions, the oldest first."""
+        check_names(
+            tenant=tenant, **{n: v for n, v in (("session", session), ("user", user)) if v is not None}
+        )
+        return list(self.store.conversations.history(tenant, user=user, session=session, last=max(0, last)))
+
+    async def _lookup(self, id: str, *, tenant: str = "default") -> Decision:
+        """A stored decision."""
+        return self._find(id, tenant)
+
+    async def _prune(self, *, before: datetime, tenant: str = "default") -> int:
+        """Delete the decisions made before a time, and return their number. What they taught is kept."""
+        check_names(tenant=tenant)
+        return self.store.prune(tenant, _moment("before", before).timestamp())
+
+    async def _tick(
+        self, *, tenant: str | None = None, idle_seconds: float = 0, limit: int = 1000
+    ) -> list[Decision]:
+        """Let each session that has been used since it last rested, and is idle, do its upkeep.
+
+        This covers every tenant unless one is named. It returns the decisions that were carried out, each
+        followed by the next. Workers may tick at once: each session goes to one of them.
+        """
+        made, started = [], self.clock()
+        for _ in range(limit):
+            until = self.clock() + LEASE_SECONDS
+            session = self.store.conversations.claim(tenant, started - idle_seconds, until)
+            if session is None:
+                break
+            observation, _ = self._observe(
+                "tick", None, session.session, session.user, session.tenant, None, None
+            )
+            observation.idle = True
+            try:
+                decision = await self._turns.decide(observation, None, repeatable=False)
+                made += [decision] if decision.policy.inward else []
+                while decision.policy.inward:
+                    made.append(decision := await self._turns.perform(decision, None))
+            except NotFoundError:  # the user was forgotten meanwhile
+                continue
+            if not decision.failures:  # otherwise it is tried again when the lease runs out
+                self.store.conversations.release(session, until)
+        return made
+
+    decide, adecide = twins(_decide)
+    choose, achoose = twins(_choose)
+    perform, aperform = twins(_perform)
+    settle, asettle = twins(_settle)
+    review, areview = twins(_review)
+    report, areport = twins(_report)
+    feedback, afeedback = twins(_feedback)
+    remember, aremember = twins(_remember)
+    recall, arecall = twins(_recall)
+    forget, aforget = twins(_forget)
+    export, aexport = twins(_export)
+    history, ahistory = twins(_history)
+    lookup, alookup = twins(_lookup)
+    prune, aprune = twins(_prune)
+    tick, atick = twins(_tick)
+
+    def _observe(
+        self,
+        kind: Any,
+        content: str | None,
+        session: str,
+        user: str,
+        tenant: str,
+        key: str | None,
+        state: State | None,
+    ) -> tuple[Observation, ConversationState | None]:
+        check_names(session=session, user=user, tenant=tenant)
+        before = None if state is None else parse(ConversationState, state, "state")
+        if key is None:
+            id = f"{time.time_ns():016x}{secrets.token_hex(8)}"  # in order of time, which keeps the index compact
+        else:
+            check_names(key=key)
+            id = derived_id(kind, tenant, user, session, key, content, before and before.decision)
+        return Observation(
+            kind, tenant, user, session, self.clock(), id, checkpointed=state is not None
+        ), before
+
+    def _find(self, decision: Decision | str, tenant: str | None) -> Decision:
+        if isinstance(decision, Decision):
+            decision, tenant = decision.id, tenant or decision.tenant
+        tenant = "default" if tenant is None else tenant
+        check_names(decision=decision, tenant=tenant)
+        with self.store.database.read() as connection:
+            found = self.store.conversations.decision(connection, tenant, decision)
+        if found is None:
+            raise NotFoundError(
+                f"decision: tenant {tenant!r} has no decision {decision!r}. Check the id and tenant."
+            )
+        return found
+
+
+def _local_embeddings(config: Config) -> OnnxEmbeddings:
+    folder = config.folder / Path(config.embedder.model).expanduser()
+    return OnnxEmbeddings(folder if folder.is_dir() else config.embedder.model, config.embedder.file)
+
+
+def _moment(field: str, value: object) -> datetime:
+    if not isinstance(value, datetime):
+        raise InputError(f"{field}: got {value!r}. Give a datetime.")
+    return value if value.tzinfo else value.replace(tzinfo=UTC)

@@ -1,0 +1,178 @@
+"""Expected free energy of conversation plans: inward acts, then up to two questions, then an ending.
+
+All plans share one outcome space and one ln Z, which is left out. So, in nats,
+G = β·E[cost] − H[replies] + E H[replies | hypothesis] − novelty: the first two terms are the risk, the third
+is the ambiguity, and the second and third together are minus the information gained about the goal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from conation.kernel.terms import entropy
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+FORBIDDEN = 1e30
+"""The cost of a move that is ruled out. It is finite, because a branch's probability may be exactly zero."""
+MAX_REPLIES = 512
+MAX_PATHS = 20_000
+
+EFE, COST, AMBIGUITY, NOVELTY = range(4)
+"""The rows of an array of terms."""
+
+
+class QuestionTree:
+    """Questions, each a table p(reply | hypothesis) of shape (replies, hypotheses).
+
+    Internally, question 0 is silence: it has one certain reply and costs nothing. Ending at once, asking once
+    and asking twice are then all the same sum over pairs of replies.
+    """
+
+    def __init__(self, likelihoods: Sequence[ArrayLike], hypotheses: int | None = None) -> None:
+        self.likelihoods = [np.asarray(table, dtype=np.float64) for table in likelihoods]
+        self.hypotheses: int = hypotheses or self.likelihoods[0].shape[-1]
+        if any(table.shape[1:] != (self.hypotheses,) for table in self.likelihoods):
+            raise ValueError(f"Each question's likelihood must have the shape (replies, {self.hypotheses}).")
+        tables = [np.ones((1, self.hypotheses)), *self.likelihoods]
+        self._replies = np.concatenate(tables)
+        if len(self._replies) > MAX_REPLIES:
+            raise ValueError(f"The questions have {len(self._replies)} replies. Offer {MAX_REPLIES} at most.")
+        owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        self._members = np.eye(len(tables))[owners]
+        if not (np.abs(self._members.T @ self._replies - 1).max() < 1e-6 and self._replies.min() >= 0):
+            raise ValueError("Each column of a question's likelihood must be probabilities that sum to 1.")
+        self._ambiguity = entropy(self._replies[:, :, None], axis=-1).T @ self._members
+        # Nothing is asked twice, and nothing is asked after silence.
+        self._barred = FORBIDDEN * self._members
+        self._barred[0], self._barred[:, 0] = FORBIDDEN, 0
+        self._rows = np.arange(len(owners))
+        self._pairs: dict[int, Floats] = {}
+
+    def score(
+        self, belief: Floats, ending_costs: Floats, question_costs: Sequence[float], beta: float, depth: int
+    ) -> Floats:
+        """The terms of the best plan that starts with silence or with each question.
+
+        `belief` has the shape (hypotheses,) and `ending_costs` (contexts, endings, hypotheses). A second
+        question is planned, for each reply to the first, if `depth` is over 1. Returns an array of the shape
+        (4 terms, contexts, 1 + questions).
+        """
+        contexts, replies = len(ending_costs), len(self._replies)
+        width, seconds = (replies, self._members.shape[1]) if depth > 1 else (1, 1)
+        pairs, members = self._pairs_of(width), self._members[:width, :seconds]
+        prices = np.minimum([0.0, *question_costs], FORBIDDEN)
+
+        chance = (belief @ pairs).reshape(replies, width)
+        endings = ((ending_costs * belief) @ pairs).min(axis=1).reshape(contexts, replies, width)
+        cost = endings @ members + chance[:, :1] * prices[:seconds]
+        ambiguity = (self._replies * belief) @ self._ambiguity[:, :seconds]
+        minus_entropy = (chance * np.log(chance + 1e-300)) @ members
+        efe = beta * cost + (minus_entropy + ambiguity + self._barred[:, :seconds])
+
+        second = efe.argmin(axis=2)
+        chosen = (np.arange(contexts)[:, None], self._rows, second)
+        branches = np.zeros((4, contexts, replies))
+        branches[EFE], branches[COST], branches[AMBIGUITY] = efe[chosen], cost[chosen], ambiguity[chosen[1:]]
+        terms: Floats = branches @ self._members
+        first_ambiguity = belief @ self._ambiguity
+        terms[EFE] += beta * prices + first_ambiguity
+        terms[COST] += prices
+        terms[AMBIGUITY] += first_ambiguity
+        return terms
+
+    def _pairs_of(self, width: int) -> Floats:
+        """p(first reply, second reply | hypothesis), of the shape (hypotheses, replies × width)."""
+        if width not in self._pairs:
+            columns = np.ascontiguousarray(self._replies.T)
+            self._pairs[width] = (columns[:, :, None] * columns[:, None, :width]).reshape(self.hypotheses, -1)
+        return self._pairs[width]
+
+
+class Step(NamedTuple):
+    """One inward action's alternatives, with a row for each way in which each may turn out."""
+
+    alternative: Indices
+    """From 1 upwards. 0 is the row for leaving the action out."""
+    probability: Floats
+    cost: Floats
+    novelty: Floats
+    hazards: Floats
+    """(rows, hazards): the new values, NaN where unchanged."""
+
+
+class Paths(NamedTuple):
+    """Every way in which every set of inward acts may turn out. Path 0 and plan 0 take no act."""
+
+    plan: Indices
+    probability: Floats
+    cost: Floats
+    novelty: Floats
+    hazards: Floats
+    alternatives: tuple[int, ...]
+    """Of each step, leaving it out included. Plans are numbered in the C order of this shape."""
+
+
+def expand(hazards: Floats, steps: Sequence[Step]) -> Paths:
+    """Combine the steps, starting from the present `hazards`."""
+    paths = Paths(np.zeros(1, np.intp), np.ones(1), np.zeros(1), np.zeros(1), hazards[None], ())
+    for step in steps:
+        if len(paths.plan) * len(step.cost) > MAX_PATHS:
+            raise ValueError(f"The inward acts combine in over {MAX_PATHS} ways. Offer fewer.")
+        count = int(step.alternative[-1]) + 1
+        paths = Paths(
+            (paths.plan[:, None] * count + step.alternative).ravel(),
+            (paths.probability[:, None] * step.probability).ravel(),
+            (paths.cost[:, None] + step.cost).ravel(),
+            (paths.novelty[:, None] + step.novelty).ravel(),
+            np.where(np.isnan(step.hazards), paths.hazards[:, None], step.hazards).reshape(-1, len(hazards)),
+            (*paths.alternatives, count),
+        )
+    return paths
+
+
+def ending_terms(cost: float, beta: float) -> list[float]:
+    """The terms of a plan that ends at once, at this expected cost."""
+    return [beta * cost, cost, 0.0, 0.0]
+
+
+def add_cost(terms: Floats, cost: Floats, beta: float) -> None:
+    """Charge `terms`, in place, with a cost that no reply changes."""
+    terms[EFE] += beta * cost
+    terms[COST] += cost
+
+
+def best_plans(paths: Paths, outward: Floats, beta: float) -> tuple[Floats, Indices]:
+    """For each step, the best plan that holds it.
+
+    `outward`, of the shape (4, paths), holds the terms of the best continuation of each path. Returns the
+    plans' terms, (4, steps), and the alternative that each takes at its own step.
+    """
+    terms = outward.copy()
+    add_cost(terms, paths.cost, beta)
+    terms[EFE] -= paths.novelty
+    terms[NOVELTY] += paths.novelty
+    taken = np.indices(paths.alternatives).reshape(len(paths.alternatives), -1)
+    plans = np.zeros((taken.shape[1], 4))
+    np.add.at(plans, paths.plan, (terms * paths.probability).T)
+    best = np.where(taken > 0, plans[:, EFE], np.inf).argmin(axis=1)
+    return plans[best].T, taken[np.arange(len(best)), best]
+
+
+def read_terms(terms: Sequence[float], beta: float) -> dict[str, float]:
+    """Both readings of one plan's G, by name."""
+    efe, cost, ambiguity, novelty = terms
+    return {
+        "efe": efe,
+        "expected_cost": cost,
+        "pragmatic": beta * cost,
+        "information_gain": max(0.0, round(beta * cost - novelty - efe, 12)),
+        "risk": efe + novelty - ambiguity,
+        "ambiguity": ambiguity,
+        "novelty": novelty,
+    }

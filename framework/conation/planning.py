@@ -1,0 +1,225 @@
+"""From beliefs and proposals to each policy type's best plan. The kernel does the scoring."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from conation.beliefs import MISSING
+from conation.config import Goal
+from conation.decision import Policy, PolicyType
+from conation.kernel import column_novelty, dialogue
+from conation.kernel.dialogue import EFE, FORBIDDEN, Floats, QuestionTree
+from conation.proposals import Act, Ending, Questions
+from conation.turn import Turn
+
+HANDOFF = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff")
+WAIT = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="wait")
+SMALL_TALK = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="answer", about="small_talk")
+KNOWLEDGE = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="answer", about="knowledge")
+UNLISTED = Goal(name="unlisted")
+
+
+class Plan(NamedTuple):
+    """A plan's first move and its terms, in the kernel's order."""
+
+    policy: Policy
+    terms: Sequence[float]
+    why: str = ""
+
+
+class Offer(NamedTuple):
+    plugin: str
+    act: Act
+
+    def policy(self) -> Policy:
+        act = self.act
+        return Policy(
+            type=act.type, action=act.action, inward=True, plugin=self.plugin, arguments=act.arguments
+        )
+
+
+@lru_cache(maxsize=128)
+def _silence(hypotheses: int) -> QuestionTree:
+    return QuestionTree([], hypotheses)
+
+
+@lru_cache(maxsize=1024)
+def _cost_tables(wrong: float, handoff: float, goals: tuple[tuple[float, bool], ...]) -> Floats:
+    """Three tables (endings, hypotheses): the cost of a bad answer, and what a good one saves, apart for
+    answers that stand alone and for those that may need retrieval.
+
+    The endings are an answer to each goal, to small talk and to a question of knowledge, then the hand-off.
+    """
+    count = len(goals)
+    tables = np.zeros((3, count + 3, count + 4))
+    answers = [*enumerate(goals), (count + 2, (1.0, True)), (count + 3, (1.0, False))]
+    for ending, (hypothesis, (stakes, stands_alone)) in enumerate(answers):
+        tables[0, ending] = tables[1 if stands_alone else 2, ending, hypothesis] = wrong * stakes
+    tables[0, -1], tables[0, -1, count + 1] = handoff, 0
+    tables.setflags(write=False)
+    return tables
+
+
+class Planner:
+    """Scores one turn's proposals."""
+
+    def __init__(
+        self,
+        turn: Turn,
+        catalog: Mapping[str, Goal],
+        offers: Sequence[Offer],
+        endings: Sequence[Ending],
+        questions: Sequence[Questions],
+        questions_left: int,
+    ) -> None:
+        self._turn, self._endings, self._questions, self._depth = turn, endings, questions, questions_left
+        self._names = list(turn.beliefs.goals)
+        self._goals = [catalog.get(name, UNLISTED) for name in self._names]
+        self._belief = np.array(turn.beliefs.hypotheses())
+        self._beta = turn.preferences.beta
+        self._groups: dict[str, list[Offer]] = {}
+        for offer in offers:
+            self._groups.setdefault(offer.act.action, []).append(offer)
+        self._question_costs = [cost for offered in questions for cost in offered.costs]
+        if len(questions) == 1:
+            self._tree = questions[0].tree
+        elif questions:
+            self._tree = QuestionTree([table for offered in questions for table in offered.tree.likelihoods])
+        else:
+            self._tree = _silence(len(self._belief))
+        self._paths, missing, sound = self._expand()
+        self._ending_costs = self._price_endings(missing, sound)
+        self._later = turn.beliefs.turns_expected * turn.preferences.costs.wrong * (1 - sound)
+        self.refusals: list[str] = []
+        self.expected_endings: Floats
+
+    def best_plans(self, guard: Callable[[Policy], str | None]) -> list[Plan]:
+        """Each type's best plan that the guard allows. Guards see only the winners, which keeps them cheap."""
+        while True:
+            terms = self._tree.score(
+                self._belief, self._ending_costs, self._question_costs, self._beta, self._depth
+            )
+            if self._later.any():
+                dialogue.add_cost(terms, self._later[:, None], self._beta)
+            plans = self._outward(terms, guard)
+            if plans is not None:
+                return _best_of_each_type(plans + self._inward(terms))
+
+    def _expand(self) -> tuple[dialogue.Paths | None, Floats, Floats]:
+        """The paths through the inward acts; and for each context p_missing, and the chance that no other
+        hazard strikes."""
+        present = self._turn.beliefs.hazards
+        if not self._groups:
+            sound = math.prod(1 - chance for name, chance in present.items() if name != MISSING)
+            return None, np.array([present.get(MISSING, 0.0)]), np.array([sound], dtype=np.float64)
+        changed = (
+            name
+            for group in self._groups.values()
+            for o in group
+            for b in o.act.branches
+            for name in b.hazards
+        )
+        names = list(dict.fromkeys([MISSING, *present, *changed]))
+        steps = [self._step(group, names) for group in self._groups.values()]
+        paths = dialogue.expand(np.array([present.get(name, 0.0) for name in names]), steps)
+        pairs = paths.hazards[:, 0] + 1j * (1 - paths.hazards[:, 1:]).prod(axis=1)
+        contexts, self._context_of_path = np.unique(pairs, return_inverse=True)
+        return paths, contexts.real, contexts.imag
+
+    def _step(self, group: Sequence[Offer], names: Sequence[str]) -> dialogue.Step:
+        rows = [[0, 1.0, 0.0, 0.0, *[math.nan] * len(names)]]
+        for number, (_, act) in enumerate(group, start=1):
+            novelty = float(column_novelty(act.counts, axis=0)) if act.counts and self._turn.learning else 0.0
+            for branch in act.branches:
+                hazards = [branch.hazards.get(name, math.nan) for name in names]
+                rows.append([number, branch.probability, act.cost + branch.later_cost, novelty, *hazards])
+        table = np.array(rows)
+        return dialogue.Step(table[:, 0].astype(np.intp), table[:, 1], table[:, 2], table[:, 3], table[:, 4:])
+
+    def _price_endings(self, missing: Floats, sound: Floats) -> Floats:
+        """The cost of each ending under each hypothesis, in each context."""
+        if self._turn.observation.idle:
+            return np.zeros((len(sound), 1, len(self._belief)))
+        costs = self._turn.preferences.costs
+        goals = tuple([(goal.stakes, bool(goal.answer or goal.tool)) for goal in self._goals])
+        bad, alone, retrieved = _cost_tables(costs.wrong, costs.handoff, goals)
+        priced: Floats = bad - sound[:, None, None] * (alone + (1 - missing)[:, None, None] * retrieved)
+        if self._endings:
+            further = np.array([ending.costs for ending in self._endings])
+            priced = np.concatenate([priced, np.broadcast_to(further, (len(priced), *further.shape))], axis=1)
+        return priced
+
+    def _outward(self, terms: Floats, guard: Callable[[Policy], str | None]) -> list[Plan] | None:
+        """The plans that take no inward act, or None if a guard has just ruled one of their moves out."""
+        now = 0 if self._paths is None else int(self._context_of_path[0])
+        self.expected_endings = self._ending_costs[now] @ self._belief
+        built_in = len(self.expected_endings) - len(self._endings)
+        plans = []
+        for index in (
+            int(self.expected_endings[:built_in].argmin()),
+            *range(built_in, len(self.expected_endings)),
+        ):
+            cost, policy = float(self.expected_endings[index]), self.ending(index)
+            if cost > FORBIDDEN / 2:
+                continue
+            if policy is not HANDOFF and policy is not WAIT and (refusal := guard(policy)):
+                self.refusals.append(refusal)
+                self._ending_costs[:, index] = FORBIDDEN
+                return None
+            plans.append(Plan(policy, dialogue.ending_terms(cost + float(self._later[now]), self._beta)))
+        if self._question_costs:
+            index = int(terms[EFE, now, 1:].argmin())
+            if self._question_costs[index] < FORBIDDEN:
+                policy = self._question(index)
+                if guard(policy):
+                    self._question_costs[index] = math.inf
+                    return None
+                plans.append(Plan(policy, terms[:, now, index + 1].tolist()))
+        return plans
+
+    def _inward(self, terms: Floats) -> list[Plan]:
+        if self._paths is None:
+            return []
+        contexts = self._context_of_path
+        best, taken = dialogue.best_plans(
+            self._paths, terms[:, contexts, terms[EFE].argmin(axis=1)[contexts]], self._beta
+        )
+        offers = [
+            group[number - 1] for group, number in zip(self._groups.values(), taken.tolist(), strict=True)
+        ]
+        return [Plan(o.policy(), plan, o.act.why) for o, plan in zip(offers, best.T.tolist(), strict=True)]
+
+    def ending(self, index: int) -> Policy:
+        if self._turn.observation.idle:
+            return WAIT
+        if index < len(self._names):
+            return answer(self._names[index], self._goals[index])
+        others = (SMALL_TALK, KNOWLEDGE, HANDOFF, *(ending.policy for ending in self._endings))
+        return others[index - len(self._names)]
+
+    def _question(self, index: int) -> Policy:
+        for offered in self._questions:
+            if index < len(offered.costs):
+                break
+            index -= len(offered.costs)
+        return offered.policy(index)
+
+
+def answer(name: str, goal: Goal) -> Policy:
+    """The move that answers a goal."""
+    return Policy(
+        type=PolicyType.PRAGMATIC_EXPLOITATION, action="answer", goal=name, about="goal", text=goal.answer
+    )
+
+
+def _best_of_each_type(plans: Sequence[Plan]) -> list[Plan]:
+    best: dict[str, Plan] = {}
+    for plan in plans:
+        if plan.policy.type not in best or plan.terms[EFE] < best[plan.policy.type].terms[EFE]:
+            best[plan.policy.type] = plan
+    return list(best.values())

@@ -1,0 +1,99 @@
+"""Everything that a plugin imports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from conation.beliefs import MISSING, Beliefs, Homeostasis, Preferences
+from conation.config import Config, Goal, Settings
+from conation.decision import Candidate, Decision, Guidance, Memory, Policy, PolicyType, Result, ToolCall
+from conation.embedding import Embedder
+from conation.hooks import State, hookimpl
+from conation.kernel.dialogue import QuestionTree
+from conation.proposals import Act, Branch, Ending, Proposal, Questions, Selection
+from conation.runner import Runner
+from conation.store import Store
+from conation.store.records import Collection, Record
+from conation.turn import Observation, Turn
+
+if TYPE_CHECKING:
+    from sqlalchemy import MetaData
+
+__all__ = [
+    "MISSING",
+    "Act",
+    "Beliefs",
+    "Branch",
+    "Candidate",
+    "Collection",
+    "Decision",
+    "Ending",
+    "Guidance",
+    "Homeostasis",
+    "Host",
+    "Memory",
+    "Observation",
+    "Plugin",
+    "Policy",
+    "PolicyType",
+    "Preferences",
+    "Proposal",
+    "QuestionTree",
+    "Questions",
+    "Record",
+    "Result",
+    "Selection",
+    "Settings",
+    "State",
+    "ToolCall",
+    "Turn",
+    "hookimpl",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """What an engine lends its plugins."""
+
+    config: Config
+    store: Store
+    embedder: Embedder
+    runner: Runner
+    clock: Callable[[], float]
+    goals: dict[str, Goal]
+    """Every goal by name. A plugin that knows further goals adds them in `start`."""
+    complete: Callable[[str], str] | None
+    """Puts a prompt to the engine's `llm=`, if it has one."""
+    plugins: dict[str, Plugin]
+    """Every enabled plugin by name."""
+
+
+class Plugin:
+    """Base of every plugin. Mark its hooks with `@hookimpl`. Hooks run on many threads at once."""
+
+    name: str = ""
+    """Its key in the config and the state. An entry point's name is used if this is empty."""
+    settings_model: ClassVar[type[Settings]] = Settings
+    """Validates `plugins.<name>` in the config."""
+    required: ClassVar[bool] = False
+    """If true, a failure raises `PluginError` instead of skipping the plugin."""
+    on_by_default: ClassVar[bool] = True
+    """Heeded for built-ins only. Any other installed plugin runs when the config names it."""
+    tables: ClassVar[MetaData | None] = None
+    """Its own tables. Those with `tenant` and `user` columns take part in `forget` and `export`."""
+    migrations: ClassVar[Path | None] = None
+    """The folder of Alembic revisions that create `tables`."""
+    reviews_replies: bool = True
+    """Set to false if its `review` hook never refuses a reply, so that replies may stream."""
+
+    host: Host
+    settings: Any
+
+    def start(self) -> None:
+        """Called once, after `host` and `settings` are set. Raise `ConfigError` for a bad set-up."""
+
+    def close(self) -> None:
+        """Called when the engine closes."""

@@ -1,0 +1,62 @@
+"""The one sentence that says why a move was chosen. It never quotes the user."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from conation.beliefs import Beliefs
+from conation.decision import Candidate, Policy
+
+
+def explain(
+    policy: Policy, candidates: Sequence[Candidate], beliefs: Beliefs, why: str, refusals: Sequence[str]
+) -> str:
+    """The move, its evidence, and its expected cost beside that of the next best way to reply."""
+    sentence = (
+        f"{_move(policy).capitalize()[0]}{_move(policy)[1:]}: {why or _evidence(policy, beliefs, refusals)}"
+    )
+    chosen = next((candidate for candidate in candidates if candidate.policy is policy), None)
+    if chosen is None:
+        return f"{sentence}."
+    sentence += f", for an expected cost of {chosen.expected_cost:.2f}"
+    rival = next((c for c in candidates if c is not chosen and not c.policy.inward), None)
+    if rival is None:
+        return f"{sentence}."
+    sentence += f" against {rival.expected_cost:.2f} to {_move(rival.policy)}"
+    if chosen.efe > rival.efe:
+        sentence += ", a gap that habit or the selector overruled"
+    elif chosen.expected_cost > rival.expected_cost:
+        sentence += f", and {chosen.information_gain + chosen.novelty:.2f} nats to be learned"
+    return f"{sentence}."
+
+
+def _move(policy: Policy) -> str:
+    if policy.action == "answer":
+        return f"answer {policy.goal}" if policy.goal else "answer"
+    if policy.action == "ask" and policy.options:
+        return (
+            f"confirm {policy.options[0]}"
+            if len(policy.options) == 1
+            else f"offer {' or '.join(policy.options)}"
+        )
+    return "hand off" if policy.action == "handoff" else policy.action
+
+
+def _evidence(policy: Policy, beliefs: Beliefs, refusals: Sequence[str]) -> str:
+    likeliest = max([*beliefs.goals.values(), beliefs.small_talk, beliefs.knowledge])
+    if policy.action == "wait":
+        return "no upkeep is worth its cost"
+    if refusals and policy.action == "handoff":
+        return f"the best answer is forbidden ({refusals[0]})"
+    if policy.goal is not None:
+        return f"it is {beliefs.goals.get(policy.goal, 0):.0%} likely"
+    if policy.about == "small_talk":
+        return f"this is {beliefs.small_talk:.0%} likely to be small talk"
+    if policy.about == "knowledge":
+        return f"this is {beliefs.knowledge:.0%} likely to be a question of knowledge"
+    if policy.action == "handoff" and beliefs.none >= likeliest:
+        return f"the request is {beliefs.none:.0%} likely to be out of scope"
+    hazard, chance = max(beliefs.hazards.items(), key=lambda item: item[1], default=("", 0.0))
+    if policy.action == "handoff" and chance > 1 - likeliest:
+        return f"an answer is {chance:.0%} likely to be spoilt ({hazard})"
+    return f"the best guess is {likeliest:.0%} likely"

@@ -1,0 +1,92 @@
+"""Finding, validating and starting an engine's plugins."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable
+from importlib.metadata import EntryPoint, entry_points
+
+import pluggy
+
+from conation.config import Config
+from conation.config.base import validate
+from conation.errors import ConfigError, PluginError, suggest
+from conation.hooks import IOHooks, StepHooks
+from conation.plugin import Plugin
+
+GROUP = "conation"
+
+
+def installed() -> dict[str, EntryPoint]:
+    """Every installed plugin by name. Another package cannot take a built-in's name."""
+    points = sorted(entry_points(group=GROUP), key=lambda point: (is_built_in(point), point.name))
+    return {point.name: point for point in points}
+
+
+def is_built_in(point: EntryPoint) -> bool:
+    return point.dist is not None and point.dist.name == "conation"
+
+
+def load_plugins(config: Config, extra: Iterable[Plugin | type[Plugin]]) -> dict[str, Plugin]:
+    """The enabled plugins with their settings, in running order. One in `extra` replaces its namesake."""
+    given = {plugin.name: plugin for plugin in map(_instantiate, extra)}
+    points = installed()
+    for name in config.plugins:
+        if name not in points and name not in given:
+            raise ConfigError(f"plugins: {name!r} is not installed. {suggest(name, [*points, *given])}")
+    built_in = [name for name, point in points.items() if is_built_in(point)]
+    plugins = {}
+    for name in dict.fromkeys([*built_in, *config.plugins, *given]):
+        settings = config.plugins.get(name)
+        if settings is False:
+            continue
+        plugin = given.get(name) or _instantiate(_load(points[name]), name)
+        if name in given or name in config.plugins or plugin.on_by_default:
+            stated = settings if isinstance(settings, dict) else {}
+            plugin.settings = validate(plugin.settings_model, stated, config.folder, ("plugins", name))
+            plugins[name] = plugin
+    return plugins
+
+
+def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
+    """A manager of its own for these plugins, with every hook checked."""
+    manager = pluggy.PluginManager(GROUP)
+    manager.add_hookspecs(StepHooks)
+    manager.add_hookspecs(IOHooks)
+    known = [name for name in (*vars(StepHooks), *vars(IOHooks)) if not name.startswith("_")]
+    for name, plugin in reversed(plugins.items()):  # pluggy calls the last registered first
+        try:
+            manager.register(plugin, name)
+        except pluggy.PluginValidationError as error:
+            raise PluginError(str(error)) from error
+        for caller in manager.get_hookcallers(plugin) or ():
+            if caller.name not in known:
+                raise PluginError(
+                    f"Plugin {name!r}: there is no hook {caller.name!r}. {suggest(caller.name, known)}"
+                )
+            for impl in caller.get_hookimpls():
+                if impl.plugin is plugin:
+                    _check(name, caller.name, impl)
+    return manager
+
+
+def _check(plugin: str, hook: str, impl: pluggy.HookImpl) -> None:
+    if impl.wrapper or impl.hookwrapper:
+        raise PluginError(f"Plugin {plugin!r}: {hook} is a wrapper. Use tryfirst or trylast instead.")
+    if hasattr(StepHooks, hook) and inspect.iscoroutinefunction(impl.function):
+        raise PluginError(f"Plugin {plugin!r}: {hook} cannot be async. Do the waiting in `perceive`.")
+
+
+def _load(point: EntryPoint) -> object:
+    try:
+        return point.load()
+    except Exception as error:
+        raise PluginError(f"Plugin {point.name!r}: cannot import {point.value} ({error!r}).") from error
+
+
+def _instantiate(source: object, name: str = "") -> Plugin:
+    plugin = source() if isinstance(source, type) and issubclass(source, Plugin) else source
+    if not isinstance(plugin, Plugin):
+        raise PluginError(f"plugins: {source!r} is not a plugin. Subclass conation.plugin.Plugin.")
+    plugin.name = name or plugin.name or type(plugin).__name__
+    return plugin

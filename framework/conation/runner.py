@@ -1,0 +1,117 @@
+"""One implementation for sync and async callers.
+
+An operation is a coroutine that blocks freely, and awaits only through `resolve`. `Runner.run` steps it on the
+caller's thread; `Runner.arun` steps it on a worker thread and awaits its hooks on the caller's event loop.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import threading
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Operation = Coroutine[Any, Any, T]
+Outcome = tuple[Any, Exception | None]
+
+
+@types.coroutine
+def resolve(value: Any) -> Generator[Any, Any, Any]:
+    """The value itself, or what it resolves to if it is awaitable."""
+    if value is not None and inspect.isawaitable(value):
+        return (yield value)
+    return value
+
+
+def _advance(operation: Operation[Any], outcome: Outcome) -> tuple[bool, Any]:
+    """Run to the end or to the next awaitable. StopIteration cannot cross a future, so it is unwrapped."""
+    value, error = outcome
+    try:
+        return False, operation.send(value) if error is None else operation.throw(error)
+    except StopIteration as finished:
+        return True, finished.value
+
+
+async def _settle(awaitable: Awaitable[Any]) -> Outcome:
+    try:
+        return await awaitable, None
+    except Exception as error:
+        return None, error
+
+
+class Runner:
+    """Drives operations."""
+
+    def __init__(self, workers: int) -> None:
+        self._pool = ThreadPoolExecutor(workers, thread_name_prefix="conation")
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+
+    def run(self, operation: Operation[T]) -> T:
+        outcome: Outcome = (None, None)
+        while True:
+            finished, value = _advance(operation, outcome)
+            if finished:
+                return value  # type: ignore[no-any-return]
+            outcome = asyncio.run_coroutine_threadsafe(_settle(value), self._hook_loop()).result()
+
+    async def arun(self, operation: Operation[T]) -> T:
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        outcome: Outcome = (None, None)
+        while True:
+            finished, value = await loop.run_in_executor(
+                self._pool, context.run, _advance, operation, outcome
+            )
+            if finished:
+                return value  # type: ignore[no-any-return]
+            outcome = await loop.create_task(_settle(value), context=context.copy())
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        if self._loop is not None:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._loop = None
+
+    def _hook_loop(self) -> asyncio.AbstractEventLoop:
+        """The loop on which sync calls await async hooks. It lasts, as the hooks' clients may be bound to it."""
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=_serve, args=[self._loop], name="conation-hooks", daemon=True).start()
+            return self._loop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    loop.run_forever()
+    loop.close()
+
+
+class HasRunner(Protocol):
+    @property
+    def runner(self) -> Runner: ...
+
+
+R = TypeVar("R", bound=HasRunner)
+
+
+def twins(
+    operation: Callable[Concatenate[R, P], Operation[T]],
+) -> tuple[Callable[Concatenate[R, P], T], Callable[Concatenate[R, P], Operation[T]]]:
+    """The sync and async methods for one operation: `decide, adecide = twins(_decide)`."""
+
+    @functools.wraps(operation)
+    def blocking(self: R, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.runner.run(operation(self, *args, **kwargs))
+
+    @functools.wraps(operation)
+    async def awaitable(self: R, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self.runner.arun(operation(self, *args, **kwargs))
+
+    return blocking, awaitable

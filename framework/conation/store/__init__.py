@@ -1,0 +1,211 @@
+"""The database: conversations, decisions, and the records that plugins keep."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from conation.embedding import Embedder
+from conation.store import personal
+from conation.store.conversations import Conversations
+from conation.store.database import Database
+from conation.store.records import Collection, Record, Version, Versions
+from conation.store.schema import decisions, embedders, records
+from conation.store.transaction import RecordStatements, Transaction, to_record, within
+
+SAME_EMBEDDER = 0.999
+"""The least cosine between two embedders' probes at which their vectors may be mixed."""
+ENTRY_BYTES = 2048
+BATCH = 1000
+
+
+class View(Protocol):
+    """Whatever a plugin builds from a collection: counts, an index, a model."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+
+V = TypeVar("V", bound=View)
+
+
+class _Cached(NamedTuple):
+    version: Version
+    view: Any
+
+
+class Store:
+    """What one engine keeps, and this process's cached views of it."""
+
+    def __init__(self, url: str, folder: Path, embedder: Embedder, cache_bytes: int) -> None:
+        self.database = Database(url, folder)
+        try:
+            self.database.migrate()
+        except BaseException:
+            self.database.close()
+            raise
+        self.conversations = Conversations(self.database)
+        self._statements = RecordStatements(self.database)
+        self._embedder = embedder
+        self._space: str | None = None
+        self._plugin_tables: list[sa.Table] = []
+        # A view larger than the whole cache takes all of it, which beats building it on every call.
+        self._views: LRUCache[Any, _Cached] = LRUCache(
+            cache_bytes, lambda cached: min(cache_bytes, cached.view.nbytes + ENTRY_BYTES)
+        )
+        self._views_lock = threading.Lock()
+        self._fold_locks = [threading.RLock() for _ in range(64)]
+
+    def adopt(self, plugin: str, tables: sa.MetaData | None, migrations: Path | None) -> None:
+        """Migrate a plugin's own tables, and include them in `forget` and `export`."""
+        if migrations is not None:
+            self.database.migrate(plugin, migrations)
+        if tables is not None:
+            self._plugin_tables += [
+                t for t in reversed(tables.sorted_tables) if {"tenant", "user"} <= {*t.c.keys()}
+            ]
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Commit changes together. Never await, embed, or call the store itself inside."""
+        with self.database.write() as connection:
+            yield self.on(connection)
+
+    def on(self, connection: sa.Connection) -> Transaction:
+        return Transaction(connection, self._statements, self._identify_embedder)
+
+    def put(self, collection: Collection, *new: Record) -> None:
+        with self.transaction() as transaction:
+            transaction.put(collection, *new)
+
+    def get(self, collection: Collection, key: str) -> Record | None:
+        with self.database.read() as connection:
+            return self.on(connection).get(collection, key)
+
+    def version(self, collection: Collection) -> Version | None:
+        with self.database.read() as connection:
+            return self.on(connection).version(collection)
+
+    def records(self, collection: Collection, *, after: int = 0, last: int | None = None) -> list[Record]:
+        """The records with a version above `after`, or only the `last` of them, the oldest first."""
+        query = records.select().where(within(records, collection), records.c.version > after)
+        with self.database.read() as connection:
+            rows = connection.execute(query.order_by(records.c.version.desc()).limit(last)).all()[::-1]
+        found = [to_record(row) for row in rows]
+        spaces = {row.embedder for row in rows} - {None}
+        if spaces and spaces != {space := self._current_space()}:
+            stale = [
+                record for record, row in zip(found, rows, strict=True) if row.embedder not in (None, space)
+            ]
+            self._embed_again(collection, stale)
+        return found
+
+    def view(
+        self,
+        collection: Collection,
+        fold: Callable[[V | None, list[Record]], V],
+        versions: Versions | None = None,
+    ) -> V | None:
+        """An up-to-date view of a collection, or None if the collection was never written.
+
+        `fold(None, records)` builds a view, and `fold(view, records)` brings one up to date with records that
+        are new or replace earlier ones with their keys. Folds on a collection never overlap, but other threads
+        may be reading the old view. The cache is keyed by `fold`, so pass the same function each time.
+        """
+        version = self.version(collection) if versions is None else versions.get(collection)
+        if version is None:
+            return None
+        key = (collection, fold)
+        cached = self._cached(key, version)
+        if cached is None or cached.version.number < version.number:
+            with self._fold_locks[hash(collection) % len(self._fold_locks)]:
+                cached = self._cached(key, version)
+                if cached is None or cached.version.number < version.number:
+                    with self._views_lock:
+                        self._views.pop(
+                            key, None
+                        )  # a fold that fails half-way must not leave its view behind
+                    new = self.records(collection, after=cached.version.number if cached else 0)
+                    number = max(version.number, new[-1].version if new else 0)
+                    cached = _Cached(
+                        Version(version.epoch, number), fold(cached.view if cached else None, new)
+                    )
+                    with self._views_lock:
+                        self._views[key] = cached
+        return cached.view  # type: ignore[no-any-return]
+
+    def forget(self, tenant: str, user: str) -> None:
+        with self.transaction() as transaction:
+            personal.erase(transaction, tenant, user, self._plugin_tables)
+        with self._views_lock:
+            for key in [key for key in self._views if key[0][1:] == (tenant, user)]:
+                del self._views[key]
+        self.database.scrub()
+
+    def export(self, tenant: str, user: str) -> dict[str, Any]:
+        with self.database.read() as connection:
+            return personal.export(connection, tenant, user, self._plugin_tables)
+
+    def prune(self, tenant: str, before: float) -> int:
+        """Delete the decisions made before a time, in batches that keep other writers waiting only briefly."""
+        old = sa.select(decisions.c.sequence).where(decisions.c.tenant == tenant, decisions.c.at < before)
+        total = 0
+        while True:
+            with self.database.write() as connection:
+                batch = decisions.delete().where(decisions.c.sequence.in_(old.limit(BATCH)))
+                removed = connection.execute(batch).rowcount
+            total += removed
+            if removed < BATCH:
+                return total
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _cached(self, key: object, version: Version) -> _Cached | None:
+        with self._views_lock:
+            cached = self._views.get(key)
+        return cached if cached is not None and cached.version.epoch == version.epoch else None
+
+    def _current_space(self) -> str:
+        if self._space is not None:
+            return self._space
+        self._embedder.probes  # noqa: B018 (embeds before the transaction opens)
+        with self.database.write() as connection:
+            return self._identify_embedder(connection)
+
+    def _identify_embedder(self, connection: sa.Connection) -> str:
+        """The stored name of this embedder's vector space, matched by probes, as rounding differs by machine."""
+        if self._space is None:
+            probes = self._embedder.probes
+            for name, stored in connection.execute(embedders.select().order_by(embedders.c.id)).all():
+                known = np.frombuffer(stored, "<f4")
+                if known.size == probes.size and known @ probes.ravel() >= SAME_EMBEDDER * len(probes):
+                    self._space = name
+                    return str(name)
+            row = {"id": self._embedder.fingerprint, "probes": probes.astype("<f4").tobytes()}
+            connection.execute(self.database.insert(embedders).values(row).on_conflict_do_nothing())
+            self._space = self._embedder.fingerprint
+        return self._space
+
+    def _embed_again(self, collection: Collection, stale: Sequence[Record]) -> None:
+        unchanged = (records.c.key == sa.bindparam("p_key"), records.c.version == sa.bindparam("p_version"))
+        update = records.update().where(within(records, collection), *unchanged)
+        for start in range(0, len(stale), BATCH):
+            batch = stale[start : start + BATCH]
+            for record, vector in zip(
+                batch, self._embedder.documents([r.text or "" for r in batch]), strict=True
+            ):
+                record.vector = vector
+            rows = [
+                {"p_key": r.key, "p_version": r.version, "vector": r.vector, "embedder": self._space}
+                for r in batch
+            ]
+            with self.database.write() as connection:
+                connection.execute(update, rows)

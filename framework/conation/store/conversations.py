@@ -1,0 +1,239 @@
+"""Sessions and their decisions."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from conation.decision import Decision, Feedback, LoggedDecision, Report
+from conation.errors import ConationError
+from conation.store.database import Database
+from conation.store.records import Collection, Version
+from conation.store.schema import collections, decisions, sessions
+
+PAGE = 500
+MAX_INBOX = 256
+
+
+class Superseded(ConationError):
+    """Another call changed the session first. The transaction is rolled back and the call made again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """A conversation's row."""
+
+    tenant: str
+    session: str
+    user: str
+    revision: int = 0
+    """0 until the session is stored."""
+    state: str = "{}"
+    inbox: str = "{}"
+    """Signals that wait for the next step, by their source, so that a repeat replaces."""
+    updated_at: float = 0.0
+
+
+SESSION_COLUMNS = [sessions.c[name] for name in Session.__dataclass_fields__]
+
+
+def _bound(table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:
+    return {name: sa.bindparam(f"p_{name}", type_=table.c[name].type) for name in names}
+
+
+def _equal(table: sa.Table, *names: str) -> sa.ColumnElement[bool]:
+    return sa.and_(*(table.c[name] == bound for name, bound in _bound(table, *names).items()))
+
+
+class Conversations:
+    """The queries on sessions and decisions."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        prepare = database.prepare
+        self._session = prepare(sa.select(*SESSION_COLUMNS).where(_equal(sessions, "tenant", "session")))
+        owners = collections.c.owner.in_([sa.literal_column("''"), sa.bindparam("p_user")])
+        self._versions = prepare(collections.select().where(_equal(collections, "tenant"), owners))
+        self._decision = prepare(sa.select(decisions.c.decision).where(_equal(decisions, "id", "tenant")))
+        changing = _bound(sessions, "state", "updated_at") | {
+            "inbox": "{}",
+            "due_at": sa.bindparam("p_updated_at"),
+        }
+        self._open = prepare(
+            database.insert(sessions)
+            .values(**_bound(sessions, "tenant", "session", "user"), **changing, revision=1)
+            .on_conflict_do_nothing()
+        )
+        self._advance = prepare(
+            sessions.update()
+            .where(_equal(sessions, "tenant", "session", "user", "revision"))
+            .values(**changing, revision=sessions.c.revision + 1)
+        )
+        self._log = prepare(
+            database.insert(decisions)
+            .values(_bound(decisions, "id", "tenant", "user", "session", "at", "decision"))
+            .on_conflict_do_nothing()
+            .inline()
+        )
+        mine = _equal(sessions, "tenant", "session", "user")
+        self._lock_inbox = prepare(sa.select(sessions.c.inbox).where(mine).with_for_update())
+        due_at = sa.func.coalesce(_bound(sessions, "due_at")["due_at"], sessions.c.due_at)
+        self._post = prepare(
+            sessions.update()
+            .where(mine)
+            .values(**_bound(sessions, "inbox"), due_at=due_at, revision=sessions.c.revision + 1)
+        )
+        value = sa.bindparam("p_value", type_=sa.Text)
+        self._annotate = {
+            name: prepare(
+                decisions.update()
+                .where(_equal(decisions, "id"), decisions.c[name].is_distinct_from(value))
+                .values({name: value})
+            )
+            for name in ("report", "feedback")
+        }
+
+    def load(
+        self, connection: sa.Connection, tenant: str, session: str, user: str
+    ) -> tuple[Session, dict[Collection, Version]]:
+        """The session, new if it is not stored, and the versions of the collections that its user sees."""
+        values = {"p_tenant": tenant, "p_session": session, "p_user": user}
+        rows = self._session.run(connection, values).fetchall()
+        versions = {
+            Collection(topic, tenant, owner): Version(epoch, number)
+            for _, owner, topic, epoch, number in self._versions.run(connection, values).fetchall()
+        }
+        return Session(*rows[0]) if rows else Session(tenant, session, user), versions
+
+    def decision(self, connection: sa.Connection, tenant: str, id: str) -> Decision | None:
+        rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id}).fetchall()
+        return Decision.model_validate_json(rows[0][0]) if rows else None
+
+    def advance(self, connection: sa.Connection, session: Session, state: str, now: float) -> None:
+        """Store the state and empty the inbox, if nobody has changed the session since it was loaded."""
+        values = {
+            "p_tenant": session.tenant,
+            "p_session": session.session,
+            "p_user": session.user,
+            "p_revision": session.revision,
+            "p_state": state,
+            "p_updated_at": now,
+        }
+        if not (self._advance if session.revision else self._open).run(connection, values).rowcount:
+            raise Superseded
+
+    def log(self, connection: sa.Connection, decision: Decision, now: float) -> None:
+        values = {
+            "p_id": decision.id,
+            "p_tenant": decision.tenant,
+            "p_user": decision.user,
+            "p_session": decision.session,
+            "p_at": now,
+            "p_decision": decision.model_dump_json(),
+        }
+        if not self._log.run(connection, values).rowcount:
+            raise Superseded
+
+    def post(
+        self,
+        connection: sa.Connection,
+        about: Decision,
+        source: str,
+        signals: Mapping[str, float],
+        due_at: float | None = None,
+    ) -> None:
+        """Leave signals for the session's next step, and perhaps make it due for a tick again."""
+        values = {
+            "p_tenant": about.tenant,
+            "p_session": about.session,
+            "p_user": about.user,
+            "p_due_at": due_at,
+        }
+        rows = self._lock_inbox.run(connection, values).fetchall()
+        if not rows:
+            raise Superseded
+        inbox = {**json.loads(rows[0][0]), source: signals}
+        waiting = [entry for entry in inbox.items() if entry[1]][-MAX_INBOX:]
+        self._post.run(connection, {**values, "p_inbox": json.dumps(dict(waiting))})
+
+    def annotate(
+        self, connection: sa.Connection, id: str, column: Literal["report", "feedback"], value: str
+    ) -> bool:
+        """Store a decision's report or feedback. False if it was there already, or the decision is gone."""
+        return bool(self._annotate[column].run(connection, {"p_id": id, "p_value": value}).rowcount)
+
+    def claim(self, tenant: str | None, before: float, until: float) -> Session | None:
+        """Lease the session that has been due for longest, so that no other worker ticks it before `until`."""
+        query = (
+            sa.select(*SESSION_COLUMNS)
+            .where(sessions.c.due_at <= before)
+            .order_by(sessions.c.due_at)
+            .limit(1)
+        )
+        if tenant is not None:
+            query = query.where(sessions.c.tenant == tenant)
+        with self._database.write() as connection:
+            row = connection.execute(query.with_for_update(skip_locked=True)).first()
+            if row is None:
+                return None
+            mine = (sessions.c.tenant == row.tenant, sessions.c.session == row.session)
+            connection.execute(sessions.update().where(*mine).values(due_at=until))
+        return Session(*row)
+
+    def release(self, session: Session, until: float) -> None:
+        """Mark a leased session as rested, unless it has been used since."""
+        mine = (sessions.c.tenant == session.tenant, sessions.c.session == session.session)
+        with self._database.write() as connection:
+            connection.execute(sessions.update().where(*mine, sessions.c.due_at == until).values(due_at=None))
+
+    def sessions(self, tenant: str, *, user: str | None = None, limit: int = 100) -> list[Session]:
+        """The most recently used sessions."""
+        query = sa.select(*SESSION_COLUMNS).where(sessions.c.tenant == tenant)
+        if user is not None:
+            query = query.where(sessions.c.user == user)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(sessions.c.updated_at.desc()).limit(limit))
+            return [Session(*row) for row in rows]
+
+    def history(
+        self,
+        tenant: str,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        id: str | None = None,
+        after: int = 0,
+        last: int | None = None,
+    ) -> Iterator[LoggedDecision]:
+        """Decisions, the oldest first: those with a sequence above `after`, or only the `last` of them."""
+        wanted = {"tenant": tenant, "user": user, "session": session, "id": id}
+        query = decisions.select().filter_by(**{name: v for name, v in wanted.items() if v is not None})
+        if session is not None and user is None:  # the index needs the user
+            owner = sa.select(sessions.c.user).filter_by(tenant=tenant, session=session)
+            query = query.where(decisions.c.user == owner.scalar_subquery())
+        order = decisions.c.sequence if last is None else decisions.c.sequence.desc()
+        while True:
+            page = (
+                query.where(decisions.c.sequence > after)
+                .order_by(order)
+                .limit(PAGE if last is None else last)
+            )
+            with self._database.read() as connection:
+                rows = connection.execute(page).all()
+            yield from map(_logged, rows if last is None else reversed(rows))
+            if last is not None or len(rows) < PAGE:
+                return
+            after = rows[-1].sequence
+
+
+def _logged(row: sa.Row[Any]) -> LoggedDecision:
+    return LoggedDecision(
+        sequence=row.sequence,
+        decision=Decision.model_validate_json(row.decision),
+        report=row.report and Report.model_validate_json(row.report),
+        feedback=row.feedback and Feedback.model_validate_json(row.feedback),
+    )

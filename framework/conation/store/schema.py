@@ -1,0 +1,119 @@
+"""The tables. A change here needs a migration, and `HEAD` must name the newest one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+from sqlalchemy.types import TypeEngine
+
+from conation.embedding import Vectors
+from conation.errors import import_extra
+
+HEAD = "0001"
+
+
+class Vector(TypeDecorator[Vectors]):
+    """float32 values: a pgvector column on PostgreSQL, little-endian bytes on SQLite."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        if dialect.name == "postgresql":
+            return dialect.type_descriptor(import_extra("pgvector.sqlalchemy", "postgres").VECTOR())
+        return dialect.type_descriptor(LargeBinary())
+
+    def process_bind_param(self, value: Vectors | None, dialect: Dialect) -> Any:
+        if value is None or dialect.name == "postgresql":
+            return value
+        return np.asarray(value, dtype="<f4").tobytes()
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Vectors | None:
+        if value is None:
+            return None
+        return np.frombuffer(value, "<f4") if isinstance(value, bytes) else np.asarray(value, np.float32)
+
+
+metadata = MetaData()
+
+# JSON is kept in text columns, because PostgreSQL's JSONB refuses NUL, which users can type.
+sessions = Table(
+    "conation_sessions",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("session", Text, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("inbox", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    # When the session may next be ticked. NULL once it has rested.
+    Column("due_at", Double),
+    Index("conation_sessions_user", "tenant", "user"),
+    Index("conation_sessions_due", "due_at"),
+)
+
+decisions = Table(
+    "conation_decisions",
+    metadata,
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("user", Text, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("decision", Text, nullable=False),
+    Column("report", Text),
+    Column("feedback", Text),
+    Index("conation_decisions_id", "id", unique=True),
+    Index("conation_decisions_session", "tenant", "user", "session", "sequence"),
+    sqlite_autoincrement=True,
+)
+
+collections = Table(
+    "conation_collections",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    # A deletion starts a new epoch. It is random, so that a collection made anew never matches an old cache.
+    Column("epoch", BigInteger, nullable=False),
+    Column("version", BigInteger, nullable=False),
+)
+
+records = Table(
+    "conation_records",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("version", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("embedder", Text),
+    Column("vector", Vector),
+    Index("conation_records_version", "tenant", "owner", "topic", "version"),
+    Index("conation_records_user", "tenant", "user"),
+)
+
+embedders = Table(
+    "conation_embedders",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("probes", LargeBinary, nullable=False),
+)

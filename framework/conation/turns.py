@@ -1,0 +1,247 @@
+"""The shell around the pure step: load, perceive, step, commit. It starts over if another call got in first."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+import random
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from conation.beliefs import Preferences
+from conation.decision import Decision, Result
+from conation.dispatch import Dispatcher, instance_of
+from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
+from conation.plugin import Host
+from conation.state import ConversationState
+from conation.step import Step
+from conation.store.conversations import Session, Superseded
+from conation.store.records import Versions
+from conation.telemetry import Telemetry
+from conation.turn import Observation, Turn
+
+T = TypeVar("T")
+RETRY_SECONDS = 10
+RESULT = instance_of(Result)
+
+
+def derived_id(*parts: object) -> str:
+    """An id that a repeat of the same call gets again."""
+    return hashlib.sha256(to_json(parts)).hexdigest()[:32]
+
+
+class Turns:
+    """Runs observations through the hooks and the store."""
+
+    def __init__(self, host: Host, hooks: Dispatcher, telemetry: Telemetry, rng: np.random.Generator) -> None:
+        self._host, self._hooks, self._telemetry, self._rng = host, hooks, telemetry, rng
+        self._database, self._conversations = host.store.database, host.store.conversations
+        self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
+        self.step = Step(host.config, host.goals, host.plugins, hooks)
+
+    async def decide(
+        self,
+        observation: Observation,
+        state: ConversationState | None,
+        *,
+        repeatable: bool,
+        commit: bool = True,
+    ) -> Decision:
+        """Decide on a message, a pick or a tick. `state` stands in for the stored one."""
+
+        async def attempt() -> tuple[Decision, bool]:
+            with self._database.read() as connection:
+                session, versions = self._load(connection, observation)
+                if repeatable and (
+                    done := self._conversations.decision(connection, observation.tenant, observation.id)
+                ):
+                    return done, False
+                before = ConversationState.model_validate_json(session.state) if state is None else state
+                observation.previous = before.question and self._conversations.decision(
+                    connection, observation.tenant, before.question.decision
+                )
+            if observation.previous is not None and observation.previous.user != observation.user:
+                raise OwnershipError(
+                    "state: it comes from another user's conversation. Pass this user's own."
+                )
+            if observation.idle and not session.revision:
+                raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
+            if observation.kind == "choice":
+                _check_choice(observation.choice, before)
+            if observation.text is not None and observation.embedding is None:
+                observation.embedding = self._host.embedder.query(observation.text)
+            observation.signals = _pending(session)
+            turn = self._begin(observation, before, versions)
+            decision = await self._perceive_and_step(turn)
+            if not commit or decision.policy.action == "wait":
+                return decision, False
+            self._commit(session, turn, decision)
+            return decision, True
+
+        return await self._announce(attempt)
+
+    async def perform(self, previous: Decision, result: Result | None) -> Decision:
+        """Carry out an inward policy, unless the host gives its result, and decide again."""
+        observation = self._about(previous, "result", derived_id("result", previous.id))
+        observation.idle, observation.checkpointed = previous.idle, previous.checkpointed
+        done_once: Turn | None = None
+
+        async def attempt() -> tuple[Decision, bool]:
+            nonlocal done_once
+            with self._database.read() as connection:
+                session, versions = self._load(connection, observation)
+                if done := self._conversations.decision(connection, observation.tenant, observation.id):
+                    return done, False
+            if not session.revision:
+                raise NotFoundError(f"decision: the session of {previous.id!r} has been forgotten.")
+            if (
+                not (previous.checkpointed or previous.idle)
+                and from_json(session.state)["decision"] != previous.id
+            ):
+                raise ConflictError(
+                    f"decision: the conversation has moved on from {previous.id!r}. Use its latest."
+                )
+            turn = self._begin(observation, previous.state, versions)
+            if done_once is None:
+                done_once = await self._act(
+                    self._begin(observation, previous.state, versions), previous, result
+                )
+            turn.changes, turn.failures = list(done_once.changes), list(done_once.failures)
+            if observation.result is not None and observation.result.success:
+                turn.emitted = {**done_once.emitted, f"performed.{previous.policy.action}": 1.0}
+            observation.signals = _pending(session) | turn.emitted
+            decision = await self._perceive_and_step(turn)
+            self._commit(session, turn, decision)
+            return decision, True
+
+        return await self._announce(attempt)
+
+    async def learn(self, about: Decision, signals: Mapping[str, float], **outcome: Any) -> None:
+        """Store a `report=` or `feedback=`, and what the plugins learn from it. A repeat changes nothing."""
+        ((kind, stated),) = outcome.items()
+        observation = self._about(about, kind, about.id, **outcome)
+        with self._telemetry.operation(kind):
+            with self._database.read() as connection:
+                _, versions = self._load(connection, observation)
+            turn = self._begin(observation, about.state, versions)
+            turn.beliefs, turn.homeostasis, turn.emitted = about.beliefs, about.homeostasis, dict(signals)
+            for implementation in self._hooks.implementations["learn"]:
+                await self._hooks.attempt(implementation, turn, None)
+            try:
+                with self._host.store.transaction() as transaction:
+                    connection = transaction.connection
+                    self._conversations.post(
+                        connection, about, f"{kind} {about.id}", turn.emitted, observation.now
+                    )
+                    if not self._conversations.annotate(connection, about.id, kind, stated.model_dump_json()):
+                        raise Superseded
+                    transaction.apply(turn.changes)
+            except Superseded:  # it was there already, or the user has just been forgotten
+                pass
+
+    def _about(self, decision: Decision, kind: Any, id: str, **fields: Any) -> Observation:
+        who = (decision.tenant, decision.user, decision.session)
+        return Observation(kind, *who, self._host.clock(), id, previous=decision, **fields)
+
+    def _load(self, connection: Any, observation: Observation) -> tuple[Session, Versions]:
+        session, versions = self._conversations.load(
+            connection, observation.tenant, observation.session, observation.user
+        )
+        if session.user != observation.user:
+            raise OwnershipError(
+                f"session: {observation.session!r} belongs to another user. Open a new session."
+            )
+        return session, versions
+
+    def _begin(self, observation: Observation, state: ConversationState, versions: Versions) -> Turn:
+        turn = Turn(observation, state, self._host.config.learning, self._rng, self._preferences, versions)
+        if state.plugins:
+            turn.slices = from_json(to_json(state.plugins))
+        return turn
+
+    async def _act(self, turn: Turn, decision: Decision, result: Result | None) -> Turn:
+        turn.beliefs, turn.homeostasis = decision.beliefs, decision.homeostasis
+        for implementation in self._hooks.implementations["perform"]:
+            if result is None and implementation.plugin.name == decision.policy.plugin:
+                result = await self._hooks.attempt(implementation, turn, RESULT, policy=decision.policy)
+        turn.observation.result = result or Result(success=False)
+        return turn
+
+    async def _perceive_and_step(self, turn: Turn) -> Decision:
+        if turn.observation.kind == "message":
+            for implementation in self._hooks.implementations["classify"]:
+                turn.goal_probabilities = await self._hooks.attempt(implementation, turn, _normalised)
+                if turn.goal_probabilities is not None:
+                    break
+        for implementation in self._hooks.implementations["perceive"]:
+            turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
+        return self.step(turn)
+
+    def _commit(self, session: Session, turn: Turn, decision: Decision) -> None:
+        now, state = turn.observation.now, decision.state.model_dump_json()
+        with self._database.write() as connection:
+            if (
+                decision.idle
+            ):  # a tick leaves the state alone, as a turn may be under way or the host may hold it
+                self._conversations.post(connection, decision, decision.id, turn.emitted)
+            else:
+                self._conversations.advance(connection, session, state, now)
+            self._conversations.log(connection, decision, now)
+            if turn.changes:
+                self._host.store.on(connection).apply(turn.changes)
+
+    async def _announce(self, attempt: Callable[[], Awaitable[tuple[Decision, bool]]]) -> Decision:
+        """Trace a decision and, if it is new, show it to the plugins."""
+        with self._telemetry.operation("plan") as span:
+            decision, is_new = await _until_committed(attempt)
+            self._telemetry.decided(span, decision)
+            for implementation in self._hooks.implementations["decided"] if is_new else ():
+                try:
+                    await self._hooks.call(implementation, {"decision": decision})
+                except Exception as error:
+                    self._hooks.note(implementation.plugin, "decided", error)
+            return decision
+
+
+async def _until_committed(attempt: Callable[[], Awaitable[T]]) -> T:
+    deadline = time.monotonic() + RETRY_SECONDS
+    for tries in itertools.count():
+        try:
+            return await attempt()
+        except Superseded:
+            if time.monotonic() > deadline:
+                break
+            time.sleep(random.uniform(0, 0.001 * min(tries, 20)))
+    raise ConflictError("session: other calls keep changing it. Send one turn at a time.")
+
+
+def _pending(session: Session) -> dict[str, float]:
+    signals: dict[str, float] = {}
+    for source in from_json(session.inbox).values():
+        for name, value in source.items():
+            signals[name] = signals.get(name, 0.0) + value
+    return signals
+
+
+def _check_choice(choice: str | None, state: ConversationState) -> None:
+    if state.question is None:
+        raise InputError(f"option: got {choice!r}, but no question is open. Pass a message to `decide`.")
+    if choice is not None and choice not in state.question.choices:
+        raise InputError(
+            f"option: {choice!r} was not offered. Choose one of {state.question.choices}, or None."
+        )
+
+
+def _normalised(stated: Mapping[str | None, float]) -> dict[str | None, float]:
+    """A classifier's probabilities. Whatever they fall short of one goes to "none of these"."""
+    values = {name: float(value) for name, value in stated.items()}
+    total = sum(values.values())
+    if not (math.isfinite(total) and min(values.values(), default=0) >= 0):
+        raise ValueError("classify: probabilities must be finite and at least 0.")
+    values[None] = values.get(None, 0.0) + max(0.0, 1 - total)
+    return {name: value / max(total, 1) for name, value in values.items()}
