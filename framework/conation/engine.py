@@ -358,7 +358,7 @@ class Engine:
 
     def _find(self, decision: Decision | str, tenant: str | None) -> Decision:
         if isinstance(decision, Decision):
-            decision, tenant = decision.id, tenant or decision.tenant
+            return self._find(decision.id, tenant or decision.tenant)
         tenant = "default" if tenant is None else tenant
         check_names(decision=decision, tenant=tenant)
         with self.store.database.read() as connection:

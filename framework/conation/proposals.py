@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import to_json
+
 from conation.beliefs import Beliefs, check_hazards
 from conation.decision import Policy
 from conation.kernel.dialogue import QuestionTree
@@ -52,6 +54,8 @@ class Act:
             )
         for branch in self.branches:
             check_hazards(branch.hazards)
+        if self.arguments:
+            to_json(self.arguments)
 
 
 @dataclass(frozen=True, slots=True)

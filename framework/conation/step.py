@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
@@ -94,14 +94,15 @@ class Step:
         )
 
     def _believe(self, turn: Turn) -> None:
-        for _, turn.preferences in self._hooks.each("preferences", turn, PREFERENCES):
-            pass
-        for _, turn.homeostasis in self._hooks.each("regulate", turn, HOMEOSTASIS):
+        for _, preferences in self._hooks.each("preferences", turn, PREFERENCES):
+            turn.preferences = preferences
+        for _, homeostasis in self._hooks.each("regulate", turn, HOMEOSTASIS):
+            turn.homeostasis = homeostasis
             break
         if turn.observation.affect:
             turn.homeostasis = replace(turn.homeostasis, **turn.observation.affect)
-        for _, turn.beliefs in self._hooks.each("believe", turn, BELIEFS):
-            pass
+        for _, beliefs in self._hooks.each("believe", turn, BELIEFS):
+            turn.beliefs = beliefs
 
     def _propose(self, turn: Turn, performed: Sequence[str], barred: set[str], asked: int) -> Planner:
         """Gather the proposals that the hard limits and the guards let through."""
@@ -148,9 +149,8 @@ class Step:
                     raise ValueError(f"Selection: the answer is forbidden ({refusal}).")
             return selection
 
-        selection: Selection
         for _, selection in self._hooks.each("select", turn, check, candidates=candidates):
-            return selection
+            return cast(Selection, selection)
         raise PluginError("No plugin answers the select hook. Turn `selectors` on under `plugins`.")
 
     def _guide(self, turn: Turn, policy: Policy) -> Guidance:

@@ -62,9 +62,11 @@ class Turns:
                 ):
                     return done, False
                 before = ConversationState.model_validate_json(session.state) if state is None else state
-                observation.previous = before.question and self._conversations.decision(
-                    connection, observation.tenant, before.question.decision
-                )
+                observation.previous = None
+                if before.question is not None:
+                    observation.previous = self._conversations.decision(
+                        connection, observation.tenant, before.question.decision
+                    )
             if observation.previous is not None and observation.previous.user != observation.user:
                 raise OwnershipError(
                     "state: it comes from another user's conversation. Pass this user's own."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -160,9 +160,7 @@ class Conversations:
         waiting = [entry for entry in inbox.items() if entry[1]][-MAX_INBOX:]
         self._post.run(connection, {**values, "p_inbox": json.dumps(dict(waiting))})
 
-    def annotate(
-        self, connection: sa.Connection, id: str, column: Literal["report", "feedback"], value: str
-    ) -> bool:
+    def annotate(self, connection: sa.Connection, id: str, column: str, value: str) -> bool:
         """Store a decision's report or feedback. False if it was there already, or the decision is gone."""
         return bool(self._annotate[column].run(connection, {"p_id": id, "p_value": value}).rowcount)
 

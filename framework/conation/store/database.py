@@ -120,7 +120,7 @@ class Database:
             with self.read() as connection:
                 if not sa.inspect(connection).has_table(table):
                     return None
-                return connection.scalar(sa.table(table, sa.column("version_num")).select())  # type: ignore[no-any-return]
+                return connection.scalar(sa.table(table, sa.column("version_num")).select())
         except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
             raise ConfigError(f"database: cannot read {self.url}. Name a database or a new file.") from error
 

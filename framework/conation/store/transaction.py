@@ -21,7 +21,7 @@ def within(table: sa.Table, collection: Collection) -> sa.ColumnElement[bool]:
     return sa.and_(*(table.c[name] == value for name, value in collection._asdict().items()))
 
 
-def to_record(row: sa.Row[Any]) -> Record:
+def to_record(row: sa.Row[*tuple[Any, ...]]) -> Record:
     data, text = from_json(row.body)
     return Record(row.key, data, text, row.vector, row.user, row.version)
 

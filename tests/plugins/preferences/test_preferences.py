@@ -1,0 +1,55 @@
+import pytest
+
+from conation import ToolCall
+from conation.errors import ConfigError
+from tests.framework.support import BARE, WHO, Stated
+
+
+@pytest.fixture
+def with_soul(make_engine):
+    goals = [{"name": "a", "tool": "wire_money"}, {"name": "b"}]
+    return lambda **soul: make_engine({"soul": soul, "goals": goals, "plugins": BARE}, plugins=[Stated])
+
+
+@pytest.mark.parametrize(
+    ("message", "value", "without", "with_value"),
+    [
+        ("0.92", "Accuracy", "answer", "ask"),
+        ("0.85", "brevity", "ask", "answer"),
+        ("0.97", {"name": "Measure twice", "costs": {"wrong": 9}}, "answer", "ask"),
+        ("0.92", "Never let accuracy get in the way", "answer", "answer"),
+    ],
+)
+def test_a_value_changes_a_decision(with_soul, message, value, without, with_value):
+    assert with_soul().decide(message, **WHO).policy.action == without
+    assert with_soul(values=[value]).decide(message, **WHO).policy.action == with_value
+
+
+@pytest.mark.parametrize("check", [{"goals": ["a"]}, {"tools": ["wire_money"]}])
+def test_a_forbidden_goal_is_handed_off(with_soul, check):
+    decision = with_soul(guardrails=[{"rule": "No transfers", **check}]).decide("0.99", **WHO)
+    assert decision.policy.action == "handoff"
+    assert "No transfers" in decision.reason
+
+
+def test_a_misspelt_goal_in_a_guardrail_is_refused(with_soul):
+    with pytest.raises(ConfigError, match="no goal 'aa'"):
+        with_soul(guardrails=[{"rule": "No", "goals": ["aa"]}])
+
+
+def test_replies_and_tool_calls_are_reviewed(with_soul):
+    promise = 'Never say "guaranteed return"'
+    cards = {"rule": "cards", "patterns": [r"\d{16}"], "tools": ["wire_money"]}
+    advice = {"rule": "advice", "examples": ["You should buy shares in this company."]}
+    engine = with_soul(guardrails=[promise, cards, advice])
+    assert engine.reviews_replies
+    assert engine.review("It is a **Guaranteed**\n return!") == promise
+    assert engine.review("Hello. I think you should buy shares of that company.") == "advice"
+    assert engine.review(ToolCall(name="wire_money")) == "cards"
+    assert engine.review(ToolCall(name="mail", arguments={"to": [{"card": 4111111111111111}]})) == "cards"
+    assert engine.review("Your card should arrive on Monday.") is None
+    assert engine.review(ToolCall(name="mail", arguments={"body": "Hello"})) is None
+
+
+def test_replies_may_stream_when_no_guardrail_reads_them(with_soul):
+    assert not with_soul(guardrails=["Be kind", {"rule": "No", "tools": ["wire_money"]}]).reviews_replies
