@@ -1,0 +1,31 @@
+"""Spots telling phrases, which a sentence vector misses when the topic drowns them out."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from itertools import product
+
+READ_CHARACTERS = 2000
+_WORDS = re.compile(r"[a-z]+")
+
+
+class Phrases:
+    """A set of phrases, separated by commas or lines. `a|b` is either word, and apostrophes are left out."""
+
+    def __init__(self, listing: str) -> None:
+        starting = defaultdict(list)
+        for phrase in filter(str.strip, re.split(r"[,\n]", listing)):
+            for words in product(*(word.split("|") for word in phrase.split())):
+                starting[words[0]].append(f" {' '.join(words)} ")
+        self._starting = dict(starting)
+        self._first_words = frozenset(starting)
+
+    def found_in(self, text: str) -> bool:
+        words = _WORDS.findall(text[:READ_CHARACTERS].lower().replace("'", "").replace("’", ""))
+        spaced = f" {' '.join(words)} "
+        for word in self._first_words.intersection(words):
+            for phrase in self._starting[word]:
+                if phrase in spaced:
+                    return True
+        return False

@@ -1,0 +1,47 @@
+"""How procedures are put to the model that writes the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from conation.plugin import Guidance
+from conation_plugins.procedures.procedure import FINISH, Procedure, Step
+
+MAX_EXCEPTIONS = 6
+MAX_OFFERED = 3
+"""Procedures offered at once when no goal says which one is wanted."""
+CAUTION = (
+    "Take every argument from this conversation, asking for what is missing, and never skip an approval."
+)
+
+
+def advice_for_goal(procedure: Procedure, history: Sequence[Step], cues: Sequence[str]) -> Guidance | None:
+    """What is left of a goal's procedure for this turn."""
+    steps = procedure.plan(history, cues)
+    if not steps:
+        return None
+    tools = [action for action in steps if action not in ("retrieve", FINISH)]
+    lead = f"This has worked for {procedure.name}:"
+    instructions = [f"{lead} {_route(procedure, tools)} {CAUTION}"] if tools else []
+    return Guidance(procedure=procedure.name, steps=steps, instructions=instructions)
+
+
+def advice_for_tools(procedures: Sequence[Procedure]) -> Guidance | None:
+    """The most successful procedures that belong to no goal, each known by its first tool."""
+    routes = []
+    for procedure in sorted(procedures, key=lambda procedure: -procedure.successes)[:MAX_OFFERED]:
+        tools = [action for action in procedure.plan() if action not in ("retrieve", FINISH)]
+        routes.append(
+            f"If the request calls for {procedure.name}, this has worked: {_route(procedure, tools)}"
+        )
+    return Guidance(instructions=[" ".join([*routes, CAUTION])]) if routes else None
+
+
+def _route(procedure: Procedure, tools: Sequence[str]) -> str:
+    sentences = [f"call {', then '.join(map(procedure.label, tools))}."]
+    on_results = [
+        f"After {rule.after}, if {rule.condition}: {procedure.label(rule.do)}."
+        for rule in procedure.rules
+        if rule.after in tools and any(kind == "result" for kind, _ in (*rule.when, *rule.unless))
+    ]
+    return " ".join(sentences + on_results[:MAX_EXCEPTIONS])
