@@ -1,1 +1,6 @@
 """Long-term memory, knowledge and rest."""
+
+from conation_plugins.memory.partitions import Partition
+from conation_plugins.memory.plugin import Episode, MemoryPlugin, MemorySettings
+
+__all__ = ["Episode", "MemoryPlugin", "MemorySettings", "Partition"]

@@ -45,12 +45,19 @@ _STANCE = re.compile(
 )
 _SEVERAL = re.compile(r"[,;?]| (?:and|but|with|because|also|too|if|when|until|as well)\b")
 _NAME = re.compile(r"(?<= )[A-Z][^\W_]*")
+_EMPHASIS = re.compile(r"\b(?:the|really|actually|indeed)\b|[,.!](?= )")
 _PAST = re.compile(r" (?:in (?:19|20)\d\d|ago|as a (?:child|kid))\b")
 
 
-def wording(text: str) -> str:
-    """What two copies of one statement share, whatever their case, spacing and closing punctuation."""
+def _tidy(text: str) -> str:
     return " ".join(text.casefold().replace("’", "'").split()).rstrip(".! ")
+
+
+def gist(text: str) -> str:
+    """What two copies of one statement share, whatever their case, emphasis and contractions."""
+    for short, full in (("n't", " not"), ("'m", " am"), ("'re", " are"), ("'ve", " have")):
+        text = _tidy(text).replace(short, full)
+    return " ".join(_EMPHASIS.sub(" ", text).split())
 
 
 def claim(text: str) -> tuple[str, str] | None:
@@ -59,7 +66,7 @@ def claim(text: str) -> tuple[str, str] | None:
     if len(said) > MAX_CHARACTERS or len(sentences(said)) != 1:
         return None
     names = {name.casefold() for name in _NAME.findall(said)}
-    said = wording(_FILLER.sub("", wording(said.replace(" New ", " New_")))).strip(", ")
+    said = _tidy(_FILLER.sub("", _tidy(said.replace(" New ", " New_")))).strip(", ")
     # Replacing a statement of several things would lose the others.
     if _SEVERAL.search(said) or _PAST.search(said):
         return None

@@ -57,8 +57,10 @@ class Documents:
         """Whether to look for changes again. Looking takes up about 1% of the time at most."""
         return time.perf_counter() - self._scanned > min(100 * self.scan_seconds, 10.0)
 
-    def refresh(self) -> None:
+    def refresh(self, *, wait: bool = True) -> None:
         """Index what is new or changed, and drop what is gone."""
+        if not wait and self._lock.locked():
+            return
         with self._lock:
             start = time.thread_time()
             stamps = dict(self._scan())
@@ -142,7 +144,7 @@ def _entries(path: Path, stamp: Stamp) -> list[Entry]:
             # Passages are neighbours within a section only.
             thread=f"{name}#{heading}",
             order=number,
-            data={"source": name, "body": body},
+            data={"source": name, "heading": heading},
         )
         for number, (heading, body) in enumerate(read_passages(path), 1)
     ]

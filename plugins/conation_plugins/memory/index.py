@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.embedding import Vectors
+from conation.embedding import Embedder, Vectors
 from conation_plugins.memory.periods import DAY, named_period
 from conation_plugins.memory.vectors import VectorTable, grown, top
 from conation_plugins.memory.words import TIME_WORDS, split_speaker, terms
@@ -50,6 +50,8 @@ class Shelf(IntFlag):
     EPISODES = 2
     DOCUMENTS = 4
     ARCHIVE = 8
+    SUPERSEDED = 16
+    MERGED = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,13 @@ class Hit(NamedTuple):
     score: float
     match: float
     """How well the entry alone fits the query: 0 for unrelated text, about 1 for the same words."""
+
+
+def new_index(embedder: Embedder) -> Index:
+    """An empty index that suits an embedder, whose probe texts have nothing in common."""
+    probes = embedder.probes
+    unrelated = np.vecdot(probes, np.roll(probes, 1, axis=0)).min()
+    return Index(embedder.dimensions, float(np.clip(unrelated, 0, 0.9)))
 
 
 class Index:
@@ -121,6 +130,10 @@ class Index:
         with self.lock:
             return self._entries[self._row[key]] if key in self._row else None
 
+    def keys(self, shelves: Shelf) -> list[str]:
+        with self.lock:
+            return [self._entries[row].key for row in np.flatnonzero(self._on(shelves)).tolist()]
+
     def vectors(self, keys: Iterable[str]) -> Vectors:
         """The vector of each key. That of a missing key is zero."""
         with self.lock:
@@ -136,21 +149,21 @@ class Index:
     def put(self, items: Iterable[tuple[Entry, Vectors]]) -> None:
         """Add entries, each of which replaces any with its key."""
         with self.lock:
-            fresh = []
-            for entry, vector in {item[0].key: item for item in items}.values():
-                row = self._row.get(entry.key, 0)
-                old = self._entries[row]
-                if row and (old.text, old.at, old.order) == (entry.text, entry.at, entry.order):
-                    self._entries[row], self._shelf[row] = entry, entry.shelf
-                else:
-                    self.remove(entry.key)
-                    fresh.append((entry, vector))
+            fresh = list({item[0].key: item for item in items}.values())
+            for entry, _ in fresh:
+                self.remove(entry.key)
             if fresh:
                 self._vectors.extend([vector for _, vector in fresh])
                 for name in ("_shelf", "_asks", "_at", "_length", "_before", "_after"):
                     setattr(self, name, grown(getattr(self, name), self._vectors.size))
                 for entry, _ in fresh:
                     self._append(entry)
+
+    def amend(self, entry: Entry) -> None:
+        """Change an entry's shelf or data, and nothing else."""
+        with self.lock:
+            row = self._row[entry.key]
+            self._entries[row], self._shelf[row] = entry, entry.shelf
 
     def remove(self, key: str) -> None:
         with self.lock:

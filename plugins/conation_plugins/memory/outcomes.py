@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conation.embedding import Vectors
+from conation.plugin import Record
 from conation_plugins.memory.vectors import fold
 
+OUTCOMES = "memory.outcomes"
 DIMENSIONS = 384
 PRIOR_OUTCOMES = 4.0
 """How many outcomes the prior is worth, against those of all questions."""
@@ -53,3 +56,34 @@ def features(vectors: Vectors) -> NDArray[np.float64]:
     rows = np.ones((*vectors.shape[:-1], DIMENSIONS + 1))
     rows[..., 1:] = fold(vectors, DIMENSIONS)
     return rows
+
+
+class Outcomes:
+    """One tenant's record of searches: a correction for each way, and how often each partition had results."""
+
+    def __init__(self) -> None:
+        self.corrections: dict[str, Correction] = {}
+        self.searches: Counter[tuple[str, bool]] = Counter()
+        self._learned: dict[str, tuple[str, Vectors, float]] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.corrections.values()) + 2000 * len(self._learned)
+
+    @staticmethod
+    def fold(view: Outcomes | None, records: list[Record]) -> Outcomes:
+        view = view or Outcomes()
+        changes: dict[tuple[str, int], list[tuple[Vectors, float]]] = defaultdict(list)
+        for record in records:
+            view.searches.update(record.data.get("found", {}).items())
+            if old := view._learned.pop(record.key, None):
+                changes[old[0], -1].append(old[1:])
+            if record.vector is not None:
+                way, surprise = record.data["way"], record.data["success"] - record.data["expected"]
+                view._learned[record.key] = (way, fold(record.vector, DIMENSIONS), surprise)
+                changes[way, 1].append((record.vector, surprise))
+        for (way, sign), outcomes in changes.items():
+            if way not in view.corrections:
+                view.corrections = {**view.corrections, way: Correction()}
+            view.corrections[way].update([vector for vector, _ in outcomes], [s for _, s in outcomes], sign)
+        return view

@@ -20,7 +20,7 @@ class Partition:
     """Somewhere outside Conation's database to look for an answer."""
 
     source: Any
-    """A LangChain retriever, a LangGraph store, or a function of `(query, tenant, user)` that returns texts."""
+    """A LangChain retriever, a LangGraph store, or a function from `(query, tenant, user)` to texts."""
     cost: float = 1.0
     """Of one search, as a multiple of `costs.retrieve`."""
     namespace: Sequence[str] = ("memories", "{tenant}", "{user}")
@@ -29,7 +29,7 @@ class Partition:
     def __post_init__(self) -> None:
         if not (hasattr(self.source, "invoke") or hasattr(self.source, "search") or callable(self.source)):
             raise ConfigError(
-                f"partition: got {self.source!r}. Give a LangChain retriever, a LangGraph store or a function."
+                f"partition: got {self.source!r}. Give a retriever, a LangGraph store or a function."
             )
         if not 0 <= self.cost < 1e6:
             raise ConfigError(f"partition: cost is {self.cost}. It must be at least 0, and finite.")

@@ -10,12 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from conation.embedding import Vectors
-from conation_plugins.memory.words import TIME_WORDS, sentences, terms
+from conation_plugins.memory.words import SELF, TIME_WORDS, sentences, terms
 
 HISTORY = 300
 """How many earlier memories an episode is compared with."""
 
-SELF = re.compile(r"\b(?:i|my|me|mine|we|our|us)\b", re.IGNORECASE)
 _OTHER = re.compile(r"\byour?\b")
 _NAME = re.compile(r"[a-z] [A-Z][a-z]")
 _COUNTED = [TIME_WORDS, *map(re.compile, (r"\?", r"\d+", r"\wed\b", r"\ban?\b", r"\bmy\b"))]

@@ -25,6 +25,10 @@ QUESTION = re.compile(
     r"|tell me|remind me|explain)\b",
     re.IGNORECASE,
 )
+SELF = re.compile(r"\b(?:i|my|me|mine|we|our|us)\b", re.IGNORECASE)
+_REQUEST = re.compile(
+    r"\b(?:please|help|need|want|would like|i'd like|(?:can|could) you|tell me|how)\b", re.IGNORECASE
+)
 _SPEAKER = re.compile(r"(?:[\[(][^\])]{0,60}[\])]\s*)?([^\W\d][\w.'-]{0,30})(?: [A-Z][\w.'-]{0,30})?:\s+")
 # Chinese and Japanese put no spaces between words, so each of their characters is a term.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
@@ -56,6 +60,18 @@ def split_speaker(text: str) -> tuple[str, str]:
 
 def is_question(text: str) -> bool:
     return "?" in text or QUESTION.match(text) is not None
+
+
+def only_asks(text: str) -> bool:
+    return all(part[-1] == "?" or (part[-1] not in ".!" and QUESTION.match(part)) for part in sentences(text))
+
+
+def discloses(text: str) -> bool:
+    """Whether the speaker says something of their own life, apart from any request."""
+    return any(
+        SELF.search(part) and not (is_question(part) or _REQUEST.search(part))
+        for part in sentences(text[:2000])
+    )
 
 
 def count_tokens(text: str) -> int:

@@ -7,9 +7,10 @@ EXPECTED = [
     ("Help > Delivery", "It is free."),
 ]
 MARKDOWN = "# Help\n## Refunds\nRefunds take five days.\n\nAsk at the café.\n\nDelivery\n---\nIt is free.\n"
-HTML = """<html><head><title>x</title><style>p {}</style></head><body><nav>Home</nav><h1>Help</h1>
-<h2>Refunds</h2><p>Refunds take
-  <b>five</b> days.<p>Ask at the caf&eacute;.</p><script>track()</script><!-- old --><h2>Delivery</h2>It is free."""
+HTML = """<html><head><title>x</title><style>p {}</style></head><body>
+<nav>Home</nav><h1>Help</h1><h2>Refunds</h2><p>Refunds take
+  <b>five</b> days.<p>Ask at the caf&eacute;.</p><script>track()</script><!-- old -->
+<h2>Delivery</h2>It is free."""
 
 
 @pytest.mark.parametrize(

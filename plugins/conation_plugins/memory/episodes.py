@@ -1,0 +1,80 @@
+"""Users' messages become episodes off the reply path. The decision log is the queue, so a crash loses none."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+
+from conation.embedding import Vectors
+from conation.plugin import Collection, Decision, Record
+from conation_plugins.memory.gate import verdict
+from conation_plugins.memory.index import Shelf
+from conation_plugins.memory.library import Library
+from conation_plugins.memory.memories import CURSOR, MEMORIES, memory_record
+from conation_plugins.memory.outliers import Outliers
+from conation_plugins.memory.salience import HISTORY, describe
+from conation_plugins.memory.vectors import fold
+
+BATCH = 200
+MAX_CHARACTERS = 4000
+OUTLIER_DIMENSIONS = 128
+OUTLIER_HISTORY = 100
+"""Episodes that a user needs before any can be called unusual."""
+
+
+def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[str, Vectors]) -> None:
+    """Store the user's messages that are not yet episodes. `vectors` has those already embedded, by decision."""
+    collection, memories = Collection(MEMORIES, tenant, user), library.memories(tenant, user)
+    log = library.host.store.conversations.history(
+        tenant, user=user, after=memories.cursor if memories else 0
+    )
+    while batch := list(islice(log, BATCH)):
+        said = [logged.decision for logged in batch if (logged.decision.message or "").strip()]
+        if not said:
+            continue
+        records = _episodes(library, said, vectors)
+        with library.writing(tenant, said[0].id) as transaction:
+            transaction.lock(collection)
+            cursor = transaction.get(collection, CURSOR)
+            # Another process may have got here first.
+            if cursor is None or cursor.data["sequence"] < batch[-1].sequence:
+                transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
+
+
+def _episodes(library: Library, said: Sequence[Decision], known: Mapping[str, Vectors]) -> list[Record]:
+    texts = [(decision.message or "")[:MAX_CHARACTERS] for decision in said]
+    unknown = [text for decision, text in zip(said, texts, strict=True) if decision.id not in known]
+    embedded = iter(library.host.embedder.documents(unknown) if unknown else ())
+    vectors = np.stack([known[decision.id] if decision.id in known else next(embedded) for decision in said])
+
+    memories = library.memories(said[0].tenant, said[0].user)
+    earlier = memories.index.latest(HISTORY, Shelf.EPISODES | Shelf.ARCHIVE) if memories else []
+    history = memories.index.vectors(entry.key for entry in earlier) if memories else vectors[:0]
+    features = describe(
+        [*(entry.text for entry in earlier), *texts],
+        np.concatenate([history, vectors]),
+        [decision.state.turn - 1 for decision in said],
+    )
+    shares = library.usefulness(said[0].tenant).gate.shares(features)
+    unusual = np.zeros(len(said), bool)
+    if len(history) >= OUTLIER_HISTORY:
+        unusual = Outliers.fit(fold(history, OUTLIER_DIMENSIONS)).flags(fold(vectors, OUTLIER_DIMENSIONS))
+    return [
+        memory_record(
+            f"episode-{decision.id}",
+            texts[n],
+            vectors[n],
+            "episodes",
+            decision.at.timestamp(),
+            library.next_order(),
+            session=decision.session,
+            turn=decision.state.turn,
+            features=features[n],
+            # The forest knows nothing of an outlier's like, so its vote waits for the next reflection.
+            verdict="held" if unusual[n] else verdict(shares[n]),
+            outlier=bool(unusual[n]),
+        )
+        for n, decision in enumerate(said)
+    ]

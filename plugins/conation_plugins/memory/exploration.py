@@ -1,0 +1,200 @@
+"""The `retrieve` policy: when it is offered, what it does, and what is learned from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conation.plugin import MISSING, Act, Beliefs, Guidance, Policy, PolicyType, Record, Result, State, Turn
+from conation_plugins.memory import prospects
+from conation_plugins.memory.documents import Documents
+from conation_plugins.memory.index import Query, Shelf
+from conation_plugins.memory.library import Library
+from conation_plugins.memory.memories import Memories
+from conation_plugins.memory.outcomes import OUTCOMES, Outcomes
+from conation_plugins.memory.partitions import Partition
+from conation_plugins.memory.prospects import COVERED, DIRECT, NEEDED, NEGLIGIBLE, Lead
+from conation_plugins.memory.retrieval import Search, quotable
+from conation_plugins.memory.upkeep import Upkeep
+from conation_plugins.memory.usefulness import USES, use_record
+
+NAMES = ("retrieve", PolicyType.EPISTEMIC_EXPLORATION)
+TURNS_IN_VIEW = 4
+"""The turns that the model is taken to see of a conversation that has been shortened."""
+CREDITED = 3
+"""How many of the best passages count as useful when an answer succeeds."""
+QUICK_SCAN_SECONDS = 0.0005
+MAX_QUESTION_CHARACTERS = 2000
+
+
+class Sources(NamedTuple):
+    """What a turn may search."""
+
+    memories: Memories | None
+    outcomes: Outcomes | None
+
+
+class Exploration:
+    """Its part of the state, `search`, holds the prospects of the request being served."""
+
+    def __init__(self, library: Library, upkeep: Upkeep, documents: Documents | None, results: int) -> None:
+        self.partitions: dict[str, Partition] = {}
+        self._library, self._upkeep, self._documents, self._results = library, upkeep, documents, results
+        self._host = library.host
+
+    def sources(self, turn: Turn) -> Sources | None:
+        seen, documents = turn.observation, self._documents
+        if documents is not None and documents.due:
+            if documents.scan_seconds < QUICK_SCAN_SECONDS:
+                documents.refresh(wait=False)
+            else:
+                self._upkeep.soon(documents.refresh)
+        memories = self._library.memories(seen.tenant, seen.user, turn.versions) if turn.versions else None
+        if memories or documents or self.partitions or self._upkeep.waiting.get((seen.tenant, seen.user)):
+            return Sources(memories, self._library.outcomes(seen.tenant, turn.versions))
+        return None
+
+    def believe(self, turn: Turn, state: State, sources: Sources | None) -> Beliefs | None:
+        seen = turn.observation
+        if turn.opens_request:
+            state.pop("search", None)
+            if sources is not None and seen.text and seen.embedding is not None:
+                self._survey(turn, state, sources)
+        search = state.get("search")
+        if search is None or seen.idle:
+            return None
+        if (
+            seen.result is not None
+            and seen.previous is not None
+            and seen.previous.policy.action == "retrieve"
+        ):
+            _observe(search, seen.previous.policy, seen.result, failed=bool(turn.failures))
+        return prospects.with_known(turn.beliefs, search["known"]).with_hazard(MISSING, search["missing"])
+
+    def propose(self, turn: Turn, state: State) -> Iterator[Act]:
+        if not turn.observation.idle:
+            for way in state["search"]["ways"]:
+                yield prospects.as_act(way, turn.preferences.costs.of("retrieve"))
+
+    def search(
+        self, tenant: str, user: str, partitions: Sequence[str], search: Search, skip: str = ""
+    ) -> dict[str, bool]:
+        """Search some partitions, and say of each one outside whether it had results."""
+        if "episodes" in partitions and self._upkeep.waiting.get((tenant, user)):
+            self._upkeep.record((tenant, user))
+        if {"facts", "episodes"} & set(partitions) and (memories := self._library.memories(tenant, user)):
+            search.in_memories(memories, partitions, skip)
+        if "documents" in partitions and self._documents is not None:
+            search.in_documents(self._documents)
+        outside = {name: self.partitions[name] for name in partitions if name in self.partitions}
+        return {name: bool(search.in_outside(name, one, tenant, user)) for name, one in outside.items()}
+
+    def perform(self, turn: Turn, policy: Policy) -> Result:
+        seen, text, deep = turn.observation, turn.request or "", policy.arguments["deep"]
+        query = Query.of(text, self._host.embedder.query(text), seen.now)
+        search = Search(query, self._results * (1 + deep), deep)
+        own = f"episode-{turn.conversation.request}"
+        found = self.search(seen.tenant, seen.user, policy.arguments["partitions"], search, own)
+        if found and turn.learning:
+            turn.put(turn.collection(OUTCOMES, shared=True), Record(f"found {seen.id}", {"found": found}))
+        passages = search.passages(self._host.config.limits.context_tokens)
+        if not passages:
+            return Result(success=False)
+        data = {}
+        if found and self._host.goals:
+            # A retriever returns its nearest passages, however far off they are.
+            vectors = self._host.embedder.documents([passage.text for passage in passages[:CREDITED]])
+            data["known"] = prospects.relevance(float(np.vecdot(vectors, query.vector).max()) * 0.9)
+        return Result(guidance=Guidance(passages=passages, reply=quotable(passages[0])), data=data)
+
+    def learn(self, turn: Turn, search: Mapping[str, Any] | None) -> None:
+        """Feedback on a search, or on the answer to its request, says how good that way was."""
+        seen = turn.observation
+        about, feedback = seen.previous, seen.feedback
+        if search is None or about is None or feedback is None or about.request is None:
+            return
+        policy, key = about.policy, f"request {about.state.request}"
+        if policy.action == "retrieve":
+            search = dict(search)
+            _observe(search, policy, Result(), failed=False)
+        elif policy.action != "answer" or not self._may_need(policy.goal) or policy.about == "small_talk":
+            return
+        record = Record(key)
+        # An answer to the wrong goal says nothing of the search.
+        if feedback.goal in (None, policy.goal):
+            query = Query.of(about.request, self._host.embedder.query(about.request), seen.now)
+            record = outcome_record(key, query, search.get("way", DIRECT), search["prior"], feedback.success)
+        turn.put(turn.collection(OUTCOMES, shared=True), record)
+        used = [p.id for p in about.guidance.passages[:CREDITED] if p.partition == "episodes"]
+        if used and (memories := self._library.memories(seen.tenant, seen.user, turn.versions)):
+            use = use_record(key, memories, used if feedback.success else (), seen.user)
+            turn.put(turn.collection(USES, shared=True), use)
+
+    def shared_leads(self, query: Query, outcomes: Outcomes | None) -> dict[str, Lead]:
+        """The leads in the partitions that belong to no user."""
+        leads = {
+            name: prospects.outside_lead(name, one.cost, outcomes) for name, one in self.partitions.items()
+        }
+        if self._documents is not None and (hits := self._documents.index.closest(query, 1, Shelf.DOCUMENTS)):
+            leads["documents"] = Lead(prospects.relevance(hits[0].match), NEEDED)
+        return leads
+
+    def _may_need(self, goal: str | None) -> bool:
+        known = self._host.goals.get(goal or "")
+        return known is None or not (known.answer or known.tool)
+
+    def _survey(self, turn: Turn, state: State, sources: Sources) -> None:
+        seen, beliefs, memories = turn.observation, turn.beliefs, sources.memories
+        text = (seen.text or "")[:MAX_QUESTION_CHARACTERS]
+        # What the user once said seldom bears on a request that a goal explains.
+        unexplained = beliefs.knowledge + beliefs.none
+        personal = (unexplained > 0.5 and prospects.about_self(text)) or (
+            unexplained > 0.02 and prospects.recollects(text)
+        )
+        if seen.embedding is None or not (
+            personal or self._documents or self.partitions or (memories and memories.facts)
+        ):
+            return
+        query = Query.of(text, seen.embedding, seen.now)
+        leads = self.shared_leads(query, sources.outcomes)
+        if memories and memories.facts:
+            leads["facts"] = prospects.fact_lead(memories, query)
+        if personal:
+            seen_from = turn.conversation.turn - TURNS_IN_VIEW if "budget" in state else 0
+            waiting = list(self._upkeep.waiting.get((seen.tenant, seen.user), {}).values())
+            recent = [
+                (said.text, said.vector)
+                for said in waiting
+                if said.session != seen.session or said.turn < seen_from
+            ]
+            leads["episodes"] = prospects.episode_lead(memories, query, recent, seen.session, seen_from)
+        leads = {name: lead for name, lead in leads.items() if max(lead.holds, lead.archived) > NEGLIGIBLE}
+        if not leads:
+            return
+        search = state["search"] = prospects.weigh(leads, seen.embedding, sources.outcomes)
+        local = [
+            max(lead.holds, lead.archived) for name, lead in leads.items() if name not in self.partitions
+        ]
+        search["held"] = max(local, default=0.0)
+        search["known"] = max(search["held"], COVERED * (len(local) < len(leads)))
+        barred = (*seen.without, *self._host.config.disabled)
+        if any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
+            search.update(missing=0.0, known=0.0, ways=[])
+
+
+def outcome_record(
+    key: str, query: Query, way: str, expected: float, success: bool, user: str = ""
+) -> Record:
+    return Record(key, {"way": way, "expected": expected, "success": success}, query.text, query.vector, user)
+
+
+def _observe(search: dict[str, Any], policy: Policy, result: Result, *, failed: bool) -> None:
+    """Note in the state what came of a search. One that broke down leaves what is missing as it was."""
+    for way in search["ways"]:
+        if all(way[name] == policy.arguments.get(name) for name in ("partitions", "deep")) and not failed:
+            name = prospects.way_name(way["partitions"], way["deep"])
+            search.update(way=name, prior=way["prior"], missing=way["missing"] * result.success)
+    judged = result.data.get("known", search["known"])
+    search.update(ways=[], known=max(search["held"], judged) if result.success else 0.0)

@@ -1,0 +1,199 @@
+"""One user's facts and episodes: how they are stored, and the view of them that is searched.
+
+A memory's record is written once. What rest concludes about it goes in a note beside it, which names the
+memory's `order`, so that rest can never bring back text that `remember` has replaced meanwhile.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from conation.plugin import Memory, Record
+from conation_plugins.memory.index import Entry, Hit, Index, Query, Shelf
+from conation_plugins.memory.periods import named_period
+from conation_plugins.memory.words import only_asks
+
+MEMORIES = "memory.items"
+CURSOR = "cursor"
+FORMAT = 1
+
+LIVE = Shelf.FACTS | Shelf.EPISODES
+STRONG_MATCH = 0.33
+"""The match at which an entry is as likely as not to bear on a query."""
+WEAK_MATCH = 0.23
+ASKING_PENALTY = 6.0
+"""Points off an episode that only asks, and so best matches the same question. Only deep search shows it."""
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_ASKS_OF_THE_PAST = re.compile(r"\b(?:before|used? to|previous(?:ly)?|former(?:ly)?|old|did|was)\b", re.I)
+
+
+def memory_record(
+    id: str, text: str, vector: Any, partition: str, at: float, order: int, **data: Any
+) -> Record:
+    return Record(
+        f"m:{id}", {"v": FORMAT, "partition": partition, "at": at, "order": order, **data}, text, vector
+    )
+
+
+def note_record(entry: Entry, **changes: Any) -> Record:
+    """The note on an entry, with some of `verdict`, `outlier`, `successor`, `merged` and `links` changed."""
+    return Record(f"n:{entry.key}", {**entry.data["note"], **changes, "order": entry.order})
+
+
+def as_memory(hit: Hit) -> Memory:
+    entry = hit.entry
+    if entry.shelf == Shelf.DOCUMENTS:
+        # The headings go with the source, so that the text can stand as a reply.
+        heading = entry.data["heading"]
+        source, text = (
+            f"{entry.data['source']}: {heading}".removesuffix(": "),
+            entry.text[len(heading) :].lstrip(),
+        )
+        return Memory(id=entry.key, text=text, score=hit.score, partition="documents", source=source)
+    return Memory(
+        id=entry.key,
+        text=entry.text,
+        score=hit.score,
+        partition=entry.data["partition"],
+        source="an earlier statement, since replaced" if entry.shelf == Shelf.SUPERSEDED else None,
+        at=_EPOCH + timedelta(seconds=entry.at),
+    )
+
+
+class Memories:
+    """The view of a user's collection."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self.cursor = 0
+        """The last decision in the log that has been made an episode."""
+        self.facts = 0
+        self.flagged: set[str] = set()
+        """Outliers that await a revote."""
+        self.unlinked: dict[str, None] = {}
+        """The memories that wandering has yet to visit."""
+        self.unsorted: list[str] = []
+        """The memories that are not yet in `groups`. Reflection files them, which keeps loading quick."""
+        self.groups: dict[str, dict[str, int]] = {}
+        """Memories that may repeat or replace each other, each with its `order`."""
+        self.crowded: set[str] = set()
+        """The groups of more than one."""
+        self._predecessors: dict[str, set[str]] = defaultdict(set)
+
+    @property
+    def nbytes(self) -> int:
+        return self.index.nbytes + 700 * len(self.index)
+
+    def fold(self, records: list[Record]) -> None:
+        with self.index.lock:
+            written = [record for record in records if record.key.startswith("m:")]
+            self.index.put(
+                (self._enter(record), record.vector) for record in written if record.vector is not None
+            )
+            for record in records:
+                if record.key == CURSOR:
+                    self.cursor = record.data["sequence"]
+                elif record.key.startswith("n:"):
+                    entry = self.index.get(record.key[2:])
+                    if entry is not None and entry.order == record.data["order"]:
+                        self._shelve(entry, record.data)
+            # What a memory replaced comes back when that memory is itself rewritten.
+            for record in written if self._predecessors else ():
+                for key in list(self._predecessors.get(record.key[2:], ())):
+                    if entry := self.index.get(key):
+                        self._shelve(entry, entry.data["note"])
+
+    def linked(self, entry: Entry) -> Iterator[Entry]:
+        for key, order in entry.data["note"].get("links", {}).items():
+            if other := self._exactly(key, order):
+                yield self.current(other)
+
+    def current(self, entry: Entry) -> Entry:
+        """The entry itself, or the one that has taken its place."""
+        for _ in range(16):
+            successor = entry.data["note"].get("successor")
+            if not (successor and (newer := self._exactly(*successor))):
+                break
+            entry = newer
+        return entry
+
+    def find(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
+        """The best memories. A superseded one yields to its successor, and links displace unrelated ones."""
+        wants_past = bool(
+            shelves & Shelf.ARCHIVE
+            or _ASKS_OF_THE_PAST.search(query.text)
+            or named_period(query.text, query.now)
+        )
+        hits: dict[str, Hit] = {}
+        for hit in self.index.search(query, 2 * count + 10, shelves | Shelf.SUPERSEDED):
+            entry = hit.entry
+            if entry.shelf == Shelf.SUPERSEDED:
+                newer = self.current(entry)
+                known = hits.get(newer.key, hit)
+                hits[newer.key] = Hit(newer, known.score, max(known.match, hit.match))
+                if not wants_past:
+                    continue
+            elif entry.shelf != Shelf.FACTS and only_asks(entry.text):
+                if not shelves & Shelf.ARCHIVE:
+                    continue
+                hit = Hit(entry, hit.score - ASKING_PENALTY, min(hit.match, WEAK_MATCH / 2))
+            hits.setdefault(entry.key, hit)
+        ranked = sorted(hits.values(), key=lambda hit: -hit.score)[:count]
+        return self._follow_links(ranked)[:count]
+
+    def _follow_links(self, ranked: list[Hit]) -> list[Hit]:
+        # On long conversations, letting a link push out a result with merit of its own lowered recall.
+        keep = len(ranked)
+        while keep and ranked[keep - 1].match < WEAK_MATCH and ranked[keep - 1].score < ranked[0].score * 0.6:
+            keep -= 1
+        hits = {hit.entry.key: hit for hit in ranked[:keep]}
+        for seed in ranked[: min(keep, 3)] if keep < len(ranked) else ():
+            for entry in self.linked(seed.entry) if seed.match >= STRONG_MATCH else ():
+                hits.setdefault(entry.key, Hit(entry, ranked[keep].score, WEAK_MATCH))
+        for hit in ranked[keep:]:
+            hits.setdefault(hit.entry.key, hit)
+        return list(hits.values())
+
+    def _exactly(self, key: str, order: int) -> Entry | None:
+        entry = self.index.get(key)
+        return entry if entry is not None and entry.order == order else None
+
+    def _enter(self, record: Record) -> Entry:
+        key, data = record.key[2:], {**record.data, "note": {}}
+        self.facts += data["partition"] == "facts"
+        self.unlinked[key] = None
+        self.unsorted.append(key)
+        if data.get("outlier"):
+            self.flagged.add(key)
+        return Entry(
+            key, record.text or "", _shelf(data), data["at"], data.get("session", ""), data["order"], data
+        )
+
+    def _shelve(self, entry: Entry, note: Any) -> None:
+        data = {**entry.data, "note": note}
+        shelf = _shelf(data)
+        if (successor := note.get("successor")) and self._exactly(*successor):
+            shelf = Shelf.MERGED if note.get("merged") else Shelf.SUPERSEDED
+            self._predecessors[successor[0]].add(entry.key)
+        if note.get("visited"):
+            self.unlinked.pop(entry.key, None)
+        if "verdict" in note:
+            self.flagged.discard(entry.key)
+        self.index.amend(replace(entry, shelf=shelf, data=data))
+
+
+def verdict_of(data: Any) -> str:
+    """Whether a memory is committed, held or archived. A fact is always committed."""
+    return str(data["note"].get("verdict") or data.get("verdict", "committed"))
+
+
+def _shelf(data: Any) -> Shelf:
+    if data["partition"] == "facts":
+        return Shelf.FACTS
+    return Shelf.ARCHIVE if verdict_of(data) == "archived" else Shelf.EPISODES

@@ -1,0 +1,184 @@
+"""Whether, where and how deep to search: what each way is expected to do for an answer."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conation.embedding import Vectors
+from conation.plugin import MISSING, Act, Beliefs, Branch, PolicyType
+from conation_plugins.memory.index import Query, Shelf
+from conation_plugins.memory.memories import LIVE, STRONG_MATCH, Memories
+from conation_plugins.memory.outcomes import PRIOR_OUTCOMES, Outcomes, features
+from conation_plugins.memory.words import discloses, is_question
+
+DIRECT = "direct"
+LOCAL = ("facts", "episodes", "documents", "procedures")
+
+GOOD = 0.85
+"""The prior chance that an answer is good when nothing is missing."""
+DEEP_GAIN = 0.01
+"""What a deep search is expected to add when nothing says that it is needed."""
+NEEDED = 0.9
+"""The prior chance that an answer is spoilt without a passage that bears on the question."""
+HELPFUL = 0.3
+"""The same for something that the user once said, or for whatever a retriever may return."""
+COVERED = 0.8
+"""The prior chance that a retriever covers a request which matches no goal."""
+NEGLIGIBLE = 0.005
+
+_ABOUT_SELF = re.compile(
+    r"\b(?:what|when|where|who|which|how (?:many|much|old|long))\b[^.?!]{0,60}?"
+    r"\b(?:my|our|(?:do|did|am|was|have|are|were) (?:i|we))\b|^\W*(?:do|did|am|have) i\b",
+    re.IGNORECASE,
+)
+_RECOLLECTS = re.compile(
+    r"\b(?:you (?:remember|recall)|remind me (?:what|where|when|who|which)|last time|about me"
+    r"|i (?:say|said|tell you|told you|mention(?:ed)?))\b",
+    re.IGNORECASE,
+)
+
+
+class Lead(NamedTuple):
+    """What a quick look says of one partition."""
+
+    holds: float
+    """The chance that it holds something that bears on the request."""
+    matters: float
+    """The chance that the answer is spoilt without that."""
+    archived: float = 0.0
+    """The chance that only a deep search finds it."""
+    cost: float = 0.0
+    """Of searching it, as a multiple of `costs.retrieve`. Local partitions share one search."""
+
+
+def relevance(match: float, midpoint: float = STRONG_MATCH) -> float:
+    return 0.5 + 0.5 * math.tanh((match - midpoint) / 0.055)
+
+
+def recollects(text: str) -> bool:
+    """Whether a message refers to what the user said before."""
+    return _RECOLLECTS.search(text) is not None
+
+
+def about_self(text: str) -> bool:
+    return _ABOUT_SELF.search(text) is not None
+
+
+def fact_lead(memories: Memories, query: Query) -> Lead:
+    hits = memories.index.closest(query, 1, Shelf.FACTS | Shelf.SUPERSEDED)
+    personal = about_self(query.text) or recollects(query.text)
+    holds = relevance(hits[0].match, STRONG_MATCH + (-0.04 if personal else 0.07)) if hits else 0.0
+    return Lead(holds, NEEDED if personal or is_question(query.text) else HELPFUL / 2)
+
+
+def episode_lead(
+    memories: Memories | None,
+    query: Query,
+    recent: Iterable[tuple[str, Vectors]],
+    session: str,
+    seen_from: int,
+) -> Lead:
+    """`recent` are messages that are not yet episodes. The model still sees this session from `seen_from` on."""
+    anything = recollects(query.text)
+    matches = [(float(np.vecdot(vector, query.vector)) * 0.9, text, False) for text, vector in recent]
+    for entry, match, _ in (
+        memories.index.closest(query, 8, LIVE & ~Shelf.FACTS | Shelf.ARCHIVE) if memories else ()
+    ):
+        if entry.thread != session or entry.data["turn"] < seen_from:
+            matches.append((match, entry.text, entry.shelf == Shelf.ARCHIVE))
+    best = {False: 0.0, True: 0.0}
+    for match, text, archived in matches:
+        if match > max(best[archived], 0.15) and (discloses(text) or (anything and not is_question(text))):
+            best[archived] = match
+    midpoint = STRONG_MATCH + (-0.04 if anything else 0.04)
+    shallow, deep = (relevance(best[archived], midpoint) for archived in (False, True))
+    return Lead(shallow, HELPFUL, deep if best[True] > best[False] else 0.0)
+
+
+def outside_lead(name: str, cost: float, outcomes: Outcomes | None) -> Lead:
+    found, empty = (outcomes.searches[name, result] if outcomes else 0 for result in (True, False))
+    return Lead((found + 4 * COVERED) / (found + empty + 4), HELPFUL, 0.0, cost)
+
+
+def way_name(partitions: Iterable[str], deep: bool) -> str:
+    return "+".join(sorted(partitions)) + ":deep" * deep
+
+
+def expected_success(leads: Mapping[str, Lead], partitions: Iterable[str], deep: bool) -> float:
+    """The prior chance of a good answer after searching some partitions."""
+    searched, chance = set(partitions), GOOD + DEEP_GAIN * deep
+    for name, lead in leads.items():
+        unread = max(lead.holds * (name not in searched), lead.archived * (not deep or name not in searched))
+        chance *= 1 - lead.matters * unread
+    return chance
+
+
+def weigh(leads: Mapping[str, Lead], vector: Vectors, outcomes: Outcomes | None) -> dict[str, Any]:
+    """The hazard that something is missing, and each way of searching that no cheaper one beats, as JSON."""
+    row = features(vector) if outcomes and outcomes.corrections else None
+
+    def appraise(partitions: list[str], deep: bool) -> dict[str, Any]:
+        prior = expected_success(leads, partitions, deep)
+        learned = outcomes.corrections.get(way_name(partitions, deep) or DIRECT) if outcomes else None
+        chosen = [leads[name] for name in partitions]
+        return {
+            "partitions": partitions,
+            "deep": deep,
+            "prior": prior,
+            "good": prior + (learned.predict(row) if learned and row is not None else 0.0),
+            "tried": learned.outcomes if learned else 0,
+            "cost": (any(name in LOCAL for name in partitions) + sum(lead.cost for lead in chosen))
+            * (1 + deep),
+            "found": 1 - math.prod(1 - max(lead.holds, lead.archived * deep) for lead in chosen),
+        }
+
+    local = [name for name in leads if name in LOCAL]
+    sets = dict.fromkeys([*((name,) for name in leads), tuple(local), tuple(leads)])
+    direct = appraise([], False)
+    ways = [appraise(list(partitions), deep) for partitions in sets if partitions for deep in (False, True)]
+    # Failures that no search would mend are not for want of something, and must not drive hand-offs.
+    best, reach = max(way["good"] for way in (direct, *ways)), max(way["found"] for way in ways)
+    missing = min(best - direct["good"], reach)
+    kept: list[dict[str, Any]] = []
+    for way in sorted(ways, key=lambda way: (way["cost"], -way["good"])):
+        way["missing"] = min(best - way["good"], reach)
+        if not kept or way["good"] > kept[-1]["good"]:
+            kept.append(way)
+    return {"missing": missing, "prior": direct["prior"], "ways": kept}
+
+
+def as_act(way: Mapping[str, Any], unit_cost: float) -> Act:
+    # What stays missing is spread over the searches that find something; the others show that nothing was there.
+    found = min(max(way["found"], way["missing"], 0.01), 0.99)
+    places = " and ".join(f"the {name}" if name in LOCAL else name for name in way["partitions"])
+    evidence = PRIOR_OUTCOMES + way["tried"]
+    return Act(
+        PolicyType.EPISTEMIC_EXPLORATION,
+        "retrieve",
+        unit_cost * way["cost"],
+        [Branch(found, {MISSING: min(way["missing"] / found, 1.0)}), Branch(1 - found, {MISSING: 0.0})],
+        f"the answer {'is probably' if found > 0.5 else 'may be'} in {places}{', deep down' * way['deep']}",
+        counts=[1 + found * 4 * evidence, 1 + (1 - found) * 4 * evidence],
+        arguments={"partitions": way["partitions"], "deep": way["deep"]},
+    )
+
+
+def with_known(beliefs: Beliefs, known: float) -> Beliefs:
+    """Given the chance that a partition answers the request, move what no goal explains to `knowledge`."""
+    unsure = known * max(0.0, 1 - 2 * max(beliefs.goals.values(), default=0.0))
+    moved = known * beliefs.none + unsure * (sum(beliefs.goals.values()) + beliefs.other)
+    if moved < 1e-6:
+        return beliefs
+    return replace(
+        beliefs,
+        goals={name: chance * (1 - unsure) for name, chance in beliefs.goals.items()},
+        other=beliefs.other * (1 - unsure),
+        none=beliefs.none * (1 - known),
+        knowledge=beliefs.knowledge + moved,
+    )

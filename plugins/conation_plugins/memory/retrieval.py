@@ -1,0 +1,111 @@
+"""A search across partitions, and the passages that it gives the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from conation.plugin import Memory
+from conation_plugins.memory.documents import Documents
+from conation_plugins.memory.index import Hit, Query, Shelf
+from conation_plugins.memory.memories import STRONG_MATCH, WEAK_MATCH, Memories, as_memory
+from conation_plugins.memory.partitions import Partition
+from conation_plugins.memory.words import count_tokens
+
+PASSAGE_SHARE = {False: 0.3, True: 0.45}
+"""Of the token budget, for a search that is not deep and one that is."""
+
+
+@dataclass(slots=True)
+class Search:
+    """One query's results, as a ranked list from each place."""
+
+    query: Query
+    count: int
+    deep: bool
+    strict: bool = True
+    """Whether to leave out what does not bear on the query."""
+    lists: list[tuple[float, list[Memory]]] = field(default_factory=list)
+    """Each with the match of its best result."""
+
+    def in_memories(self, memories: Memories, partitions: Sequence[str], skip: str = "") -> None:
+        shelves = Shelf.FACTS if "facts" in partitions else Shelf(0)
+        if "episodes" in partitions:
+            shelves |= Shelf.EPISODES | Shelf.ARCHIVE if self.deep else Shelf.EPISODES
+        if not shelves:
+            return
+        hits = self._relevant(
+            [h for h in memories.find(self.query, self.count + 1, shelves) if h.entry.key != skip]
+        )
+        followed = {hit.entry.key: hit for hit in hits[: self.count]}
+        for seed in hits[: 3 if self.deep else 1]:
+            for entry in memories.linked(seed.entry) if seed.match >= STRONG_MATCH else ():
+                followed.setdefault(entry.key, Hit(entry, min(hit.score for hit in hits), 0.0))
+        self._add(list(followed.values()))
+
+    def in_documents(self, documents: Documents) -> None:
+        self._add(self._relevant(documents.index.search(self.query, self.count, Shelf.DOCUMENTS)))
+
+    def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:
+        found = partition.search(name, self.query.text, tenant, user, self.count)
+        if self.deep and found:
+            # A second step, which looks for what the first result refers to.
+            onward = partition.search(
+                name, f"{self.query.text}\n{found[0].text[:300]}", tenant, user, self.count
+            )
+            found = _interleaved([found, onward])
+        if found:
+            self.lists.append((STRONG_MATCH, found))
+        return found
+
+    def results(self) -> list[Memory]:
+        """The best of each place in turn, as their scores share no scale."""
+        return _interleaved([found for _, found in sorted(self.lists, key=lambda pair: -pair[0])])
+
+    def passages(self, budget: int) -> list[Memory]:
+        """The results that fit their share of the token budget."""
+        room, kept = int(budget * PASSAGE_SHARE[self.deep]), list[Memory]()
+        for memory in self.results():
+            if not kept and count_tokens(memory.text) > room:
+                return [
+                    memory.model_copy(
+                        update={"text": memory.text.encode()[: 4 * room].decode(errors="ignore")}
+                    )
+                ]
+            if (size := count_tokens(memory.text) + 8) <= room or not kept:
+                room -= size
+                kept.append(memory)
+        return kept
+
+    def _relevant(self, hits: list[Hit]) -> list[Hit]:
+        if not self.strict:
+            return hits
+        best = max((hit.match for hit in hits), default=0.0)
+        if best < WEAK_MATCH - 0.03:
+            return []
+        # A weak match stays if its neighbours earned it a good score.
+        return [
+            hit
+            for hit in hits
+            if hit.match >= max(min(WEAK_MATCH, best), best / 2) or hit.score >= 0.75 * hits[0].score
+        ]
+
+    def _add(self, hits: list[Hit]) -> None:
+        if hits:
+            self.lists.append((max(hit.match for hit in hits), [as_memory(hit) for hit in hits]))
+
+
+def _interleaved(lists: Sequence[Sequence[Memory]]) -> list[Memory]:
+    merged: dict[tuple[str, str], Memory] = {}
+    for rank in zip_longest(*lists):
+        for memory in filter(None, rank):
+            merged.setdefault((memory.partition, memory.id), memory)
+    return list(merged.values())
+
+
+def quotable(passage: Memory) -> str:
+    """A passage as a reply, for an agent without a model."""
+    if passage.partition in ("facts", "episodes"):
+        return f"You told me: “{passage.text}”"
+    return passage.text
