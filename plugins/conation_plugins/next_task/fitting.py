@@ -25,7 +25,7 @@ MAX_FITTED_ANSWERS = 5000
 """For each learner. Their answers are replayed one after another, so a longer history only costs time."""
 MIN_SLOPE = 0.05
 
-# Prior precisions of ease, slope and the context's weights: a task stays near its axis, and that near the rest.
+# Prior precisions of ease, slope and the context's weights: a task stays near the mean of its axis.
 _TASK_PRECISION = np.array([1.3, 20.0, *[10.0] * (PARAMETERS - 2)])
 _AXIS_PRECISION = np.array([1.5, 20.0, *[20.0] * (PARAMETERS - 2)])
 _SHARED_PRECISION = np.array([1.0, *[10.0] * (PARAMETERS - 1)])

@@ -109,7 +109,7 @@ def _check(tasks: Sequence[Task], axes: Sequence[str], levels: Sequence[float]) 
 
 
 class Library:
-    """Tasks as arrays. A row is one task on one of its axes; a task's rows are adjacent, the main one last."""
+    """Tasks as arrays. A row is one task on one axis; a task's rows are adjacent, the main one last."""
 
     def __init__(
         self, tasks: Sequence[Task], axes: Sequence[str] = (), levels: Sequence[float] = DEFAULT_LEVELS
@@ -124,7 +124,7 @@ class Library:
         rows = [
             (index, self.axis_index[axis], weight, task.difficulty_on(axis))
             for index, task in enumerate(tasks)
-            for axis, weight in reversed(sorted(task.axes.items(), key=lambda item: -item[1]))
+            for axis, weight in sorted(task.axes.items(), key=lambda item: -item[1])[::-1]
         ]
         self.row_task, self.row_axis, weights, difficulties = map(np.array, zip(*rows, strict=True))
         self.bounds = np.searchsorted(self.row_task, np.arange(len(tasks) + 1))

@@ -50,6 +50,23 @@ class Learners:
     axis_form: Floats
     attempts: Floats
 
+    def take(self, learners: Integers) -> Learners:
+        """A copy of some learners, where each has the same number of adjacent tracks."""
+        axes = len(self.attempts) // len(self.offset)
+        tracks = (learners[:, None] * axes + np.arange(axes)).ravel()
+        last = self.last_track[learners]
+        return Learners(
+            self.offset[learners],
+            self.offset_variance[learners],
+            self.scale[learners],
+            self.scale_variance[learners],
+            self.form[learners],
+            np.where(last < 0, -1, last % axes + np.arange(len(learners)) * axes),
+            self.posterior[:, tracks],
+            self.axis_form[tracks],
+            self.attempts[tracks],
+        )
+
     def context(self, learners: Integers, tracks: Integers) -> Floats:
         """`[track, feature]`: recent form, how new the axis is, practice on it, and a change of axis."""
         attempts, switched = self.attempts[tracks], self.last_track[learners] != tracks
@@ -143,6 +160,11 @@ class ResponseModel:
             axis_form=np.zeros((tracks, len(AXIS_FORM_MEMORY))),
             attempts=np.zeros(tracks),
         )
+
+    def working_levels(self, state: Learners) -> Floats:
+        """`[learner, axis]`: the difficulty at which success is even, from the posterior and the offset."""
+        means = (self.grid @ state.posterior).reshape(len(state.offset), -1)
+        return self.level(means + (state.offset / state.scale)[:, None])
 
     def success(
         self, ease: Floats, slope: Floats, scale: Floats, offset: Floats, shift: Floats | float

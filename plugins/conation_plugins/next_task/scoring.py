@@ -13,7 +13,7 @@ from conation_plugins.next_task.response import Learners, mix_axes
 from conation_plugins.next_task.safety import Situation
 from conation_plugins.next_task.settings import Scoring
 
-HABITUATION = 0.7
+HABITUATION = 0.9
 """What is left of a task's expected learning gain after each recent time that it was given."""
 PRIOR_WILLINGNESS, PRIOR_OFFERS = 0.75, 10.0
 

@@ -142,8 +142,8 @@ class Scoring(Settings):
 
     rule: Literal["teaching", "paper"] = "teaching"
     """`paper` leaves expected learning gain and engagement out of U."""
-    learning_weight: float = Field(default=2.0, ge=0, le=100)
-    engagement_weight: float = Field(default=0.5, ge=0, le=100)
+    learning_weight: float = Field(default=8.0, ge=0, le=100)
+    engagement_weight: float = Field(default=1.0, ge=0, le=100)
     comfort: Share = 0.7
     """The chance of success at which a learner is most likely to take a task up."""
     task_penalty: float = Field(default=0.15, ge=0, le=100)

@@ -17,7 +17,7 @@ from conation_plugins.next_task.study.cohort import HIGHEST, Cohort
 
 
 class LearnerModel(ABC):
-    """A cohort's true state. `who` and `tasks` broadcast, so a call can cover one task each or all of them."""
+    """A cohort's true state. `who` and `tasks` broadcast, to cover one task each or all of them."""
 
     name: ClassVar[str]
 
