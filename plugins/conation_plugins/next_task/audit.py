@@ -1,0 +1,63 @@
+"""Checks recorded decisions against the rules that held when they were made."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from conation.plugin import Collection
+from conation.store import Store
+from conation_plugins.next_task.ledger import LOG, NOTES, read_all
+from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.records import Audit, Event, TaskDecision, Violation
+from conation_plugins.next_task.safety import forbidden
+from conation_plugins.next_task.selector import situation_of
+from conation_plugins.next_task.settings import SafetyRules
+
+MAX_LISTED, MAX_EVENTS = 100, 1000
+
+
+def decisions_of(store: Store, tenant: str, user: str) -> list[TaskDecision]:
+    """A learner's decisions, the oldest first."""
+    return sorted(read_all(store, Collection(LOG, tenant, user), TaskDecision), key=lambda made: made.at)
+
+
+def _violations(decision: TaskDecision, libraries: dict[str, Library]) -> list[Violation]:
+    """The task is taken as it was recorded, since the library may have been edited since."""
+    if (task := decision.task) is None:
+        return []
+    axes = sorted({*task.axes, *decision.conditions.goal})
+    if (key := f"{axes}{task.model_dump_json()}") not in libraries:
+        levels = [task.difficulty_on(axis) for axis in task.axes]
+        libraries[key] = Library([task], axes, (min(levels) - 1, max(levels) + 1))
+    masks = forbidden(libraries[key], decision.rules, situation_of(libraries[key], decision.conditions))
+    return [
+        Violation(decision=decision.id, learner=decision.learner, task=task.id, rule=rule.value)
+        for rule, mask in masks.items()
+        if mask.any()
+    ]
+
+
+def audit(store: Store, tenant: str, users: Iterable[str], rules: SafetyRules) -> Audit:
+    statuses, in_force = Counter[str](), Counter[str]()
+    libraries: dict[str, Library] = {}
+    violations: list[Violation] = []
+    without: list[TaskDecision] = []
+    events = read_all(store, Collection(NOTES, tenant), Event, MAX_EVENTS)
+    for user in users:
+        for decision in decisions_of(store, tenant, user):
+            statuses[decision.status] += 1
+            in_force.update(decision.forbidden.keys())
+            violations += _violations(decision, libraries)
+            without += [decision] * (decision.task is None)
+        without = sorted(without, key=lambda made: made.at)[-MAX_LISTED:]
+        events += read_all(store, Collection(NOTES, tenant, user), Event, MAX_EVENTS)
+    return Audit(
+        decisions=statuses.total(),
+        statuses=statuses,
+        rules_in_force=in_force,
+        violations=violations,
+        without_a_task=without,
+        events=sorted(events, key=lambda event: event.at)[-MAX_EVENTS:],
+        rules=rules,
+    )

@@ -1,0 +1,88 @@
+"""Fits a library to logged answers, and applies a stored fit."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from conation.errors import InputError, suggest
+from conation.store import Store
+from conation_plugins.next_task.audit import decisions_of
+from conation_plugins.next_task.fitting import Answers, adjusted, fit_tasks
+from conation_plugins.next_task.ledger import roster
+from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.logs import FilePath, entries, open_log
+from conation_plugins.next_task.records import FittedTask
+from conation_plugins.next_task.response import CONTEXT, EASE, PARAMETERS, SLOPE
+
+Answer = tuple[str, int, bool]
+"""Learner, the task's place in the library, and whether the answer was right."""
+
+
+def read_answers(path: FilePath, library: Library) -> list[Answer]:
+    places = {task.id.casefold(): place for place, task in enumerate(library.tasks)}
+    answers = []
+    with open_log(path, skills=False) as table:
+        for learner, item, _, correct in entries(table):
+            if (place := places.get(item.casefold())) is None:
+                raise InputError(
+                    f"{path}: the library has no task {item!r}. {suggest(item, library.task_index)}"
+                )
+            if correct is not None:
+                answers.append((learner, place, correct))
+    return answers
+
+
+def recorded_answers(store: Store, tenant: str, library: Library) -> list[Answer]:
+    return [
+        (user, library.task_index[made.task.id], made.outcome == "correct")
+        for user in roster(store, tenant)
+        for made in decisions_of(store, tenant, user)
+        if made.task and made.task.id in library.task_index and made.outcome in ("correct", "incorrect")
+    ]
+
+
+def _ratings(library: Library) -> list[list[Any]]:
+    """What a fit of each task rests on. If the rating is edited, that task's fit no longer applies."""
+    axes, eases = library.main_axis.tolist(), library.stated[library.main_row, EASE].tolist()
+    return [[library.axes[axis], ease] for axis, ease in zip(axes, eases, strict=True)]
+
+
+def calibrate(library: Library, log: Iterable[Answer]) -> tuple[dict[str, Any], list[FittedTask]]:
+    """The fit as JSON, and the difficulty that it gives each task that was answered."""
+    learners: dict[str, int] = {}
+    rows = [(learners.setdefault(learner, len(learners)), task, correct) for learner, task, correct in log]
+    if not rows:
+        raise InputError("There are no answers to fit. Record some with `respond`, or give a log.")
+    who, tasks, correct = np.array(rows).T
+    stated, model = library.stated[library.main_row], library.model
+    fit = fit_tasks(
+        model, Answers(who, tasks, library.main_axis[tasks], 1.0 * correct), stated, library.main_axis
+    )
+    fitted = adjusted(stated, fit.by_task)
+    evens = model.level(-(fitted[:, EASE] + fitted[:, CONTEXT] @ fit.typical_context) / fitted[:, SLOPE])
+    counts, ratings, rated = np.bincount(tasks), _ratings(library), model.level(-stated[:, EASE])
+    answered = [(int(place), library.tasks[place].id) for place in np.flatnonzero(counts)]
+    stored = {
+        "shared": fit.shared.tolist(),
+        "axes": dict(zip(library.axes, fit.by_axis.tolist(), strict=False)),
+        "tasks": {id: [ratings[place], fit.by_task[place].tolist()] for place, id in answered},
+    }
+    return stored, [
+        FittedTask(task=id, answers=int(counts[place]), stated=rated[place], fitted=evens[place])
+        for place, id in answered
+    ]
+
+
+def calibrated(library: Library, stored: dict[str, Any]) -> Library:
+    """A copy of the library that predicts with a stored fit."""
+    changes = np.empty((len(library.tasks), PARAMETERS))
+    for place, (task, rating) in enumerate(zip(library.tasks, _ratings(library), strict=True)):
+        fitted_on, own = stored["tasks"].get(task.id, (None, None))
+        changes[place] = own if fitted_on == rating else stored["axes"].get(rating[0], stored["shared"])
+    result = copy.copy(library)
+    result.use(adjusted(library.stated, changes[library.row_task]))
+    return result

@@ -1,0 +1,101 @@
+"""One learner's records in the store."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from conation.errors import ConationError
+from conation.plugin import Collection, Record
+from conation.store import Store
+from conation_plugins.next_task.records import Event, Learner, TaskDecision
+
+FORMAT = 1
+# Writers take collections in the order of these names, so that they cannot deadlock.
+LEARNER, LOG, NOTES, ROSTER, SETUP = (
+    f"next_task.{topic}" for topic in ("learner", "log", "notes", "roster", "setup")
+)
+_GIVEN = {"recent", "last_decision"}
+
+M = TypeVar("M", bound=BaseModel)
+Get = Callable[[Collection, str], Record | None]
+
+
+def pack(key: str, data: dict[str, Any], user: str = "") -> Record:
+    return Record(key, {"format": FORMAT, **data}, user=user)
+
+
+def unpack(record: Record) -> dict[str, Any]:
+    data = dict(record.data)
+    if (found := data.pop("format")) != FORMAT:
+        raise ConationError(f"The stored tasks have format {found}, and this is {FORMAT}. Upgrade Conation.")
+    return data
+
+
+def read_all(store: Store, collection: Collection, kind: type[M], last: int | None = None) -> list[M]:
+    return [kind.model_validate(unpack(record)) for record in store.records(collection, last=last)]
+
+
+def event_record(event: Event) -> Record:
+    return pack(secrets.token_hex(12), event.model_dump(mode="json"))
+
+
+def roster(store: Store, tenant: str) -> list[str]:
+    return sorted(record.key for record in store.records(Collection(ROSTER, tenant)))
+
+
+@dataclass(slots=True)
+class Ledger:
+    """Reads a learner's records, and gathers what is to be written."""
+
+    tenant: str
+    user: str
+    get: Get
+    writes: dict[Collection, list[Record]] = field(default_factory=dict)
+
+    def learner(self, newcomer: Callable[[str], Learner]) -> Learner:
+        kept, given = (self.get(self._own(LEARNER), key) for key in ("learner", "given"))
+        if kept is None and given is None:
+            self._write(Collection(ROSTER, self.tenant), pack(self.user, {}, self.user))
+        learner = Learner.model_validate(unpack(kept)) if kept else newcomer(self.user)
+        return learner.model_copy(update=unpack(given)) if given else learner
+
+    def decision(self, id: str) -> TaskDecision | None:
+        record = self.get(self._own(LOG), id)
+        return record and TaskDecision.model_validate(unpack(record))
+
+    def save(self, learner: Learner) -> None:
+        self._write(self._own(LEARNER), pack("learner", learner.model_dump(mode="json", exclude=_GIVEN)))
+
+    def give(self, learner: Learner, decision: TaskDecision) -> None:
+        """What was given is kept apart, so that a chat turn, which takes no lock, cannot undo a flag."""
+        self._write(self._own(LEARNER), pack("given", learner.model_dump(include=_GIVEN)))
+        self.log(decision)
+
+    def log(self, decision: TaskDecision) -> None:
+        self._write(self._own(LOG), pack(decision.id, decision.model_dump(mode="json")))
+
+    def note(self, event: Event) -> None:
+        self._write(self._own(NOTES), event_record(event))
+
+    def _own(self, topic: str) -> Collection:
+        return Collection(topic, self.tenant, self.user)
+
+    def _write(self, collection: Collection, record: Record) -> None:
+        self.writes.setdefault(collection, []).append(record)
+
+
+@contextmanager
+def locked(store: Store, tenant: str, user: str) -> Iterator[Ledger]:
+    """A ledger that no other call changes meanwhile. Its writes commit together, or not at all."""
+    with store.transaction() as transaction:
+        transaction.lock(Collection(LEARNER, tenant, user))
+        ledger = Ledger(tenant, user, transaction.get)
+        yield ledger
+        for collection in sorted(ledger.writes):
+            transaction.put(collection, *ledger.writes[collection])
