@@ -1,0 +1,234 @@
+"""A selector that arbitrates between the engine and other routers."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, Literal
+
+from pydantic import Field
+
+from conation.arguments import check_names
+from conation.decision import Failure
+from conation.errors import InputError, suggest
+from conation.plugin import (
+    Candidate,
+    Collection,
+    Decision,
+    Plugin,
+    Policy,
+    PolicyType,
+    Record,
+    Selection,
+    State,
+    Turn,
+    hookimpl,
+)
+from conation.runner import Runner, resolve, twins
+from conation_plugins.arbitration import metrics
+from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
+
+logger = logging.getLogger("conation.arbitration")
+
+ENGINE = "engine"
+RELIABILITY, OUTCOMES = "arbitration.reliability", "arbitration.outcomes"
+HANDOFF = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff")
+
+Router = Callable[[str], Vote | Awaitable[Vote | None] | None]
+"""From a message to a vote for a goal, `Vote(None)` for "none of these", or None to abstain."""
+
+
+class ArbitrationSettings(Rules):
+    """The keys under `plugins.arbitration`."""
+
+    on_deadlock: Literal["ask", "handoff", "engine"] = "ask"
+    """`ask` hands off when no question may be put. `engine` leaves the engine's choice alone."""
+    patience: int = Field(default=3, ge=1)
+    """Conflicts in a row, in one conversation, after which it is handed to a person."""
+    recalibrate_every: int = Field(default=20, ge=1)
+    """Arbitrated requests between recalibrations of the weights."""
+
+
+class ArbitrationPlugin(Plugin):
+    """Where other routers disagree with the engine about the goal, follows the more reliable side."""
+
+    name = "arbitration"
+    settings_model = ArbitrationSettings
+    settings: ArbitrationSettings
+    on_by_default = False
+
+    def __init__(self) -> None:
+        self._routers: dict[str, Router] = {}
+
+    @property
+    def runner(self) -> Runner:
+        return self.host.runner
+
+    def add_module(self, name: str, router: Router) -> None:
+        """Have a function, sync or async, vote on every message."""
+        if name == ENGINE or not callable(router):
+            raise InputError(
+                f"module: got {name!r} and {router!r}. Give a function, under a name of its own."
+            )
+        self._routers = {**self._routers, name: router}
+
+    async def _weights(self, *, tenant: str = "default") -> dict[str, float]:
+        """Each module's weight, from 0 to 1."""
+        check_names(tenant=tenant)
+        return _unpack(self.host.store.get(Collection(RELIABILITY, tenant), "all"))[0].weights
+
+    async def _recalibrate(self, *, tenant: str = "default") -> dict[str, float]:
+        """Apply the conflicts and feedback that have come since the last time, and return the weights."""
+        check_names(tenant=tenant)
+        store, own, outcomes = self.host.store, Collection(RELIABILITY, tenant), Collection(OUTCOMES, tenant)
+        pending = store.records(outcomes)
+        with store.transaction() as transaction:
+            transaction.lock(outcomes)
+            transaction.lock(own)
+            reliability, _ = _unpack(transaction.get(own, "all"))
+            # Another worker may have used them meanwhile.
+            fresh = [
+                r for r in pending if (now := transaction.get(outcomes, r.key)) and now.version == r.version
+            ]
+            for record in fresh:
+                reliability.judge(record.key, **record.data)
+            reliability.recalibrate(self.settings)
+            transaction.delete(outcomes, [record.key for record in fresh])
+            transaction.put(own, _pack(reliability, 0))
+        return reliability.weights
+
+    weights, aweights = twins(_weights)
+    recalibrate, arecalibrate = twins(_recalibrate)
+
+    @hookimpl
+    async def perceive(self, turn: Turn) -> tuple[dict[str, Vote], dict[str, float]]:
+        observation, votes = turn.observation, {}
+        if observation.text is not None:
+            stated: Mapping[str, Any] = observation.context.get("votes") or {}
+            for module in {**self._routers, **stated}:
+                try:
+                    vote = stated[module] if module in stated else self._routers[module](observation.text)
+                    if (vote := await resolve(vote)) is not None:
+                        votes[module] = self._checked(module, vote)
+                except Exception as error:  # one broken router must not silence the others
+                    logger.exception("Module %r failed.", module)
+                    turn.failures.append(
+                        Failure(plugin=f"{self.name}.{module}", hook="vote", error=repr(error)[:500])
+                    )
+        waiting = turn.conversation.plugins.get(self.name, {}).get("votes")
+        return votes, await self._weights(tenant=observation.tenant) if votes or waiting else {}
+
+    @hookimpl
+    def select(self, turn: Turn, candidates: Sequence[Candidate], state: State) -> Selection | None:
+        heard, weights = turn.percepts[self.name]
+        if turn.opens_request:
+            state["votes"] = {module: asdict(vote) for module, vote in heard.items()}
+            state.pop("choices", None)
+        own = candidates[0].policy
+        # Votes wait out inward steps, and are used once: the user's reply to a question outweighs them.
+        if turn.observation.idle or own.inward or not (waiting := state.pop("votes", None)):
+            return None
+        beliefs = turn.beliefs
+        no_goal = beliefs.none + beliefs.small_talk + beliefs.knowledge
+        chances: dict[str | None, float] = dict([*beliefs.goals.items(), (None, no_goal)])
+        goal = own.goal if own.action == "answer" else max(chances, key=chances.__getitem__)
+        votes = {ENGINE: Vote(goal, min(max(chances.get(goal, 0.0), 0.0), 1.0))}
+        votes |= {module: Vote(**vote) for module, vote in waiting.items()}
+        ruling = rule(votes, weights, self.settings.tie)
+        conflicts = state.get("conflicts", 0) + 1 if ruling.conflict else 0
+        escalated = conflicts >= self.settings.patience
+        state.update(
+            choices={module: vote.choice for module, vote in votes.items()},
+            decision=turn.observation.id,
+            conflicts=0 if escalated else conflicts,
+            deadlock=ruling.deadlock,
+            escalated=escalated,
+        )
+        if not ruling.conflict:
+            return None
+        if escalated:
+            policy, why = HANDOFF, f"The modules have disagreed {conflicts} times in a row"
+        elif ruling.deadlock:
+            question = next((c.policy for c in candidates if c.policy.action == "ask"), HANDOFF)
+            policy = {"ask": question, "handoff": HANDOFF, "engine": own}[self.settings.on_deadlock]
+            why = "The modules are deadlocked"
+        else:
+            policy, why = (
+                own if ruling.choice == goal else self._serving(ruling.choice),
+                "The modules disagree",
+            )
+        return Selection(policy, reason=f"{why}, so {policy.action}: {ruling.explain(votes)}.")
+
+    @hookimpl
+    async def decided(self, decision: Decision) -> None:
+        state = decision.state.plugins.get(self.name, {})
+        if state.get("decision") != decision.id:
+            return
+        if state["deadlock"]:
+            logger.warning("Deadlock in decision %s among %s.", decision.id, ", ".join(state["choices"]))
+            metrics.DEADLOCKS.add(1, {"source": "chat"})
+        if state["escalated"]:
+            metrics.ESCALATIONS.add(1, {"source": "chat"})
+        if not self.host.config.learning:
+            return
+        own = Collection(RELIABILITY, decision.tenant)
+        with self.host.store.transaction() as transaction:
+            transaction.lock(own)
+            reliability, count = _unpack(transaction.get(own, "all"))
+            reliability.record(state["choices"], self.settings)
+            transaction.put(own, _pack(reliability, count + 1))
+        if count + 1 >= self.settings.recalibrate_every:
+            await self._recalibrate(tenant=decision.tenant)
+
+    @hookimpl
+    def learn(self, turn: Turn) -> None:
+        feedback, about = turn.observation.feedback, turn.observation.previous
+        state = turn.conversation.plugins.get(self.name, {})
+        if not (turn.learning and feedback and about and state.get("choices")):
+            return
+        if feedback.goal is not None:
+            verdict = {"choice": feedback.goal, "right": True}
+        elif about.policy.action == "ask" or (
+            about.policy == HANDOFF and (state["deadlock"] or state["escalated"])
+        ):
+            return  # a fallback's success says nothing of the goal
+        else:
+            verdict = {"choice": about.policy.goal, "right": feedback.success}
+        # Keyed by user, so that each has one say in a recalibration however much feedback they send.
+        record = Record(turn.observation.user, {"choices": state["choices"], **verdict})
+        turn.put(turn.collection(OUTCOMES, shared=True), record)
+
+    def _checked(self, module: str, stated: Vote | Mapping[str, Any]) -> Vote:
+        vote = stated if isinstance(stated, Vote) else Vote(**stated)
+        check_names(module=module)
+        if module == ENGINE:
+            raise InputError(f"votes: {ENGINE!r} is the engine's own name. Give the module another.")
+        if vote.choice is not None and vote.choice not in self.host.goals:
+            raise InputError(
+                f"choice: there is no goal {vote.choice!r}. {suggest(vote.choice, self.host.goals)}"
+            )
+        return Vote(vote.choice, float(vote.confidence))
+
+    def _serving(self, goal: str | None) -> Policy:
+        if goal is None:
+            return HANDOFF
+        answer = self.host.goals[goal].answer
+        return Policy(type=HANDOFF.type, action="answer", goal=goal, about="goal", text=answer)
+
+
+def _pack(reliability: Reliability, count: int) -> Record:
+    data = {
+        "weights": reliability.weights,
+        "conflicts": reliability.conflicts,
+        "voted": sorted(reliability.voted),
+    }
+    return Record("all", {"version": 1, "count": count, **data})
+
+
+def _unpack(record: Record | None) -> tuple[Reliability, int]:
+    """With the number of requests arbitrated since the last recalibration."""
+    if record is None:
+        return Reliability(), 0
+    data = record.data
+    return Reliability(data["weights"], data["conflicts"], set(data["voted"])), data["count"]

@@ -1,0 +1,163 @@
+"""A stream's memory: the moments worth keeping, the gate that votes on them, and the search among them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from conation_plugins.arbitration.arbiter import Vote
+from conation_plugins.memory.gate import MIN_EVIDENCE, CommitGate, Verdict, verdict
+from conation_plugins.monitor.advice import Precedent
+from conation_plugins.monitor.arrays import Floats, Singles
+
+ALIKE = 0.8
+"""The similarity from which an episode's remedy is put forward."""
+_KEEPING_ORDER = {"archived": 0, "held": 1, "committed": 2}
+
+
+@dataclass
+class Episode:
+    """One observation, what was made of it, and what came of that."""
+
+    row: int
+    at: float
+    values: Floats
+    """In the order of the stream's signals."""
+    text: str | None
+    embedding: Singles | None
+    """Of the text."""
+    situation: Floats | None
+    """A unit vector of how the signals stood against the envelope."""
+    scores: Floats
+    """The watched signals' standard scores at the time."""
+    features: list[float]
+    """What the gate votes on."""
+    before: Floats
+    """The beliefs before this observation."""
+    misfit: float
+    """The surprise of its values and text, under the beliefs that it led to."""
+    hypothesis: str
+    action: str
+    choices: dict[str, str | None]
+    alarm: bool
+    flagged: bool
+    """An outlier that awaits its revote."""
+    verdict: Verdict = "held"
+    success: bool | None = None
+    remedy: str | None = None
+
+
+def situation(deviations: Floats) -> Floats:
+    """Embed channel deviations. Ordinary wobble is dropped, so that all quiet moments are alike."""
+    vector = np.append(deviations - np.minimum(np.maximum(deviations, -1), 1), 1)
+    unit: Floats = vector / np.sqrt(vector @ vector)
+    return unit
+
+
+class _Index:
+    """Cosine search over episodes' situations and texts."""
+
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self.episodes = episodes
+        self._stacks: dict[tuple[str, int], tuple[list[int], Floats]] = {}
+
+    def similarities(self, situation: Floats | None, embedding: Singles | None) -> Floats:
+        """The mean cosine over what the query has. What an episode lacks counts as zero."""
+        queries = {"situation": situation, "embedding": embedding}
+        given = [(kind, query) for kind, query in queries.items() if query is not None]
+        total = np.zeros(len(self.episodes))
+        for kind, query in given:
+            places, stack = self._stack(kind, len(query))
+            total[places] += np.vecdot(stack, query) / len(given)
+        return total
+
+    def _stack(self, kind: str, size: int) -> tuple[list[int], Floats]:
+        if (kind, size) not in self._stacks:
+            vectors = [getattr(episode, kind) for episode in self.episodes]
+            places = [
+                place for place, vector in enumerate(vectors) if vector is not None and len(vector) == size
+            ]
+            self._stacks[kind, size] = (
+                places,
+                np.array([vectors[place] for place in places]).reshape(-1, size),
+            )
+        return self._stacks[kind, size]
+
+
+@dataclass
+class Episodes:
+    """A bounded set of episodes, the oldest first."""
+
+    capacity: int
+    items: dict[int, Episode] = field(default_factory=dict)
+    gate: CommitGate = field(default_factory=CommitGate)
+    touched: set[int] = field(default_factory=set)
+    """Rows whose episode is to be stored again, or deleted."""
+    _everything: _Index | None = None
+    _remedied: _Index | None = None
+
+    def add(self, episode: Episode, standing: int) -> None:
+        """Keep an episode. When full, a tenth go: archived first, then held, but never `standing`."""
+        if len(self.items) >= self.capacity:
+            others = (kept for kept in self.items.values() if kept.row != standing)
+            ranked = sorted(others, key=lambda kept: (_KEEPING_ORDER[kept.verdict], kept.alarm))
+            for dropped in ranked[: len(self.items) - self.capacity * 9 // 10]:
+                del self.items[dropped.row]
+                self.touch(dropped)
+        self.items[episode.row] = episode
+        self.revote([episode])
+        self.touch(episode)
+
+    def touch(self, episode: Episode) -> None:
+        self.touched.add(episode.row)
+        self._everything = None
+        if episode.success is not None:
+            self._remedied = None
+
+    def revote(self, episodes: Sequence[Episode]) -> int:
+        """Ask the gate again, and count the verdicts that change. One with a known remedy is always kept."""
+        changed = 0
+        shares = self.gate.shares([episode.features for episode in episodes]).tolist() if episodes else []
+        for episode, share in zip(episodes, shares, strict=True):
+            voted: Verdict = "committed" if episode.remedy is not None else verdict(share)
+            if voted != episode.verdict:
+                episode.verdict, changed = voted, changed + 1
+                self.touch(episode)
+        return changed
+
+    def train(self) -> bool:
+        """Fit the gate on the episodes whose advice was judged, if there are enough of each kind."""
+        judged = [episode for episode in self.items.values() if episode.success is not None]
+        useful = [bool(episode.success) for episode in judged]
+        if min(sum(useful), len(useful) - sum(useful)) < MIN_EVIDENCE:
+            return False
+        self.gate = CommitGate.fit([episode.features for episode in judged], useful)
+        return True
+
+    def nearest(self, situation: Floats | None, embedding: Singles | None, count: int = 3) -> list[Precedent]:
+        """The most similar episodes that are not archived; among equals, the latest."""
+        if self._everything is None:
+            self._everything = _Index([e for e in reversed(self.items.values()) if e.verdict != "archived"])
+        similarities = self._everything.similarities(situation, embedding).round(4)
+        found = []
+        for place in np.argsort(-similarities, kind="stable")[:count].tolist():
+            if (similarity := float(similarities[place])) > 0:
+                past = self._everything.episodes[place]
+                found.append(Precedent(past.row, past.at, similarity, past.action, past.remedy, past.text))
+        return found
+
+    @property
+    def remedied(self) -> _Index:
+        if self._remedied is None:
+            self._remedied = _Index([e for e in reversed(self.items.values()) if e.remedy is not None])
+        return self._remedied
+
+    def vote(self, situation: Floats | None, embedding: Singles | None) -> Vote | None:
+        """For what proved right in the most similar episode, if that is similar enough."""
+        similarities = self.remedied.similarities(situation, embedding).round(2)
+        best = int(similarities.argmax())
+        if similarities[best] < ALIKE:
+            return None
+        return Vote(self.remedied.episodes[best].remedy, min(float(similarities[best]), 1.0))

@@ -1,0 +1,101 @@
+"""The keys under `plugins.monitor`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from conation.config import Settings
+from conation_plugins.arbitration.arbiter import Rules
+
+WAIT, ALERT, ASK_PERSON = "wait", "alert", "ask_person"
+NORMAL, UNEXPLAINED = "normal", "unexplained"
+MAX_SIGNALS = 500
+LARGEST_READING = 1e50
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Cost = Annotated[float, Field(ge=0, le=1e6)]
+Condition = Literal["normal", "high", "low", "erratic", "any"]
+
+
+class Around(Settings):
+    """A reading expected near a value, in the signal's own unit."""
+
+    mean: float = Field(ge=-LARGEST_READING, le=LARGEST_READING)
+    sd: float = Field(ge=1e-30, le=LARGEST_READING)
+
+
+Expectation = Annotated[
+    Annotated[Condition, Tag("condition")] | Annotated[Around, Tag("value")],
+    Discriminator(lambda given: "value" if isinstance(given, dict | Around) else "condition"),
+]
+
+
+class Hypothesis(Settings):
+    """One account of what is going on."""
+
+    name: Name
+    expects: dict[Name, Expectation] = {}
+    """What each signal does if it is true. A signal that is not listed is expected to be normal."""
+    examples: list[str] = []
+    """Texts like those that would arrive if it is true."""
+    action: Name = WAIT
+    """What it calls for."""
+    prior: float = Field(default=1.0, gt=0, le=1e12)
+    """Its starting weight, relative to the others."""
+
+
+class Action(Settings):
+    """Something to recommend. One that a hypothesis calls for needs no entry of its own."""
+
+    name: Name
+    cost: Cost = 0.0
+    """Of doing it, whatever is true."""
+    costs: dict[Name, Cost] = {}
+    """Further cost under each hypothesis. Unless listed: 0 if that one calls for it, else `costs.wrong`."""
+    reveals: float = Field(default=0.0, ge=0, le=1)
+    """The chance that it shows which hypothesis is true."""
+    parameters: dict[str, Any] = {}
+    """Passed on in the advice."""
+    text: str | None = None
+    """The advice in words, such as "Open the inlet valve"."""
+
+
+class MonitorSettings(Settings):
+    """Every stream of an engine shares these."""
+
+    baseline_rows: int = Field(default=200, ge=10, le=100_000)
+    """How many of a stream's first rows of numbers are taken as normal."""
+    threshold: float = Field(default=3.25, gt=0, le=1e6)
+    """The deviation, in tolerances, that raises an alarm."""
+    hypotheses: list[Hypothesis] = Field(default=[], max_length=10_000)
+    actions: list[Action] = Field(default=[], max_length=1000)
+    surprise_weight: float = Field(default=1.2, ge=0, le=100)
+    """λ in P ∝ P_old·exp(−λ·surprise + α·success)."""
+    success_weight: float = Field(default=0.5, ge=0, le=100)
+    """α."""
+    smoothing: float = Field(default=1e-6, ge=1e-100, le=1e-2)
+    spike: float = Field(default=8.0, gt=0)
+    """The surprise, in nats, that starts a reflection."""
+    reflect_every: int = Field(default=1000, ge=1)
+    """Rows between scheduled reflections."""
+    reflect_after: float | None = Field(default=None, gt=0)
+    """If set, a reflection is also due when the observations' time has moved on by this many seconds."""
+    drift: float = Field(default=0.5, gt=0)
+    """The change in replayed surprise, in nats, that is flagged."""
+    episodes: int = Field(default=1000, ge=100, le=20_000)
+    """How many each stream keeps."""
+    arbitration: Rules = Rules()
+    on_deadlock: Literal["wait", "ask_person"] = "ask_person"
+    chat_streams: list[Name] = []
+    """Streams whose standing advice the chat agent's replies take into account, for every user."""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for key in ("hypotheses", "actions"):
+            for name, count in Counter(item.name for item in getattr(self, key)).most_common(1):
+                if count > 1:
+                    raise ValueError(f"{key}: {name!r} appears {count} times. Give each its own name.")
+        return self

@@ -1,0 +1,159 @@
+"""Streams in the store: one collection each, cached in the process and checked against its version."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+from pydantic import TypeAdapter
+
+from conation.errors import ConfigError, ConflictError
+from conation.store import Store
+from conation.store.records import Collection, Record, Version
+from conation_plugins.memory.gate import CommitGate
+from conation_plugins.monitor import metrics
+from conation_plugins.monitor.episodes import Episode
+from conation_plugins.monitor.sensing import Baseline, Scatter
+from conation_plugins.monitor.state import Model, StreamState
+from conation_plugins.monitor.stream import Stream
+
+T = TypeVar("T")
+ATTEMPTS = 200
+STATE, EPISODE, BASELINE, SCATTER = map(TypeAdapter[Any], (StreamState, Episode, Baseline, Scatter))
+
+
+def collection_of(tenant: str, stream: str) -> Collection:
+    return Collection(f"monitor.{stream}", tenant)
+
+
+@dataclass
+class _Loaded:
+    """A stream, and how much of it the store is known to hold."""
+
+    stream: Stream
+    version: Version | None = None
+    baseline: int = 0
+    scatter: Scatter | None = None
+    gate: CommitGate | None = None
+
+    @property
+    def nbytes(self) -> int:
+        state = self.stream.state
+        signals = len(state.senses.signals)
+        each = 4000 + 8 * (len(state.beliefs) + 8 * signals)
+        return (len(self.stream.episodes.items) + 20) * each + 8 * signals * (
+            signals + state.senses.collected
+        )
+
+    def read(self, record: Record) -> None:
+        stream, (kind, _, number) = self.stream, record.key.partition("/")
+        if kind == "state":
+            if record.data["version"] != 1:
+                raise ConfigError(
+                    f"database: stream {stream.name!r} is from a newer release. Upgrade Conation."
+                )
+            stream.state = STATE.validate_python(record.data)
+        elif kind == "episode":
+            episode = EPISODE.validate_python({**record.data, "text": record.text, "embedding": None})
+            episode.embedding, stream.episodes.items[int(number)] = record.vector, episode
+            stream.episodes.touch(episode)
+        elif kind == "baseline":
+            stream.baseline[int(number) :] = [BASELINE.validate_python(record.data)]
+        elif kind == "scatter":
+            stream.scatter = SCATTER.validate_python(record.data)
+        elif kind == "gate":
+            stream.episodes.gate = CommitGate.from_json(dict(record.data))
+
+    def changed(self) -> Iterator[Record]:
+        stream, episodes = self.stream, self.stream.episodes
+        for number, part in enumerate(stream.baseline[self.baseline :], self.baseline):
+            yield Record(f"baseline/{number}", BASELINE.dump_python(part, mode="json"))
+        if stream.scatter and stream.scatter is not self.scatter:
+            yield Record("scatter", SCATTER.dump_python(stream.scatter, mode="json"))
+        if episodes.gate.trained and episodes.gate is not self.gate:
+            yield Record("gate", episodes.gate.to_json())
+        for episode in filter(None, map(episodes.items.get, sorted(episodes.touched))):
+            data = EPISODE.dump_python(episode, mode="json", exclude={"text", "embedding"})
+            yield Record(f"episode/{episode.row}", data, episode.text, episode.embedding)
+        yield Record("state", STATE.dump_python(stream.state, mode="json"))
+
+    def removed(self) -> Iterator[str]:
+        stream = self.stream
+        yield from (f"baseline/{number}" for number in range(len(stream.baseline), self.baseline))
+        yield from (f"episode/{row}" for row in stream.episodes.touched if row not in stream.episodes.items)
+        if self.scatter and not stream.scatter:
+            yield "scatter"
+
+    def mark_stored(self, version: Version | None) -> None:
+        stream = self.stream
+        self.version, self.baseline = version, len(stream.baseline)
+        self.scatter, self.gate = stream.scatter, stream.episodes.gate
+        stream.episodes.touched.clear()
+
+
+class Streams:
+    """Runs operations on stored streams, each as if it were alone, whatever other processes do."""
+
+    def __init__(self, store: Store, cache_bytes: int) -> None:
+        self._store = store
+        self._cache: LRUCache[Collection, _Loaded] = LRUCache(
+            cache_bytes, lambda it: min(it.nbytes, cache_bytes)
+        )
+        self._cache_lock = threading.Lock()
+        self._locks = [threading.RLock() for _ in range(64)]
+
+    def run(self, model: Model, tenant: str, name: str, operation: Callable[[Stream], T], *, save: bool) -> T:
+        """The operation runs outside the transaction, and again if another process wrote first."""
+        collection = collection_of(tenant, name)
+        with self._locks[hash(collection) % len(self._locks)]:
+            for _ in range(ATTEMPTS):
+                loaded = self._take(collection, name, model)
+                result = operation(loaded.stream)
+                if not save or self._save(collection, loaded):
+                    metrics.publish(loaded.stream.events)
+                    loaded.stream.events.clear()
+                    with self._cache_lock:
+                        self._cache[collection] = loaded
+                    return result
+        raise ConflictError(f"stream: other processes keep writing to {name!r}. Send it through one of them.")
+
+    def drop(self, tenant: str, name: str) -> None:
+        collection = collection_of(tenant, name)
+        while keys := [record.key for record in self._store.records(collection)]:
+            with self._store.transaction() as transaction:
+                transaction.delete(collection, keys)
+        with self._cache_lock:
+            self._cache.pop(collection, None)
+
+    def _take(self, collection: Collection, name: str, model: Model) -> _Loaded:
+        """Out of the cache, so that an operation that fails half-way leaves nothing behind."""
+        with self._cache_lock:
+            loaded = self._cache.pop(collection, None)
+        version = self._store.version(collection)
+        if not (loaded and loaded.version and version and loaded.version.epoch == version.epoch):
+            loaded = _Loaded(Stream.begin(name, model))
+        if loaded.version != version:
+            for record in self._store.records(
+                collection, after=loaded.version.number if loaded.version else 0
+            ):
+                loaded.read(record)
+            loaded.stream.episodes.items = dict(sorted(loaded.stream.episodes.items.items()))
+            loaded.mark_stored(version)
+        loaded.stream.adopt(model)
+        return loaded
+
+    def _save(self, collection: Collection, loaded: _Loaded) -> bool:
+        changed, removed = list(loaded.changed()), list(loaded.removed())
+        with self._store.transaction() as transaction:
+            transaction.lock(collection)
+            found = transaction.version(collection)
+            if found and found.number and found != loaded.version:
+                return False
+            if removed:
+                transaction.delete(collection, removed)
+            transaction.put(collection, *changed)
+            loaded.mark_stored(transaction.version(collection))
+        return True

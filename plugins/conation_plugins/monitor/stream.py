@@ -1,0 +1,161 @@
+"""One stream, from observations to advice. It does no I/O, and its results do not depend on batching."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from conation.errors import InputError, NotFoundError, suggest
+from conation_plugins.monitor.advice import Advice, Reflection, Status, Trigger
+from conation_plugins.monitor.adviser import Adviser
+from conation_plugins.monitor.arrays import Floats
+from conation_plugins.monitor.episodes import Episode, Episodes
+from conation_plugins.monitor.reflection import dormant
+from conation_plugins.monitor.sensing import Baseline, Batch, Scatter, Sensed, Senses
+from conation_plugins.monitor.settings import ASK_PERSON
+from conation_plugins.monitor.state import Model, StreamState
+
+SEGMENT_CELLS = 100_000
+"""Rows are taken so many at a time that no working array is much larger than this."""
+
+
+@dataclass
+class Stream(Adviser):
+    """A stream's whole state, and the operations on it."""
+
+    baseline: list[Baseline] = field(default_factory=list)
+    scatter: Scatter | None = None
+
+    @classmethod
+    def begin(cls, name: str, model: Model) -> Stream:
+        state = StreamState(model.hypotheses.names, np.maximum(model.hypotheses.priors, 1e-100))
+        return cls(name, model, state, Episodes(model.settings.episodes))
+
+    def adopt(self, model: Model) -> None:
+        """Carry beliefs over to the hypotheses as they are now declared. A new one starts at its prior."""
+        self.model, state = model, self.state
+        if state.senses.detector:
+            state.senses.detector.threshold = model.settings.threshold
+        if state.hypotheses == model.hypotheses.names:
+            return
+        old = {name: place for place, name in enumerate(state.hypotheses)}
+        places = np.array([old.get(name, -1) for name in model.hypotheses.names])
+
+        def carried(beliefs: Floats) -> Floats:
+            weights: Floats = np.where(places < 0, np.maximum(model.hypotheses.priors, 1e-100), beliefs[places])
+            return weights / float(weights.sum())
+
+        state.hypotheses, state.beliefs = model.hypotheses.names, carried(state.beliefs)
+        for episode in self.episodes.items.values():
+            episode.before = carried(episode.before)
+            self.episodes.touch(episode)
+
+    def observe(self, batch: Batch, *, explain: bool = True) -> list[Advice]:
+        """Advice for each row. Without `explain`, only news carries a rationale and its details."""
+        senses, settings = self.state.senses, self.model.settings
+        senses.meet(batch.signals)
+        width = max(len(self.state.hypotheses) * len(self.model.actions.names), 3 * len(senses.signals))
+        advice: list[Advice] = []
+        while len(advice) < len(batch.times):
+            start, size = len(advice), max(SEGMENT_CELLS // width, 1)
+            learning = senses.detector is None and bool(batch.signals)
+            if learning:
+                size = min(size, max(settings.baseline_rows - senses.collected, 1))
+            part = batch[start : start + size]
+            sensed = senses.sense(part, self.scatter) if self.scatter else Sensed.blank(len(part.times))
+            advice += self.advise(part, sensed, learning, explain)
+            if learning:
+                self._collect(part)
+        self.events["observations", ""] += len(advice)
+        if advice:
+            self.state.advice = replace(advice[-1], failures=[])
+        return advice
+
+    def outcome(self, row: int, success: bool, action: str | None) -> Reflection:
+        """Learn how an episode's advice turned out. A later outcome for it replaces an earlier one."""
+        state, episode, names = self.state, self._episode(row), self.model.actions.names
+        if action is not None and action not in names:
+            raise InputError(f"action: {action!r} is not an action of the monitor. {suggest(action, names)}")
+        if action is not None and episode.action != ASK_PERSON and success != (action == episode.action):
+            raise InputError(
+                f"action: {action!r} contradicts success={success}, as the advice was {episode.action!r}. "
+                "Give the action that was right, or leave it out."
+            )
+        remedy = action or (episode.action if success and episode.action != ASK_PERSON else None)
+        if (episode.success, episode.remedy) == (success, remedy):
+            return self.reflect("request")
+
+        inferred = episode.choices["inference"]
+        self._count(episode, -1)
+        episode.success, episode.remedy = success, remedy
+        self._count(episode, +1)
+        state.reliability.judge(str(row), episode.choices, remedy or episode.action, remedy is not None)
+        self.episodes.touch(episode)
+        state.untrained += 1
+        if state.untrained >= 10 and self.episodes.train():
+            state.untrained = 0
+        self.episodes.revote([episode])
+
+        leader, earlier = (
+            state.hypotheses[int(beliefs.argmax())] for beliefs in (state.beliefs, episode.before)
+        )
+        if _was_right(episode, inferred) is False and leader == episode.hypothesis != earlier:
+            return self.rollback(row, "outcome")
+        return self.reflect("outcome")
+
+    def rollback(self, row: int, trigger: Trigger = "request") -> Reflection:
+        """Go back to the beliefs held before an episode."""
+        self.state.beliefs = self._episode(row).before
+        return self.reflect(trigger, rolled_back=row)
+
+    def relearn(self) -> None:
+        """Take the next rows as the new normal. Episodes stay, but no longer match by signals."""
+        self.state.senses = Senses(self.state.senses.signals)
+        self.baseline, self.scatter = [], None
+        for episode in self.episodes.items.values():
+            episode.situation, episode.scores = None, np.empty(0)
+            self.episodes.touch(episode)
+
+    def status(self) -> Status:
+        state = self.state
+        return Status(
+            self.name,
+            state.rows,
+            learning=state.senses.detector is None and bool(state.senses.signals),
+            signals=list(state.senses.signals),
+            unwatched=state.senses.unwatched,
+            beliefs=dict(zip(state.hypotheses, state.beliefs.tolist(), strict=True)),
+            dormant=dormant(state),
+            weights=dict(state.reliability.weights),
+            episodes=dict(Counter(episode.verdict for episode in self.episodes.items.values())),
+            advice=state.advice,
+            reflection=state.reflection,
+        )
+
+    def _collect(self, part: Batch) -> None:
+        senses = self.state.senses
+        self.baseline.append(Baseline(list(part.signals), part.values.copy(), part.times.copy()))
+        senses.collected += len(part.times)
+        if senses.collected >= self.model.settings.baseline_rows:
+            self.scatter, self.baseline = senses.fit(self.baseline, self.model.settings.threshold), []
+
+    def _episode(self, row: int) -> Episode:
+        if row not in self.episodes.items:
+            raise NotFoundError(
+                f"episode: stream {self.name!r} holds no episode {row!r}. Give a recent `advice.episode`."
+            )
+        return self.episodes.items[row]
+
+    def _count(self, episode: Episode, sign: int) -> None:
+        if (right := _was_right(episode, episode.choices["inference"])) is not None:
+            successes, failures = self.state.outcomes.get(episode.hypothesis, (0, 0))
+            self.state.outcomes[episode.hypothesis] = successes + sign * right, failures + sign * (not right)
+
+
+def _was_right(episode: Episode, choice: str | None) -> bool | None:
+    """Whether a choice was right in an episode, if its outcome tells."""
+    if episode.remedy is not None:
+        return choice == episode.remedy
+    return False if episode.success is False and choice == episode.action else None
