@@ -11,6 +11,7 @@ import threading
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from conation_plugins.memory.passages import SUFFIXES, read_passages
 
 MAX_FILE_BYTES = 20_000_000
 MAX_FILES = 50_000
+FEW_FILES = 32
 
 log = logging.getLogger("conation.memory")
 
@@ -36,7 +38,8 @@ class Documents:
         self.index = index
         self.errors: dict[str, str] = {}
         """Why each unreadable file could not be read. Its last good passages stay in the index."""
-        self.scan_seconds = self._scanned = 0.0
+        self._scan_seconds = self._scanned = 0.0
+        self._folders = 0
         self._roots, self._embedder = roots, embedder
         self._stamps: dict[str, Stamp] = {}
         self._keys: dict[str, list[str]] = {}
@@ -53,9 +56,14 @@ class Documents:
             log.warning("knowledge: found no %s file in %s.", ", ".join(SUFFIXES), ", ".join(map(str, roots)))
 
     @property
+    def few(self) -> bool:
+        """Whether looking for changes is quick enough to do for every message."""
+        return len(self._stamps) <= FEW_FILES and self._folders <= FEW_FILES // 4
+
+    @property
     def due(self) -> bool:
         """Whether to look for changes again. Looking takes up about 1% of the time at most."""
-        return time.perf_counter() - self._scanned > min(100 * self.scan_seconds, 10.0)
+        return time.perf_counter() - self._scanned > min(100 * self._scan_seconds, 10.0)
 
     def refresh(self, *, wait: bool = True) -> None:
         """Index what is new or changed, and drop what is gone."""
@@ -64,7 +72,7 @@ class Documents:
         with self._lock:
             start = time.thread_time()
             stamps = dict(self._scan())
-            self._scanned, self.scan_seconds = time.perf_counter(), time.thread_time() - start
+            self._scanned, self._scan_seconds = time.perf_counter(), time.thread_time() - start
             if stamps == self._stamps:
                 return
             changed: dict[str, list[Entry]] = {path: [] for path in self._stamps.keys() - stamps.keys()}
@@ -87,17 +95,20 @@ class Documents:
             self._stamps = stamps
 
     def _scan(self) -> Iterator[tuple[str, Stamp]]:
-        count = 0
+        count = folders = 0
         for number, root in enumerate(self._roots):
             twin = any(other.name == root.name for other in self._roots[:number])
             label = f"{root.name}~{number}" if twin else root.name
-            for path in _files(str(root)):
+            listing = list(_folders(str(root)))
+            folders += len(listing)
+            for path in chain.from_iterable(listing):
                 if (count := count + 1) > MAX_FILES:
                     raise ConfigError(f"knowledge: {root} has over {MAX_FILES:,} files. Plug in a retriever.")
                 # A file may go between the listing and this line.
                 with contextlib.suppress(FileNotFoundError):
                     status, name = os.stat(path), label + path[len(str(root)) :].replace(os.sep, "/")
                     yield path, (name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        self._folders = folders
 
     def _embed(self, entries: list[Entry]) -> list[Vectors]:
         """Only passages that the cache has not seen go to the embedder."""
@@ -122,14 +133,14 @@ def _digest(entry: Entry) -> str:
     return hashlib.sha256(entry.text.encode()).hexdigest()[:24]
 
 
-def _files(root: str) -> Iterator[str]:
+def _folders(root: str) -> Iterator[list[str]]:
+    """The files to read, folder by folder. Hidden ones, and editors' lock files, are left out."""
     if os.path.isfile(root):
-        yield root
+        yield [root]
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and not name.startswith((".", "~$")):
-                yield os.path.join(folder, name)
+        wanted = (name for name in names if name.lower().endswith(SUFFIXES) and name[0] not in ".~")
+        yield [f"{folder}{os.sep}{name}" for name in sorted(wanted)]
 
 
 def _entries(path: Path, stamp: Stamp) -> list[Entry]:

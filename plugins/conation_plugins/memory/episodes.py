@@ -60,7 +60,8 @@ def _episodes(library: Library, said: Sequence[Decision], known: Mapping[str, Ve
     shares = library.usefulness(said[0].tenant).gate.shares(features)
     unusual = np.zeros(len(said), bool)
     if len(history) >= OUTLIER_HISTORY:
-        unusual = Outliers.fit(fold(history, OUTLIER_DIMENSIONS)).flags(fold(vectors, OUTLIER_DIMENSIONS))
+        usual = Outliers.fit(fold(history, OUTLIER_DIMENSIONS), heavy_tails=True)
+        unusual = usual.flags(fold(vectors, OUTLIER_DIMENSIONS))
     return [
         memory_record(
             f"episode-{decision.id}",

@@ -10,7 +10,7 @@ import numpy as np
 from conation.plugin import MISSING, Act, Beliefs, Guidance, Policy, PolicyType, Record, Result, State, Turn
 from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
-from conation_plugins.memory.index import Query, Shelf
+from conation_plugins.memory.index import Entry, Index, Query, Shelf, new_index
 from conation_plugins.memory.library import Library
 from conation_plugins.memory.memories import Memories
 from conation_plugins.memory.outcomes import OUTCOMES, Outcomes
@@ -25,7 +25,6 @@ TURNS_IN_VIEW = 4
 """The turns that the model is taken to see of a conversation that has been shortened."""
 CREDITED = 3
 """How many of the best passages count as useful when an answer succeeds."""
-QUICK_SCAN_SECONDS = 0.0005
 MAX_QUESTION_CHARACTERS = 2000
 
 
@@ -46,11 +45,10 @@ class Exploration:
 
     def sources(self, turn: Turn) -> Sources | None:
         seen, documents = turn.observation, self._documents
-        if documents is not None and documents.due:
-            if documents.scan_seconds < QUICK_SCAN_SECONDS:
-                documents.refresh(wait=False)
-            else:
-                self._upkeep.soon(documents.refresh)
+        if documents is not None and documents.few:
+            documents.refresh(wait=False)
+        elif documents is not None and documents.due:
+            self._upkeep.soon(documents.refresh)
         memories = self._library.memories(seen.tenant, seen.user, turn.versions) if turn.versions else None
         if memories or documents or self.partitions or self._upkeep.waiting.get((seen.tenant, seen.user)):
             return Sources(memories, self._library.outcomes(seen.tenant, turn.versions))
@@ -87,7 +85,11 @@ class Exploration:
         if {"facts", "episodes"} & set(partitions) and (memories := self._library.memories(tenant, user)):
             search.in_memories(memories, partitions, skip)
         if "documents" in partitions and self._documents is not None:
-            search.in_documents(self._documents)
+            if self._documents.few:
+                self._documents.refresh()
+            search.in_index(self._documents.index)
+        if "procedures" in partitions:
+            search.in_index(self._procedures(tenant))
         outside = {name: self.partitions[name] for name in partitions if name in self.partitions}
         return {name: bool(search.in_outside(name, one, tenant, user)) for name, one in outside.items()}
 
@@ -141,6 +143,19 @@ class Exploration:
             leads["documents"] = Lead(prospects.relevance(hits[0].match), NEEDED)
         return leads
 
+    def _procedures(self, tenant: str) -> Index:
+        """The procedures in force, if the plugin that keeps them is on. They are few, and seldom searched."""
+        index, keeper = new_index(self._host.embedder), self._host.plugins.get("procedures")
+        kept = keeper.procedures(tenant=tenant) if keeper and hasattr(keeper, "procedures") else []
+        data = {"partition": "procedures"}
+        entries = [
+            Entry(p.name, p.describe(), Shelf.DOCUMENTS, thread=p.name, data=data)
+            for p in kept
+            if not p.retired
+        ]
+        index.put(zip(entries, self._host.embedder.documents([entry.text for entry in entries]), strict=True))
+        return index
+
     def _may_need(self, goal: str | None) -> bool:
         known = self._host.goals.get(goal or "")
         return known is None or not (known.answer or known.tool)
@@ -173,7 +188,7 @@ class Exploration:
         leads = {name: lead for name, lead in leads.items() if max(lead.holds, lead.archived) > NEGLIGIBLE}
         if not leads:
             return
-        search = state["search"] = prospects.weigh(leads, seen.embedding, sources.outcomes)
+        search = state["search"] = prospects.weigh(leads, seen.embedding, sources.outcomes, turn.learning)
         local = [
             max(lead.holds, lead.archived) for name, lead in leads.items() if name not in self.partitions
         ]

@@ -14,7 +14,7 @@ from conation.plugin import Collection, Record
 from conation.replies import quote
 from conation_plugins.memory.index import Entry, Shelf
 from conation_plugins.memory.library import Forgotten, Library
-from conation_plugins.memory.memories import LIVE, MEMORIES, Memories
+from conation_plugins.memory.memories import LIVE, MEMORIES, Memories, informs
 from conation_plugins.memory.rest import REVOTE, Changes
 from conation_plugins.memory.summaries import SUMMARIES, SUMMARY_SHARE
 from conation_plugins.memory.words import count_tokens
@@ -53,7 +53,9 @@ def doubtful_pairs(memories: Memories, changes: Changes) -> list[Entry]:
     """Older and newer memories in turn, alike enough that one may replace the other, and not yet judged."""
     entries = memories.index.latest(REVOTE, LIVE)
     entries = [
-        e for e in entries if not changes.replaces(e) and (e.shelf == Shelf.FACTS or len(e.text) < 200)
+        e
+        for e in entries
+        if informs(e) and not changes.replaces(e) and (e.shelf == Shelf.FACTS or len(e.text) < 200)
     ]
     vectors = memories.index.vectors(entry.key for entry in entries)
     pairs: list[Entry] = []

@@ -48,7 +48,7 @@ def note_record(entry: Entry, **changes: Any) -> Record:
 
 def as_memory(hit: Hit) -> Memory:
     entry = hit.entry
-    if entry.shelf == Shelf.DOCUMENTS:
+    if "source" in entry.data:
         # The headings go with the source, so that the text can stand as a reply.
         heading = entry.data["heading"]
         source, text = (
@@ -62,7 +62,7 @@ def as_memory(hit: Hit) -> Memory:
         score=hit.score,
         partition=entry.data["partition"],
         source="an earlier statement, since replaced" if entry.shelf == Shelf.SUPERSEDED else None,
-        at=_EPOCH + timedelta(seconds=entry.at),
+        at=None if entry.shelf == Shelf.DOCUMENTS else _EPOCH + timedelta(seconds=entry.at),
     )
 
 
@@ -139,7 +139,7 @@ class Memories:
                 hits[newer.key] = Hit(newer, known.score, max(known.match, hit.match))
                 if not wants_past:
                     continue
-            elif entry.shelf != Shelf.FACTS and only_asks(entry.text):
+            elif not informs(entry):
                 if not shelves & Shelf.ARCHIVE:
                     continue
                 hit = Hit(entry, hit.score - ASKING_PENALTY, min(hit.match, WEAK_MATCH / 2))
@@ -186,6 +186,11 @@ class Memories:
         if "verdict" in note:
             self.flagged.discard(entry.key)
         self.index.amend(replace(entry, shelf=shelf, data=data))
+
+
+def informs(entry: Entry) -> bool:
+    """Whether a memory states anything. An episode may only ask."""
+    return entry.shelf == Shelf.FACTS or not only_asks(entry.text)
 
 
 def verdict_of(data: Any) -> str:

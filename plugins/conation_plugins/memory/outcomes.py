@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ PRIOR_OUTCOMES = 4.0
 """How many outcomes the prior is worth, against those of all questions."""
 PRIOR_OUTCOMES_BY_TOPIC = 20.0
 """The same, against those of similar questions."""
+DOUBT = 0.3
 _BLOCK = 256
 
 
@@ -69,6 +71,17 @@ class Outcomes:
     @property
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self.corrections.values()) + 2000 * len(self._learned)
+
+    def correct(self, way: str, row: NDArray[np.float64], learning: bool) -> tuple[float, int]:
+        """What to add to a way's prior chance of success, and the number of outcomes that say so."""
+        learned = self.corrections.get(way)
+        if learned is None or not learned.outcomes:
+            return 0.0, 0
+        change = learned.predict(row)
+        if learning and change < 0:
+            # A way that is never tried cannot clear its name, so bad luck gets the benefit of the doubt.
+            change = min(0.0, change + DOUBT * math.sqrt(math.log1p(len(self._learned)) / learned.outcomes))
+        return change, learned.outcomes
 
     @staticmethod
     def fold(view: Outcomes | None, records: list[Record]) -> Outcomes:

@@ -22,25 +22,32 @@ class Outliers:
     cutoff: float
 
     @classmethod
-    def fit(cls, sample: ArrayLike, *, sigmas: float = 3.0) -> Self:
-        """Fit a Ledoit-Wolf covariance to a sample of shape (points, columns), in any mix of units.
+    def fit(cls, sample: ArrayLike, *, sigmas: float = 3.0, heavy_tails: bool = False) -> Self:
+        """Fit a shrunk covariance to a sample of shape (points, columns), in any mix of units.
 
         A typical point lies √columns away, so a fixed cut-off would flag everything in many dimensions.
         The cut-off is the χ² quantile that is as rare as `sigmas` standard deviations are in one.
+        With `heavy_tails`, that χ² is first widened to the spread of the sample's own distances.
         """
-        from scipy.linalg import solve_triangular
         from scipy.special import chdtri
-        from sklearn.covariance import ledoit_wolf
 
         points = np.asarray(sample, dtype=np.float64)
         if points.ndim != 2 or len(points) < 3 or not np.isfinite(points).all():
             raise InputError(f"sample: got shape {points.shape}. Give at least 3 rows of finite numbers.")
         mean, columns = points.mean(axis=0), points.shape[1]
         scale = np.maximum(points.std(axis=0, ddof=1), 1e-9 * (1 + np.abs(mean)))
-        covariance, _ = ledoit_wolf((points - mean) / scale, assume_centered=True)
+        covariance, shrinkage = shrunk_covariance((points - mean) / scale)
         root = np.linalg.cholesky(covariance + 1e-9 * np.eye(columns))
-        whitening = solve_triangular(root, np.diag(1 / scale), lower=True).T
-        return cls(mean, whitening, math.sqrt(chdtri(columns, math.erfc(sigmas / math.sqrt(2)))))
+        whitening = np.linalg.solve(root, np.diag(1 / scale)).T
+        # A new point lies further out than those that shaped the covariance. Leaving each out shows how far.
+        squared = np.square((points - mean) @ whitening).sum(axis=1)
+        left_out = squared / np.maximum(1 - (1 - shrinkage) * squared / len(points), 0.05)
+        whitening /= math.sqrt(max(1.0, left_out.mean() / columns))
+        freedom = float(columns)
+        if heavy_tails and left_out.var() > 0:
+            freedom = min(freedom, 2 * left_out.mean() ** 2 / left_out.var())
+        quantile = chdtri(freedom, math.erfc(sigmas / math.sqrt(2)))
+        return cls(mean, whitening, math.sqrt(quantile * columns / freedom))
 
     def distances(self, points: ArrayLike) -> NDArray[np.float64]:
         """The Mahalanobis distance of each point, over the last axis."""
@@ -50,3 +57,14 @@ class Outliers:
 
     def flags(self, points: ArrayLike) -> NDArray[np.bool_]:
         return self.distances(points) > self.cutoff
+
+
+def shrunk_covariance(centred: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+    """Ledoit and Wolf's estimate, and its shrinkage. scikit-learn has it too, but takes a second to import."""
+    count, columns = centred.shape
+    sample = centred.T @ centred / count
+    target = np.trace(sample) / columns * np.eye(columns)
+    distance = np.square(sample - target).sum()
+    noise = (np.square(np.vecdot(centred, centred)).mean() - np.square(sample).sum()) / count
+    shrinkage = float(np.clip(noise / distance, 0, 1)) if distance else 0.0
+    return (1 - shrinkage) * sample + shrinkage * target, shrinkage

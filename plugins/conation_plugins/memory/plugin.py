@@ -274,8 +274,6 @@ class MemoryPlugin(Plugin):
 
     @hookimpl(trylast=True)
     def remember(self, text: str, tenant: str, user: str, id: str, at: datetime) -> Memory:
-        if not text.strip():
-            raise InputError(f"text: got {text!r}. Give something to remember.")
         vector = self.host.embedder.documents([text])[0]
         record = memory_record(id, text, vector, "facts", at.timestamp(), self._library.next_order())
         self.host.store.put(Collection(MEMORIES, tenant, user), record)

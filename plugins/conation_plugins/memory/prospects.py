@@ -119,20 +119,23 @@ def expected_success(leads: Mapping[str, Lead], partitions: Iterable[str], deep:
     return chance
 
 
-def weigh(leads: Mapping[str, Lead], vector: Vectors, outcomes: Outcomes | None) -> dict[str, Any]:
+def weigh(
+    leads: Mapping[str, Lead], vector: Vectors, outcomes: Outcomes | None, learning: bool
+) -> dict[str, Any]:
     """The hazard that something is missing, and each way of searching that no cheaper one beats, as JSON."""
     row = features(vector) if outcomes and outcomes.corrections else None
 
     def appraise(partitions: list[str], deep: bool) -> dict[str, Any]:
         prior = expected_success(leads, partitions, deep)
-        learned = outcomes.corrections.get(way_name(partitions, deep) or DIRECT) if outcomes else None
+        name = way_name(partitions, deep) or DIRECT
+        change, tried = outcomes.correct(name, row, learning) if outcomes and row is not None else (0.0, 0)
         chosen = [leads[name] for name in partitions]
         return {
             "partitions": partitions,
             "deep": deep,
             "prior": prior,
-            "good": prior + (learned.predict(row) if learned and row is not None else 0.0),
-            "tried": learned.outcomes if learned else 0,
+            "good": prior + change,
+            "tried": tried,
             "cost": (any(name in LOCAL for name in partitions) + sum(lead.cost for lead in chosen))
             * (1 + deep),
             "found": 1 - math.prod(1 - max(lead.holds, lead.archived * deep) for lead in chosen),

@@ -14,7 +14,7 @@ from conation.plugin import Record
 from conation_plugins.memory.claims import claim, gist
 from conation_plugins.memory.gate import verdict
 from conation_plugins.memory.index import Entry, Query, Shelf
-from conation_plugins.memory.memories import LIVE, Memories, note_record, verdict_of
+from conation_plugins.memory.memories import LIVE, Memories, informs, note_record, verdict_of
 from conation_plugins.memory.periods import DAY
 from conation_plugins.memory.usefulness import Usefulness
 from conation_plugins.memory.words import TIME_WORDS
@@ -84,11 +84,11 @@ def wander(memories: Memories, rng: np.random.Generator, now: float) -> tuple[Ch
     sample = [entry for n in rng.permutation(len(waiting))[:WANDER] if (entry := index.get(waiting[n]))]
     for entry, vector in zip(sample, index.vectors(entry.key for entry in sample), strict=True):
         changes.note(entry)["visited"] = True
-        if entry.shelf & LIVE:
+        if entry.shelf & LIVE and informs(entry):
             for hit in index.closest(Query.of(entry.text, vector, now), LINKS_MADE + 1, LIVE):
-                if hit.entry.key != entry.key and hit.match >= LINK_MATCH:
+                if hit.entry.key != entry.key and hit.match >= LINK_MATCH and informs(hit.entry):
                     changes.link(entry, hit.entry)
-    return changes, [entry for entry in sample if entry.shelf & LIVE]
+    return changes, [entry for entry in sample if entry.shelf & LIVE and informs(entry)]
 
 
 def _revote(memories: Memories, usefulness: Usefulness, changes: Changes) -> None:

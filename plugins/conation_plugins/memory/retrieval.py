@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from conation.plugin import Memory
-from conation_plugins.memory.documents import Documents
-from conation_plugins.memory.index import Hit, Query, Shelf
+from conation_plugins.memory.index import Hit, Index, Query, Shelf
 from conation_plugins.memory.memories import STRONG_MATCH, WEAK_MATCH, Memories, as_memory
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.words import count_tokens
@@ -44,8 +43,8 @@ class Search:
                 followed.setdefault(entry.key, Hit(entry, min(hit.score for hit in hits), 0.0))
         self._add(list(followed.values()))
 
-    def in_documents(self, documents: Documents) -> None:
-        self._add(self._relevant(documents.index.search(self.query, self.count, Shelf.DOCUMENTS)))
+    def in_index(self, index: Index) -> None:
+        self._add(self._relevant(index.search(self.query, self.count, Shelf.DOCUMENTS)))
 
     def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:
         found = partition.search(name, self.query.text, tenant, user, self.count)

@@ -1,0 +1,117 @@
+"""How quickly memory recalls, reflects and decides, without the embedder.
+
+The memories are LoCoMo turns, repeated with a serial number and a perturbed vector to reach each size.
+"""
+
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+from langgraph.store.memory import InMemoryStore
+
+from conation import Engine
+from conation.embedding import OnnxEmbeddings
+from conation.plugin import Collection
+from conation_plugins.memory import MemoryPlugin
+from conation_plugins.memory.memories import MEMORIES, memory_record
+from tests.benchmarks.bench_locomo import conversations, line, questions, turns
+from tests.benchmarks.support import PrecomputedEmbeddings, time_calls
+
+START = datetime(2023, 1, 1, tzinfo=UTC).timestamp()
+
+
+def summary(times):
+    return f"median {np.median(times):7.3f} ms, p99 {np.percentile(times, 99):7.3f} ms"
+
+
+def corpus(lines, embedder, size):
+    noise = np.random.default_rng(0).standard_normal((size, 384), np.float32) * 0.03
+    vectors = np.resize(embedder.embed_documents(lines), (size, 384)) + noise
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return [f"{lines[n % len(lines)]} n{n}" for n in range(size)], vectors
+
+
+def time_peer(texts, vectors, asked, embedder):
+    known = dict(zip(texts, vectors, strict=True)) | {text: embedder.embed_query(text) for text in asked}
+    lists = {text: vector.tolist() for text, vector in known.items()}
+    store = InMemoryStore(
+        index={"embed": lambda batch: [lists[text] for text in batch], "dims": 384, "fields": ["text"]}
+    )
+    for n, text in enumerate(texts):
+        store.put(("u",), str(n), {"text": text})
+    return time_calls(lambda text: store.search(("u",), query=text, limit=10), asked[:15])
+
+
+def time_size(size, lines, asked, embedder):
+    texts, vectors = corpus(lines, embedder, size)
+    with Engine({"database": "sqlite://", "learning": False}, embedder=embedder) as engine:
+        records = (
+            memory_record(str(n), texts[n], vectors[n], "facts", START + n // 20 * 7200, n)
+            for n in range(size)
+        )
+        engine.store.put(Collection(MEMORIES, "default", "u"), *records)
+        (load,) = time_calls(lambda text: engine.recall(text, user="u"), asked[:1])
+        recall = time_calls(lambda text: engine.recall(text, user="u"), asked)
+        decide = time_calls(lambda text: engine.decide(text, session=text, user="u"), asked)
+        remember = time_calls(lambda text: engine.remember(text, user="u"), lines[:200])
+        both = time_calls(
+            lambda text: (engine.remember(text, user="u"), engine.recall(text, user="u")), asked
+        )
+    print(f"{size:,} memories (first call, which loads them: {load:,.0f} ms)")
+    for name, times in (
+        ("recall", recall),
+        ("decide", decide),
+        ("remember", remember),
+        ("remember+recall", both),
+    ):
+        print(f"  {name:16}{summary(times)}")
+    if size == 10_000:
+        peer = time_peer(texts, vectors, asked, embedder)
+        print(
+            f"  LangGraph store {summary(peer)}: {np.median(peer) / np.median(recall):.0f}× ours (target 20×)"
+        )
+
+
+def time_reflection(lines, embedder):
+    """`perform` on a reflection, for users with 100 fresh episodes and a trained gate."""
+    with Engine({"database": "sqlite://"}, embedder=embedder) as engine:
+        memory, times = engine.plugin(MemoryPlugin), []
+        for user in map(str, range(11)):
+            for text in lines[int(user) * 40 :][:100]:
+                engine.decide(text, session=user, user=user, without=["reflect", "retrieve"])
+            episodes = memory.episodes(user=user)
+            memory.credit([episode.id for episode in episodes if len(episode.text) > 150], user=user)
+            memory.flush()
+            decision = engine.decide(
+                lines[0], session=user, user=user, affect={"load": 1}, without=["retrieve"]
+            )
+            assert decision.policy.action == "reflect"
+            start = time.perf_counter()
+            engine.perform(decision)
+            times.append((time.perf_counter() - start) * 1e3)
+    print(
+        f"reflect over 100 memories, with its summary and the next decision: {summary(times)} (target 20 ms)"
+    )
+
+
+def time_empty(asked, embedder):
+    for enabled in (True, False):
+        with Engine({"database": "sqlite://", "plugins": {"memory": enabled}}, embedder=embedder) as engine:
+            times = time_calls(
+                lambda n, engine=engine: engine.decide(asked[n % len(asked)], session=str(n), user=str(n)),
+                range(1000),
+            )
+        print(f"decide for a new user, memory {'on ' if enabled else 'off'}: {summary(times)}")
+
+
+if __name__ == "__main__":
+    conversation = conversations("dev")[0]
+    said = [line(turn) for *_, turn in turns(conversation)]
+    queries = [qa["question"] for qa in questions(conversation)]
+    embeddings = PrecomputedEmbeddings(OnnxEmbeddings())
+    embeddings.embed_documents([*said, *queries])
+    time_empty(queries, embeddings)
+    time_reflection(said, embeddings)
+    for count in (1_000, 10_000, 100_000):
+        time_size(count, said, queries, embeddings)
+    print("target for recall at 100,000: under 10 ms")
