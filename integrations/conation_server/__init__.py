@@ -1,0 +1,24 @@
+"""The HTTP API, its inspector page and its client."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from conation.errors import import_extra
+
+if TYPE_CHECKING:
+    from conation_server.app import create_app
+    from conation_server.client import Client
+    from conation_server.settings import ApiKey, ServerSettings
+
+__all__ = ["ApiKey", "Client", "ServerSettings", "create_app"]
+_MODULES = {"ApiKey": "settings", "Client": "client", "ServerSettings": "settings", "create_app": "app"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on demand, so that the client loads without FastAPI or the engine.
+    if name in _MODULES:
+        import_extra("httpx", "server")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

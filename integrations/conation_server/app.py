@@ -1,0 +1,95 @@
+"""The ASGI application."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import logging
+import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from copy import deepcopy
+from typing import Any
+
+from fastapi import FastAPI
+
+from conation import Engine
+from conation.arguments import MAX_NAME
+from conation.errors import UnavailableError
+from conation_server import routes
+from conation_server.gate import Gate
+from conation_server.responses import handle_errors
+from conation_server.settings import ServerSettings
+
+logger = logging.getLogger("conation.server")
+
+TENANT = {
+    "name": "tenant",
+    "in": "query",
+    "description": "For a server without keys. With keys, the tenant is the key's.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_NAME},
+}
+
+
+class Api(FastAPI):
+    """Every route, with no engine behind them yet."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            title="Conation",
+            summary="Decides what a chat agent does next, by expected free energy.",
+            version="1",
+            docs_url=None,  # both documentation pages load their scripts from another host
+            redoc_url=None,
+            generate_unique_id_function=lambda route: f"{route.tags[0]}_{route.name}",
+            # FastAPI's log records quote exceptions, which may quote users.
+            telemetry={"operation_spans": False, "logs": False},
+            lifespan=_lifespan,
+        )
+        handle_errors(self)
+        for module in pkgutil.iter_modules(routes.__path__):
+            self.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+
+    def openapi(self) -> dict[str, Any]:
+        """The schema, with what the gate reads: the key and the tenant."""
+        schema = deepcopy(super().openapi())
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, operations in schema["paths"].items():
+            for operation in operations.values():
+                if not path.startswith("/health/"):
+                    operation["security"] = [{"key": []}, {}]
+                if path.startswith("/v1/"):
+                    operation.setdefault("parameters", []).append(TENANT)
+        return schema
+
+
+def create_app(engine: Engine, settings: ServerSettings | None = None) -> FastAPI:
+    """The API and the inspector for an engine. Closing the engine is left to the caller."""
+    app = Api()
+    app.state.engine, app.state.settings = engine, settings or ServerSettings()
+    app.add_middleware(Gate, engine, app.state.settings)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    stopping = asyncio.Event()
+    ticking = asyncio.create_task(_keep_ticking(app.state.engine, app.state.settings, stopping))
+    try:
+        yield
+    finally:
+        stopping.set()
+        await ticking
+
+
+async def _keep_ticking(engine: Engine, settings: ServerSettings, stopping: asyncio.Event) -> None:
+    while settings.tick_seconds:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), settings.tick_seconds)
+            return
+        try:
+            await engine.atick(idle_seconds=settings.idle_seconds)
+        except UnavailableError as error:
+            logger.warning("No tick: %s", error)
+        except Exception:
+            logger.exception("A tick failed")

@@ -1,0 +1,1 @@
+"""The API. Each module here has a `router`, and the app includes them all."""

@@ -1,0 +1,143 @@
+"""Deciding, and saying what came of it."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from conation.decision import Decision, Result, ToolCall, ToolUse
+from conation.state import Model
+from conation_server.calls import IDEMPOTENT, Body, Call, Caller, Name, make_router
+
+router = make_router("conversations")
+
+
+class Step(Body):
+    settle: bool = False
+    """Perform inward policies too, and return the decision to reply."""
+
+
+class Turn(Step):
+    session: Name
+    user: Name
+    without: list[Name] = Field(default_factory=list, max_length=100)
+    """Actions or policy types to rule out for this turn."""
+
+
+class Affect(Body):
+    valence: float | None = Field(default=None, ge=-1, le=1)
+    arousal: float | None = Field(default=None, ge=-1, le=1)
+    dominance: float | None = Field(default=None, ge=-1, le=1)
+    load: float | None = Field(default=None, ge=0, le=1)
+
+
+class Message(Turn):
+    text: str = Field(min_length=1, examples=["my card never came"])
+    affect: Affect | None = None
+    context: dict[str, Any] | None = None
+    """For plugins. It is not stored."""
+    commit: bool = True
+    """When false, nothing is stored or learned, and so nothing is settled."""
+
+
+class Choice(Turn):
+    option: str | None
+    """One of the open question's options, or null for "none of these"."""
+
+
+class Performance(Step):
+    decision: Name
+    result: Result | None = None
+    """Give it if you did the work yourself."""
+
+
+class Output(Body):
+    output: str | ToolCall
+    """A reply, or a tool call that the model wants to make."""
+
+
+class Verdict(Model):
+    refusal: str | None
+    """The guardrail that is broken, or null if the output may go ahead."""
+
+
+class WhatWasDone(Body):
+    decision: Name
+    reply: str = ""
+    tools: list[ToolUse | Name] = Field(default_factory=list, max_length=1000)
+    refusals: int = Field(default=0, ge=0, le=10**6)
+    context_tokens: Annotated[int, Field(ge=0, le=10**9)] | None = None
+
+
+class HowItWent(Body):
+    decision: Name
+    success: bool
+    goal: Name | None = None
+    """What was really wanted."""
+
+
+async def _settled(call: Call, step: Step, decision: Decision) -> Decision:
+    return await call.engine.asettle(decision) if step.settle and decision.policy.inward else decision
+
+
+@router.post("/decide", openapi_extra=IDEMPOTENT)
+async def decide(body: Message, call: Caller) -> Decision:
+    """Decide on a message, which may be a typed reply to a question."""
+    decision = await call.engine.adecide(
+        body.text,
+        session=body.session,
+        user=body.user,
+        tenant=call.tenant,
+        key=call.key,
+        without=body.without,
+        affect=body.affect and body.affect.model_dump(exclude_none=True),
+        context=body.context,
+        commit=body.commit,
+    )
+    return await _settled(call, body, decision) if body.commit else decision
+
+
+@router.post("/choose", openapi_extra=IDEMPOTENT)
+async def choose(body: Choice, call: Caller) -> Decision:
+    """Decide on a pick among the open question's options."""
+    decision = await call.engine.achoose(
+        body.option,
+        session=body.session,
+        user=body.user,
+        tenant=call.tenant,
+        key=call.key,
+        without=body.without,
+    )
+    return await _settled(call, body, decision)
+
+
+@router.post("/perform")
+async def perform(body: Performance, call: Caller) -> Decision:
+    """Carry out an inward policy and return the next decision. A repeat gives the first result."""
+    decision = await call.engine.aperform(body.decision, tenant=call.tenant, result=body.result)
+    return await _settled(call, body, decision)
+
+
+@router.post("/review")
+async def review(body: Output, call: Caller) -> Verdict:
+    """Check a reply or a tool call against the guardrails."""
+    return Verdict(refusal=await call.engine.areview(body.output, tenant=call.tenant))
+
+
+@router.post("/report", status_code=204)
+async def report(body: WhatWasDone, call: Caller) -> None:
+    """Say what was done with a decision. A repeat changes nothing."""
+    await call.engine.areport(**dict(body), tenant=call.tenant)
+
+
+@router.post("/feedback", status_code=204)
+async def feedback(body: HowItWent, call: Caller) -> None:
+    """Say how a decision turned out. This replaces earlier feedback, and a repeat changes nothing."""
+    await call.engine.afeedback(**dict(body), tenant=call.tenant)
+
+
+@router.get("/decisions/{id}")
+async def lookup(id: Name, call: Caller) -> Decision:
+    """A stored decision."""
+    return await call.engine.alookup(id, tenant=call.tenant)
