@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import re
+
 from pydantic import Field
 
 from conation.config.base import ExistingPath, Settings
+
+_NAME_BREAK = re.compile(r"[_./-]+|(?<=[a-z])(?=[A-Z])")
 
 
 class Goal(Settings):
     """One thing that the agent can do for a user."""
 
     name: str = Field(min_length=1)
+    title: str | None = None
+    """How a question names this goal. Without it, the description if that is short, or else the name."""
     description: str = ""
     examples: list[str] = []
     answer: str | None = None
@@ -19,6 +25,26 @@ class Goal(Settings):
     """The tool that serves this goal."""
     stakes: float = Field(default=1.0, gt=0, le=1e6)
     """Multiplies the cost of answering this goal when it was not what the user wanted."""
+
+    @property
+    def spoken_name(self) -> str:
+        """`card_arrival` and `CardArrival` as "card arrival"."""
+        return " ".join(_NAME_BREAK.split(self.name)).strip().lower() or self.name
+
+    @property
+    def label(self) -> str:
+        short = self.description.rstrip(". ") if len(self.description) <= 60 else ""
+        return self.title or short or self.spoken_name
+
+
+class SmallTalk(Settings):
+    """What is said to small talk when no model writes the reply."""
+
+    greeting: str = "Hello! How can I help?"
+    thanks: str = "You're welcome!"
+    farewell: str = "Goodbye!"
+    assent: str = "Is there anything else I can help with?"
+    stop: str = "All right, let's leave that."
 
 
 class Goals(Settings):
@@ -29,3 +55,4 @@ class Goals(Settings):
     calibration: ExistingPath | None = None
     """Further requests, `text,goal`, in which an empty goal is out of scope."""
     items: list[Goal] = []
+    small_talk: SmallTalk = SmallTalk()

@@ -1,0 +1,66 @@
+"""Confirmations and menus: what each would reveal, and its words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conation.config import Goal
+from conation.plugin import Policy, PolicyType, Questions, QuestionTree
+
+Menu = tuple[int, ...]
+"""Places on the shortlist."""
+
+
+def pick_likelihood(offered: Sequence[int], hypotheses: int, slip: float) -> NDArray[np.float64]:
+    """p(pick | hypothesis): a row for each option, and a last one for "none of these"."""
+    meant = np.zeros((len(offered) + 1, hypotheses))
+    meant[np.arange(len(offered)), offered] = 1
+    meant[-1] = 1 - meant.sum(axis=0)
+    return (1 - slip) * meant + slip / len(meant)
+
+
+@lru_cache(maxsize=256)
+def _menus(listed: int, options: int, slip: float) -> tuple[list[Menu], QuestionTree]:
+    """The menus worth planning with: the likeliest goals, those next in line, and a check on any one of the first."""
+    places = tuple(range(listed))
+    first = [places[:size] for size in range(1, options + 1)]
+    later = [places[start : start + options] for start in sorted({1, max(1, options - 1), options})]
+    checks = [places[place : place + 1] for place in range(1, min(options, 3))]
+    menus = [menu for menu in dict.fromkeys([*first, *later, *checks]) if menu]
+    return menus, QuestionTree([pick_likelihood(menu, listed + 4, slip) for menu in menus])
+
+
+def menu_questions(
+    names: Sequence[str],
+    catalog: Mapping[str, Goal],
+    asked: Sequence[list[str]],
+    options: int,
+    slip: float,
+    cost: float,
+) -> Questions:
+    """The questions about a shortlist, less those in `asked`."""
+    menus, tree = _menus(len(names), options, slip)
+    costs = [cost] * len(menus)
+    if asked:
+        costs = [math.inf if sorted(names[place] for place in menu) in asked else cost for menu in menus]
+
+    def policy(index: int) -> Policy:
+        offered = [names[place] for place in menus[index]]
+        titles = [catalog[name].label if name in catalog else name for name in offered]
+        return Policy(
+            type=PolicyType.CLARIFYING_INTERACTION, action="ask", options=offered, text=word(titles)
+        )
+
+    return Questions(tree, costs, policy)
+
+
+def word(titles: Sequence[str]) -> str:
+    if len(titles) == 1:
+        return f"Just to check, is this what you mean: {titles[0]}?"
+    listed = "".join(f"\n{number}. {title}" for number, title in enumerate(titles, start=1))
+    return f"Which of these do you mean?{listed}\nOr tell me if it is none of these."

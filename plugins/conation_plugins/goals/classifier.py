@@ -1,0 +1,89 @@
+"""Fitting the goal classifier, and keeping it between starts."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from zipfile import BadZipFile
+
+import numpy as np
+from filelock import FileLock
+from pydantic_core import to_json
+
+from conation.embedding import Embedder, cache_folder
+from conation_plugins.goals import calibration
+from conation_plugins.goals.calibration import Floats
+from conation_plugins.goals.evidence import Evidence, Match, gather
+from conation_plugins.goals.examples import Examples
+
+METHOD = 1
+"""Part of the cache's key: raise it with any change to how a classifier is fitted."""
+FOLDS = 5
+MAX_HELD_OUT = 4000
+STRANGER_SHARE = 0.15
+"""The odds of an out-of-scope request, when no calibration file shows them."""
+
+
+@dataclass(frozen=True)
+class Classifier:
+    names: list[str]
+    evidence: Evidence
+    weights: Floats
+
+
+def load_or_fit(examples: Examples, embedder: Embedder) -> Classifier:
+    names = list(examples.goals)
+    source = to_json(
+        [METHOD, embedder.fingerprint, examples.described, examples.written, examples.calibration]
+    )
+    path = cache_folder() / f"goals-{hashlib.sha256(source).hexdigest()[:32]}.npz"
+    with FileLock(f"{path}.lock"):
+        with (
+            suppress(OSError, BadZipFile, EOFError, ValueError),
+            np.load(path) as stored,
+        ):  # absent or cut short
+            arrays = dict(stored)
+            return Classifier(names, weights=arrays.pop("weights"), evidence=Evidence(**arrays))
+        classifier = fit(examples, embedder)
+        np.savez(path, weights=classifier.weights, **vars(classifier.evidence))
+    return classifier
+
+
+def fit(examples: Examples, embedder: Embedder) -> Classifier:
+    """Every text is evidence, and each is also matched by evidence that lacks it, to fit the probabilities."""
+    from threadpoolctl import threadpool_limits
+
+    names = list(examples.goals)
+    goals, numbers = len(names), {name: number for number, name in enumerate([*names, None])}
+    rows = [*examples.described, *examples.written, *examples.calibration]
+    texts, labels = [text for text, _ in rows], np.array([numbers[goal] for _, goal in rows])
+    vectors = embedder.documents(texts)
+    first_written, first_real = len(examples.described), len(rows) - len(examples.calibration)
+
+    rng = np.random.default_rng(0)
+    folds = np.full(len(rows), -1)
+    shuffled = first_written + rng.permutation(len(rows) - first_written)
+    folds[shuffled[labels[shuffled].argsort(kind="stable")]] = np.arange(len(shuffled)) % FOLDS
+    sampled = np.zeros(len(rows), bool)
+    sampled[shuffled[shuffled < first_real][:MAX_HELD_OUT]] = sampled[
+        shuffled[shuffled >= first_real][:MAX_HELD_OUT]
+    ] = True
+    written: list[tuple[Match, int, float]] = []
+    real: list[tuple[Match, int, float]] = []
+    with threadpool_limits(1):  # threads gain nothing at this size, and stall on a busy machine
+        for fold in range(min(FOLDS, len(shuffled))):
+            kept = np.flatnonzero(folds != fold)
+            evidence = gather([texts[row] for row in kept], vectors[kept], labels[kept], goals)
+            for row in np.flatnonzero((folds == fold) & sampled):
+                match, label = evidence.match(texts[row], vectors[row]), int(labels[row])
+                (written if row < first_real else real).append((match, label, 1.0))
+                if row < first_real and label < goals and goals > 1:
+                    stranger = evidence.match(texts[row], vectors[row], without=label)
+                    written.append((stranger, goals, STRANGER_SHARE))
+        weights = calibration.PRIOR
+        for held_out in (written, real):
+            if held_out:
+                matches, truths, shares = zip(*held_out, strict=True)
+                weights = calibration.fit(matches, truths, shares, goals, weights)
+        return Classifier(names, gather(texts, vectors, labels, goals), weights)
