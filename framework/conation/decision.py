@@ -144,6 +144,8 @@ class Decision(Model):
     """The decision before this one in the conversation."""
     message: str | None
     """What the user typed, when that was the trigger."""
+    choice: str | None
+    """What the user picked, when that was the trigger. None is "none of these"."""
     request: str | None
     """The message that opened the request being served."""
     policy: Policy

@@ -128,8 +128,7 @@ class Embedder:
             raise
         except Exception as error:
             raise UnavailableError(f"The embedder failed with {type(error).__name__}.") from error
-        lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
-        if not np.isfinite(lengths).all():
+        if not np.vdot(vectors, vectors) < np.inf:
             raise UnavailableError("The embedder returned NaN or infinity. It must return finite vectors.")
-        unit: Vectors = vectors / np.maximum(lengths, np.float32(1e-12))
+        unit: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors, keepdims=True) + 1e-30)
         return unit

@@ -9,6 +9,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, cast
 
+from pydantic_core import from_json
+
 from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.config import Config, Goal
@@ -77,6 +79,7 @@ class Step:
             idle=observation.idle,
             parent=before.decision,
             message=observation.text,
+            choice=observation.choice,
             request=turn.request,
             policy=policy,
             reason=selection.reason or explain(policy, candidates, turn.beliefs, why, planner.refusals),
@@ -175,7 +178,7 @@ class Step:
                 except (TypeError, ValueError, RecursionError) as error:
                     self._hooks.fail(turn, self._plugins[name], "state", error)
             encoded = _encode(turn.slices)
-        return {name: kept for name, kept in json.loads(encoded).items() if kept}
+        return {name: kept for name, kept in from_json(encoded).items() if kept}
 
 
 def _weigh(turn: Turn, plans: Sequence[Plan]) -> tuple[float, list[Candidate]]:

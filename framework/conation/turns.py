@@ -27,6 +27,7 @@ from conation.turn import Observation, Turn
 
 T = TypeVar("T")
 RETRY_SECONDS = 10
+NEW = ConversationState()
 RESULT = instance_of(Result)
 
 
@@ -61,7 +62,9 @@ class Turns:
                     done := self._conversations.decision(connection, observation.tenant, observation.id)
                 ):
                     return done, False
-                before = ConversationState.model_validate_json(session.state) if state is None else state
+                before = state
+                if before is None:
+                    before = ConversationState.model_validate_json(session.state) if session.revision else NEW
                 observation.previous = None
                 if before.question is not None:
                     observation.previous = self._conversations.decision(

@@ -14,12 +14,13 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
-from conation.errors import ConfigError, UnavailableError, import_extra
+from conation.errors import ConationError, ConfigError, UnavailableError, import_extra
 from conation.store.schema import HEAD
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x636F6E6174696F6E
 WAIT_SECONDS = 15
+IDLE_CONNECTIONS = 32
 PRAGMAS = ("synchronous=NORMAL", "secure_delete=ON", "wal_autocheckpoint=4000")
 
 
@@ -28,14 +29,20 @@ class Database:
 
     def __init__(self, url: str, folder: Path) -> None:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._idle: list[sa.Connection] = []
+        self._closed = False
         self.url = self._locate(url, folder)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._write_lock: AbstractContextManager[Any] = nullcontext()
         if self.is_sqlite:
             # Threads queue here, as SQLite's own waiting sleeps for whole milliseconds.
             self._write_lock = threading.RLock()
-            arguments: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
-            self.engine = sa.create_engine(self.url, connect_args=arguments, max_overflow=-1, pool_size=16)
+            arguments: dict[str, Any] = {
+                "timeout": WAIT_SECONDS,
+                "isolation_level": None,
+                "check_same_thread": False,
+            }
+            self.engine = sa.create_engine(self.url, connect_args=arguments, poolclass=sa.NullPool)
             sa.event.listen(self.engine, "connect", _tune_sqlite)
         else:
             import_extra("psycopg", "postgres")
@@ -69,8 +76,13 @@ class Database:
     def read(self) -> Iterator[sa.Connection]:
         """A connection for reading."""
         try:
-            with self.engine.connect() as connection:
+            connection = self._take()
+            try:
                 yield connection
+            except BaseException:
+                connection.close()  # which rolls back
+                raise
+            self._give_back(connection)
         except self._outages as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise UnavailableError(f"The database {self.url} failed: {cause}") from error
@@ -78,11 +90,30 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, committed on leaving. Never await, embed or open another inside one."""
-        with self._write_lock, self.read() as connection, connection.begin():
+        with self._write_lock, self.read() as connection:
+            driver = connection.connection
             if self.is_sqlite:
                 # A deferred transaction that reads first fails when it comes to write.
-                connection.connection.cursor().execute("BEGIN IMMEDIATE")
+                driver.cursor().execute("BEGIN IMMEDIATE")
             yield connection
+            # SQLAlchemy knows of no transaction if only prepared statements have run.
+            (connection if connection.in_transaction() else driver).commit()
+
+    def _take(self) -> sa.Connection:
+        if self._closed:
+            raise ConationError("The engine is closed. Make a new one.")
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.engine.connect()
+
+    def _give_back(self, connection: sa.Connection) -> None:
+        # SQLite's connections never go stale, and a trip through the pool costs more than a query.
+        if self.is_sqlite and len(self._idle) < IDLE_CONNECTIONS:
+            connection.rollback()
+            self._idle.append(connection)
+        else:
+            connection.close()
 
     def insert(self, table: sa.Table) -> sqlite.Insert:
         """An INSERT with `on_conflict_do_update`, which both dialects spell alike."""
@@ -144,6 +175,9 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        self._closed = True
+        while self._idle:
+            self._idle.pop().close()
         self.engine.dispose()
         if self._scratch is not None:
             self._scratch.cleanup()

@@ -65,6 +65,7 @@ sessions = Table(
     Column("due_at", Double),
     Index("conation_sessions_user", "tenant", "user"),
     Index("conation_sessions_due", "due_at"),
+    sqlite_with_rowid=False,
 )
 
 decisions = Table(

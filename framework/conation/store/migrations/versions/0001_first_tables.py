@@ -28,6 +28,7 @@ def upgrade() -> None:
         *texts("state", "inbox"),
         sa.Column("updated_at", sa.Double, nullable=False),
         sa.Column("due_at", sa.Double),
+        sqlite_with_rowid=False,
     )
     op.create_index("conation_sessions_user", "conation_sessions", ["tenant", "user"])
     op.create_index("conation_sessions_due", "conation_sessions", ["due_at"])
