@@ -1,0 +1,89 @@
+"""Which node serves which decision, and the edges that follow from that."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.graph import END, START, StateGraph
+
+from conation import Engine, Policy, PolicyType
+from conation.errors import InputError, suggest
+from conation_langgraph.ordering import in_order
+
+INWARD_ACTIONS = ("retrieve", "crystallize", "reflect", "reframe")
+OUTWARD = ("answer", "handoff", "ask", PolicyType.PRAGMATIC_EXPLOITATION, PolicyType.CLARIFYING_INTERACTION)
+BUILT_IN = [*map(str, PolicyType), "answer", "handoff", "ask", *INWARD_ACTIONS]
+
+
+class Routes:
+    """Nodes by action or policy type. An action's own route wins over its type's."""
+
+    def __init__(self, routes: Mapping[str, str]) -> None:
+        self._routes = {str(key): node for key, node in routes.items()}
+        self.labels: dict[str, str] = {}
+        spellings = {name.casefold(): name for name in BUILT_IN}
+        for key, node in self._routes.items():
+            # A plugin may name any action or type, so only a near miss is known to be a mistake.
+            close = difflib.get_close_matches(key.casefold(), spellings, n=1, cutoff=0.8)
+            if close and key not in BUILT_IN:
+                raise InputError(
+                    f"routes: {key!r} is no action or type. Did you mean {spellings[close[0]]!r}?"
+                )
+            if not isinstance(node, str):
+                raise InputError(f"routes: got {node!r} for {key!r}. Give the name of a node.")
+            self.labels[node] = f"{self.labels[node]}, {key}" if node in self.labels else key
+        self.nodes = set(self.labels)
+        self.answer = self._routes.get("answer") or self._routes.get(PolicyType.PRAGMATIC_EXPLOITATION)
+
+    def node_for(self, policy: Policy) -> str | None:
+        return self._routes.get(policy.action) or self._routes.get(policy.type)
+
+    def wire_on_compile(self, builder: StateGraph[Any, Any, Any, Any], relay: str, engine: Engine) -> None:
+        """Edges depend on the finished graph, and only a compiled graph can order its turns."""
+        compile_graph = builder.compile
+
+        @functools.wraps(compile_graph)
+        def compile_with_relay(*args: Any, **kwargs: Any) -> Any:
+            self._wire(builder, relay)
+            return in_order(compile_graph(*args, **kwargs), engine)
+
+        builder.compile = compile_with_relay  # type: ignore[method-assign]
+
+    def _wire(self, builder: StateGraph[Any, Any, Any, Any], relay: str) -> None:
+        for key, node in self._routes.items():
+            if node not in builder.nodes and node != END:
+                raise InputError(f"routes: {key!r} leads to no node {node!r}. {suggest(node, builder.nodes)}")
+        if builder.branches.get(relay) or any(source == relay for source, _ in builder.edges):
+            raise InputError(
+                f"{relay!r} has an edge of its own, and would reply twice. Use `routes` instead."
+            )
+        builder.edges -= {(START, node) for node in self.nodes}
+        if not _targets(builder, START):
+            builder.add_edge(START, relay)
+        elif not _reaches(builder, relay):
+            raise InputError(f"No edge leads to {relay!r}. Add one, in place of the edge to your reply node.")
+        replying = {node for key, node in self._routes.items() if key in OUTWARD}
+        for node in self.nodes - replying - {END}:
+            if _targets(builder, node) <= {END}:
+                builder.edges.discard((node, END))
+                builder.add_edge(node, relay)
+
+
+def _targets(builder: StateGraph[Any, Any, Any, Any], node: str) -> set[str]:
+    found = {target for source, target in builder.edges if source == node}
+    found |= {target for sources, target in builder.waiting_edges if node in sources}
+    for branch in builder.branches.get(node, {}).values():
+        found |= set(builder.nodes if branch.ends is None else branch.ends.values())
+    return found | set(builder.nodes[node].ends or () if node in builder.nodes else ())
+
+
+def _reaches(builder: StateGraph[Any, Any, Any, Any], wanted: str) -> bool:
+    seen, waiting = {START}, [START]
+    while waiting:
+        fresh = _targets(builder, waiting.pop()) - seen
+        seen |= fresh
+        waiting += fresh
+    return wanted in seen
