@@ -166,6 +166,8 @@ class Decision(Model):
     """Whether the host keeps the conversation's state."""
     state: ConversationState
     """After this decision."""
+    traceparent: str | None = None
+    """The W3C id of its span, if one was recorded."""
 
 
 class ToolCall(Model):

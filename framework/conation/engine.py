@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
 from conation.arguments import check_affect, check_names, check_text, parse
@@ -53,13 +54,14 @@ class Engine:
         clock: Callable[[], float] = time.time,
         seed: int | None = None,
         tracer_provider: TracerProvider | None = None,
+        meter_provider: MeterProvider | None = None,
     ) -> None:
         """`llm`, a chat model or a function from prompt to text, serves summaries. Deciding never calls it."""
         self.config = config = (
             config if isinstance(config, Config) else Config.from_mapping(dict(config or {}))
         )
         self.plugins = load_plugins(config, plugins)
-        self.telemetry = Telemetry(config.soul.name, tracer_provider)
+        self.telemetry = Telemetry(config.soul.name, tracer_provider, meter_provider)
         self.hooks = Dispatcher(register(self.plugins), self.telemetry)
         self.embedder = Embedder(_local_embeddings(config) if embedder is None else embedder)
         self.goals = {goal.name: goal for goal in config.goals.items}
@@ -79,6 +81,7 @@ class Engine:
                 self.goals,
                 as_completer(llm),
                 self.plugins,
+                self.telemetry,
             )
             for plugin in self.plugins.values():
                 plugin.host = host
@@ -309,10 +312,11 @@ class Engine:
             )
             observation.idle = True
             try:
-                decision = await self._turns.decide(observation, None, repeatable=False)
-                made += [decision] if decision.policy.inward else []
-                while decision.policy.inward:
-                    made.append(decision := await self._turns.perform(decision, None))
+                with self.telemetry.operation("rest"):
+                    decision = await self._turns.decide(observation, None, repeatable=False)
+                    made += [decision] if decision.policy.inward else []
+                    while decision.policy.inward:
+                        made.append(decision := await self._turns.perform(decision, None))
             except NotFoundError:  # the user was forgotten meanwhile
                 continue
             if not decision.failures:  # otherwise it is tried again when the lease runs out

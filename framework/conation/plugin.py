@@ -17,6 +17,7 @@ from conation.proposals import Act, Branch, Ending, Proposal, Questions, Selecti
 from conation.runner import Runner
 from conation.store import Store
 from conation.store.records import Collection, Record
+from conation.telemetry import Telemetry
 from conation.turn import Observation, Turn
 
 if TYPE_CHECKING:
@@ -69,6 +70,8 @@ class Host:
     """Puts a prompt to the engine's `llm=`, if it has one."""
     plugins: dict[str, Plugin]
     """Every enabled plugin by name."""
+    telemetry: Telemetry
+    """For spans and metrics of a plugin's own."""
 
 
 class Plugin:

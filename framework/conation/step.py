@@ -23,6 +23,7 @@ from conation.plugin import Plugin
 from conation.proposals import Act, Ending, Proposal, Questions, Selection
 from conation.reasons import explain
 from conation.state import ConversationState, OpenQuestion
+from conation.telemetry import traceparent
 from conation.turn import Turn
 
 PREFERENCES, HOMEOSTASIS, BELIEFS = instance_of(Preferences), instance_of(Homeostasis), instance_of(Beliefs)
@@ -94,6 +95,7 @@ class Step:
             shadow=self._config.shadow,
             checkpointed=observation.checkpointed,
             state=state,
+            traceparent=traceparent(),
         )
 
     def _believe(self, turn: Turn) -> None:

@@ -130,7 +130,7 @@ class Turns:
         """Store a `report=` or `feedback=`, and what the plugins learn from it. A repeat changes nothing."""
         ((kind, stated),) = outcome.items()
         observation = self._about(about, kind, about.id, **outcome)
-        with self._telemetry.operation(kind):
+        with self._telemetry.outcome(about, stated):
             with self._database.read() as connection:
                 _, versions = self._load(connection, observation)
             turn = self._begin(observation, about.state, versions)
@@ -202,9 +202,9 @@ class Turns:
 
     async def _announce(self, attempt: Callable[[], Awaitable[tuple[Decision, bool]]]) -> Decision:
         """Trace a decision and, if it is new, show it to the plugins."""
-        with self._telemetry.operation("plan") as span:
+        with self._telemetry.operation("plan") as operation:
             decision, is_new = await _until_committed(attempt)
-            self._telemetry.decided(span, decision)
+            self._telemetry.decided(operation, decision, is_new)
             for implementation in self._hooks.implementations["decided"] if is_new else ():
                 try:
                     await self._hooks.call(implementation, {"decision": decision})
