@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from conation_cli import commands
+from conation_cli.exporters import configure_exporters
 
 
 def _print_version(wanted: bool) -> None:
@@ -21,11 +22,14 @@ def _print_version(wanted: bool) -> None:
 
 
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Decides what a chat agent does next, by expected free energy."""
+    if context.invoked_subcommand != "serve":  # which sets them up with /metrics
+        configure_exporters()
 
 
 def build_app() -> typer.Typer:

@@ -11,11 +11,13 @@ from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
+import sqlalchemy as sa
 from fastapi import FastAPI
 
 from conation import Engine
 from conation.arguments import MAX_NAME
 from conation.errors import UnavailableError
+from conation.store.schema import sessions
 from conation_server import routes
 from conation_server.gate import Gate
 from conation_server.responses import handle_errors
@@ -23,6 +25,7 @@ from conation_server.settings import ServerSettings
 
 logger = logging.getLogger("conation.server")
 
+SESSIONS_A_TICK = 50  # few enough that shutting down does not wait long
 TENANT = {
     "name": "tenant",
     "in": "query",
@@ -88,8 +91,15 @@ async def _keep_ticking(engine: Engine, settings: ServerSettings, stopping: asyn
             await asyncio.wait_for(stopping.wait(), settings.tick_seconds)
             return
         try:
-            await engine.atick(idle_seconds=settings.idle_seconds)
+            while not stopping.is_set() and await asyncio.to_thread(_any_due, engine, settings.idle_seconds):
+                await engine.atick(idle_seconds=settings.idle_seconds, limit=SESSIONS_A_TICK)
         except UnavailableError as error:
             logger.warning("No tick: %s", error)
         except Exception:
             logger.exception("A tick failed")
+
+
+def _any_due(engine: Engine, idle_seconds: float) -> bool:
+    due = sa.exists().where(sessions.c.due_at <= engine.clock() - idle_seconds)
+    with engine.store.database.read() as connection:
+        return bool(connection.scalar(sa.select(due)))
