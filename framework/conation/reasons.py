@@ -22,7 +22,7 @@ def explain(
     rival = next((c for c in candidates if c is not chosen and not c.policy.inward), None)
     if rival is None:
         return f"{sentence}."
-    sentence += f" against {rival.expected_cost:.2f} to {_move(rival.policy)}"
+    sentence += f" against {rival.expected_cost:.2f} to {'ask' if rival.policy.action == 'ask' else _move(rival.policy)}"
     if chosen.efe > rival.efe:
         sentence += ", a gap that habit or the selector overruled"
     elif chosen.expected_cost > rival.expected_cost:
@@ -49,14 +49,18 @@ def _evidence(policy: Policy, beliefs: Beliefs, refusals: Sequence[str]) -> str:
     if refusals and policy.action == "handoff":
         return f"the best answer is forbidden ({refusals[0]})"
     if policy.goal is not None:
-        return f"it is {beliefs.goals.get(policy.goal, 0):.0%} likely"
+        return f"it is {_percent(beliefs.goals.get(policy.goal, 0))} likely"
     if policy.about == "small_talk":
-        return f"this is {beliefs.small_talk:.0%} likely to be small talk"
+        return f"this is {_percent(beliefs.small_talk)} likely to be small talk"
     if policy.about == "knowledge":
-        return f"this is {beliefs.knowledge:.0%} likely to be a question of knowledge"
+        return f"this is {_percent(beliefs.knowledge)} likely to be a question of knowledge"
     if policy.action == "handoff" and beliefs.none >= likeliest:
-        return f"the request is {beliefs.none:.0%} likely to be out of scope"
+        return f"the request is {_percent(beliefs.none)} likely to be out of scope"
     hazard, chance = max(beliefs.hazards.items(), key=lambda item: item[1], default=("", 0.0))
     if policy.action == "handoff" and chance > 1 - likeliest:
-        return f"an answer is {chance:.0%} likely to be spoilt ({hazard})"
-    return f"the best guess is {likeliest:.0%} likely"
+        return f"an answer is {_percent(chance)} likely to be spoilt ({hazard})"
+    return f"the best guess is {_percent(likeliest)} likely"
+
+
+def _percent(chance: float) -> str:
+    return "over 99%" if chance > 0.99 else f"{chance:.0%}"

@@ -1,0 +1,1 @@
+"""Measuring an agent: on labelled requests, and on logged decisions."""
