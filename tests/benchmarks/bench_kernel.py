@@ -6,6 +6,7 @@ checking the beliefs; pymdp's arrays are already on its device.
 
 import statistics
 import time
+import timeit
 from functools import partial
 
 import jax
@@ -40,20 +41,29 @@ OTHERS = {
 def median_seconds(call, budget=0.2):
     call()
     times, end = [], time.perf_counter() + budget
-    while len(times) < 3 or time.perf_counter() < end:
+    while len(times) < 2 or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
-def machine_limits():
-    """One core's float32 multiply-adds a second, and bytes a second read from 24 MiB."""
-    square, wide = np.ones((768, 768), np.float32), np.ones((1024, 6144), np.float32)
+def best_seconds(call, repeats):
     with threadpool_limits(1):
-        multiply = median_seconds(lambda: square @ square)
-        read = median_seconds(lambda: wide[0, :1024] @ wide)
-    return len(square) ** 3 / multiply, wide.nbytes / read
+        return min(timeit.repeat(call, number=1, repeat=repeats))
+
+
+def multiply_limit():
+    """One core's float32 multiply-adds a second, at best."""
+    square = np.ones((512, 512), np.float32)
+    return len(square) ** 3 / best_seconds(lambda: square @ square, 100)
+
+
+def seconds_to_read(size):
+    """The best time for one core to read `size` bytes, from whichever cache holds that many."""
+    table = np.ones((max(size // 4096, 64), 1024), np.float32)
+    row = table[0].copy()
+    return best_seconds(lambda: table @ row, 40) * size / table.nbytes
 
 
 def least_work(tables, horizon, agents, listed):
@@ -69,7 +79,7 @@ def least_work(tables, horizon, agents, listed):
     return multiplies, sum(table.nbytes for table in tables.likelihoods + tables.transitions)
 
 
-def measure(name, limits, horizon, agents=0, listed=0, **shape):
+def measure(name, peak, horizon, agents=0, listed=0, **shape):
     rng = np.random.default_rng(0)
     tables = make_tables(rng, dtype=np.float32, **shape)
     beliefs = tables.beliefs
@@ -101,7 +111,7 @@ def measure(name, limits, horizon, agents=0, listed=0, **shape):
     if "counts" not in shape:  # pymdp's novelty differs where states are uncertain
         np.testing.assert_allclose(score().efe, -peer(*arrays)[1], atol=1e-4)
     multiplies, read = least_work(tables, horizon, agents or 1, listed)
-    share, limit = max((multiplies / limits[0] / efe, "multiply"), (read / limits[1] / efe, "memory"))
+    share, limit = max((multiplies / peak / efe, "multiply"), (seconds_to_read(read) / efe, "memory"))
     print(
         f"| {name} | {efe * 1e3:.3f} | {ours * 1e3:.3f} | {theirs * 1e3:.3f} | {theirs / ours:.1f} "
         f"| {share:.1%} of {limit} | {build * 1e3:.1f} |",
@@ -111,15 +121,17 @@ def measure(name, limits, horizon, agents=0, listed=0, **shape):
 
 
 def main():
-    limits = machine_limits()
+    peak = multiply_limit()
     blas = threadpool_info()[0].get("architecture")
-    print(f"One core, {blas} BLAS: {2 * limits[0] / 1e9:.0f} GFLOP/s, {limits[1] / 1e9:.0f} GB/s\n")
+    print(
+        f"One core, {blas} BLAS: {2 * peak / 1e9:.0f} GFLOP/s, {2**25 / seconds_to_read(2**25) / 1e9:.0f} GB/s\n"
+    )
     print("| Case | G, ms | G and Q, ms | pymdp, ms | Ratio | Share of limit | Build and first call, ms |")
     print("|---|---|---|---|---|---|---|")
     six = [
-        measure(str((s, o, a, h)), limits, h, states=[s], outcomes=[o], controls=[a]) for s, o, a, h in SHAPES
+        measure(str((s, o, a, h)), peak, h, states=[s], outcomes=[o], controls=[a]) for s, o, a, h in SHAPES
     ]
-    others = [measure(name, limits, **case)[0] for name, case in OTHERS.items()]
+    others = [measure(name, peak, **case)[0] for name, case in OTHERS.items()]
     ratios, times = zip(*six, strict=True)
     print(f"\nSix shapes: geometric mean {statistics.geometric_mean(ratios):.1f} (target 30)", end=", ")
     print(f"lowest {min(ratios):.1f} (target 3). Other cases: lowest {min(others):.1f} (target 2).")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 
-TINY = {"f": np.finfo(np.float32).tiny, "d": np.finfo(np.float64).tiny}
+TINY: dict[str, np.floating[Any]] = {"f": np.finfo(np.float32).tiny, "d": np.finfo(np.float64).tiny}
 
 
 def as_floats(values: ArrayLike) -> Floats:

@@ -99,7 +99,9 @@ def read_preferences(values: Any, size: int, name: Name, dtype: np.dtype[np.floa
 
 
 def _read_dtype(dtype: DTypeLike | None, tables: Sequence[_Given]) -> np.dtype[np.floating[Any]]:
-    chosen = np.result_type(*{table.values.dtype for table in tables}) if dtype is None else np.dtype(dtype)
+    chosen: np.dtype[Any] = (
+        np.result_type(*{table.values.dtype for table in tables}) if dtype is None else np.dtype(dtype)
+    )
     if chosen.char not in check.TOLERANCE:
         raise KernelError(f"dtype is {chosen}; use float32 or float64.")
     return chosen

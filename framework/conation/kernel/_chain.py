@@ -38,7 +38,7 @@ class ChainScorer:
     def elements(self, sequences: float, columns: int) -> float:
         """An upper bound on the array elements that one agent's sequences hold at once."""
         widest = sequences / self._actions ** (2 if self._fuses_two and sequences > self._actions else 1)
-        return 2 * widest * self._states + sequences * (2 * columns + 3)
+        return float(2 * widest * self._states + sequences * (2 * columns + 3))
 
     def totals(self, beliefs: list[Floats], horizon: int, start: int, detailed: bool) -> Floats:
         """`[agents × sequences, columns]`."""
@@ -70,11 +70,10 @@ class ChainScorer:
     def _negative_entropies(self, states: Floats, predictor: TiledMatrix) -> Floats:
         """Σ q(o) ln q(o) after each action sequence of the span, `[node, sequence]`."""
         nodes, width = len(states), predictor.width
-        result: Floats
         if nodes * width <= SMALL_BLOCK:
             outcomes = predictor.apply(states).reshape(nodes, -1, self._outcomes)
-            result = np.vecdot(outcomes, np.log(outcomes))
-            return result
+            small: Floats = np.vecdot(outcomes, np.log(outcomes))
+            return small
         result = np.empty((nodes, width // self._outcomes), states.dtype)
         block = max(32, SCRATCH_SIZE // width) if width <= SCRATCH_SIZE else 1
         for first in range(0, nodes, block):

@@ -31,7 +31,7 @@ def numbers(values: ArrayLike, what: str) -> Floats:
     return as_floats(given)
 
 
-def require(valid: Any, array: Floats, what: str, fix: str, axes: Sequence[str] = ()) -> None:
+def require(valid: Any, array: Floats | Integers, what: str, fix: str, axes: Sequence[str] = ()) -> None:
     """Refuse `array`, pointing at the first entry that is not `valid`."""
     if not valid.all():
         index = [int(i) for i in np.unravel_index(np.argmin(valid), array.shape)]

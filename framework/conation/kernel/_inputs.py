@@ -81,7 +81,7 @@ def flatten(array: Floats, batch: tuple[int, ...], trailing: int = 1) -> Floats:
 
 def one_hot(positions: Integers, size: int) -> Floats:
     """`[..., size]`, with a 1 at each of `positions`."""
-    return (positions[..., None] == np.arange(size)).astype(np.float64)
+    return np.asarray(positions[..., None] == np.arange(size), np.float64)
 
 
 def read_observations(structure: Structure, observations: Each) -> dict[int, Any]:

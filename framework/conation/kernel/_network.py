@@ -7,7 +7,8 @@ however many other controls there are, and broadcasting pairs them up only where
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import attrgetter
 
 import numpy as np
 
@@ -32,12 +33,12 @@ class _Contraction:
 
     def __call__(self, beliefs: Sequence[Floats]) -> Floats:
         first = beliefs[self.parents[0]]
-        result = self._matrix.apply(first.reshape(-1, self.shape[0])).reshape(*first.shape[:-1], -1)
+        result, nodes = self._matrix.apply(first.reshape(-1, self.shape[0])), first.shape[:-1]
         for parent in self.parents[1:]:
             belief = beliefs[parent]
-            tables = result.reshape(*result.shape[:-1], belief.shape[-1], -1)
-            result = (belief[..., None, :] @ tables)[..., 0, :]
-        return result
+            result = belief[..., None, :] @ result.reshape((*nodes, belief.shape[-1], -1))
+            nodes = result.shape[:-2]
+        return result.reshape((*nodes, -1))
 
 
 class Dynamics:
@@ -122,7 +123,7 @@ class NetworkScorer:
             for done, parent in enumerate(table.parents, 1):
                 reach |= self._reach[parent]
                 sizes.append(math.prod(controls[c] for c in reach) ** steps * math.prod(table.shape[done:]))
-            return max(sizes)
+            return float(max(sizes))
 
         factors = zip(self._structure.factors, self._branching, strict=True)
         held = sum(factor.size * branching**horizon for factor, branching in factors)
@@ -140,22 +141,23 @@ class NetworkScorer:
         """`[agents × sequences, columns]`."""
         agents, columns = len(beliefs[0]), self._readout.columns(detailed)
         new_axes = (..., *[None] * len(self._live), slice(None))
-        totals: Floats = np.zeros((agents, columns), self._structure.dtype)
+        moves = self._moves
+        parts: list[Floats] = []
         for step in range(start, start + horizon):
-            parts = [totals[new_axes]]
+            parts = [part[new_axes] for part in parts]
             for f, novelty in self._novelties.items():
                 gain = novelty(beliefs)
                 gain = gain.reshape(*gain.shape[:-1], *self._choice_axes[f], 1)
                 parts.append(gain * self._readout.novelty_weights(detailed))
-            moved = [belief[new_axes] for belief in beliefs]
-            for f, move in self._moves.items():
+            moved = [belief if f in moves else belief[new_axes] for f, belief in enumerate(beliefs)]
+            for f, move in moves.items():
                 after = move(beliefs)
                 moved[f] = after.reshape(*after.shape[:-1], *self._choice_axes[f], -1)
             beliefs = moved
             parts += self._sense(beliefs, step, detailed)
-            totals, *larger = sorted(parts, key=np.size)
-            for part in larger:
-                totals = totals + part
+            parts.sort(key=attrgetter("size"))
+            parts = [reduce(np.add, parts)]
+        totals = parts[0]
         shape = (agents, *[self._structure.controls[c] for c in self._live] * horizon, columns)
         if totals.shape != shape:
             totals = np.broadcast_to(totals, shape).copy()
@@ -189,7 +191,7 @@ class NetworkScorer:
             beliefs = dynamics.advance(beliefs, taken)
             for part in self._sense(beliefs, step, detailed):
                 totals += part
-        return totals[(lanes[:, None] + prefix * agents).ravel()]
+        return totals.take((lanes[:, None] + prefix * agents).ravel(), axis=0)
 
     def _sense(self, beliefs: Sequence[Floats], step: int, detailed: bool) -> list[Floats]:
         """What each modality adds at this step, `[..., columns]`."""

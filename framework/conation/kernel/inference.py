@@ -89,7 +89,8 @@ def _likelihood(structure: Structure, m: int, outcome: Any, batch: tuple[int, ..
         return values
     if outcome.dtype.kind == "f":
         values = np.einsum("ao,os->as", flatten(outcome, batch), table.reshape(len(table), -1))
-        return values.reshape(-1, *table.shape[1:])
+        values = values.reshape(-1, *table.shape[1:])
+        return values
     return flatten(table[outcome], batch, table.ndim - 1)
 
 
@@ -164,6 +165,7 @@ def _mean_field(group: Group, logs: Terms) -> Posterior:
             parts = [_average(values, parents, beliefs, f) for parents, values in floored if f in parents]
             total = sum(parts[1:], parts[0])
             belief = np.exp(total - log_sum_exp(total, keepdims=True))
+            belief[belief < UNDERFLOW["d"]] = 0  # all that the stand-ins leave on impossible states
             change = max(change, float(np.abs(belief - beliefs[f]).max()))
             beliefs[f] = belief
         if converged := change <= TOLERANCE:

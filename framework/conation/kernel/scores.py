@@ -184,5 +184,5 @@ class Scores:
             result = posterior.reshape(*shape, -1).sum(axis=-1)
         else:
             result = np.zeros(shape, posterior.dtype)
-            np.add.at(result, (..., listed[:, 0]), posterior)
+            np.add.at(result.T, listed[:, 0], posterior.T)
         return result

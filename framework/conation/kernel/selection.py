@@ -37,18 +37,17 @@ def policy_posterior(efe: ArrayLike, precision: float, log_habit: ArrayLike | No
     efe = as_floats(efe)
     if efe.ndim == 0 or efe.shape[-1] == 0:
         raise KernelError(f"efe has shape {efe.shape}; give one value for each policy, and at least one.")
-    if log_habit is not None and (log_habit := as_floats(log_habit)).shape[-1:] != efe.shape[-1:]:
-        raise KernelError(
-            f"log_habit has shape {log_habit.shape}; give {efe.shape[-1]} values, one a policy."
-        )
+    habit = None if log_habit is None else as_floats(log_habit)
+    if habit is not None and habit.shape[-1:] != efe.shape[-1:]:
+        raise KernelError(f"log_habit has shape {habit.shape}; give {efe.shape[-1]} values, one a policy.")
     # The usual case: logits so moderate that exp needs no shift. NaN and inf fail the comparisons.
     if float(np.abs(efe).max(initial=1)) * precision < 40:
         logits = efe * -precision
-        if log_habit is None or np.abs(log_habit).max() < 30:
-            weights = np.exp(logits if log_habit is None else logits + log_habit)
+        if habit is None or np.abs(habit).max() < 30:
+            weights = np.exp(logits if habit is None else logits + habit)
             result: Floats = weights / weights.sum(axis=-1, keepdims=True)
             return result
-    return _extreme_posterior(efe, precision, as_floats(np.float32(0) if log_habit is None else log_habit))
+    return _extreme_posterior(efe, precision, np.zeros(1, efe.dtype) if habit is None else habit)
 
 
 def _extreme_posterior(efe: Floats, precision: float, log_habit: Floats) -> Floats:
