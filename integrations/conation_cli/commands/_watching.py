@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections import Counter
@@ -14,12 +15,15 @@ from time import monotonic
 from typing import Any
 
 import typer
+from rich.console import Console
+from rich.progress import Progress, TextColumn
 
 from conation.config import Config
 from conation.config.base import validate
 from conation.embedding import Embedder, OnnxEmbeddings, Vectors
 from conation.errors import InputError, suggest
 from conation.tables import Table, open_table, write_table
+from conation_cli.display import plain
 from conation_plugins.monitor import Advice, MonitorPlugin, Status, wording
 from conation_plugins.monitor.files import ObservationFile
 from conation_plugins.monitor.plot import Plot
@@ -93,6 +97,9 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
     expected = [name for name in watcher.model.hypotheses.signals if name not in columns.ignore]
     named = [name for name in (columns.time, columns.text) if name]
     with ExitStack() as stack:
+        # A batch's objects die together; looking for cycles among them took a third of the time.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(200_000)
         table = stack.enter_context(
             open_table(
                 file,
@@ -160,9 +167,6 @@ def _progress(file: Path) -> Iterator[Callable[[int], object]]:
 
         yield log
         return
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
-
     total = None
     if os.path.isfile(file):
         with open(file, "rb") as raw:
@@ -232,15 +236,10 @@ class _Report:
     def _say(self, line: str) -> None:
         self._lines += 1
         if self._lines <= MOST_LINES:
-            print(_printable(line))
+            print(plain(line).plain)
         elif self._lines == MOST_LINES + 1:
             print("Further alarms are not listed. --out writes them all.")
 
 
 def _note(line: str) -> None:
-    typer.echo(_printable(line), err=True)
-
-
-def _printable(line: str) -> str:
-    """A file's text, without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in line)
+    typer.echo(plain(line).plain, err=True)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from conation_cli.commands._options import Tenant
+
 app = typer.Typer()
 
 
@@ -27,7 +29,7 @@ def monitor(
     stream: Annotated[
         str | None, typer.Option(help="Continue this stream in the agent's database, and store the result.")
     ] = None,
-    tenant: Annotated[str, typer.Option(help="Whose stream it is.")] = "default",
+    tenant: Tenant = "default",
     time: Annotated[
         str | None, typer.Option(help="The time column, if it is not called time or date.")
     ] = None,

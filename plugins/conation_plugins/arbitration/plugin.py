@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
+import inspect
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -25,7 +28,7 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
-from conation.runner import Runner, resolve, twins
+from conation.runner import Runner, twins
 from conation_plugins.arbitration import metrics
 from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
 
@@ -37,6 +40,8 @@ HANDOFF = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff")
 
 Router = Callable[[str], Vote | Awaitable[Vote | None] | None]
 """From a message to a vote for a goal, `Vote(None)` for "none of these", or None to abstain."""
+Heard = tuple[dict[str, Vote], dict[str, float]]
+"""The votes on a message, and the modules' weights."""
 
 
 class ArbitrationSettings(Rules):
@@ -76,48 +81,44 @@ class ArbitrationPlugin(Plugin):
     async def _weights(self, *, tenant: str = "default") -> dict[str, float]:
         """Each module's weight, from 0 to 1."""
         check_names(tenant=tenant)
-        return _unpack(self.host.store.get(Collection(RELIABILITY, tenant), "all"))[0].weights
+        return self._stored_weights(tenant)
 
     async def _recalibrate(self, *, tenant: str = "default") -> dict[str, float]:
         """Apply the conflicts and feedback that have come since the last time, and return the weights."""
         check_names(tenant=tenant)
-        store, own, outcomes = self.host.store, Collection(RELIABILITY, tenant), Collection(OUTCOMES, tenant)
-        pending = store.records(outcomes)
-        with store.transaction() as transaction:
-            transaction.lock(outcomes)
-            transaction.lock(own)
-            reliability, _ = _unpack(transaction.get(own, "all"))
-            # Another worker may have used them meanwhile.
-            fresh = [
-                r for r in pending if (now := transaction.get(outcomes, r.key)) and now.version == r.version
-            ]
-            for record in fresh:
-                reliability.judge(record.key, **record.data)
-            reliability.recalibrate(self.settings)
-            transaction.delete(outcomes, [record.key for record in fresh])
-            transaction.put(own, _pack(reliability, 0))
-        return reliability.weights
+        return self._apply_evidence(tenant)
 
     weights, aweights = twins(_weights)
     recalibrate, arecalibrate = twins(_recalibrate)
 
     @hookimpl
-    async def perceive(self, turn: Turn) -> tuple[dict[str, Vote], dict[str, float]]:
-        observation, votes = turn.observation, {}
+    def perceive(self, turn: Turn) -> Heard | Awaitable[Heard]:
+        """Sync routers and the database are called here, off the event loop. Only async routers go on it."""
+        observation = turn.observation
+        votes: dict[str, Vote] = {}
+        pending: dict[str, Awaitable[Any]] = {}
         if observation.text is not None:
             stated: Mapping[str, Any] = observation.context.get("votes") or {}
             for module in {**self._routers, **stated}:
-                try:
+                with self._skipping(turn, module):
                     vote = stated[module] if module in stated else self._routers[module](observation.text)
-                    if (vote := await resolve(vote)) is not None:
+                    if inspect.isawaitable(vote):
+                        pending[module] = vote
+                    elif vote is not None:
                         votes[module] = self._checked(module, vote)
-                except Exception as error:  # one broken router must not silence the others
-                    logger.exception("Module %r failed.", module)
-                    turn.failures.append(
-                        Failure(plugin=f"{self.name}.{module}", hook="vote", error=repr(error)[:500])
-                    )
         waiting = turn.conversation.plugins.get(self.name, {}).get("votes")
-        return votes, await self._weights(tenant=observation.tenant) if votes or waiting else {}
+        weights = self._stored_weights(observation.tenant) if votes or pending or waiting else {}
+
+        async def hear(module: str) -> None:
+            with self._skipping(turn, module):
+                if (vote := await pending[module]) is not None:
+                    votes[module] = self._checked(module, vote)
+
+        async def hear_all() -> Heard:
+            await asyncio.gather(*map(hear, pending))
+            return dict(sorted(votes.items())), weights
+
+        return hear_all() if pending else (votes, weights)
 
     @hookimpl
     def select(self, turn: Turn, candidates: Sequence[Candidate], state: State) -> Selection | None:
@@ -161,7 +162,7 @@ class ArbitrationPlugin(Plugin):
         return Selection(policy, reason=f"{why}, so {policy.action}: {ruling.explain(votes)}.")
 
     @hookimpl
-    async def decided(self, decision: Decision) -> None:
+    def decided(self, decision: Decision) -> None:
         state = decision.state.plugins.get(self.name, {})
         if state.get("decision") != decision.id:
             return
@@ -179,7 +180,7 @@ class ArbitrationPlugin(Plugin):
             reliability.record(state["choices"], self.settings)
             transaction.put(own, _pack(reliability, count + 1))
         if count + 1 >= self.settings.recalibrate_every:
-            await self._recalibrate(tenant=decision.tenant)
+            self._apply_evidence(decision.tenant)
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
@@ -198,6 +199,38 @@ class ArbitrationPlugin(Plugin):
         # Keyed by user, so that each has one say in a recalibration however much feedback they send.
         record = Record(turn.observation.user, {"choices": state["choices"], **verdict})
         turn.put(turn.collection(OUTCOMES, shared=True), record)
+
+    def _stored_weights(self, tenant: str) -> dict[str, float]:
+        return _unpack(self.host.store.get(Collection(RELIABILITY, tenant), "all"))[0].weights
+
+    def _apply_evidence(self, tenant: str) -> dict[str, float]:
+        store, own, outcomes = self.host.store, Collection(RELIABILITY, tenant), Collection(OUTCOMES, tenant)
+        pending = store.records(outcomes)
+        with store.transaction() as transaction:
+            transaction.lock(outcomes)
+            transaction.lock(own)
+            reliability, _ = _unpack(transaction.get(own, "all"))
+            # Another worker may have used them meanwhile.
+            fresh = [
+                r for r in pending if (now := transaction.get(outcomes, r.key)) and now.version == r.version
+            ]
+            for record in fresh:
+                reliability.judge(record.key, **record.data)
+            reliability.recalibrate(self.settings)
+            transaction.delete(outcomes, [record.key for record in fresh])
+            transaction.put(own, _pack(reliability, 0))
+        return reliability.weights
+
+    @contextmanager
+    def _skipping(self, turn: Turn, module: str) -> Iterator[None]:
+        """One broken router must not silence the others."""
+        try:
+            yield
+        except Exception as error:
+            logger.exception("Module %r failed.", module)
+            turn.failures.append(
+                Failure(plugin=f"{self.name}.{module}", hook="vote", error=repr(error)[:500])
+            )
 
     def _checked(self, module: str, stated: Vote | Mapping[str, Any]) -> Vote:
         vote = stated if isinstance(stated, Vote) else Vote(**stated)

@@ -144,6 +144,8 @@ class Status:
     signals: list[str]
     unwatched: list[str]
     """Signals that the baseline held too little of. They raise no alarm until `relearn`."""
+    missing: list[str]
+    """Signals that a hypothesis expects something of, and that have never arrived."""
     beliefs: dict[str, float]
     dormant: list[str]
     weights: dict[str, float]

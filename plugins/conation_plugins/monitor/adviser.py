@@ -119,14 +119,16 @@ class Adviser:
         """Arbitrate, remember and reflect: the steps that depend on those of the row before."""
         state, inferred = self.state, advice.action
         has_text = row in segment.batch.texts
-        votes = self._poll(segment, row, advice.alarm or has_text)
+        unusual = advice.alarm or has_text
+        votes = self._poll(segment, row, unusual) if unusual or self.model.modules else None
         if votes:
             votes = {"inference": Vote(inferred, min(confidence, 1.0)), **votes}
             self._arbitrate(advice, votes)
         else:
             state.conflicts = 0
         trigger = self._trigger(advice)
-        self._mark_news(advice)
+        if advice.alarm or advice.action != state.action:
+            self._mark_news(advice)
         onset, state.alarm = advice.alarm and not state.alarm, advice.alarm
         if onset:
             self.events["alarms", ""] += 1

@@ -130,18 +130,20 @@ class Detector:
         means, counts = window_means(self.recent, envelope.window)
         means, counts = means[-len(values) :], counts[-len(values) :]
         deviations = self._excess(means) * np.sqrt(np.minimum(counts / envelope.readings, 1))
+        fading = np.zeros(values.shape, dtype=bool)
         if (large := np.abs(deviations) > RELEASE * self.threshold).any():
             # A long window remembers a large fault well after it is over; the latest few rows know better.
             latest = self._excess(window_means(self.recent, min(LATEST, envelope.window))[0][-len(values) :])
             latest[:, len(self.last) : 2 * len(self.last)] *= (
                 3  # the mean of a few step sizes is often far too low
             )
+            fading = large & (np.abs(latest) <= self.threshold)
             bound = np.abs(latest) + DOUBT * envelope.noise / self.tolerance
             deviations = np.where(
                 large & (np.abs(deviations) > bound), np.copysign(bound, deviations), deviations
             )
         self._add_jumps(deviations, values, steps)
-        alarms = self._latch(np.abs(deviations), counts)
+        alarms = self._latch(np.abs(deviations), counts, fading)
         if not self.room:
             self._learn()
         return deviations, alarms
@@ -172,8 +174,8 @@ class Detector:
             size = self.threshold * self.jumped / smallest
             np.copyto(deviation[:signals], size, where=np.abs(size) > np.abs(deviation[:signals]))
 
-    def _latch(self, sizes: Floats, counts: Floats) -> Flags:
-        raised = sizes > self.threshold
+    def _latch(self, sizes: Floats, counts: Floats, fading: Flags) -> Flags:
+        raised = (sizes > self.threshold) & ~fading
         if not (self.active.any() or raised.any()):
             return raised
         # A window that gaps have thinned is too weak to call a fault over.

@@ -22,6 +22,8 @@ SPREAD_SLACK = 2.0
 """Step sizes are skewed, so their tolerance is this much wider."""
 LINKED = 0.9
 """Two signals whose steps correlate this well are also watched as a pair."""
+GLITCH = 10.0
+"""A baseline reading this many usual ranges outside the usual range is dropped."""
 JUMP = 5.0
 """A step this many times the usual one, and larger than any in the baseline, is a jump."""
 
@@ -77,6 +79,15 @@ class Envelope:
         largest = np.fmax.reduce(np.abs(steps), axis=0, initial=0)
         jump = np.maximum(JUMP * np.sqrt(2) * noise[:signals], 1.5 * largest)
         return cls(window, pairs, slopes, centre, noise, tolerance, widening, readings, jump)
+
+
+def without_glitches(rows: Floats) -> Floats:
+    """Baseline rows with gaps for readings such as −9999, one of which would blind the detector to its signal."""
+    ordered, counts = np.sort(rows, axis=0), (~np.isnan(rows)).sum(axis=0)
+    trimmed = np.minimum(1 + counts // 50, counts // 10)
+    low, high = np.take_along_axis(ordered, np.array([trimmed, counts - 1 - trimmed]), axis=0)
+    usual = np.where(high > low, high - low, np.abs(high) + 1)
+    return np.where(np.maximum(low - rows, rows - high) > GLITCH * usual, np.nan, rows)
 
 
 def channels(rows: Floats, steps: Floats, pairs: Indices, slopes: Floats) -> Floats:

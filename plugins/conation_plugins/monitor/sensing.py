@@ -12,6 +12,7 @@ from conation_plugins.memory.outliers import Outliers
 from conation_plugins.monitor.advice import Cause
 from conation_plugins.monitor.arrays import Flags, Floats, Indices, Singles
 from conation_plugins.monitor.detector import Detector, standardise
+from conation_plugins.monitor.envelope import without_glitches
 from conation_plugins.monitor.settings import MAX_SIGNALS
 
 PAUSE = 5
@@ -130,6 +131,7 @@ class Senses:
         """Learn what is normal from the whole baseline."""
         rows = np.concatenate([Batch(p.signals, p.values, p.times).columns(self.signals) for p in parts])
         times = np.concatenate([part.times for part in parts])
+        rows = without_glitches(rows)
         self.detector = Detector.fit(rows, threshold)
         self.interval, self.previous = float(np.median(np.diff(times))), float(times[-1])
         fitted = Outliers.fit(np.nan_to_num(standardise(rows, self.detector.norm)))

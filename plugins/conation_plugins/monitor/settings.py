@@ -87,7 +87,7 @@ class MonitorSettings(Settings):
     """The change in replayed surprise, in nats, that is flagged."""
     episodes: int = Field(default=1000, ge=100, le=20_000)
     """How many each stream keeps."""
-    arbitration: Rules = Rules()
+    arbitration: Rules = Field(default_factory=Rules)
     on_deadlock: Literal["wait", "ask_person"] = "ask_person"
     chat_streams: list[Name] = []
     """Streams whose standing advice the chat agent's replies take into account, for every user."""

@@ -44,7 +44,9 @@ class Stream(Adviser):
         places = np.array([old.get(name, -1) for name in model.hypotheses.names])
 
         def carried(beliefs: Floats) -> Floats:
-            weights: Floats = np.where(places < 0, np.maximum(model.hypotheses.priors, 1e-100), beliefs[places])
+            weights: Floats = np.where(
+                places < 0, np.maximum(model.hypotheses.priors, 1e-100), beliefs[places]
+            )
             return weights / float(weights.sum())
 
         state.hypotheses, state.beliefs = model.hypotheses.names, carried(state.beliefs)
@@ -126,6 +128,7 @@ class Stream(Adviser):
             learning=state.senses.detector is None and bool(state.senses.signals),
             signals=list(state.senses.signals),
             unwatched=state.senses.unwatched,
+            missing=[name for name in self.model.hypotheses.signals if name not in state.senses.signals],
             beliefs=dict(zip(state.hypotheses, state.beliefs.tolist(), strict=True)),
             dormant=dormant(state),
             weights=dict(state.reliability.weights),

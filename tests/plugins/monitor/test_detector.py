@@ -148,3 +148,26 @@ def test_one_odd_row_is_an_outlier_and_no_alarm():
     assert advice[500].outlier
     assert not advice[500].alarm
     assert sum(item.outlier for item in advice) < 5
+
+
+@pytest.mark.parametrize("glitch", [-9999, 3.4e38])
+def test_a_glitch_blinds_nothing(glitch):
+    values = noise(1200) + 30
+    values[[100, 605], 0] = glitch
+    values[900:, 0] += 3
+    raised = alarms(values)
+    assert raised[605]
+    assert not raised[645:900].any()
+    assert raised[920:].all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_awkward_streams_give_finite_advice_whatever_the_batches(seed):
+    rng = np.random.default_rng(seed)
+    values = (noise(150, seed=seed) * 10.0 ** rng.integers(-40, 45, 3)).round(rng.integers(-1, 3))
+    values[rng.random(values.shape) < rng.choice([0, 0.5, 0.97], 3)] = np.nan
+    values[rng.integers(150, size=2), rng.integers(3, size=2)] = 1e50
+    settings = {"baseline_rows": int(rng.integers(10, 80)), "reflect_every": 7}
+    whole, stream = feed(make_stream(settings), values), make_stream(settings)
+    assert np.isfinite([(item.score, item.surprise, item.probability) for item in whole]).all()
+    assert [item for part in np.array_split(values, 23) for item in feed(stream, part)] == whole

@@ -145,3 +145,9 @@ def test_every_layer_gives_the_same_advice_in_any_batches(size):
     assert [
         a for start in range(0, len(values), size) for a in feed(stream, values[start : start + size])
     ] == whole
+
+
+def test_an_expected_signal_that_never_arrives_is_listed():
+    stream = make_stream(PUMP)
+    feed(stream, noise(3, 2), ["Flow", "pressure"])
+    assert stream.status().missing == ["flow"]

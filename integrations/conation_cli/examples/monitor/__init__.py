@@ -1,0 +1,1 @@
+"""Three monitors that run on generated data."""

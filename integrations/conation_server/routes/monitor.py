@@ -1,0 +1,115 @@
+"""Observing streams, and saying what came of the advice."""
+
+from __future__ import annotations
+
+from pydantic import AliasChoices, ConfigDict, Field
+
+from conation.state import Model
+from conation_plugins.monitor import Advice, MonitorPlugin, Reading, Reflection, Status
+from conation_plugins.monitor.plugin import MAX_READINGS
+from conation_server.calls import IDEMPOTENT, Body, Caller, Name, make_router
+
+router = make_router("monitor")
+
+
+class Observation(Reading):
+    model_config = ConfigDict(defer_build=False)
+
+    stream: Name = Field(default="default", validation_alias=AliasChoices("stream", "type"))
+
+
+class InStream(Body):
+    stream: Name = "default"
+
+
+class Observations(InStream):
+    readings: list[Reading] = Field(max_length=MAX_READINGS)
+    explain: bool = True
+    """When false, only news has a rationale."""
+
+
+class InEpisode(InStream):
+    episode: int
+    """From the advice."""
+
+
+class AdviceOutcome(InEpisode):
+    success: bool
+    action: Name | None = None
+    """What would have been right."""
+
+
+class Wording(Model):
+    text: str | None
+    """Null if the stream has given no advice."""
+
+
+@router.post("/observe", openapi_extra=IDEMPOTENT)
+async def observe(body: Observation, call: Caller) -> Advice:
+    """Take in one observation: numbers by signal, text, or both. This is also served at /observe."""
+    return await call.plugin(MonitorPlugin).aobserve(
+        body.values,
+        text=body.text,
+        at=body.at,
+        id=body.id or call.key,
+        stream=body.stream,
+        tenant=call.tenant,
+    )
+
+
+@router.post("/monitor/observe")
+async def observe_many(body: Observations, call: Caller) -> list[Advice]:
+    """Take in observations together: all or none."""
+    monitor = call.plugin(MonitorPlugin)
+    return await monitor.aobserve_many(
+        body.readings, stream=body.stream, explain=body.explain, tenant=call.tenant
+    )
+
+
+@router.post("/monitor/outcome")
+async def outcome(body: AdviceOutcome, call: Caller) -> Reflection:
+    """Say whether advice was right. This replaces an earlier outcome."""
+    return await call.plugin(MonitorPlugin).aoutcome(**body.model_dump(), tenant=call.tenant)
+
+
+@router.post("/monitor/reflect")
+async def reflect(body: InStream, call: Caller) -> Reflection:
+    """Revote, audit, recalibrate and replay."""
+    return await call.plugin(MonitorPlugin).areflect(stream=body.stream, tenant=call.tenant)
+
+
+@router.post("/monitor/rollback")
+async def rollback(body: InEpisode, call: Caller) -> Reflection:
+    """Go back to the beliefs held before an episode."""
+    return await call.plugin(MonitorPlugin).arollback(body.episode, stream=body.stream, tenant=call.tenant)
+
+
+@router.post("/monitor/relearn", status_code=204)
+async def relearn(body: InStream, call: Caller) -> None:
+    """Take the next rows as the new normal."""
+    await call.plugin(MonitorPlugin).arelearn(stream=body.stream, tenant=call.tenant)
+
+
+@router.post("/monitor/drop", status_code=204)
+async def drop(body: InStream, call: Caller) -> None:
+    """Delete a stream and all that it remembers."""
+    await call.plugin(MonitorPlugin).adrop(stream=body.stream, tenant=call.tenant)
+
+
+@router.get("/monitor/status")
+async def status(call: Caller, stream: Name = "default") -> Status:
+    """Where a stream stands."""
+    return await call.plugin(MonitorPlugin).astatus(stream=stream, tenant=call.tenant)
+
+
+@router.get("/monitor/describe")
+async def describe(call: Caller, stream: Name = "default") -> Wording:
+    """A stream's standing advice, in words."""
+    monitor = call.plugin(MonitorPlugin)
+    advice = (await monitor.astatus(stream=stream, tenant=call.tenant)).advice
+    return Wording(text=await monitor.adescribe(advice) if advice else None)
+
+
+# The routes above have their prefix already; this one is served without it.
+router.prefix = ""
+router.add_api_route("/observe", observe, methods=["POST"], include_in_schema=False)

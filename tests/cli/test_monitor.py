@@ -1,0 +1,158 @@
+import csv
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+import yaml
+
+from conation_cli.examples.monitor import adviser, pump, reader
+from conation_cli.main import main
+from conation_plugins.monitor import Advice, Cause, plot
+from tests.plugins.monitor.support import PUMP, SIGNALS, eventful, feed, make_stream
+
+START = datetime(2026, 1, 13)
+
+
+def write(path, values=None, time=lambda n: START + timedelta(seconds=n), header=("time", *SIGNALS), first=0):
+    rows = np.where(np.isnan(values := eventful() if values is None else values), "", values.astype(str))
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows([header, *([time(n), *row] for n, row in enumerate(rows, first))])
+    return path
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(["monitor", "--out", "flags.csv", *map(str, arguments)])
+        printed = capsys.readouterr()
+        assert stopped.value.code == code, printed.err
+        if code:
+            return printed.err
+        with open("flags.csv", newline="") as file:
+            return list(csv.DictReader(file)), printed.out + printed.err
+
+    return run
+
+
+def column(rows, name="alarm"):
+    return [row[name] for row in rows]
+
+
+def test_it_writes_a_row_for_each_and_names_the_causes(run, tmp_path):
+    rows, printed = run(write("in.csv"), "--baseline-rows", 250, "--plot", "plot.png")
+    expected = feed(make_stream({"baseline_rows": 250}), eventful())
+    assert column(rows) == [str(int(advice.alarm)) for advice in expected]
+    assert (rows[350]["causes"], rows[650]["causes"], rows[0]["time"]) == ("flow", "pressure", str(START))
+    assert "Alarm from 2026-01-13 00:10:00 to" in printed
+    assert "pressure is high" in printed
+    assert "900 rows, 2 alarms" in printed
+    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "flags.csv", "plot.png"}
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("Timestamp", lambda n: 1_700_000_000 + n),
+        ("time", lambda n: f"9:{n // 60:02}:{n % 60:02}"),
+        ("when", lambda n: f"{START + timedelta(minutes=n):%d/%m/%Y %H:%M}"),
+        ("datetime", lambda n: "" if n == 500 else f"{START + timedelta(seconds=n):%Y-%m-%dT%H:%M:%SZ}"),
+        ("machine", lambda n: "press A"),
+    ],
+)
+def test_the_spelling_of_time_changes_nothing(run, name, time):
+    assert column(run(write("a.csv", time=time, header=(name, *SIGNALS)))[0]) == column(
+        run(write("b.csv"))[0]
+    )
+
+
+def test_late_rows_are_marked_and_counted(run):
+    rows, printed = run(write("in.csv", time=lambda n: n - 50 * (n == 250)))
+    assert [n for n, late in enumerate(column(rows, "late")) if late == "1"] == [250]
+    assert "earlier than one above them: 1." in printed
+
+
+def test_a_column_can_be_ignored(run):
+    rows, printed = run(write("in.csv"), "--ignore", "Flow")
+    assert (rows[350]["alarm"], rows[650]["alarm"]) == ("0", "1")
+    assert "Watching pressure, heat." in printed
+
+
+def test_a_file_shorter_than_its_baseline_says_so(run):
+    rows, printed = run(write("in.csv", eventful()[:50]))
+    assert column(rows) == ["0"] * 50
+    assert "No row was judged" in printed
+
+
+def test_a_named_stream_goes_on_where_the_last_file_ended(run, tmp_path):
+    (tmp_path / "agent.yaml").write_text(yaml.safe_dump({"plugins": {"monitor": PUMP}}))
+    whole, printed = run(write("all.csv"), "--config", "agent.yaml")
+    assert "Recommended: clear. Alarm: flow is low" in printed
+    assert not (tmp_path / "conation.db").exists()
+    options = ("--config", "agent.yaml", "--stream", "pump")
+    first, _ = run(write("a.csv", eventful()[:350]), *options)
+    second, _ = run(write("b.csv", eventful()[350:], first=350), *options)
+    assert first + second == whole
+
+
+def test_a_file_of_text_is_embedded(run, tmp_path):
+    lines = [f"{n},backup {n} finished" for n in range(12)] + ["12,a heron is eating the goldfish"]
+    (tmp_path / "log.csv").write_text("\n".join(["time,message", *lines]))
+    assert column(run("log.csv")[0], "outlier") == ["0"] * 12 + ["1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("time,x\n1,2\n2,3\n3,oops\n", [], "line 4, column 'x': 'oops'"),
+        ("time,x\n1,2\n2,1e99\n", [], "line 3, column 'x': '1e99' is beyond"),
+        ("time,x\n", [], "no rows"),
+        ("time\n1\n2\n", [], "is a signal"),
+        ("time,x\n" + "".join(f"{20 - n},1\n" for n in range(20)), [], "Sort it oldest first"),
+        ("time,x\n1,2\n", ["--ignore", "y"], "no column 'y'"),
+        ("time,x\n1,2\n", ["--plot", "plot.txt"], "--plot: got plot.txt"),
+        ("time,x\n1,2\n", ["--out", "in.csv"], "is the file being read"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(run, tmp_path, content, options, message):
+    (tmp_path / "in.csv").write_text(content)
+    assert message in run("in.csv", *options, code=1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [content]
+
+
+def test_a_long_plot_stays_small_and_keeps_a_single_alarm(tmp_path):
+    picture = plot.Plot(tmp_path / "plot.svg", ["$x"], 3.25)
+    for number in range(10):
+        advice = [
+            Advice("s", 0, 0, "wait", False, "", 1, False, 0, [], 0, False, False, False) for _ in range(3001)
+        ]
+        advice[7].causes = [Cause("$x", "high", 9, "")] * (number == 4)
+        picture.add(np.full((3001, 1), float(number)), advice)
+    picture.save()
+    assert len(picture._peaks) <= plot.MOST_POINTS
+    assert picture._peaks[:, 2].sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("example", "phrases"),
+    [
+        (pump, ["Clear the inlet", "Nothing needs doing", "Slow the motor", "Motor set to 70%"]),
+        (adviser, ["Hold the rate", "Raise the rate", "Cut the rate", "Hold the rate"]),
+        (reader, ["Repeat the experiment", "The claim stands", "Lower the claim"]),
+    ],
+)
+def test_the_examples_run(capsys, example, phrases):
+    example.main()
+    rest = capsys.readouterr().out
+    for phrase in phrases:
+        assert phrase in rest
+        rest = rest.partition(phrase)[2]
+
+
+def test_the_adviser_reads_a_file(capsys, tmp_path):
+    (tmp_path / "quarters.csv").write_text("year,quarter,infl,unemp\n" + "1980,1,12,7\n" * 3)
+    adviser.main(str(tmp_path / "quarters.csv"))
+    assert "stagflation" in capsys.readouterr().out

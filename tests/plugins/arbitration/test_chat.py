@@ -1,0 +1,111 @@
+import pytest
+
+from conation.plugin import Plugin, hookimpl
+from conation_plugins.arbitration import ArbitrationPlugin, Vote
+
+GOALS = [
+    {"name": "refund", "examples": ["I want my money back", "refund my order"]},
+    {
+        "name": "delivery",
+        "examples": ["where is my parcel", "my order is late"],
+        "answer": "It is on its way.",
+    },
+]
+
+
+class Classifier(Plugin):
+    """Takes the message to be the chance of `refund`."""
+
+    @hookimpl
+    def classify(self, turn):
+        chance = float(turn.observation.text)
+        return {"refund": chance, "delivery": 1 - chance}
+
+
+@pytest.fixture
+def make_agent(make_engine):
+    def make(router=None, learning=True, **settings):
+        config = {"goals": GOALS, "learning": learning, "plugins": {"arbitration": settings}}
+        engine = make_engine(config, plugins=[Classifier])
+        if router:
+            engine.plugin(ArbitrationPlugin).add_module("router", router)
+        return engine
+
+    return make
+
+
+def decide(engine, chance, session="s", **options):
+    return engine.settle(engine.decide(str(chance), session=session, user="u", **options))
+
+
+def test_with_agreement_or_no_vote_the_engine_decides(make_agent):
+    for session, router in enumerate([None, lambda _: None, lambda _: Vote("refund", 0.5)]):
+        decision = decide(make_agent(router), 0.99, str(session))
+        assert (decision.policy.goal, decision.failures) == ("refund", [])
+        assert "modules" not in decision.reason
+
+
+def test_the_more_confident_side_wins_and_the_reason_says_so(make_agent):
+    async def router(text):
+        return Vote("delivery", 0.9)
+
+    engine = make_agent(router)
+    decision = decide(engine, 0.6)
+    assert (decision.policy.goal, decision.policy.text) == ("delivery", "It is on its way.")
+    assert "router is for delivery (0.90)" in decision.reason
+    assert decide(engine, 0.999, "t").policy.goal == "refund"
+
+
+def test_votes_can_come_with_the_message(make_agent):
+    votes = {"rasa": {"choice": None, "confidence": 0.95}}
+    assert decide(make_agent(), 0.6, context={"votes": votes}).policy.action == "handoff"
+
+
+@pytest.mark.parametrize(
+    ("fallback", "action"), [("ask", "ask"), ("handoff", "handoff"), ("engine", "answer")]
+)
+def test_a_tie_is_a_logged_deadlock(make_agent, caplog, fallback, action):
+    decision = decide(make_agent(lambda _: Vote("delivery", 1), on_deadlock=fallback), 0.99)
+    assert decision.policy.action == action
+    assert f"Deadlock in decision {decision.id}" in caplog.text
+
+
+def test_the_users_pick_outweighs_the_votes(make_agent):
+    engine = make_agent(lambda _: Vote("delivery", 1))
+    assert "refund" in decide(engine, 0.99).policy.options
+    assert engine.choose("refund", session="s", user="u").policy.goal == "refund"
+
+
+def test_a_conflict_that_persists_goes_to_a_person(make_agent):
+    engine = make_agent(lambda _: Vote("delivery", 0.3))
+    assert [decide(engine, 0.999).policy.action for _ in range(4)] == [
+        "answer",
+        "answer",
+        "handoff",
+        "answer",
+    ]
+
+
+@pytest.mark.parametrize("learning", [True, False])
+def test_an_unreliable_router_loses_weight_and_then_its_say(make_agent, learning):
+    engine, goals = make_agent(lambda _: Vote("delivery", 1), learning, recalibrate_every=2), []
+    for session in range(12):
+        decision = decide(engine, 0.8, str(session))
+        engine.feedback(decision, success=decision.policy.goal == "refund", goal="refund")
+        goals.append(decision.policy.goal)
+    assert goals[0] == "delivery"
+    assert (goals[-1] == "delivery") != learning
+    arbitration = make_agent().plugin(ArbitrationPlugin)
+    weights = arbitration.recalibrate()
+    assert weights == arbitration.recalibrate() == arbitration.weights()
+    assert weights["router"] < 0.7 * weights["engine"] if learning else not weights
+    assert arbitration.weights(tenant="other") == {}
+
+
+def test_a_broken_router_is_named_and_the_others_still_vote(make_agent):
+    engine = make_agent(lambda _: Vote("deliveries"))
+    decision = decide(engine, 0.6, context={"votes": {"rules": Vote("delivery")}})
+    assert decision.policy.goal == "delivery"
+    [failure] = decision.failures
+    assert failure.plugin == "arbitration.router"
+    assert "no goal 'deliveries'" in failure.error
