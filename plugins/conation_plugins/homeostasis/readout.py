@@ -15,6 +15,8 @@ from conation.embedding import Embedder, Vectors, cache_folder
 from conation.tables import read_yaml
 
 FORMAT = 1
+SIGNIFICANT = 4.5
+"""Standard errors by which a flag's anchors must stand apart for it to be read at all."""
 RIDGE = 1.0
 """Relative to the anchors' mean squared distance from their centre, so that it suits any embedder."""
 
@@ -35,7 +37,10 @@ class Readout:
         cls, embedder: Embedder, file: Path, scales: Sequence[str] = (), flags: Sequence[str] = ()
     ) -> Readout:
         """Fit on a YAML list of groups, each with `texts` and its labels, or read that fit from the cache."""
-        recipe = repr((FORMAT, RIDGE, scales, flags, embedder.fingerprint)).encode() + file.read_bytes()
+        recipe = (
+            repr((FORMAT, RIDGE, SIGNIFICANT, scales, flags, embedder.fingerprint)).encode()
+            + file.read_bytes()
+        )
         cached = cache_folder() / f"readout-{hashlib.sha256(recipe).hexdigest()[:24]}.npy"
         try:
             table = np.load(cached)
@@ -73,7 +78,8 @@ def _fit(vectors: Vectors, labels: np.ndarray, scales: int) -> Vectors:
             zero = reading[label == 0].mean()
         else:
             on, off = reading[label > 0], reading[label == 0]
-            slope = max(0.0, on.mean() - off.mean()) / ((on.var() + off.var()) / 2 + 1e-6)
+            gap, error = on.mean() - off.mean(), math.sqrt(on.var() / len(on) + off.var() / len(off))
+            slope = gap / ((on.var() + off.var()) / 2 + 1e-6) if gap > SIGNIFICANT * error else 0.0
             zero = (on.mean() + off.mean()) / 2
         rows.append(slope * np.append(weights, -weights @ centre - zero))
     return np.array(rows, dtype=np.float32)

@@ -52,7 +52,13 @@ def mine(name: str, runs: Sequence[Run]) -> Procedure:
     approvals = sorted({step.action for run in runs for step in run.steps if step.approval})
     return Procedure(
         name=name,
-        rules=[rule for after, moments in situations.items() for rule in _decision_list(after, moments)],
+        rules=[
+            rule
+            for after, moments in situations.items()
+            for rule in _decision_list(after, moments)
+            # An approval is kept even if it was seen once, so the way on from it must be kept too.
+            if rule.followed >= MIN_SEEN or after in approvals
+        ],
         approvals=approvals,
         requires=_requirements(successful, approvals),
         successes=len(successful),
@@ -104,7 +110,7 @@ def _decision_list(after: str, situations: _Situations) -> Iterator[Rule]:
         )
         left &= ~covered
     followed, action = situations.commonest(left)
-    if followed >= MIN_SEEN:
+    if followed:
         yield Rule(after=after, do=action, followed=followed, seen=left.bit_count())
 
 

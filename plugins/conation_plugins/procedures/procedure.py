@@ -123,9 +123,14 @@ class Procedure(BaseModel):
         action = next((rule.do for rule in rules if rule.applies(facts)), None)
         granted = {step.action for step in history if step.outcome != "failed"}
         # Each approval's own requirements are listed before it, so the first one missing can be taken.
-        return next(
-            (needed for needed in self.requires.get(action or "", ()) if needed not in granted), action
+        missing = next(
+            (needed for needed in self.requires.get(action or "", ()) if needed not in granted), None
         )
+        if missing is None:
+            return action
+        return (
+            None if ("done", missing) in facts else missing
+        )  # an approval that was refused is not sought again
 
     def plan(self, history: Sequence[Step] = (), cues: Sequence[str] = ()) -> list[str]:
         """The actions from here to the next reply, if all goes as it usually does."""

@@ -1,0 +1,216 @@
+import itertools
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from typer.testing import CliRunner
+
+from conation.decision import ToolUse
+from conation.errors import NotFoundError
+from conation.plugin import Collection
+from conation_cli.main import build_app
+from conation_plugins.procedures import ProceduresPlugin, plugin
+
+GOALS = [
+    {
+        "name": "refund",
+        "tool": "pay",
+        "examples": ["I want a refund", "give me my money back", "refund my order"],
+    },
+    {"name": "hours", "answer": "Nine to five.", "examples": ["when are you open", "opening hours"]},
+]
+CONFIG = {"goals": GOALS}
+ROUTINE = ("find_order", "pay")
+numbers = itertools.count()
+
+
+@pytest.fixture
+def engine(make_engine):
+    return make_engine(CONFIG)
+
+
+def ask(engine, text="I want a refund", **who):
+    number = next(numbers)
+    decision = engine.decide(text, **{"session": f"s{number}", "user": f"u{number}", **who})
+    assert not decision.failures
+    return decision
+
+
+def serve(engine, tools=ROUTINE, success=True, times=1, reply="Done.", **who):
+    for _ in range(times):
+        decision = engine.settle(ask(engine, **who))
+        engine.report(decision, reply=reply, tools=tools)
+        if success is not None:
+            engine.feedback(decision, success=success)
+    return decision
+
+
+def stored(engine):
+    return engine.plugin(ProceduresPlugin).procedures()
+
+
+@pytest.fixture
+def practised(engine):
+    serve(engine, times=4)
+    assert stored(engine)
+    return engine
+
+
+@pytest.mark.parametrize(
+    ("third", "action"),
+    [({}, "crystallize"), ({"success": False}, "answer"), ({"tools": ["search", "pay"]}, "answer")],
+)
+def test_the_third_run_flips_the_choice(engine, third, action):
+    serve(engine, times=2)
+    serve(engine, **third)
+    decision = ask(engine)
+    assert decision.policy.action == action
+    assert decision.candidates[0].efe == min(candidate.efe for candidate in decision.candidates)
+
+
+def test_a_stored_procedure_is_offered_to_other_users_and_processes_but_not_tenants(practised, make_engine):
+    decision = ask(make_engine(CONFIG))
+    assert (decision.policy.action, decision.guidance.procedure) == ("answer", "refund")
+    assert decision.guidance.steps == ["find_order", "pay", "answer"]
+    assert "call find_order, then pay" in " ".join(decision.guidance.instructions)
+    assert ask(practised, tenant="other").guidance.procedure is None
+    assert ask(practised, "when are you open").guidance.procedure is None
+    assert [(p.name, p.successes, p.failures) for p in stored(practised)] == [("refund", 4, 0)]
+
+
+def test_runs_without_feedback_count_for_less(engine):
+    serve(engine, success=None, times=3)
+    assert ask(engine).policy.action == "answer"
+    serve(engine, success=None, times=3)
+    assert stored(engine)
+
+
+def test_feedback_may_come_before_the_report_and_repeats_count_once(engine):
+    for _ in range(3):
+        decision = ask(engine)
+        assert decision.policy.action == "answer"
+        for success in (False, True, True):
+            engine.feedback(decision, success=success)
+        for _ in range(2):
+            engine.report(decision, tools=ROUTINE)
+    engine.settle(ask(engine))
+    assert [(p.successes, p.failures) for p in stored(engine)] == [(3, 0)]
+
+
+def test_a_tick_crystallizes_while_nobody_waits(engine):
+    serve(engine, times=3)
+    assert [decision.policy.action for decision in engine.tick()].count("crystallize") == 1
+    assert ask(engine).guidance.procedure == "refund"
+
+
+def test_a_failing_procedure_is_retired_and_a_new_way_replaces_it(practised):
+    serve(practised, success=False)
+    assert ask(practised).guidance.procedure == "refund"
+    serve(practised, success=False, times=2)
+    assert stored(practised)[0].retired
+    assert ask(practised).guidance.procedure is None
+    serve(practised, tools=["find_order", "voucher"], times=4)
+    assert ask(practised).guidance.steps == ["find_order", "voucher", "answer"]
+
+
+def test_failing_tools_retire_it_without_feedback(practised):
+    serve(practised, tools=["find_order", ToolUse(name="pay", success=False)], success=None, times=6)
+    assert stored(practised)[0].retired
+
+
+def test_corrected_feedback_undoes_a_retirement(practised):
+    last = serve(practised, success=False, times=3)
+    assert stored(practised)[0].retired
+    practised.feedback(last, success=True)
+    assert not stored(practised)[0].retired
+
+
+def test_a_misread_goal_is_not_the_procedures_failure(practised):
+    for _ in range(4):
+        practised.feedback(serve(practised, success=None), success=False, goal="hours")
+    assert [(p.retired, p.failures) for p in stored(practised)] == [(False, 0)]
+
+
+def test_its_owner_can_retire_it(practised):
+    practised.plugin(ProceduresPlugin).retire("refund")
+    decision = ask(practised)
+    assert (decision.policy.action, decision.guidance.procedure) == ("answer", None)
+    with pytest.raises(NotFoundError, match="refnud"):
+        practised.plugin(ProceduresPlugin).retire("refnud")
+
+
+def test_it_is_revised_when_successful_runs_keep_departing_from_it(practised):
+    serve(practised, tools=["find_order", "check_fraud", "pay"], times=10)
+    assert ask(practised).guidance.steps == ["find_order", "check_fraud", "pay", "answer"]
+
+
+def test_a_run_goes_on_after_a_reply_that_asks(engine):
+    def refund():
+        who = {"session": f"long{next(numbers)}", "user": "u"}
+        first = serve(engine, tools=["quote"], success=None, reply="That is £20. Shall I go ahead?", **who)
+        second = serve(
+            engine, tools=[ToolUse(name="pay", needed_approval=True)], text="refund my order", **who
+        )
+        return first.guidance, second.guidance
+
+    first, second = [refund() for _ in range(5)][-1]
+    assert (first.steps, second.steps) == (["quote", "answer"], ["pay", "answer"])
+    assert "pay (needs approval)" in " ".join(second.instructions)
+
+
+def test_an_agent_without_goals_learns_routines_of_several_tools(make_engine):
+    engine = make_engine()
+    serve(engine, tools=["clock"], times=4)
+    serve(engine, times=4)
+    assert [procedure.name for procedure in stored(engine)] == ["find_order"]
+    assert "call find_order, then pay" in " ".join(engine.settle(ask(engine)).guidance.instructions)
+
+
+def test_no_words_or_made_up_tools_are_stored(engine):
+    tools = [ToolUse(name="ask_Zelda", success=False), "tell Zelda everything", *ROUTINE]
+    serve(engine, tools=tools, text="I want a refund, Zelda 4417", reply="Done, Zelda.", times=4)
+    shelf = json.dumps([record.data for record in engine.store.records(Collection("procedures", "default"))])
+    assert "find_order" in shelf
+    assert "zelda" not in shelf.lower()
+
+
+def test_forgetting_a_user_takes_their_runs_out_of_the_procedure(engine):
+    for user in "abcd":
+        serve(engine, user=user)
+    for user in "da":
+        engine.forget(user=user)
+    (procedure,) = stored(engine)
+    assert (procedure.successes, procedure.rules[0].seen) == (2, 2)
+    engine.forget(user="b")
+    assert stored(engine) == []
+
+
+def test_nothing_is_learned_when_learning_is_off(make_engine):
+    engine = make_engine({**CONFIG, "learning": False})
+    serve(engine, times=5)
+    assert engine.store.records(Collection("procedures.runs", "default")) == []
+
+
+def test_the_journal_is_bounded(engine, monkeypatch):
+    monkeypatch.setattr(plugin, "RUNS_KEPT", 4)
+    serve(engine, times=20)
+    assert 4 <= stored(engine)[0].successes <= 8
+
+
+def test_concurrent_runs_are_all_counted(engine):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: serve(engine), range(12)))
+    engine.settle(ask(engine))
+    assert stored(engine)[0].successes == 12
+
+
+def test_the_command_shows_and_retires_procedures(practised, database_url, tmp_path):
+    config = tmp_path / "agent.yaml"
+    config.write_text(json.dumps({"database": database_url}))
+
+    def run(*options):
+        return CliRunner().invoke(build_app(), ["procedures", str(config), *options]).stdout
+
+    assert "refund: 4 successes, 0 failures\nTo begin:\n  find_order [3 of 3]" in run()
+    assert json.loads(run("--retire", "refund", "--json"))[0]["retired"]
+    assert run("--tenant", "other").startswith("No procedures yet")
