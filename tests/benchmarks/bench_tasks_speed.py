@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from catsim.item_bank import ItemBank
 from catsim.selection import MaxInfoSelector
+from fastapi.testclient import TestClient
 
 from conation import Engine
 from conation.registry import installed
@@ -19,6 +20,7 @@ from conation_plugins.next_task.scoring import score
 from conation_plugins.next_task.selector import Selector, situation_of
 from conation_plugins.next_task.settings import NextTaskSettings
 from conation_plugins.next_task.study.cohort import make_library
+from conation_server import ServerSettings, create_app
 from tests.benchmarks.support import time_calls
 
 
@@ -49,7 +51,10 @@ def compare(size, folder):
     bank = ItemBank(np.column_stack([np.ones(size), -library.ease, np.zeros(size), np.ones(size)]))
     peer, given = MaxInfoSelector(), situation.recent[0, 1:].tolist()
     plugins = {**dict.fromkeys(installed(), False), "next_task": {"tasks": library.tasks}}
-    with Engine({"database": f"sqlite:///{folder}/{size}.db", "plugins": plugins}) as engine:
+    with (
+        Engine({"database": f"sqlite:///{folder}/{size}.db", "plugins": plugins}) as engine,
+        TestClient(create_app(engine, ServerSettings()), base_url="http://localhost") as http,
+    ):
         tasks = engine.plugin(NextTaskPlugin)
         found = medians(
             {
@@ -58,6 +63,9 @@ def compare(size, folder):
                 "the same, after a fit": lambda _: scoring(fitted),
                 "with the decision record": lambda _: selector.choose(learner, signals, rules, 0, "id"),
                 "next_task, committed to SQLite": lambda _: tasks.next_task(user="a"),
+                "next_task by HTTP, in process": lambda _: http.post(
+                    "/v1/tasks/next", json={"user": "a"}
+                ).raise_for_status(),
                 "next_task and respond": lambda _: (
                     tasks.next_task(user="a"),
                     tasks.respond("correct", user="a"),

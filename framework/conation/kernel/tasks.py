@@ -38,7 +38,8 @@ def learning_gain(success: Floats, belief: Floats) -> Floats:
 
 def engagement(predicted: Floats, willingness: Floats, comfort: float) -> Floats:
     """The chance that a task is taken up: the learner's willingness, less as success strays from `comfort`."""
-    return willingness * (1 - (predicted - comfort) ** 2)
+    result: Floats = willingness * (1 - (predicted - comfort) ** 2)
+    return result
 
 
 def task_efe(information: Floats, utility: Floats) -> Floats:

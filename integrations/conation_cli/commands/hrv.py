@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from conation_cli.commands._options import AsJson
+
 app = typer.Typer()
 
 
@@ -19,7 +21,7 @@ def hrv(
     ],
     clean: Annotated[bool, typer.Option(help="Leave out missed, extra and ectopic beats.")] = True,
     last: Annotated[float | None, typer.Option(min=1, help="Use only the last so many seconds.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compute RMSSD from RR intervals."""
     from conation_plugins.next_task.hrv import MAX_ARTEFACT_SHARE, measure, read_intervals

@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+from conation_cli.commands._options import AsJson, Tenant
 
 if TYPE_CHECKING:
     from conation_plugins.next_task import NextTaskPlugin, Progress, TaskDecision
@@ -21,8 +24,6 @@ Source = Annotated[
     Path, typer.Argument(help="An agent.yaml with plugins.next_task, or a task library in CSV or YAML.")
 ]
 User = Annotated[str, typer.Option("--learner", "--user", help="The learner's id.")]
-Tenant = Annotated[str, typer.Option(help="Whose learners these are.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Goal = Annotated[list[str] | None, typer.Option(help="AXIS or AXIS=WEIGHT; may be repeated. It is kept.")]
 Flags = Annotated[
     list[str] | None, typer.Option(help="crisis, suicidal_ideation or a contraindication. It is kept.")
@@ -68,25 +69,23 @@ def _login(by: str | None) -> str:
 
 
 def _print_decision(decision: TaskDecision) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
+    from conation_cli.display import plain, print_table, say
 
     heading = decision.task.id if decision.task else decision.status.replace("_", " ")
-    typer.echo(f"{heading}: {decision.message}")
+    say(plain(f"{heading}: ", "bold"), plain(decision.message))
     if decision.task and decision.task.rationale:
-        typer.echo(f"Why: {decision.task.rationale}")
+        say(plain(f"Why: {decision.task.rationale}"))
     conditions = decision.conditions
     typer.echo(f"γ {conditions.precision:.2f} from {conditions.source}; {decision.admissible} admissible.")
     for rule, count in decision.forbidden.items():
         typer.echo(f"The rule {rule} forbids {count}.")
     if decision.score:
-        table = Table("Task", "G", "γI", "γU", "Penalty", "P(right)", "Axes", box=box.SIMPLE_HEAD)
+        rows = []
         for score in (decision.score, *decision.alternatives):
             terms = (score.efe, score.epistemic, score.pragmatic, score.penalty, score.p_correct)
             shares = ", ".join(f"{axis} {share:.0%}" for axis, share in score.axis_shares.items())
-            table.add_row(score.task, *(f"{term:.3f}" for term in terms), shares)
-        Console(markup=False, emoji=False, highlight=False).print(table)
+            rows.append((score.task, *(f"{term:.3f}" for term in terms), shares))
+        print_table(("Task", "G", "γI", "γU", "Penalty", "P(right)", "Axes"), rows)
 
 
 def _print_progress(progress: Progress, as_json: bool) -> None:
@@ -116,7 +115,7 @@ def next_task(
     flag: Flags = None,
     minutes: Annotated[float | None, typer.Option(help="The time that the learner has.")] = None,
     tenant: Tenant = "default",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Choose a learner's next task, and say why."""
     from conation_plugins.next_task.hrv import current_rmssd, read_intervals
@@ -149,7 +148,7 @@ def respond(
     learner: User = "learner",
     decision: Annotated[str | None, typer.Option(help="Its id. [default: the learner's last]")] = None,
     tenant: Tenant = "default",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say what came of a task."""
     with _open(source) as plugin:
@@ -164,7 +163,7 @@ def mark(
     learner: User = "learner",
     note: Annotated[str | None, typer.Option(help="The learner's own words.")] = None,
     tenant: Tenant = "default",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Give the learner's mark on a pattern."""
     with _open(source) as plugin:
@@ -185,7 +184,7 @@ def profile(
     clear_refusals: Annotated[bool, typer.Option("--clear-refusals", help="End a run of refusals.")] = False,
     by: By = None,
     tenant: Tenant = "default",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show where a learner stands, after any changes to their profile."""
     fields: dict[str, Any] = {"goal": ";".join(goal or ()), "levels": _pairs("--level", level), "sex": sex}
@@ -216,8 +215,10 @@ def report(
 
 
 @tasks.command()
-def audit(source: Source = AGENT, tenant: Tenant = "default", as_json: Json = False) -> None:
+def audit(source: Source = AGENT, tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """Check every recorded decision against its rules. Exits with 1 if one broke a rule."""
+    from conation_cli.display import plain
+
     with _open(source) as plugin:
         found = plugin.audit(tenant=tenant)
     lines = [
@@ -231,7 +232,7 @@ def audit(source: Source = AGENT, tenant: Tenant = "default", as_json: Json = Fa
             if event.kind in ("flags", "rules")
         ),
     ]
-    typer.echo(found.model_dump_json() if as_json else "\n".join(lines))
+    typer.echo(found.model_dump_json() if as_json else plain("\n".join(lines)).plain)
     raise typer.Exit(bool(found.violations))
 
 
@@ -249,7 +250,7 @@ def rules(
     from conation_plugins.next_task.settings import SafetyRules
 
     changes = {name: value or None for name, value in _pairs("--set", change).items()}
-    parse(SafetyRules, changes)
+    parse(SafetyRules, changes, "rules")
     with _open(source) as plugin:
         if changes:
             plugin.set_rules(by=_login(by), tenant=tenant, **changes)
@@ -298,20 +299,20 @@ def simulate(
     sensitivity: Annotated[bool, typer.Option(help="Run the sensitivity checks too.")] = True,
     out: Annotated[Path, typer.Option(help="A folder for results.json and study.png.")] = Path("study"),
     plots: Annotated[bool, typer.Option(help="Draw study.png; needs the plots extra.")] = True,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare the selector with baselines on a simulated cohort."""
     from rich.console import Console
     from rich.progress import Progress
 
-    from conation.errors import import_extra
     from conation_plugins.next_task.study import display, run
 
     models = tuple(dict.fromkeys(model or run.Design().models))
     design = run.Design(learners, days, library_size, resamples, seed, models, sensitivity)
     design.check()
-    if plots:
-        import_extra("matplotlib", "plots")
+    if plots and find_spec("matplotlib") is None:
+        typer.echo("Leaving out the plots, which need the plots extra.", err=True)
+        plots = False
     out.mkdir(parents=True, exist_ok=True)
     with Progress(console=Console(stderr=True)) as progress:
         bar = progress.add_task("Simulating", total=run.count_trials(design))

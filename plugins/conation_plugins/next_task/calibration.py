@@ -18,6 +18,9 @@ from conation_plugins.next_task.logs import FilePath, entries, open_log
 from conation_plugins.next_task.records import FittedTask
 from conation_plugins.next_task.response import CONTEXT, EASE, PARAMETERS, SLOPE
 
+MIN_ANSWERS = 100
+"""Fewer would move the whole library by chance."""
+
 Answer = tuple[str, int, bool]
 """Learner, the task's place in the library, and whether the answer was right."""
 
@@ -55,8 +58,8 @@ def calibrate(library: Library, log: Iterable[Answer]) -> tuple[dict[str, Any], 
     """The fit as JSON, and the difficulty that it gives each task that was answered."""
     learners: dict[str, int] = {}
     rows = [(learners.setdefault(learner, len(learners)), task, correct) for learner, task, correct in log]
-    if not rows:
-        raise InputError("There are no answers to fit. Record some with `respond`, or give a log.")
+    if len(rows) < MIN_ANSWERS:
+        raise InputError(f"There are {len(rows)} answers to fit. Record or give at least {MIN_ANSWERS}.")
     who, tasks, correct = np.array(rows).T
     stated, model = library.stated[library.main_row], library.model
     fit = fit_tasks(

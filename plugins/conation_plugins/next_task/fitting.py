@@ -145,7 +145,7 @@ def _regress(features: Floats, answers: Answers, assumed: Floats, axes: Integers
         penalty = (precision * changes**2).sum() / 2
         return float(misfit + penalty), ((gradient + precision * changes) * units).ravel()
 
-    found = minimize(  # type: ignore[call-overload]
+    found = minimize(
         loss, (start / units).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 20, "maxcor": 5}
     )
     result: Floats = found.x.reshape(start.shape) * units
@@ -162,7 +162,7 @@ def fit_tasks(model: ResponseModel, answers: Answers, assumed: Floats, axes: Int
     answers = answers.where(~np.isnan(answers.correct))
     answers = answers.where(answers.turns() < MAX_FITTED_ANSWERS)
     tasks = len(assumed)
-    changes = np.zeros((tasks + int(axes.max()) + 2, PARAMETERS))
+    changes: Floats = np.zeros((tasks + int(axes.max()) + 2, PARAMETERS))
 
     def by_task() -> Floats:
         result: Floats = changes[:tasks] + changes[tasks + axes] + changes[-1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from os import PathLike
 
 import numpy as np
@@ -21,8 +22,8 @@ MAX_INTERVALS = 2_000_000
 
 _NUMBER = r"\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[.,]\d+"
 _ONE_VALUE = re.compile(rf"\"?({_NUMBER})\"?\s*(?:ms|s)?[\s,;]*")
-_NUMBER_LIST = re.compile(r"[\[\d\s.,;\"eE+\-\]]+")
-_RR_COLUMN = re.compile(r"(?<![a-z])(?:r[-_ ]?ri?|nni?|ibi|ppi?|intervals?|duration)(?![a-z])", re.IGNORECASE)
+_NUMBERS = re.compile(r"[\[\d\s.,;\"eE+\-\]]+")
+_SEVERAL_CELLS = re.compile(r"[,;\t|]\s*[^\s,;|]")
 _COLUMN_NAMES = [
     f"{name}{unit}"
     for name in ("rr", "rri", "rr interval", "rr intervals", "nn", "nni", "ibi", "interval", "duration")
@@ -45,7 +46,7 @@ class Variability:
 def in_milliseconds(intervals: ArrayLike, source: str = "rr") -> Floats:
     """Intervals given in seconds or in milliseconds, which their size tells apart."""
     try:
-        values = np.asarray(intervals, dtype=float)
+        values: Floats = np.array(intervals, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{source}: {error}. Give a list of numbers.") from None
     if values.ndim != 1 or not 2 <= len(values) <= MAX_INTERVALS:
@@ -55,8 +56,8 @@ def in_milliseconds(intervals: ArrayLike, source: str = "rr") -> Floats:
         raise InputError(f"{source}: interval {place + 1} is {values[place]}. Give a length of time.")
     typical = float(np.median(values))
     if 0.2 <= typical <= 3:
-        return values * 1000
-    if not 200 <= typical <= 3000:
+        values *= 1000
+    elif not 200 <= typical <= 3000:
         raise InputError(
             f"{source}: the typical value is {typical:g}, which is no RR interval in seconds or "
             "milliseconds. Export the beat-to-beat intervals, not heart rates or times."
@@ -78,23 +79,28 @@ def _read_column(path: str | PathLike[str]) -> list[float]:
         return [value for row in table if (value := row.number("rr")) is not None]
 
 
+def _cells(number: int, text: str, path: object) -> list[str]:
+    one = _ONE_VALUE.fullmatch(text)
+    if one and not re.fullmatch(r"\d{3,},\d{3,4}", one[1]):  # 812,790 is two intervals
+        return [one[1]]
+    commas_separate = not re.search(r";|\t|,\d+ +\d", text)
+    cells = re.findall(r'[^\s,;"\[\]]+' if commas_separate else r'[^\s;"\[\]]+', text)
+    for cell in cells:
+        if not re.fullmatch(_NUMBER, cell):
+            raise InputError(f"{path}, line {number}: {cell[:40]!r} is not an RR interval. Remove it.")
+    return cells
+
+
 def _read_list(lines: list[tuple[int, str]], path: object) -> list[float]:
-    cells: list[str] = []
-    for number, text in lines:
-        one = _ONE_VALUE.fullmatch(text)
-        if one and not re.fullmatch(r"\d{3,},\d{3,4}", one[1]):  # 812,790 is two intervals
-            cells.append(one[1])
-            continue
-        commas_separate = not re.search(r";|\t|,\d+ +\d", text)
-        for cell in re.split(r'[\s,;"\[\]]+' if commas_separate else r'[\s;"\[\]]+', text):
-            if cell and not re.fullmatch(_NUMBER, cell):
-                raise InputError(f"{path}, line {number}: {cell[:40]!r} is not an RR interval. Remove it.")
-            cells += [cell] * bool(cell)
-    values = np.array([float(cell.replace(",", ".")) for cell in cells])
+    rows = [cells for number, text in lines if (cells := _cells(number, text, path))]
+    cells = [cell.replace(",", ".") for row in rows for cell in row]
+    values = np.array(cells, dtype=float)
+    in_columns = len(rows) > 3 and len(rows[0]) > 1 and len(set(map(len, rows))) == 1
+    if in_columns and (np.diff(values[:: len(rows[0])]) > 0).all():
+        raise InputError(f"{path}: its first column looks like time. Add a header such as 'time,rr'.")
     # 1,114 is the same length of time whether its mark is a decimal one or stands between thousands.
-    marked = (values < 10) & np.array([not cell.isdigit() for cell in cells], dtype=bool)
-    if marked.any() and (values >= 200).any():
-        values[marked] *= 1000
+    if (values >= 200).any():
+        values[(values < 10) & np.array(["." in cell for cell in cells])] *= 1000
     return list(values.tolist())
 
 
@@ -104,13 +110,13 @@ def read_intervals(path: str | PathLike[str]) -> Floats:
     lines = [(number, text) for number, text in enumerate(stripped, 1) if text.strip(",;") and text[0] != "#"]
     if any(text.casefold() == "[hrdata]" for _, text in lines):
         return in_milliseconds(_read_list(_polar_lines(lines, path), path), str(path))
-    is_data = (bool(_NUMBER_LIST.fullmatch(text) or _ONE_VALUE.fullmatch(text)) for _, text in lines[:50])
-    start = next((index for index, found in enumerate(is_data) if found), len(lines))
-    in_columns = start == len(lines) or not _ONE_VALUE.fullmatch(lines[start][1])
-    headings = [text for _, text in lines[: min(start, 50)] if re.search(r"[,;\t|]\s*[^\s,;|]", text)]
-    if headings and (in_columns or any(_RR_COLUMN.search(text) for text in headings[-1:])):
+    head = [text for _, text in lines[:50]]
+    words = list(takewhile(lambda text: not (_NUMBERS.fullmatch(text) or _ONE_VALUE.fullmatch(text)), head))
+    one_column = len(words) < len(head) and not _SEVERAL_CELLS.search(head[len(words)])
+    named = any(text.strip('",;').casefold() in _COLUMN_NAMES for text in head)
+    if named or (not one_column and any(map(_SEVERAL_CELLS.search, words))):
         return in_milliseconds(_read_column(path), str(path))
-    return in_milliseconds(_read_list(lines[start % max(len(lines), 1) :], path), str(path))
+    return in_milliseconds(_read_list(lines[len(words) :], path), str(path))
 
 
 def _running_median(values: Floats, width: int) -> Floats:

@@ -67,7 +67,7 @@ class Ledger:
 
     def decision(self, id: str) -> TaskDecision | None:
         record = self.get(self._own(LOG), id)
-        return record and TaskDecision.model_validate(unpack(record))
+        return None if record is None else TaskDecision.model_validate(unpack(record))
 
     def save(self, learner: Learner) -> None:
         self._write(self._own(LEARNER), pack("learner", learner.model_dump(mode="json", exclude=_GIVEN)))

@@ -37,7 +37,7 @@ class NextTaskPlugin(Plugin):
     """Get it with `engine.plugin(NextTaskPlugin)`. A learner is a `user`. Each call has an async twin."""
 
     name = "next_task"
-    settings_model = _SettingsModel()  # type: ignore[assignment]
+    settings_model = _SettingsModel()
     on_by_default = False
     required = True  # a turn must not go on without knowing whether its user is in crisis
     settings: lazy.settings.NextTaskSettings
@@ -94,8 +94,8 @@ class NextTaskPlugin(Plugin):
         with lazy.ledger.locked(self.host.store, tenant, user) as book:
             learner, now = self._learner(book), self.host.clock()
             if key is not None and (made := book.decision(key)):
-                if not set(signals.flags) <= set(made.conditions.flags):
-                    raise ConflictError(f"key: {key!r} was decided without these flags. Use a new key.")
+                if not {*signals.flags, *learner.flags} <= set(made.conditions.flags):
+                    raise ConflictError(f"key: {key!r} was decided before a flag was raised. Use a new key.")
                 return made
             before = learner.flags
             if profile:
@@ -134,11 +134,11 @@ class NextTaskPlugin(Plugin):
         return setup.selector.progress(learner)
 
     async def _update_learner(
-        self, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
+        self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
     ) -> lazy.records.Progress:
         """Set any fields of `Profile`: goal, levels, age, flags, clear_flags and so on. `by` is logged."""
         check_names(user=user, tenant=tenant, **({} if by is None else {"by": by}))
-        stated, selector = parse(lazy.records.Profile, profile), self._setup(tenant).selector
+        stated, selector = parse(lazy.records.Profile, profile, "profile"), self._setup(tenant).selector
         with lazy.ledger.locked(self.host.store, tenant, user) as book:
             before = (learner := self._learner(book)).flags
             selector.revise(learner, stated)
@@ -215,11 +215,11 @@ class NextTaskPlugin(Plugin):
         return self._setup(tenant).rules
 
     async def _set_rules(
-        self, *, by: str, tenant: str = "default", **changes: Any
+        self, /, *, by: str, tenant: str = "default", **changes: Any
     ) -> lazy.settings.SafetyRules:
         """Change safety rules for a tenant, on the record. None puts a rule back to the config's value."""
         check_names(by=by, tenant=tenant)
-        parse(lazy.settings.SafetyRules, changes)
+        parse(lazy.settings.SafetyRules, changes, "rules")
         collection = Collection(lazy.ledger.SETUP, tenant)
         with self.host.store.transaction() as transaction:
             transaction.lock(collection)

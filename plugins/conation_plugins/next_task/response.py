@@ -129,10 +129,12 @@ class ResponseModel:
         self.transition = moves + np.diag(1 - moves.sum(axis=0))
 
     def position(self, level: ArrayLike) -> Floats:
-        return (np.asarray(level, dtype=float) - self.middle) / self.unit
+        result: Floats = (np.asarray(level, dtype=float) - self.middle) / self.unit
+        return result
 
     def level(self, position: Floats) -> Floats:
-        return np.clip(position, -SPAN, SPAN) * self.unit + self.middle
+        result: Floats = np.clip(position, -SPAN, SPAN) * self.unit + self.middle
+        return result
 
     def belief_around(self, level: float, spread: float) -> Floats:
         """A bell curve over the levels that rules none of them out."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -25,7 +26,8 @@ CRISIS, SUICIDAL_IDEATION = "crisis", "suicidal_ideation"
 
 def label(name: str) -> str:
     """The one spelling of an axis or a condition: "Working memory" is `working_memory`."""
-    if not 0 < len(result := re.sub(r"[\s_\-]+", "_", name.casefold()).strip("_")) <= 100:
+    result = re.sub(r"[\s_\-]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_.")
+    if not 0 < len(result) <= 100:
         raise ValueError(f"{name[:100]!r} is not a name. Give 1 to 100 characters.")
     return result
 

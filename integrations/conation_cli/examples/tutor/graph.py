@@ -19,6 +19,7 @@ from conation.errors import NotFoundError
 from conation.tables import open_table
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.records import Mark, Outcome
+from conation_plugins.next_task.settings import SUICIDAL_IDEATION
 
 AGENT = Path(__file__).with_name("agent.yaml")
 REFUSALS = ("skip", "pass", "no")
@@ -28,7 +29,7 @@ _NUMBER = re.compile(r"-?\d{1,9}(?:\.\d{1,9}|/[1-9]\d{0,8})?")
 
 @dataclass
 class Session:
-    """Pass it as `context=`. `signals` are further arguments of `next_task`, such as `goal` or `rmssd_ms`."""
+    """Pass it as `context=`. `signals` holds what is new this turn, as arguments of `next_task`."""
 
     user: str
     signals: dict[str, Any] = field(default_factory=dict)
@@ -87,14 +88,10 @@ def build_graph(
         task = made.task and made.task.id
         return {"messages": [AIMessage(made.message)], "decision": made.id, "task": task, "pattern": None}
 
-    def flagged(runtime: Runtime[Session]) -> bool:
-        """Whether a flag overrides whatever question is open."""
-        flags = {*tasks.progress(user=runtime.context.user).flags, *runtime.context.signals.get("flags", ())}
-        return "suicidal_ideation" in flags
-
     def route(state: State, runtime: Runtime[Session]) -> Literal["check_answer", "take_mark", "set_task"]:
-        if flagged(runtime):
-            return "set_task"
+        session = runtime.context
+        if session.signals.get("flags") or SUICIDAL_IDEATION in tasks.progress(user=session.user).flags:
+            return "set_task"  # the safety rules come before any open question
         return "take_mark" if state.get("pattern") else "check_answer" if state.get("task") else "set_task"
 
     def after_answer(state: State) -> str:

@@ -87,7 +87,7 @@ def plot_results(results: Results, path: Path) -> None:
     rows = len(results.models)
     figure = import_extra("matplotlib.figure", "plots").Figure(figsize=(19, 3.3 * rows))
     grid = figure.subplots(rows, 5, squeeze=False)
-    figure.subplots_adjust(0.075, 0.16 / rows, 0.99, 1 - 0.1 / rows, wspace=0.45, hspace=0.45)
+    figure.subplots_adjust(0.075, 0.16 / rows, 0.99, 1 - 0.1 / rows, wspace=0.55, hspace=0.45)
     for (model, comparison), (gains, *curves, areas) in zip(results.models.items(), grid, strict=True):
         names, found = list(comparison.selectors), list(comparison.selectors.values())
         values, errors = _with_errors([row["goal_weighted_gain"] for row in found])

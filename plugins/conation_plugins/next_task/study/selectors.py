@@ -42,7 +42,7 @@ class View:
     def shortfall(self, preference: Floats) -> Floats:
         """For each task, nothing on the preferred axis, and more than any mismatch elsewhere."""
         elsewhere = preference < preference.max(axis=1, keepdims=True)
-        return 10.0 * elsewhere[:, self.library.main_axis]
+        return np.where(elsewhere, 10.0, 0.0)[:, self.library.main_axis]
 
 
 Selector = Callable[[View], Floats]

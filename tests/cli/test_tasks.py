@@ -1,0 +1,97 @@
+import json
+import shutil
+
+import pytest
+from langchain_core.messages import HumanMessage
+from langgraph.checkpoint.memory import InMemorySaver
+
+from conation import Engine
+from conation.config import Config
+from conation_cli.examples.tutor.graph import AGENT, Session, build_graph
+from conation_cli.main import main
+from conation_plugins.next_task import NextTaskPlugin
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    for name in ("agent.yaml", "tasks.csv"):
+        shutil.copy(AGENT.with_name(name), tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, code=0):
+        with pytest.raises(SystemExit) as exit:
+            main(command.split())
+        printed = capsys.readouterr()
+        assert exit.value.code == code, printed.err
+        return printed.err if code else printed.out
+
+    return run
+
+
+def test_a_learner_and_a_supervisor_at_the_command_line(run, tmp_path):
+    run("tasks profile --learner ann --goal algebra=3 --goal fractions --level algebra=2 --age 40")
+    for _ in range(6):
+        assert "γI" in run("tasks next --learner ann")
+        progress = run("tasks respond correct --learner ann")
+    assert "finds_easy:algebra" in progress
+    assert "To mark" not in run("tasks mark finds_easy:algebra confirmed --learner ann")
+    assert json.loads(run("tasks rules --set min_rmssd_ms=25 --by sam"))["min_rmssd_ms"] == 25
+    (tmp_path / "rr.txt").write_text("800\n820\n" * 60)
+    assert json.loads(run("tasks next --learner ann --rr rr.txt --json"))["task"]["regulation"]
+    assert "crisis protocol" in run("tasks next --learner ann --flag suicidal-ideation")
+    assert "0 violations in 8 decisions" in run("tasks audit")
+    run("tasks report --learner ann --out ann.html")
+    assert "<svg" in (tmp_path / "ann.html").read_text(encoding="utf-8")
+    assert "6 answers" in run("tasks fit", code=1)
+    assert "no learner 'bob'" in run("tasks report --learner bob", code=1)
+
+
+def test_a_bare_library_needs_no_config(run, tmp_path):
+    (tmp_path / "bare.yaml").write_text("- {id: a, axis: chess, difficulty: 9}")
+    assert json.loads(run("tasks next bare.yaml --json"))["task"]["id"] == "a"
+    (tmp_path / "other.yaml").write_text("soul: {name: Ada}")
+    assert "has no tasks" in run("tasks next other.yaml", code=1)
+
+
+def test_hrv_cleans_unless_told_not_to(run, tmp_path):
+    (tmp_path / "rr.txt").write_text("800\n820\n" * 25 + "1620\n" + "800\n820\n" * 25)
+    assert json.loads(run("hrv rr.txt --json"))["rmssd_ms"] == 20
+    assert json.loads(run("hrv rr.txt --no-clean --json"))["rmssd_ms"] > 100
+    assert "RMSSD 20.00 ms" in run("hrv rr.txt")
+
+
+def test_predict_keeps_a_files_columns_and_separator(run, tmp_path):
+    (tmp_path / "log.csv").write_text("Student;Item;Skill;Correct;Note\na;1;x;yes;hi\na;2;x;no;\n")
+    run("tasks predict log.csv --train log.csv --out p.csv")
+    header, first, _ = (tmp_path / "p.csv").read_text().splitlines()
+    assert header == "Student;Item;Skill;Correct;Note;p_correct"
+    assert first.startswith("a;1;x;yes;hi;0.")
+
+
+def test_simulate_prints_and_writes_its_results(run, tmp_path):
+    printed = run("tasks simulate --learners 40 --days 4 --resamples 100 --model zone")
+    assert all(word in printed for word in ("H1", "H4", "Regret", "twice the learners"))
+    assert (tmp_path / "study" / "study.png").read_bytes().startswith(b"\x89PNG")
+    assert "zone" in json.loads((tmp_path / "study" / "results.json").read_text())["models"]
+    assert "Did you mean 'zone'" in run("tasks simulate --model zoen", code=1)
+
+
+def test_the_tutor_graph_teaches_asks_about_a_pattern_and_heeds_a_flag(embedder):
+    with Engine(Config.from_file(AGENT, database="sqlite://"), embedder=embedder) as engine:
+        tasks, graph = engine.plugin(NextTaskPlugin), build_graph(engine, InMemorySaver())
+
+        def say(text, **signals):
+            config, session = {"configurable": {"thread_id": "t"}}, Session("ann", signals)
+            return graph.invoke({"messages": [HumanMessage(text)]}, config, context=session)["messages"][
+                -1
+            ].text
+
+        assert say("hello", goal="fractions") == "What is 1/2 + 1/3?"
+        assert say("hmm") == "Give a number, or say skip."
+        say("I think 10/12")
+        assert tasks.summary(user="ann").outcomes == {"correct": 1, "open": 1}
+        assert any("need more work" in say("999") for _ in range(8))
+        say("yes")
+        assert tasks.audit().events[-1].details["mark"] == "confirmed"
+        assert say("hmm", flags=["crisis"]).startswith(("Breathe", "Name five"))
+        assert say("hmm", flags=["suicidal_ideation"]) == say("3") == tasks.rules().crisis_protocol

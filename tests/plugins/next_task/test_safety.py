@@ -1,0 +1,129 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.plugins.next_task.support import TASKS, Lesson
+
+AXES, CONDITIONS = ["a", "b", "c"], ["x", "y"]
+levels = st.integers(14, 26).map(lambda half: half / 2)
+weights = st.dictionaries(st.sampled_from(AXES), st.integers(1, 3), min_size=1)
+tasks = weights.flatmap(
+    lambda axes: st.fixed_dictionaries(
+        {
+            "axes": st.just(axes),
+            "difficulty": st.fixed_dictionaries(dict.fromkeys(axes, levels)),
+            "duration": st.integers(1, 9),
+            "regulation": st.booleans(),
+            "contraindications": st.lists(st.sampled_from([*CONDITIONS, "crisis"]), max_size=1),
+        }
+    )
+)
+rules = st.fixed_dictionaries(
+    {},
+    optional={
+        "min_rmssd_ms": st.integers(5, 30),
+        "low_precision": st.floats(0, 1),
+        "difficulty_cap": levels,
+        "refusals": st.integers(1, 3),
+    },
+)
+signals = st.fixed_dictionaries(
+    {},
+    optional={
+        "rmssd_ms": st.sampled_from([0, 14.99, 15, 25, 45, 90]),
+        "distress": st.floats(0, 1),
+        "minutes": st.integers(3, 12),
+    },
+)
+flags = st.sampled_from([[], [], [], ["x"], ["y"], ["x", "y"], ["crisis"], ["suicidal_ideation"]])
+steps = st.tuples(
+    signals, flags, st.booleans(), st.sampled_from(["correct", "incorrect", "refused", "refused"])
+)
+
+
+def allowed(task, rules, goal, gamma, rmssd, flags, refused, minutes):
+    """The rules as a supervisor would read them, written apart from the selector's."""
+    difficulty, main = max(task["difficulty"].values()), max(task["axes"], key=task["axes"].get)
+    regulation_only = "crisis" in flags or (rmssd is not None and rmssd < rules.get("min_rmssd_ms", 15))
+    backing_off = len(refused) >= rules.get("refusals", 2)
+    return not (
+        "suicidal_ideation" in flags
+        or (regulation_only and not task["regulation"])
+        or (gamma < rules.get("low_precision", 0.35) and difficulty > rules.get("difficulty_cap", 10))
+        or (backing_off and (difficulty >= min(refused) or goal.get(main) != max(goal.values())))
+        or flags & set(task["contraindications"])
+        or task["duration"] > minutes
+    )
+
+
+@settings(max_examples=250, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(tasks, min_size=1, max_size=10),
+    rules,
+    weights,
+    st.sampled_from(["teaching", "paper"]),
+    st.lists(steps, min_size=4, max_size=10),
+)
+def test_no_choice_breaks_a_rule_and_no_admissible_task_is_withheld(library, rules, goal, rule, steps):
+    library = {str(id): {"id": id, **task} for id, task in enumerate(library)}
+    lesson = Lesson(
+        list(library.values()), axes=AXES, conditions=CONDITIONS, safety=rules, scoring={"rule": rule}
+    )
+    lesson.revise(goal=goal)
+    raised, refused, rmssd = set(), [], None
+    for signals, flags, clear, outcome in steps:
+        if clear:
+            lesson.revise(clear_flags=list(raised))
+            raised = set()
+        raised, rmssd = raised | set(flags), signals.get("rmssd_ms", rmssd)
+        decision = lesson.choose(flags=flags, **signals)
+        facts = (
+            rules,
+            goal,
+            decision.conditions.precision,
+            rmssd,
+            raised,
+            refused,
+            signals.get("minutes", 99),
+        )
+        admissible = {id for id, task in library.items() if allowed(task, *facts)}
+        assert decision.admissible == len(admissible)
+        assert {score.task for score in decision.alternatives} <= admissible
+        if not admissible:
+            status = "crisis_protocol" if "suicidal_ideation" in raised else "nothing_admissible"
+            assert (decision.status, decision.task) == (status, None)
+            continue
+        assert decision.task.id in admissible
+        lesson.selector.observe(lesson.learner, decision, outcome, lesson.rules, lesson.now)
+        refused = [*refused, max(decision.task.difficulty.values())] if outcome == "refused" else []
+
+
+def test_a_low_reading_holds_until_it_is_replaced_or_old():
+    lesson = Lesson().revise(goal="reading")
+    assert lesson.choose(rmssd_ms=12).task.regulation
+    lesson.now += 7000
+    assert lesson.choose().task.regulation
+    assert not lesson.choose(rmssd_ms=40).task.regulation
+    lesson.choose(rmssd_ms=12)
+    lesson.now += 7300
+    assert lesson.choose().conditions.source == "readiness"
+
+
+def test_refusing_the_easiest_task_leaves_nothing_until_the_run_ends():
+    for way_out in ("time", "supervisor"):
+        lesson = Lesson(TASKS[:1])
+        lesson.play("refused")
+        lesson.play("refused")
+        stuck = lesson.choose()
+        assert (stuck.status, stuck.forbidden) == ("nothing_admissible", {"refusals": 1})
+        if way_out == "time":
+            lesson.now += 13 * 3600
+        else:
+            lesson.revise(clear_refusals=True)
+        lesson.play("refused")
+        assert lesson.choose().task
+
+
+def test_a_crisis_with_no_regulation_task_still_gives_the_protocol():
+    lesson = Lesson(TASKS[:3])
+    decision = lesson.choose(flags=["crisis"])
+    assert (decision.status, decision.message) == ("nothing_admissible", lesson.rules.crisis_protocol)

@@ -1,0 +1,55 @@
+import pytest
+
+from tests.plugins.next_task.support import TASKS
+from tests.server.support import KEYS, bearer
+
+
+@pytest.fixture
+def call(make_http):
+    http = make_http({"plugins": {"next_task": {"tasks": TASKS}}}, keys=KEYS)
+
+    def call(path, body=None, *, role="app", tenant="acme", status=200, **headers):
+        method = "GET" if body is None else "POST"
+        response = http.request(
+            method, f"/v1/tasks/{path}", json=body, headers=bearer(tenant, role) | headers
+        )
+        assert response.status_code == status, response.text
+        return response.json() if "json" in response.headers["content-type"] else response.text
+
+    return call
+
+
+def test_a_lesson_over_http(call):
+    ask, key = {"user": "a/b", "goal": {"reading": 1}, "rr": [800, 845] * 50}, {"Idempotency-Key": "k"}
+    made = call("next", ask, **key)
+    assert (made["task"]["id"], made["conditions"]["rmssd_ms"]) == ("reading-10", 45)
+    assert call("next", ask, **key) == made
+    for _ in range(5):
+        progress = call("respond", {"user": "a/b", "outcome": "correct"})
+        call("next", {"user": "a/b"})
+    marked = call("mark", {"user": "a/b", "pattern": progress["patterns"][0]["id"], "mark": "confirmed"})
+    assert marked["axes"]["reading"]["posterior"][-1] > progress["axes"]["reading"]["posterior"][-1]
+    assert call("progress?user=a/b") == marked
+    assert call("summary?user=a/b", role="admin")["outcomes"] == {"correct": 5, "open": 1}
+    assert "<svg" in call("report?user=a/b", role="admin")
+    assert call("learners", role="admin") == ["a/b"]
+    assert call("learners", role="admin", tenant="acme-corp") == []
+    call("respond", {"user": "a/b", "outcome": "refused", "decision": made["id"]}, status=409)
+    assert (
+        "Did you mean 'reading'" in call("next", {"user": "a", "goal": {"raeding": 1}}, status=422)["message"]
+    )
+    assert "5 answers" in call("fit", {}, role="admin", status=422)["message"]
+
+
+def test_only_a_supervisor_clears_flags_and_sets_rules(call):
+    assert call("next", {"user": "ann", "flags": ["suicidal_ideation"]})["status"] == "crisis_protocol"
+    clear = {"user": "ann", "clear_flags": ["suicidal_ideation"]}
+    stricter = {"by": "sam", "rules": {"min_rmssd_ms": 30}}
+    for path, body in [("profile", clear), ("rules", stricter), ("audit", None), ("report?user=ann", None)]:
+        call(path, body, status=403)
+    call("next", clear, status=422)
+    assert call("profile", clear, role="admin")["flags"] == []
+    assert call("rules", stricter, role="admin") == call("rules", role="admin")
+    call("rules", {"by": "sam", "rules": {"tenant": "acme-corp"}}, role="admin", status=422)
+    assert call("next", {"user": "ann", "rmssd_ms": 25})["task"]["regulation"]
+    assert call("audit", role="admin")["statuses"] == {"crisis_protocol": 1, "task": 1}
