@@ -31,5 +31,5 @@ def exact_log(probabilities: Floats) -> Floats:
 def log_sum_exp(logs: Floats, axis: int | tuple[int, ...] = -1, keepdims: bool = False) -> Floats:
     """ln Σ exp, and −inf where every term is. SciPy's costs ten times as much on small arrays."""
     top = np.maximum(logs.max(axis=axis, keepdims=True), np.finfo(logs.dtype).min)
-    total = exact_log(np.exp(logs - top).sum(axis=axis, keepdims=True)) + top
+    total: Floats = exact_log(np.exp(logs - top).sum(axis=axis, keepdims=True)) + top
     return total if keepdims else total.squeeze(axis)

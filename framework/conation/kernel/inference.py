@@ -88,9 +88,8 @@ def _likelihood(structure: Structure, m: int, outcome: Any, batch: tuple[int, ..
         values: Floats = table[outcome, None]
         return values
     if outcome.dtype.kind == "f":
-        values = np.einsum("ao,os->as", flatten(outcome, batch), table.reshape(len(table), -1))
-        values = values.reshape(-1, *table.shape[1:])
-        return values
+        mixed: Floats = np.einsum("ao,os->as", flatten(outcome, batch), table.reshape(len(table), -1))
+        return mixed.reshape(-1, *table.shape[1:])
     return flatten(table[outcome], batch, table.ndim - 1)
 
 
