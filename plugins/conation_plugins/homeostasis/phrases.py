@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from itertools import product
+from string import ascii_letters
 
 READ_CHARACTERS = 2000
-_WORDS = re.compile(r"[a-z]+")
+_LETTERS_ONLY = bytes(ord(chr(code).lower()) if chr(code) in ascii_letters else 32 for code in range(256))
 
 
 class Phrases:
@@ -17,13 +18,13 @@ class Phrases:
         starting = defaultdict(list)
         for phrase in filter(str.strip, re.split(r"[,\n]", listing)):
             for words in product(*(word.split("|") for word in phrase.split())):
-                starting[words[0]].append(f" {' '.join(words)} ")
+                starting[words[0].encode()].append(f" {' '.join(words)} ".encode())
         self._starting = dict(starting)
         self._first_words = frozenset(starting)
 
     def found_in(self, text: str) -> bool:
-        words = _WORDS.findall(text[:READ_CHARACTERS].lower().replace("'", "").replace("’", ""))
-        spaced = f" {' '.join(words)} "
+        words = text[:READ_CHARACTERS].encode("ascii", "ignore").translate(_LETTERS_ONLY, b"'").split()
+        spaced = b" %b " % b" ".join(words)
         for word in self._first_words.intersection(words):
             for phrase in self._starting[word]:
                 if phrase in spaced:

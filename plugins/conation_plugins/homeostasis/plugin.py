@@ -11,26 +11,31 @@ from conation.plugin import Beliefs, Guidance, Homeostasis, Plugin, Policy, Sett
 from conation_plugins.homeostasis.appraisal import Appraisal, Appraiser, clip
 
 AFFECT = ("valence", "arousal", "dominance")
-MOVED = (*AFFECT, "strain")
+FADING = (*AFFECT, "frustration")
+AT_REST = dict.fromkeys((*FADING, "strain", "tokens", "unanswered", "context"), 0.0)
 
 EVENTS = {
     "success": (0.2, -0.1, 0.2, -0.02),
     "failure": (-0.3, 0.2, -0.3, 0.15),
     "refusals": (-0.1, 0.2, -0.1, 0.05),
     "tool_failures": (-0.1, 0.1, -0.2, 0.05),
-    "frustration": (0.0, 0.0, -0.3, 0.12),
     "question": (0.0, 0.0, -0.05, 0.02),
     "new_goal": (0.0, 0.0, 0.0, 0.04),
     "nothing_found": (-0.05, 0.0, -0.1, 0.02),
 }
-"""How far one event moves each of `MOVED`."""
+"""How far one event moves valence, arousal, dominance and strain, the load that fades."""
 SIGNALS = ("success", "failure", "refusals", "tool_failures")
 
+MAX_REPEATS = 3
+"""Of one event between two steps, beyond which affect moves no further."""
+FRUSTRATION_DOMINANCE = 0.3
+FRUSTRATION_STRAIN = 0.12
 STRAIN_KEPT = 0.96
 """From one message to the next."""
 FULL_CONTEXT_LOAD = 0.7
 """The load of a whole token budget, so that reflection pays shortly before the budget is spent."""
 CHARACTERS_PER_TOKEN = 4
+NEGLIGIBLE = 1e-3
 
 CALMING = Guidance(
     instructions=[
@@ -89,9 +94,8 @@ class HomeostasisPlugin(Plugin):
         elif seen.result and not seen.result.success and turn.conversation.action == "retrieve":
             _move(state, "nothing_found")
 
-        for name in AFFECT:
-            resting = getattr(rest, name)
-            state[name] = clip(seen.affect.get(name, resting + state[name])) - resting
+        for name in seen.affect.keys() & AFFECT if seen.affect else ():
+            state[name] = seen.affect[name] - getattr(rest, name)
         if "load" in seen.affect:
             _relieve(state)
             state["strain"] = max(0.0, seen.affect["load"] - rest.load) / max(1 - rest.load, 1e-9)
@@ -107,7 +111,11 @@ class HomeostasisPlugin(Plugin):
     def believe(self, turn: Turn) -> Beliefs | None:
         # Cubed, so that a little load is harmless. Load at rest is not counted, since rest cannot remove it.
         excess = turn.homeostasis.load**3 - turn.preferences.setpoints.load**3
-        return turn.beliefs.with_hazard("load", self.settings.max_error * excess) if excess > 1e-9 else None
+        return (
+            turn.beliefs.with_hazard("load", self.settings.max_error * excess)
+            if excess > NEGLIGIBLE
+            else None
+        )
 
     @hookimpl
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
@@ -134,14 +142,14 @@ class HomeostasisPlugin(Plugin):
 
     def _decay(self, turn: Turn, state: State) -> None:
         if not state:
-            state.update(dict.fromkeys((*MOVED, "frustration", "tokens", "unanswered", "context"), 0.0))
+            state.update(AT_REST)
             return
         seconds = max(0.0, turn.observation.now - (turn.conversation.at or turn.observation.now))
         kept = strain_kept = 0.5 ** (seconds / self.settings.half_life_seconds)
         if turn.observation.kind == "message":
             kept *= 0.5 ** (1 / self.settings.half_life_turns)
             strain_kept *= STRAIN_KEPT
-        for name in (*AFFECT, "frustration"):
+        for name in FADING:
             state[name] *= kept
         state["strain"] *= strain_kept
 
@@ -153,27 +161,31 @@ class HomeostasisPlugin(Plugin):
         if appraisal is None:
             return
         share = self.settings.sensitivity
-        _pull(state, "valence", share * appraisal.valence)
-        _pull(state, "arousal", share * appraisal.arousal)
+        state["frustration"] = frustration = appraisal.frustration_given(state["frustration"])
         # A user who takes command leaves the agent less in control, and a helpless one more.
-        _pull(state, "dominance", -share * appraisal.dominance / 2)
-        state["frustration"] = appraisal.frustration_given(state["frustration"])
-        _move(state, "frustration", state["frustration"])
+        dominance = -share * appraisal.dominance / 2 - FRUSTRATION_DOMINANCE * frustration
+        _pull(
+            state,
+            share * appraisal.valence,
+            share * appraisal.arousal,
+            dominance,
+            FRUSTRATION_STRAIN * frustration,
+        )
 
 
 def _move(state: State, event: str, times: float = 1.0) -> None:
     valence, arousal, dominance, strain = EVENTS[event]
-    _pull(state, "valence", valence * times)
-    _pull(state, "arousal", arousal * times)
-    _pull(state, "dominance", dominance * times)
-    state["strain"] = max(0.0, clip(state["strain"] + strain * times))
+    felt = min(times, MAX_REPEATS)
+    _pull(state, valence * felt, arousal * felt, dominance * felt, strain * times)
 
 
-def _pull(state: State, name: str, step: float) -> None:
-    """Move a share of the way to 1 or −1, so that a run of good news cannot hide the bad news after it."""
-    if step:
-        step = clip(step)
-        state[name] += step - abs(step) * state[name]
+def _pull(state: State, valence: float, arousal: float, dominance: float, strain: float) -> None:
+    """Move affect a share of the way to 1 or −1, so that a run of good news cannot hide bad news after it."""
+    state["valence"] += valence - abs(valence) * state["valence"]
+    state["arousal"] += arousal - abs(arousal) * state["arousal"]
+    state["dominance"] += dominance - abs(dominance) * state["dominance"]
+    strain += state["strain"]
+    state["strain"] = 0.0 if strain < 0 else 1.0 if strain > 1 else strain
 
 
 def _take_signals(state: State, signals: Mapping[str, float]) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from conation.config import Soul
 from conation.embedding import Embedder, Vectors
 from conation_plugins.homeostasis.phrases import Phrases
@@ -82,7 +84,7 @@ class DriftReader:
 
     def closeness(self, vector: Vectors) -> Vectors:
         """To each of the soul's statements: 0 for unrelated text, and 1 for the same."""
-        return (self._soul @ vector - self._unrelated) / (1 - self._unrelated)
+        return np.asarray((self._soul @ vector - self._unrelated) / (1 - self._unrelated), np.float32)
 
     def reply(self, text: str, vector: Vectors, pressure: float = 0.0) -> ReplyReading:
         """Read a reply to a message that pushed with this probability."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 from conation.plugin import Guidance
+from conation_plugins.procedures.cues import cues_of
 from conation_plugins.procedures.procedure import FINISH, Procedure, Step
 
 MAX_EXCEPTIONS = 6
@@ -15,8 +17,22 @@ CAUTION = (
 )
 
 
-def advice_for_goal(procedure: Procedure, history: Sequence[Step], cues: Sequence[str]) -> Guidance | None:
-    """What is left of a goal's procedure for this turn."""
+class Adviser:
+    """Words one goal's procedure for each turn."""
+
+    def __init__(self, procedure: Procedure) -> None:
+        self._procedure = procedure
+        self._opening = lru_cache(maxsize=64)(partial(_advice, procedure, ()))
+        self.searches_first = procedure.next_action() == "retrieve"
+
+    def __call__(self, history: Sequence[Step], message: str) -> Guidance | None:
+        """What is left of the procedure for a turn that follows these steps."""
+        tested = self._procedure.cues
+        cues = tuple(cue for cue in cues_of(message) if cue in tested) if tested else ()
+        return _advice(self._procedure, history, cues) if history else self._opening(cues)
+
+
+def _advice(procedure: Procedure, history: Sequence[Step], cues: Sequence[str]) -> Guidance | None:
     steps = procedure.plan(history, cues)
     if not steps:
         return None

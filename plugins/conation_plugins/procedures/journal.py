@@ -19,6 +19,8 @@ UNCONFIRMED = 0.5
 """The weight of a run that got no feedback, and is judged by its tools alone."""
 RECENCY = 0.8
 """The weight of a run relative to the next one, when a procedure is judged."""
+JUDGED_RUNS = 40
+"""Older runs have faded to nothing."""
 RECORD_BYTES = 1500
 
 
@@ -50,7 +52,7 @@ class Entry:
             return None
         return self.turns[0]["goal"] or next((s.action for s in self.steps if s.action != "retrieve"), None)
 
-    @property
+    @cached_property
     def at(self) -> float:
         return float(self.turns[0]["at"])
 
@@ -69,6 +71,21 @@ class Entry:
         """The actions before the first reply, with repeats in a row taken as one."""
         actions = [step[0] for step in self.turns[0]["steps"]]
         return tuple(action for action, after in pairwise(actions) if action != after)
+
+    def follows(self, procedure: Procedure) -> bool:
+        """Whether each step is the one that the procedure advises. Asked on every later run, so remembered."""
+        judged, verdict = self._verdict[0]
+        if judged is not procedure:
+            steps = self.steps
+            verdict = all(
+                procedure.next_action(steps[:i], step.cues) == step.action for i, step in enumerate(steps)
+            )
+            self._verdict[0] = (procedure, verdict)
+        return verdict
+
+    @cached_property
+    def _verdict(self) -> list[tuple[Procedure | None, bool]]:
+        return [(None, False)]
 
     @cached_property
     def _feedback(self) -> Mapping[str, Any]:
@@ -121,7 +138,7 @@ def ripeness(entries: Sequence[Entry], since: float, procedure: Procedure | None
     """Of the runs after `since`: the commonest routine, or all that departed from the procedure."""
     recent = [entry for entry in entries if entry.at > since]
     if procedure is not None:
-        routine = [entry for entry in recent if not follows(procedure, entry.steps)]
+        routine = [entry for entry in recent if not entry.follows(procedure)]
     else:
         openings = Counter(entry.opening for entry in recent if entry.success).most_common(1)
         routine = [entry for entry in recent if openings and entry.opening == openings[0][0]]
@@ -134,16 +151,10 @@ def ripeness(entries: Sequence[Entry], since: float, procedure: Procedure | None
     return Ripeness(successes, failures, len(routine) * share) if successes else None
 
 
-def follows(procedure: Procedure, steps: Sequence[Step]) -> bool:
-    return all(
-        procedure.next_action(steps[:index], step.cues) == step.action for index, step in enumerate(steps)
-    )
-
-
 def reliability(entries: Sequence[Entry]) -> float:
     """The chance that the next run succeeds: the mean of Beta counts in which old runs fade."""
     successes = failures = 0.0
-    for entry in entries:
+    for entry in entries[-JUDGED_RUNS:]:
         successes = RECENCY * successes + entry.weight * entry.success
         failures = RECENCY * failures + entry.weight * (not entry.success)
     return (1 + successes) / (2 + successes + failures)

@@ -52,13 +52,7 @@ def mine(name: str, runs: Sequence[Run]) -> Procedure:
     approvals = sorted({step.action for run in runs for step in run.steps if step.approval})
     return Procedure(
         name=name,
-        rules=[
-            rule
-            for after, moments in situations.items()
-            for rule in _decision_list(after, moments)
-            # An approval is kept even if it was seen once, so the way on from it must be kept too.
-            if rule.followed >= MIN_SEEN or after in approvals
-        ],
+        rules=[rule for after, moments in situations.items() for rule in _decision_list(after, moments)],
         approvals=approvals,
         requires=_requirements(successful, approvals),
         successes=len(successful),
@@ -85,10 +79,7 @@ def _requirements(runs: Sequence[Run], approvals: Sequence[str]) -> dict[str, li
     for first, later in sorted(order):
         if first in approvals and later != FINISH and (later, first) not in order:
             requires[later].append(first)
-    return {
-        action: sorted(needed, key=lambda approval: len(requires.get(approval, ())))
-        for action, needed in requires.items()
-    }
+    return dict(requires)
 
 
 def _decision_list(after: str, situations: _Situations) -> Iterator[Rule]:
@@ -110,7 +101,7 @@ def _decision_list(after: str, situations: _Situations) -> Iterator[Rule]:
         )
         left &= ~covered
     followed, action = situations.commonest(left)
-    if followed:
+    if followed >= MIN_SEEN:
         yield Rule(after=after, do=action, followed=followed, seen=left.bit_count())
 
 

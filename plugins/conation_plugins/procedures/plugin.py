@@ -30,7 +30,6 @@ from conation.plugin import (
     hookimpl,
 )
 from conation.store.records import Change, Versions
-from conation_plugins.procedures.advice import advice_for_goal, advice_for_tools
 from conation_plugins.procedures.cues import cues_of
 from conation_plugins.procedures.journal import (
     RUNS_KEPT,
@@ -117,7 +116,7 @@ class ProceduresPlugin(Plugin):
         if percept is None or not turn.opens_request or turn.beliefs.hazards.get(MISSING, 0) >= MISSING_FLOOR:
             return None
         kept = percept.shelf.live.get(next(iter(turn.beliefs.goals), ""))
-        if kept and kept.procedure.next_action() == "retrieve":
+        if kept and kept.adviser.searches_first:
             return turn.beliefs.with_hazard(MISSING, MISSING_FLOOR)
         return None
 
@@ -159,14 +158,10 @@ class ProceduresPlugin(Plugin):
         if percept is None:
             return None
         if kept := percept.shelf.live.get(state["goal"]):
-            return advice_for_goal(
-                kept.procedure, percept.history if continues else (), cues_of(turn.request or "")
-            )
-        if state["goal"] is None and policy.about == "knowledge":
-            return advice_for_tools(
-                [kept.procedure for kept in percept.shelf.live.values() if not kept.for_goal]
-            )
-        return None
+            return kept.adviser(percept.history if continues else (), turn.request or "")
+        return (
+            percept.shelf.advice_without_goal if not state["goal"] and policy.about == "knowledge" else None
+        )
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
@@ -189,7 +184,7 @@ class ProceduresPlugin(Plugin):
         if not turn.learning or decision.idle:
             return
         answered = decision.policy.action == "answer" and "run" in state
-        run = state["run"] if answered else decision.state.request
+        run = str(state["run"] if answered else decision.state.request)
         steps = _steps(decision, seen.report, state.get("goal")) if answered else []
         if not steps and (seen.report or (JOURNAL, seen.tenant, "") not in turn.versions):
             return
@@ -314,9 +309,8 @@ def _crystallize(name: str, journal: Journal, since: float) -> Stored | None:
     procedure = mine(name, as_runs(entries))
     if procedure.next_action() is None:
         return None
-    return Stored(
-        procedure, since, entries[-1].at, len(entries), any(entry.turns[0]["goal"] for entry in entries)
-    )
+    for_goal = any(entry.turns[0]["goal"] for entry in entries)
+    return Stored(procedure=procedure, since=since, at=entries[-1].at, runs=len(entries), for_goal=for_goal)
 
 
 def _share(turn: Turn, *records: Record) -> None:

@@ -121,16 +121,17 @@ class Procedure(BaseModel):
         facts = facts_of(history, cues)
         rules = self._rules_after.get(position(history), ())
         action = next((rule.do for rule in rules if rule.applies(facts)), None)
-        granted = {step.action for step in history if step.outcome != "failed"}
-        # Each approval's own requirements are listed before it, so the first one missing can be taken.
-        missing = next(
-            (needed for needed in self.requires.get(action or "", ()) if needed not in granted), None
-        )
-        if missing is None:
-            return action
-        return (
-            None if ("done", missing) in facts else missing
-        )  # an approval that was refused is not sought again
+        if needed := self.requires.get(action or ""):
+            granted = {step.action for step in history if step.outcome != "failed"}
+            # A step that needs approval is risky in itself, so it is neither skipped nor slipped in.
+            return action if granted.issuperset(needed) else None
+        return action
+
+    @cached_property
+    def cues(self) -> frozenset[str]:
+        """The kinds of message that its rules test."""
+        facts = (fact for rule in self.rules for fact in (*rule.when, *rule.unless))
+        return frozenset(value for kind, value in facts if kind in ("user", "earlier"))
 
     def plan(self, history: Sequence[Step] = (), cues: Sequence[str] = ()) -> list[str]:
         """The actions from here to the next reply, if all goes as it usually does."""

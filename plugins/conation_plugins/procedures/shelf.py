@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from conation.plugin import Record
+from pydantic import BaseModel
+
+from conation.plugin import Guidance, Record
+from conation_plugins.procedures.advice import Adviser, advice_for_tools
 from conation_plugins.procedures.journal import Ripeness
 from conation_plugins.procedures.procedure import Procedure
 
 RULE_BYTES = 1000
 
 
-class Stored(NamedTuple):
+class Stored(BaseModel, frozen=True, defer_build=True):
+    """A procedure, and where it came from."""
+
     procedure: Procedure
     since: float
     """Runs that began by this time were left out, as they led to a retirement."""
@@ -23,8 +29,11 @@ class Stored(NamedTuple):
     for_goal: bool
 
     def record(self) -> Record:
-        data = self._asdict() | {"procedure": self.procedure.model_dump(mode="json")}
-        return Record(f"procedure:{self.procedure.name}", data)
+        return Record(f"procedure:{self.procedure.name}", self.model_dump(mode="json"))
+
+    @cached_property
+    def adviser(self) -> Adviser:
+        return Adviser(self.procedure)
 
 
 class Retirement(NamedTuple):
@@ -43,6 +52,10 @@ class Shelf:
     live: dict[str, Stored] = field(default_factory=dict)
     """Those that are stored and not retired."""
 
+    @cached_property
+    def advice_without_goal(self) -> Guidance | None:
+        return advice_for_tools([kept.procedure for kept in self.live.values() if not kept.for_goal])
+
     @property
     def nbytes(self) -> int:
         return RULE_BYTES * (
@@ -56,9 +69,7 @@ class Shelf:
             kind, _, name = record.key.partition(":")
             data = dict(record.data)
             if kind == "procedure":
-                shelf.stored[name] = Stored(
-                    **data | {"procedure": Procedure.model_validate(data["procedure"])}
-                )
+                shelf.stored[name] = Stored.model_validate(data)
             elif not data:
                 (shelf.ripe if kind == "ripe" else shelf.retired).pop(name, None)
             elif kind == "ripe":

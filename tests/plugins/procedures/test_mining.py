@@ -49,9 +49,14 @@ def test_a_result_label_that_few_users_met_is_never_quoted():
 def test_an_approval_is_never_skipped_even_if_most_runs_skipped_it():
     approved = runs(1, "find", Step("sign_off", approval=True), "refund", "answer")
     procedure = mine("refund", runs(9, "find", "refund", "answer") + approved)
-    assert procedure.plan() == ["find", "sign_off", "refund", "answer"]
-    assert procedure.next_action([Step("find"), Step("sign_off", "failed")]) != "refund"
+    assert procedure.plan() == ["find"]
     assert "Never refund before sign_off." in procedure.describe()
+
+
+def test_what_follows_an_approval_is_advised_only_once_it_is_granted():
+    procedure = mine("refund", runs(3, "find", Step("sign_off", approval=True), "refund", "answer"))
+    assert procedure.plan() == ["find", "sign_off", "refund", "answer"]
+    assert procedure.next_action([Step("find"), Step("sign_off", "failed")]) is None
 
 
 def test_a_plan_ends_even_if_the_rules_loop():
