@@ -1,5 +1,6 @@
 """How fast the monitor updates, reflects and streams, and whether a file's length costs memory."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -8,10 +9,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from fastapi.testclient import TestClient
 
 from conation import Engine
 from conation_plugins.monitor import MonitorPlugin, Vote
 from conation_plugins.monitor.hypotheses import update
+from conation_server.app import create_app
 from tests.benchmarks.support import time_calls
 from tests.plugins.monitor.support import noise, readings
 
@@ -27,7 +30,7 @@ def faulty(rows):
 
 
 def show(name, times, target=""):
-    print(f"{name:64} {np.median(times):8.3f} ms   {target}")
+    print(f"{name:76} {np.median(times):8.3f} ms   {target}")
 
 
 def stream_file(folder, rows):
@@ -54,10 +57,12 @@ def through_engine(count):
     hypotheses = [{"name": f"h{n}", "expects": e, "action": f"a{n % 3}"} for n, e in enumerate(expects)]
     settings = {"hypotheses": hypotheses, "baseline_rows": 400}
     with Engine({"database": "sqlite://", "plugins": {"monitor": settings}}) as engine:
-        monitor, values = engine.plugin(MonitorPlugin), faulty(10_600)
+        monitor, values = engine.plugin(MonitorPlugin), faulty(10_700)
         values[:, 2] += 3 * np.sin(np.arange(len(values)) / 10)
         rows = readings(values, SIGNALS)
-        monitor.observe_many(rows[:1000])
+        episodes = [advice.episode for advice in monitor.observe_many(rows[:1000]) if advice.changed]
+        for number, episode in enumerate(episodes[:50]):  # enough to train the gate
+            monitor.outcome(episode, success=number % 2 == 0)
         batch = time_calls(
             lambda start: monitor.observe_many(rows[start : start + 1000], explain=False),
             range(1000, 10_000, 1000),
@@ -68,18 +73,25 @@ def through_engine(count):
             f"observe, {count:,} hypotheses, SQLite",
             time_calls(lambda row: monitor.observe(**row), rows[10_000:10_500]),
         )
+        client = TestClient(create_app(engine), base_url="http://localhost")
+        with client:
+            posts = time_calls(
+                lambda row: client.post("/observe", json=row).raise_for_status(), rows[10_500:10_600]
+            )
+        show(f"POST /observe in process, {count:,} hypotheses, SQLite", posts)
         times = []
-        for row in rows[10_500:]:
+        for row in rows[10_600:]:
             monitor.observe(**row)
             start = time.perf_counter()
             report = monitor.reflect()
             if report.trigger == "request":
                 times.append((time.perf_counter() - start) * 1e3)
         what = f"reflect ({report.revoted} revoted, {report.replayed} replayed), {count:,} hypotheses, SQLite"
-        show(what, times, "target 25")
+        show(what + (", trained gate" if "archived" in monitor.status().episodes else ""), times, "target 25")
 
 
 def main():
+    logging.getLogger("conation.monitor").setLevel(logging.ERROR)
     # First, while this process is small: a child's peak memory starts at its parent's.
     with tempfile.TemporaryDirectory() as folder:
         for rows in (50_000, 500_000):

@@ -12,7 +12,7 @@ from pydantic import Field
 from conation.config import Settings
 from conation.errors import InputError
 
-LEAST_WEIGHT = 0.01
+LEAST_WEIGHT = 1e-9
 
 
 class Rules(Settings):
@@ -57,7 +57,7 @@ class Ruling:
 
     def explain(self, votes: Mapping[str, Vote]) -> str:
         return ", ".join(
-            f"{module} is for {vote.choice or 'none of these'} ({self.scores[module]:.2f})"
+            f"{module} is for {vote.choice or 'none of these'} ({self.scores[module]:#.2g})"
             for module, vote in votes.items()
         )
 

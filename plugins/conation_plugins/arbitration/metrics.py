@@ -1,9 +1,11 @@
 """The counters that chat and stream arbitration share."""
 
-from opentelemetry import metrics
+from opentelemetry.metrics import Counter, Meter
 
-_meter = metrics.get_meter("conation")
-DEADLOCKS = _meter.create_counter("conation.arbitration.deadlocks", description="Ties between modules")
-ESCALATIONS = _meter.create_counter(
-    "conation.arbitration.escalations", description="Conflicts that persisted"
-)
+
+def arbitration_counters(meter: Meter) -> dict[str, Counter]:
+    descriptions = {"deadlocks": "Ties between modules", "escalations": "Conflicts that persisted"}
+    return {
+        name: meter.create_counter(f"conation.arbitration.{name}", description=description)
+        for name, description in descriptions.items()
+    }

@@ -29,8 +29,8 @@ from conation.plugin import (
     hookimpl,
 )
 from conation.runner import Runner, twins
-from conation_plugins.arbitration import metrics
 from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
+from conation_plugins.arbitration.metrics import arbitration_counters
 
 logger = logging.getLogger("conation.arbitration")
 
@@ -65,6 +65,9 @@ class ArbitrationPlugin(Plugin):
 
     def __init__(self) -> None:
         self._routers: dict[str, Router] = {}
+
+    def start(self) -> None:
+        self._counters = arbitration_counters(self.host.telemetry.meter)
 
     @property
     def runner(self) -> Runner:
@@ -168,9 +171,9 @@ class ArbitrationPlugin(Plugin):
             return
         if state["deadlock"]:
             logger.warning("Deadlock in decision %s among %s.", decision.id, ", ".join(state["choices"]))
-            metrics.DEADLOCKS.add(1, {"source": "chat"})
+            self._counters["deadlocks"].add(1, {"source": "chat"})
         if state["escalated"]:
-            metrics.ESCALATIONS.add(1, {"source": "chat"})
+            self._counters["escalations"].add(1, {"source": "chat"})
         if not self.host.config.learning:
             return
         own = Collection(RELIABILITY, decision.tenant)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from opentelemetry import metrics
+from opentelemetry.metrics import Meter
 
-from conation_plugins.arbitration.metrics import DEADLOCKS, ESCALATIONS
+from conation_plugins.arbitration.metrics import arbitration_counters
 
-_meter = metrics.get_meter("conation")
 _DESCRIPTIONS = {
     "observations": "Observations counted",
     "alarms": "Alarms raised",
@@ -17,10 +16,6 @@ _DESCRIPTIONS = {
     "drifts": "Reflections that flagged a drift",
     "episodes": "Episodes stored",
 }
-_COUNTERS = {
-    name: _meter.create_counter(f"conation.monitor.{name}", description=description)
-    for name, description in _DESCRIPTIONS.items()
-} | {"deadlocks": DEADLOCKS, "escalations": ESCALATIONS}
 _ATTRIBUTES = {
     "reflections": "trigger",
     "episodes": "verdict",
@@ -29,7 +24,16 @@ _ATTRIBUTES = {
 }
 
 
-def publish(events: Mapping[tuple[str, str], int]) -> None:
-    """Count events that have been committed."""
-    for (name, kind), count in events.items():
-        _COUNTERS[name].add(count, {_ATTRIBUTES[name]: kind} if kind else None)
+class Metrics:
+    """One engine's counters."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._counters = arbitration_counters(meter) | {
+            name: meter.create_counter(f"conation.monitor.{name}", description=description)
+            for name, description in _DESCRIPTIONS.items()
+        }
+
+    def publish(self, events: Mapping[tuple[str, str], int]) -> None:
+        """Count events that have been committed."""
+        for (name, kind), count in events.items():
+            self._counters[name].add(count, {_ATTRIBUTES[name]: kind} if kind else None)

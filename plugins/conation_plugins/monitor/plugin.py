@@ -47,9 +47,11 @@ class MonitorPlugin(Plugin):
         self._handlers: list[tuple[Handler, str | None]] = []
 
     def start(self) -> None:
+        from conation_plugins.monitor.metrics import Metrics
         from conation_plugins.monitor.storage import Streams
 
-        self._streams = Streams(self.host.store, self.host.config.limits.cache_megabytes << 18)
+        metrics = Metrics(self.host.telemetry.meter)
+        self._streams = Streams(self.host.store, metrics, self.host.config.limits.cache_megabytes << 18)
 
     @property
     def runner(self) -> Runner:

@@ -14,8 +14,8 @@ from conation.errors import ConfigError, ConflictError
 from conation.store import Store
 from conation.store.records import Collection, Record, Version
 from conation_plugins.memory.gate import CommitGate
-from conation_plugins.monitor import metrics
 from conation_plugins.monitor.episodes import Episode
+from conation_plugins.monitor.metrics import Metrics
 from conation_plugins.monitor.sensing import Baseline, Scatter
 from conation_plugins.monitor.state import Model, StreamState
 from conation_plugins.monitor.stream import Stream
@@ -97,8 +97,8 @@ class _Loaded:
 class Streams:
     """Runs operations on stored streams, each as if it were alone, whatever other processes do."""
 
-    def __init__(self, store: Store, cache_bytes: int) -> None:
-        self._store = store
+    def __init__(self, store: Store, metrics: Metrics, cache_bytes: int) -> None:
+        self._store, self._metrics = store, metrics
         self._cache: LRUCache[Collection, _Loaded] = LRUCache(
             cache_bytes, lambda it: min(it.nbytes, cache_bytes)
         )
@@ -113,7 +113,7 @@ class Streams:
                 loaded = self._take(collection, name, model)
                 result = operation(loaded.stream)
                 if not save or self._save(collection, loaded):
-                    metrics.publish(loaded.stream.events)
+                    self._metrics.publish(loaded.stream.events)
                     loaded.stream.events.clear()
                     with self._cache_lock:
                         self._cache[collection] = loaded

@@ -4,10 +4,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from conation.errors import ConfigError, InputError, NotFoundError
 from conation.plugin import Plugin
-from conation_plugins.monitor import MonitorPlugin
+from conation_plugins.monitor import MonitorPlugin, Vote
 from tests.plugins.monitor.support import PUMP, REGIMES, eventful, readings
 
 LOGS = {
@@ -177,32 +179,25 @@ def test_bad_settings_are_named(make_monitor):
         make_monitor({"hypotheses": [{"name": "a"}] * 2})
 
 
-METRICS = """
-import sys
-from opentelemetry import metrics
-from opentelemetry.sdk.metrics import MeterProvider, export
-from conation import Engine
-from conation_plugins.monitor import MonitorPlugin, Vote
-
-with Engine({"database": "sqlite://"}) as engine:
-    assert not {"monitor", "arbitration"} & {*engine.plugins} and "conation_plugins.monitor.stream" not in sys.modules
-reader = export.InMemoryMetricReader()
-metrics.set_meter_provider(MeterProvider([reader]))
-hypotheses = [{"name": "a", "expects": {"x": {"mean": 0, "sd": 1}}}]
-with Engine({"database": "sqlite://", "plugins": {"monitor": {"hypotheses": hypotheses}}}) as engine:
-    monitor = engine.plugin(MonitorPlugin)
+def test_spikes_and_deadlocks_reach_the_metrics(make_monitor):
+    reader = InMemoryMetricReader()
+    settings = {"hypotheses": REGIMES["hypotheses"][:1]}
+    monitor = make_monitor(settings, meter_provider=MeterProvider([reader]))
     monitor.add_module("rival", lambda values, _: Vote("alert") if values["x"] == 1 else None)
     monitor.observe_many([{"values": {"x": x}} for x in (0, 0, 0, 1, 0, 1000)])
-for scope in reader.get_metrics_data().resource_metrics[0].scope_metrics:
-    for metric in scope.metrics:
-        print(metric.name, sum(getattr(point, "value", 0) for point in metric.data.data_points))
-"""
+    [scope] = reader.get_metrics_data().resource_metrics[0].scope_metrics
+    counts = {metric.name: sum(point.value for point in metric.data.data_points) for metric in scope.metrics}
+    assert counts["conation.monitor.observations"] == 6
+    assert counts["conation.monitor.surprise_spikes"] == counts["conation.arbitration.deadlocks"] == 1
 
 
-def test_it_is_not_loaded_unless_configured_and_reports_spikes_and_deadlocks_as_metrics():
-    lines = subprocess.run([sys.executable, "-c", METRICS], capture_output=True, text=True, check=True).stdout
-    assert {
-        "conation.monitor.observations 6",
-        "conation.monitor.surprise_spikes 1",
-        "conation.arbitration.deadlocks 1",
-    } <= {*lines.splitlines()}
+def test_it_is_neither_on_nor_loaded_unless_configured():
+    script = (
+        "import sys, conation; engine = conation.Engine({'database': 'sqlite://'}); "
+        "print(*engine.plugins, *sys.modules); engine.close()"
+    )
+    names = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "selectors" in names
+    assert not {"monitor", "arbitration", "conation_plugins.monitor.stream"} & {*names}
