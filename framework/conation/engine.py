@@ -80,6 +80,7 @@ class Engine:
                 clock,
                 self.goals,
                 as_completer(llm),
+                self._recall_for_plugin,
                 self.plugins,
                 self.telemetry,
             )
@@ -338,6 +339,11 @@ class Engine:
     lookup, alookup = twins(_lookup)
     prune, aprune = twins(_prune)
     tick, atick = twins(_tick)
+
+    def _recall_for_plugin(self, query: str, tenant: str, user: str, k: int) -> list[Memory]:
+        return (
+            self.recall(query, user=user, k=k, tenant=tenant) if self.hooks.implementations["recall"] else []
+        )
 
     def _observe(
         self,

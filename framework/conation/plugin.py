@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -68,6 +68,8 @@ class Host:
     """Every goal by name. A plugin that knows further goals adds them in `start`."""
     complete: Callable[[str], str] | None
     """Puts a prompt to the engine's `llm=`, if it has one."""
+    recall: Callable[[str, str, str, int], Sequence[Memory]]
+    """(query, tenant, user, k): the memories of whichever plugin keeps them, or none if no plugin does."""
     plugins: dict[str, Plugin]
     """Every enabled plugin by name."""
     telemetry: Telemetry

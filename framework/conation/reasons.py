@@ -12,9 +12,8 @@ def explain(
     policy: Policy, candidates: Sequence[Candidate], beliefs: Beliefs, why: str, refusals: Sequence[str]
 ) -> str:
     """The move, its evidence, and its expected cost beside that of the next best way to reply."""
-    sentence = (
-        f"{_move(policy).capitalize()[0]}{_move(policy)[1:]}: {why or _evidence(policy, beliefs, refusals)}"
-    )
+    move = _move(policy)
+    sentence = f"{move[:1].upper()}{move[1:]}: {why or _evidence(policy, beliefs, refusals)}"
     chosen = next((candidate for candidate in candidates if candidate.policy is policy), None)
     if chosen is None:
         return f"{sentence}."
@@ -22,7 +21,8 @@ def explain(
     rival = next((c for c in candidates if c is not chosen and not c.policy.inward), None)
     if rival is None:
         return f"{sentence}."
-    sentence += f" against {rival.expected_cost:.2f} to {'ask' if rival.policy.action == 'ask' else _move(rival.policy)}"
+    instead = "ask" if rival.policy.action == "ask" else _move(rival.policy)
+    sentence += f" against {rival.expected_cost:.2f} to {instead}"
     if chosen.efe > rival.efe:
         sentence += ", a gap that habit or the selector overruled"
     elif chosen.expected_cost > rival.expected_cost:

@@ -63,8 +63,8 @@ class Limits(Settings):
 
     questions: int = Field(default=2, ge=0, le=20)
     """For each request."""
-    options: int = Field(default=3, ge=1, le=10)
-    """In one menu."""
+    options: int = Field(default=3, ge=0, le=10)
+    """In one menu. With 0, there are no menus or confirmations."""
     inward_steps: int = Field(default=4, ge=0, le=16)
     """Before each reply."""
     context_tokens: int = Field(default=2000, ge=100)

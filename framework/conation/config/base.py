@@ -6,7 +6,15 @@ import reprlib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from conation.errors import ConfigError, suggest
@@ -70,3 +78,12 @@ def _describe(fault: ErrorDetails, prefix: tuple[str, ...]) -> str:
         return f"{field}: this key is required. Add it."
     advice = "Input should be a mapping of keys to values" if fault["type"] == "model_type" else fault["msg"]
     return f"{field}: got {reprlib.repr(fault['input'])}. {advice}."
+
+
+def named_by(field: str, model: type[Settings]) -> BeforeValidator:
+    """Lets a plain string stand for a model with that one field."""
+
+    def expand(data: Any) -> Any:
+        return {field: data} if isinstance(data, str) else data
+
+    return BeforeValidator(expand, json_schema_input_type=model | str)

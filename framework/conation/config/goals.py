@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from typing import Annotated
 
 from pydantic import Field
 
-from conation.config.base import ExistingPath, Settings
+from conation.config.base import ExistingPath, Settings, named_by
 
 _NAME_BREAK = re.compile(r"[_./-]+|(?<=[a-z])(?=[A-Z])")
 
@@ -37,6 +38,16 @@ class Goal(Settings):
         return self.title or short or self.spoken_name
 
 
+class BankQuestion(Settings):
+    """A question of the owner's, put when it is expected to cost less than a menu."""
+
+    text: str = Field(min_length=1)
+    goals: list[str] = []
+    """For a yes-or-no question: the goals under which the reply is yes. Left out, they are judged by meaning."""
+    replies: dict[str, list[str]] = Field(default={}, max_length=10)
+    """For any other question: each reply, and the goals under which it is given."""
+
+
 class SmallTalk(Settings):
     """What is said to small talk when no model writes the reply."""
 
@@ -51,8 +62,13 @@ class Goals(Settings):
     """Where the goals come from."""
 
     file: ExistingPath | None = None
-    """Examples, with the columns `text,goal`."""
+    """Examples: a table of `text,goal`, Rasa NLU YAML, or a semantic-router file."""
     calibration: ExistingPath | None = None
     """Further requests, `text,goal`, in which an empty goal is out of scope."""
     items: list[Goal] = []
+    questions: list[Annotated[BankQuestion, named_by("text", BankQuestion)]] = Field(
+        default=[], max_length=1000
+    )
+    open_question: str | None = None
+    """Such as "Could you tell me more?". Without it, no open question is asked."""
     small_talk: SmallTalk = SmallTalk()

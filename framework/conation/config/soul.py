@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, PositiveFloat
+from pydantic import PositiveFloat
 
-from conation.config.base import Settings
+from conation.config.base import Settings, named_by
 
 
 class Value(Settings):
@@ -34,18 +34,11 @@ class Guardrail(Settings):
     """Goals that are never answered."""
 
 
-def _named_by(field: str, model: type[Settings]) -> BeforeValidator:
-    def expand(data: Any) -> Any:
-        return {field: data} if isinstance(data, str) else data
-
-    return BeforeValidator(expand, json_schema_input_type=model | str)
-
-
 class Soul(Settings):
     """The agent's identity."""
 
     name: str = "Assistant"
     purpose: str = ""
-    values: list[Annotated[Value, _named_by("name", Value)]] = []
+    values: list[Annotated[Value, named_by("name", Value)]] = []
     themes: list[str] = []
-    guardrails: list[Annotated[Guardrail, _named_by("rule", Guardrail)]] = []
+    guardrails: list[Annotated[Guardrail, named_by("rule", Guardrail)]] = []

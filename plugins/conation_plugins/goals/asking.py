@@ -38,7 +38,7 @@ def _menus(listed: int, options: int, slip: float) -> tuple[list[Menu], Question
 def menu_questions(
     names: Sequence[str],
     catalog: Mapping[str, Goal],
-    asked: Sequence[list[str]],
+    asked: Sequence[object],
     options: int,
     slip: float,
     cost: float,

@@ -44,16 +44,17 @@ class Belief(NamedTuple):
         by_chance = slip / (len(options) + 1)
         return self.given(lambda name: by_chance + (1 - slip) * ((name if name in options else None) == pick))
 
-    def followed_by(self, heard: Belief, goals: int, continuity: float) -> tuple[Belief, float]:
+    def followed_by(
+        self, heard: Belief, goals: int, continuity: float, vagueness: float
+    ) -> tuple[Belief, float]:
         """The belief after a further message that alone would give `heard`, and the chance that the topic held.
 
         While the topic holds, a message may point to its goal or, like "the blue one", to none in particular.
+        `vagueness` is how far a message that fits no goal is read in that way.
         """
-        ratio = min(goals, MAX_LIKELIHOOD_RATIO)
-        same = {
-            n: continuity * p * (ratio * heard.goals.get(n, 0) + heard.none) for n, p in self.goals.items()
-        }
-        other, none = continuity * self.other * heard.none, continuity * self.none * heard.none
+        ratio, vague = min(goals, MAX_LIKELIHOOD_RATIO), heard.none * vagueness
+        same = {n: continuity * p * (ratio * heard.goals.get(n, 0) + vague) for n, p in self.goals.items()}
+        other, none = continuity * self.other * vague, continuity * self.none * heard.none
         held, change = sum(same.values()) + other + none, 1 - continuity
         merged = {
             name: same.get(name, 0) + change * heard.goals.get(name, 0) for name in {**same, **heard.goals}
@@ -62,7 +63,7 @@ class Belief(NamedTuple):
             held + change
         )
 
-    def stated(self, shortlist: int, *, continues: bool, surprise: float) -> Beliefs:
+    def stated(self, shortlist: int, continues: bool, surprise: float) -> Beliefs:
         """For the planner, with all but a shortlist pooled."""
         ranked = list(self.goals.items())
         other = self.other + sum([chance for _, chance in ranked[shortlist:]])

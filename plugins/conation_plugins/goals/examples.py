@@ -9,6 +9,7 @@ from pathlib import Path
 from conation.config import Goal, Goals
 from conation.errors import ConfigError, suggest
 from conation.tables import open_table
+from conation_plugins.goals import formats
 
 MAX_GOALS = 10_000
 MAX_EXAMPLES = 200_000
@@ -25,20 +26,32 @@ class Examples:
     written: list[Labelled] = field(default_factory=list)
     calibration: list[Labelled] = field(default_factory=list)
 
+    def declare(self, goal: Goal, spelt: dict[str, str]) -> str:
+        """Add a goal unless it is known, and return its name."""
+        name = spelt.setdefault(goal.name.casefold(), goal.name)
+        self.goals.setdefault(name, goal)
+        return name
+
 
 def read_examples(config: Goals) -> Examples:
     """Names that differ only in letter case are one goal, spelt as it was first met."""
-    examples, spelt = Examples(), {}
+    examples = Examples()
+    spelt: dict[str, str] = {}
     for goal in config.items:
         if goal.name.casefold() in spelt:
             raise ConfigError(f"goals.items: {goal.name!r} is listed twice. Merge the two.")
-        examples.goals[goal.name], spelt[goal.name.casefold()] = goal, goal.name
+        examples.declare(goal, spelt)
         examples.written += [(text, goal.name) for text in goal.examples if text.strip()]
-    for text, stated, _ in _rows(config.file):
-        name = spelt.setdefault(stated.casefold(), stated) if stated else None
-        if name is not None and name not in examples.goals:
-            examples.goals[name] = Goal(name=name)
-        examples.written.append((text, name))
+    if config.file and config.file.suffix.lower() in formats.SUFFIXES:
+        for goal, in_scope in formats.read_goals(config.file):
+            name = examples.declare(goal, spelt) if in_scope else None
+            examples.written += [(text, name) for text in goal.examples if text.strip()]
+    else:
+        for text, stated, _ in _rows(config.file):
+            known = spelt.get(stated.casefold())
+            examples.written.append(
+                (text, known or examples.declare(Goal(name=stated), spelt) if stated else None)
+            )
     for text, stated, line in _rows(config.calibration):
         if stated and stated.casefold() not in spelt:
             raise ConfigError(

@@ -12,8 +12,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from conation.decision import Feedback
 from conation.embedding import Vectors
-from conation.plugin import Record, Turn
+from conation.plugin import Decision, Host, Record, Turn
+from conation_plugins.goals.belief import Belief
+from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
 from conation_plugins.goals.evidence import CENTRE, NEAREST, RUNNER_UP, Match, unit
 
@@ -39,9 +42,52 @@ class Lessons:
 
 
 class Learner:
-    def __init__(self, classifier: Classifier) -> None:
-        self._evidence = classifier.evidence
+    """The classifier, with what it has been taught since it was fitted."""
+
+    def __init__(self, classifier: Classifier, host: Host) -> None:
+        self._classifier, self._evidence, self._host = classifier, classifier.evidence, host
         self._numbers = {name: number for number, name in enumerate([*classifier.names, None])}
+
+    def classify(self, turn: Turn, text: str, vector: Vectors) -> Belief:
+        own = shared = None
+        if turn.versions:
+            own = self._host.store.view(turn.collection(OWN), self.fold_own, turn.versions)
+            shared = self._host.store.view(
+                turn.collection(SHARED, shared=True), self.fold_shared, turn.versions
+            )
+        match, names = self.match(text, vector, own, shared), self._classifier.names
+        *chances, none, other = probabilities(self._classifier.weights, match, len(names)).tolist()
+        ranked = sorted(zip(chances, match.classes.tolist(), strict=False), reverse=True)
+        return Belief({names[label]: chance for chance, label in ranked}, other, none)
+
+    def teach(self, turn: Turn, about: Decision, vector: Vectors, goal: str | None) -> None:
+        """Store the lesson of a decision's request, in place of any earlier one on it."""
+        request, text = about.state.request or about.id, (about.request or "")[:MAX_CHARACTERS]
+        turn.put(turn.collection(OWN), Record(request, {"goal": goal}, text, vector))
+        counted = Record(_shared_key(turn, goal), {"goal": goal, "request": request}, text, vector)
+        turn.put(turn.collection(SHARED, shared=True), counted)
+
+    def take_feedback(self, turn: Turn, about: Decision, feedback: Feedback) -> None:
+        """Withdraw what the request has taught so far, and teach what the feedback shows."""
+        policy, store = about.policy, self._host.store
+        is_ending = policy.goal is not None or policy.action == "handoff"
+        if not (about.request and (feedback.goal or is_ending)):
+            return
+        request, own, shared = (
+            about.state.request or about.id,
+            turn.collection(OWN),
+            turn.collection(SHARED, shared=True),
+        )
+        if earlier := store.get(own, request):
+            # A record with no vector teaches nothing. Deleting it would have every worker build its view anew.
+            turn.put(own, Record(request, {"goal": None}))
+            counted = store.get(shared, _shared_key(turn, earlier.data["goal"]))
+            if counted and counted.data.get("request") == request:
+                turn.put(shared, Record(counted.key, {"goal": None}))
+        # A hand-off that went well shows a request to be out of scope only if that was its reason.
+        was_right = feedback.success and not about.shadow and (policy.goal or about.beliefs.none > 0.5)
+        if feedback.goal or was_right:
+            self.teach(turn, about, self._host.embedder.query(about.request), feedback.goal or policy.goal)
 
     def fold_own(self, view: Lessons | None, records: list[Record]) -> Lessons:
         view, replaced = view or Lessons(), {record.key for record in records}
@@ -85,14 +131,5 @@ class Learner:
         return match
 
 
-def teach(turn: Turn, request: str, text: str, vector: Vectors, goal: str | None) -> None:
-    """Store a request's lesson, in place of any earlier one on it."""
-    turn.put(turn.collection(OWN), Record(request, {"goal": goal}, text[:MAX_CHARACTERS], vector))
-    turn.put(
-        turn.collection(SHARED, shared=True),
-        Record(shared_key(turn, goal), {"goal": goal, "request": request}, text[:MAX_CHARACTERS], vector),
-    )
-
-
-def shared_key(turn: Turn, goal: str | None) -> str:
+def _shared_key(turn: Turn, goal: str | None) -> str:
     return hashlib.sha256(repr((turn.observation.user, goal)).encode()).hexdigest()[:32]

@@ -3,185 +3,109 @@
 from __future__ import annotations
 
 import math
-import re
-from typing import NamedTuple
 
 from conation.embedding import Vectors
-from conation.plugin import Beliefs, Guidance, Plugin, Policy, Questions, Record, State, Turn, hookimpl
-from conation_plugins.goals import calibration, lessons
+from conation.errors import ConfigError
+from conation.plugin import Beliefs, Guidance, Plugin, Policy, Questions, State, Turn, hookimpl
+from conation.state import OpenQuestion
 from conation_plugins.goals.asking import menu_questions
-from conation_plugins.goals.belief import Belief
+from conation_plugins.goals.bank import Bank
+from conation_plugins.goals.belief import KEPT, Belief
 from conation_plugins.goals.classifier import load_or_fit
 from conation_plugins.goals.examples import read_examples
-from conation_plugins.goals.replies import Reply, read_reply, small_talk
+from conation_plugins.goals.lessons import Learner
+from conation_plugins.goals.replies import Reply, read_reply, read_yes_or_no, small_talk
+from conation_plugins.goals.tracking import SURE, Heard, Tracker
 
 SMALL_TALK = Beliefs(small_talk=1.0, knowledge=0.0)
-AFTER_QUESTION, AFTER_ANSWER = 0.6, 0.3
-"""The chance that the topic holds: for any reply to a question, and for a message that refers back."""
-REFERS_BACK = re.compile(
-    r"^(?:and|also|but|so|what about|how about)\b|\b(?:it|that|they|them)\b", re.IGNORECASE
-)
-MAX_FOLLOW_UP_CHARACTERS = 60
-SURE_OF_PICK = 0.6
-REMEMBERED_PICKS = 8
-
-
-class Percept(NamedTuple):
-    heard: Belief | None = None
-    """What the message says by itself."""
-    reply: Reply | None = None
-    chat: str | None = None
-    request_vector: Vectors | None = None
-    """Of the request that a reply is about, when it is to be learned from."""
+FACTS_RECALLED = 2
+RELEVANT = 0.3
+"""The least cosine at which a memory is taken to be about a question."""
 
 
 class GoalsPlugin(Plugin):
-    """While a request is open its state holds the belief and the menus asked. It also keeps the latest picks."""
-
     name = "goals"
     required = True
 
     def start(self) -> None:
-        config = self.host.config
+        config, embedder = self.host.config, self.host.embedder
         examples = read_examples(config.goals)
         self.host.goals.update(examples.goals)
-        self._classifier = load_or_fit(examples, self.host.embedder) if examples.goals else None
-        self._learner = self._classifier and lessons.Learner(self._classifier)
-        self._shortlist = min(2 * config.limits.options, 12)
+        self._learner: Learner | None = None
+        self._bank: Bank | None = None
+        if examples.goals:
+            classifier = load_or_fit(examples, embedder)
+            self._learner = Learner(classifier, self.host)
+            if config.goals.questions or config.goals.open_question:
+                self._bank = Bank(config.goals, classifier, embedder, config.slip)
+        elif config.goals.questions:
+            raise ConfigError(
+                "goals.questions: there are no goals to ask about. Add goals.file or goals.items."
+            )
+        self._tracker = Tracker(self._bank, self.host.goals, config.slip)
+        self._shortlist = min(max(6, 2 * config.limits.options), KEPT)
 
     @hookimpl
-    def perceive(self, turn: Turn) -> Percept | None:
+    def perceive(self, turn: Turn) -> tuple[Heard, Vectors | None]:
+        """What a message says; and, if a reply may teach something, the vector of its request."""
         seen, question = turn.observation, turn.conversation.question
-        vector = None
-        if (
-            question
-            and turn.learning
-            and self._learner
-            and seen.previous
-            and seen.previous.request
-            and not seen.idle
-        ):
-            vector = self.host.embedder.query(seen.previous.request)
-        if seen.text is None or seen.embedding is None:
-            return Percept(request_vector=vector)
-        text, embedding, reply = seen.text, seen.embedding, None
-        if question is not None:
-            goals = self.host.goals
-            reply = read_reply(
-                text, [(name, goals[name].label) if name in goals else (name,) for name in question.choices]
-            )
-            if reply.rest:
-                text, embedding = reply.rest, self.host.embedder.query(reply.rest)
-        return Percept(self._hear(turn, text, embedding), reply, small_talk(seen.text), vector)
-
-    def _hear(self, turn: Turn, text: str, vector: Vectors) -> Belief | None:
-        if (supplied := turn.goal_probabilities) is not None:
-            return Belief.of({name: p for name, p in supplied.items() if name is not None}, 0, supplied[None])
-        if self._classifier is None or self._learner is None:
-            return None
-        own = shared = None
-        if turn.versions:
-            view = self.host.store.view
-            own = view(turn.collection(lessons.OWN), self._learner.fold_own, turn.versions)
-            shared = view(
-                turn.collection(lessons.SHARED, shared=True), self._learner.fold_shared, turn.versions
-            )
-        match, names = self._learner.match(text, vector, own, shared), self._classifier.names
-        *chances, none, other = calibration.probabilities(
-            self._classifier.weights, match, len(names)
-        ).tolist()
-        ranked = sorted(zip(chances, match.classes.tolist(), strict=False), reverse=True)
-        return Belief({names[label]: chance for chance, label in ranked}, other, none)
+        heard, request = Heard(), seen.previous and seen.previous.request
+        if seen.text is not None and seen.embedding is not None:
+            reply = question and self._read_reply(seen.text, question)
+            if reply and reply.rest:
+                belief = self._classify(turn, reply.rest, self.host.embedder.query(reply.rest))
+            else:
+                belief = self._classify(turn, seen.text, seen.embedding)
+            heard = Heard(belief, reply, small_talk(seen.text), self._facts(turn, seen.text, belief))
+        may_teach = turn.learning and (seen.choice or (heard.reply and heard.reply.kind == "pick"))
+        return heard, self.host.embedder.query(request) if may_teach and request else None
 
     @hookimpl(tryfirst=True)
     def believe(self, turn: Turn, state: State) -> Beliefs | None:
-        seen, percept = turn.observation, turn.percepts[self.name]
+        seen, (heard, request_vector) = turn.observation, turn.percepts[self.name]
         before = Belief(*state["belief"]) if "belief" in state else None
         if seen.idle:
             return None
         if seen.kind == "result":
-            if "chat" in state:
-                return SMALL_TALK
-            return before and before.stated(self._shortlist, continues=True, surprise=0.0)
+            return SMALL_TALK if "chat" in state else before and before.stated(self._shortlist, True, 0.0)
         state.pop("chat", None)
-        belief, continues = None, False
-        if before is not None and turn.conversation.question is not None:
-            if percept.reply is not None and percept.reply.kind == "stop":
-                state["chat"] = "stop"
-                return SMALL_TALK
-            belief, continues = self._after_reply(turn, state, before, percept)
-        if not continues:
-            state.pop("asked", None)
-            belief = self._new_request(turn, state, percept.heard)
-            if percept.chat and (belief is None or belief.best[1] < 0.9):
-                state["chat"] = percept.chat
-                return SMALL_TALK
-        if belief is None:
-            return None
+        belief, continues, picked = self._tracker.update(turn, state, heard)
+        if heard.reply and heard.reply.kind == "stop":
+            state["chat"] = "stop"
+        elif heard.chat and not continues and (belief is None or belief.best[1] < SURE):
+            state["chat"] = heard.chat
+        if "chat" in state or belief is None:
+            state.pop("belief", None)
+            return SMALL_TALK if "chat" in state else None
+        if picked and request_vector is not None and self._learner and seen.previous:
+            self._learner.teach(turn, seen.previous, request_vector, picked)
         state["belief"] = belief
-        name, chance = belief.best
-        expected = (
-            before.goals.get(name or "", before.none) if before and continues else max(chance, belief.none)
-        )
-        return belief.stated(self._shortlist, continues=continues, surprise=-math.log(max(expected, 1e-9)))
-
-    def _new_request(self, turn: Turn, state: State, heard: Belief | None) -> Belief | None:
-        if heard is None:
-            return None
-        last, text = turn.conversation.goal, turn.observation.text or ""
-        is_follow_up = last and len(text) <= MAX_FOLLOW_UP_CHARACTERS and REFERS_BACK.search(text)
-        if last and is_follow_up and "failure" not in turn.observation.signals:
-            heard = Belief({last: 1.0}, 0, 0).followed_by(heard, len(self.host.goals), AFTER_ANSWER)[0]
-        for suspects, options, pick in state.get("picks", ()):
-            # The user has settled this very doubt already.
-            if heard.best[1] < 0.9 and sorted(list(heard.goals)[: len(suspects)]) == suspects:
-                return heard.given_pick(options, pick, self.host.config.slip)
-        return heard
-
-    def _after_reply(self, turn: Turn, state: State, before: Belief, percept: Percept) -> tuple[Belief, bool]:
-        """The belief after a reply to the open question, and whether it was a reply at all."""
-        question, slip, goals = turn.conversation.question, self.host.config.slip, len(self.host.goals)
-        assert question is not None
-        options, reply, pick = question.choices, percept.reply, turn.observation.choice
-        if reply is not None and reply.place is not None:
-            pick = options[reply.place]
-        if reply is None or reply.kind in ("pick", "none"):
-            belief = before.given_pick(options, pick, slip)
-            if reply is not None and reply.rest and percept.heard is not None:
-                belief = belief.followed_by(percept.heard, goals, AFTER_QUESTION)[0]
-        elif reply.kind == "any":
-            belief = before.given(lambda name: 1 - slip if name in options else slip)
-        elif reply.kind == "unsure" or percept.heard is None:
-            belief = before
-        else:
-            belief, held = before.followed_by(percept.heard, goals, AFTER_QUESTION)
-            if held < 0.5 or percept.chat:
-                return belief, False
         goal, chance = belief.best
-        if pick is not None and pick == goal and chance >= SURE_OF_PICK:
-            settled = [sorted(list(before.goals)[:2]), options, pick]
-            state["picks"] = [settled, *state.get("picks", ())][:REMEMBERED_PICKS]
-            previous, request = turn.observation.previous, turn.conversation.request
-            if percept.request_vector is not None and previous and previous.request and request:
-                lessons.teach(turn, request, previous.request, percept.request_vector, goal)
-        return belief, True
+        foreseen = before.goals.get(goal or "", 0) if before and continues else chance
+        return belief.stated(self._shortlist, continues, -math.log(max(foreseen, 1e-6)))
 
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Questions] | None:
         if not turn.beliefs.goals:
             return None
-        config, cost = self.host.config, turn.preferences.costs.question
-        asked = state.get("asked", ())
-        return [
-            menu_questions(
-                list(turn.beliefs.goals), self.host.goals, asked, config.limits.options, config.slip, cost
-            )
-        ]
+        config, cost, asked = self.host.config, turn.preferences.costs.question, state.get("asked", ())
+        offered = []
+        if options := config.limits.options:
+            names = list(turn.beliefs.goals)
+            offered.append(menu_questions(names, self.host.goals, asked, options, config.slip, cost))
+        if self._bank and (
+            banked := self._bank.questions(turn.beliefs, [*asked, *state.get("facts", ())], cost)
+        ):
+            offered.append(banked)
+        return offered
 
     @hookimpl
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
         if policy.action == "ask":
-            state["asked"] = [*state.get("asked", ()), sorted(policy.options)]
+            state["asked"] = [
+                *state.get("asked", ()),
+                policy.arguments.get("question") or sorted(policy.options),
+            ]
         elif not policy.inward:
             state.pop("belief", None)
         if policy.about == "small_talk":
@@ -191,25 +115,37 @@ class GoalsPlugin(Plugin):
     @hookimpl
     def learn(self, turn: Turn) -> None:
         feedback, decision = turn.observation.feedback, turn.observation.previous
-        if not (feedback and decision and decision.request and turn.learning and self._learner):
-            return
-        request, store = decision.state.request or decision.id, self.host.store
-        goal = feedback.goal or (decision.policy.goal if feedback.success else None)
-        is_stranger = goal is None and feedback.success and decision.policy.action == "handoff"
-        if (
-            goal is None
-            and decision.policy.goal is None
-            and not is_stranger
-            and decision.policy.action != "handoff"
-        ):
-            return
-        if earlier := store.get(turn.collection(lessons.OWN), request):
-            shared, key = (
-                turn.collection(lessons.SHARED, shared=True),
-                lessons.shared_key(turn, earlier.data["goal"]),
+        if feedback and decision and turn.learning and self._learner:
+            self._learner.take_feedback(turn, decision, feedback)
+
+    def _classify(self, turn: Turn, text: str, vector: Vectors) -> Belief | None:
+        if (supplied := turn.goal_probabilities) is not None:
+            return Belief.of({name: p for name, p in supplied.items() if name is not None}, 0, supplied[None])
+        return self._learner and self._learner.classify(turn, text, vector)
+
+    def _read_reply(self, text: str, question: OpenQuestion) -> Reply:
+        goals, choices = self.host.goals, question.choices
+        if "question" not in question.arguments:
+            return read_reply(
+                text, [(name, goals[name].label) if name in goals else (name,) for name in choices]
             )
-            if (counted := store.get(shared, key)) and counted.data.get("request") == request:
-                turn.put(shared, Record(key, {"goal": None}))  # with no vector it teaches nothing
-            turn.put(turn.collection(lessons.OWN), Record(request, {"goal": None}))
-        if goal is not None or is_stranger:
-            lessons.teach(turn, request, decision.request, self.host.embedder.query(decision.request), goal)
+        if sorted(choice.casefold() for choice in choices) == ["no", "yes"]:
+            return read_yes_or_no(text, choices)
+        return read_reply(text, [(choice,) for choice in choices])
+
+    def _facts(self, turn: Turn, text: str, belief: Belief | None) -> dict[str, str]:
+        """The replies that the message names and, if the goal is in doubt, those that the user's memories do."""
+        if self._bank is None or not self._bank.facts:
+            return {}
+        facts = {entry.id: reply for entry in self._bank.facts if (reply := entry.mentioned(text))}
+        if belief is not None and belief.best[1] < 0.99:
+            seen, settled = turn.observation, [*facts, *turn.slices.get(self.name, {}).get("facts", ())]
+            telling = self._bank.most_telling(belief.stated(self._shortlist, False, 0.0), settled)
+            for entry in [entry for entry in telling if entry.is_fact][:FACTS_RECALLED]:
+                for memory in self.host.recall(
+                    f"{entry.text} {' '.join(entry.replies)}", seen.tenant, seen.user, 3
+                ):
+                    reply = entry.mentioned(memory.text)
+                    if reply and self.host.embedder.query(memory.text) @ entry.vector >= RELEVANT:
+                        facts.setdefault(entry.id, reply)
+        return facts

@@ -24,12 +24,14 @@ _PLACES = {
     for word in (*names, *(f"{place + 1}{suffix}" for suffix in ("", "st", "nd", "rd", "th")))
 } | {"former": 0, "top": 0, "last": -1, "latter": -1, "bottom": -1}
 _POLITE = r"(?: (?:please|pls|thanks|thank you))*"
-_YES = r"(?:y|yes|yeah|yea|yep|yup|sure|ok|okay|right|correct|exactly|indeed|please|i do|i am|it is|that s (?:it|right|correct))"
-_PLACE = re.compile(
-    rf"(?:(?:{_YES}|no|i|d|meant?|want|like|choose|pick|think|it|s|is|the|option|number) )*(\w+)(?: (?:one|option))?{_POLITE}"
+_YES = (
+    r"(?:y|yes|yeah|yea|yep|yup|sure|ok|okay|right|correct|exactly|indeed|please|i do|i am|it is|"
+    r"that s (?:it|right|correct))"
 )
-_AGREE = re.compile(rf"{_YES}(?: (?:{_YES}|that one|that is \w+|thanks|thank you))*|that one{_POLITE}")
-_AGREE_AND_MORE = re.compile(r"(?:yes|yeah|yep|yup|correct|exactly) (?!.*\b(?:but|no|not|actually)\b)")
+_LEAD_IN = rf"(?:(?:{_YES}|no|i|d|meant?|want|like|choose|pick|think|it|s|is|the|option|number) ){{0,6}}"
+_PLACE = re.compile(rf"{_LEAD_IN}(\w+)(?: (?:one|option))?{_POLITE}")
+_AGREE = re.compile(rf"{_YES}(?: (?:{_YES}|that one|that is \w+|thanks|thank you)){{0,4}}|that one{_POLITE}")
+_AGREE_AND_MORE = re.compile(r"(?:yes|yeah|yep|yup|sure|correct|exactly) (?!.*\b(?:but|no|not|actually)\b)")
 _REFUSE = re.compile(
     r"(?:(?:n|no|nope|nah|wrong|neither|none|not (?:really|quite|that|those|these)|something else|"
     r"that s (?:not (?:it|right)|wrong))(?: of (?:these|those|them|the above))?(?: one)?"
@@ -46,9 +48,9 @@ _WORD = re.compile(r"[^\W_]+")
 _AGAIN = r"(?: (?:there|again|all|everyone|a lot|so much|very much|for (?:now|that|your help|the help|everything)|then))*"
 _SMALL_TALK = {
     "greeting": r"hi+|hello+|hey+|howdy|good (?:morning|afternoon|evening|day)|how are you(?: doing| today)?",
-    "thanks": r"(?:many )?thanks?(?: you| u)?|thankyou|thx|ty|cheers|much appreciated|that (?:helps|helped|worked|works)",
-    "farewell": r"(?:good ?)?bye(?: bye)?|see you(?: later)?|good night|have a (?:good|nice|great) (?:day|one)|that s all",
-    "assent": r"ok(?:ay)?|great|perfect|cool|nice|got it|i see|alright|all right|awesome|sounds good",
+    "thanks": r"(?:many )?thanks?(?: you| u)?|thankyou|thx|ty|cheers|much appreciated|that (?:helps|helped|worked)",
+    "farewell": r"(?:good ?)?bye|see you(?: later)?|good night|have a (?:good|nice|great) (?:day|one)|that s all",
+    "assent": r"ok(?:ay)?|great|perfect|cool|nice|got it|i see|alright|all right|awesome|sounds good|no(?= thank)",
 }
 _CHAT = re.compile(
     rf"(?:(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in _SMALL_TALK.items())}){_AGAIN}(?: |$))+"
@@ -87,3 +89,14 @@ def read_reply(text: str, labels: Sequence[Sequence[str]]) -> Reply:
     if match := _REFUSE.match(said):
         return Reply("none", rest=said[match.end() :])
     return Reply("other")
+
+
+def read_yes_or_no(text: str, choices: Sequence[str]) -> Reply:
+    """A reply to a question whose `choices` are yes and no. What follows the yes or no is kept as `rest`."""
+    yes = [choice.casefold() for choice in choices].index("yes")
+    reply, (first, _, rest) = read_reply(text, [()]), words(text[:500]).partition(" ")
+    if reply.kind == "none":
+        return Reply("pick", 1 - yes, reply.rest)
+    if reply.kind == "pick" or _AGREE.fullmatch(first):
+        return Reply("pick", yes, "" if _AGREE.fullmatch(words(text[:500])) else rest)
+    return reply
