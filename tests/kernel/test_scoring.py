@@ -50,6 +50,20 @@ def test_tiled_and_blocked_products_match_plain_ones(states, outcomes, actions, 
     assert_close(model.score(tables.beliefs, policies=scores.policies[::5]).efe, expected[::5])
 
 
+@pytest.mark.parametrize("horizon", [1, 2, 3])
+@pytest.mark.parametrize("controls", [[2, 3, 0], [1, 2, 2]])
+def test_independent_factors_match_enumeration_alone_and_in_a_large_batch(horizon, controls):
+    rng = np.random.default_rng(horizon)
+    tables = make_tables(
+        rng, [3, 2, 4], [3, 2, 2], controls, [[2, 0, 1], [1, 0], [2]], zeros=0.3, counts=True
+    )
+    tables.transition_counts = [None] * 3
+    model, expected = tables.model(), brute_scores(tables, horizon)["efe"]
+    assert_close(model.score(tables.beliefs, horizon).efe, expected)
+    crowd = [np.vstack([random_table(rng, (len(belief), 199)).T, belief]) for belief in tables.beliefs]
+    assert_close(model.score(crowd, horizon).efe[-1], expected)
+
+
 def test_sequences_come_in_product_order():
     tables = random_tables(3)
     scores = tables.model().score(tables.beliefs, 3)

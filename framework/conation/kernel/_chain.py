@@ -7,7 +7,7 @@ level of the tree needs no states at all. Where the table stays small, two steps
 import numpy as np
 
 from ._arrays import Floats
-from ._products import SCRATCH_SIZE, TiledMatrix, multiply, scratch_pair
+from ._products import SCRATCH_SIZE, TiledMatrix, multiply, scratch
 from ._readout import Readout
 
 OUTCOME_FLOOR = {"f": 1e-20, "d": 1e-150}
@@ -78,7 +78,7 @@ class ChainScorer:
         block = max(32, SCRATCH_SIZE // width) if width <= SCRATCH_SIZE else 1
         for first in range(0, nodes, block):
             rows = states[first : first + block]
-            pair = scratch_pair(len(rows), width, states.dtype)
+            pair = scratch(len(rows), width, states.dtype)
             np.log(predictor.apply(rows, pair[0]), out=pair[1])
             pair = pair.reshape(2, len(rows), -1, self._outcomes)
             np.vecdot(pair[0], pair[1], out=result[first : first + block])

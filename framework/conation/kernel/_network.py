@@ -12,13 +12,30 @@ from operator import attrgetter
 
 import numpy as np
 
-from ._arrays import Floats, Integers, floored_log
-from ._products import TiledMatrix, outer
+from ._arrays import TINY, Floats, Integers
+from ._products import SERIAL_WORK, TiledMatrix, outer, scratch
 from ._readout import Readout
 from ._structure import Factor, Structure
 
+GROUPED_SIZE = 512
+"""Elements of belief from which stacking them repays the reordering."""
+
 GATHER_PER_ACTION = 30_000
 """Table elements that can be copied in the time that one more product takes to start."""
+
+
+def _grouped_product(belief: Floats, tables: Floats) -> Floats:
+    """`belief[..., None, :] @ tables`, with the beliefs that meet the same table stacked in one product."""
+    axes = range(belief.ndim - 1)
+    own = [axis for axis in axes if tables.shape[axis] == 1]
+    shared = [axis for axis in axes if axis not in own]
+    height = math.prod(belief.shape[axis] for axis in own)
+    if height * math.prod(tables.shape[-2:]) > SERIAL_WORK:
+        return belief[..., None, :] @ tables
+    rows = belief.transpose(*shared, *own, -1).reshape(*(belief.shape[axis] for axis in shared), height, -1)
+    product = rows @ tables.squeeze(tuple(own))
+    product = product.reshape(*product.shape[:-2], *(belief.shape[axis] for axis in own), -1)
+    return product.transpose(*np.argsort(shared + own), -1)[..., None, :]
 
 
 class _Contraction:
@@ -36,7 +53,11 @@ class _Contraction:
         result, nodes = self._matrix.apply(first.reshape(-1, self.shape[0])), first.shape[:-1]
         for parent in self.parents[1:]:
             belief = beliefs[parent]
-            result = belief[..., None, :] @ result.reshape((*nodes, belief.shape[-1], -1))
+            tables = result.reshape((*nodes, belief.shape[-1], -1))
+            if belief.size >= GROUPED_SIZE and belief.shape[:-1] != nodes:
+                result = _grouped_product(belief, tables)
+            else:
+                result = belief[..., None, :] @ tables
             nodes = result.shape[:-2]
         return result.reshape((*nodes, -1))
 
@@ -206,7 +227,9 @@ class NetworkScorer:
             rows = features.reshape(-1, weights.depth)
             values = weights.apply(rows)
             first = values[:, 0]
-            first += np.vecdot(rows[:, :-2], floored_log(rows)[:, :-2])
+            logs = scratch(len(rows), weights.depth, rows.dtype, 1)[0]
+            np.log(np.maximum(rows, TINY[rows.dtype.char], out=logs), out=logs)
+            first += np.vecdot(rows[:, :-2], logs[:, :-2])
             parts.append(values.reshape(*features.shape[:-1], -1))
         return parts
 

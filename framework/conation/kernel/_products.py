@@ -80,8 +80,8 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def scratch_pair(rows: int, width: int, dtype: np.dtype[np.floating]) -> Floats:
-    """Two `[rows, width]` arrays, valid until this thread asks again; fresh ones would page-fault."""
-    if rows * width > SCRATCH_SIZE:
-        return np.empty((2, rows, width), dtype)
-    return np.ndarray((2, rows, width), dtype, _scratch.memory)
+def scratch(rows: int, width: int, dtype: np.dtype[np.floating], count: int = 2) -> Floats:
+    """A `[count, rows, width]` array, valid until this thread asks again; a fresh one would page-fault."""
+    if count * rows * width > 2 * SCRATCH_SIZE:
+        return np.empty((count, rows, width), dtype)
+    return np.ndarray((count, rows, width), dtype, _scratch.memory)

@@ -13,6 +13,7 @@ from ._chain import ChainScorer
 from ._network import Dynamics, NetworkScorer
 from ._readout import AMBIGUITY, COST, NEGATIVE_ENTROPY, NOVELTY, Readout
 from ._structure import Structure
+from ._unrolled import UnrolledScorer, can_unroll
 from .selection import policy_posterior
 
 DENSE_LIST = 4
@@ -29,6 +30,7 @@ class Scorer:
         self._chain = ChainScorer(self.readout) if len(factors) == 1 and factors[0].choices > 1 else None
         self.all_totals = (self._chain or self._network).totals
         self._bytes: dict[int, float] = {}
+        self._unrolled: dict[int, UnrolledScorer | None] = {}
 
     @cached_property
     def _network(self) -> NetworkScorer:
@@ -58,6 +60,12 @@ class Scorer:
                 what = f"Scoring {structure.action_count}^{horizon} sequences for {agents:,} agent(s)"
                 fix = "Shorten the horizon, list the policies to score, or prune with plan()"
                 check.fits(needed, structure.max_bytes, f"{what} at horizon={horizon}", fix)
+            if self._chain is None and agents == 1 and not detailed:
+                if horizon not in self._unrolled:
+                    small = can_unroll(self.readout, horizon)
+                    self._unrolled[horizon] = UnrolledScorer(self.readout, horizon) if small else None
+                if unrolled := self._unrolled[horizon]:
+                    return unrolled.totals(beliefs)
             return self.all_totals(beliefs, horizon, start, detailed)
         actions = structure.action_count
         if needed <= structure.max_bytes and actions**horizon <= DENSE_LIST * len(policies):
