@@ -17,7 +17,7 @@ from conation_plugins.procedures import ProceduresPlugin
 from tests.benchmarks.bench_star import label_of
 from tests.benchmarks.support import DATA
 
-TRAIN_DIALOGUES = 60
+TRAIN_DIALOGUES = 30
 """For each task."""
 
 

@@ -106,6 +106,9 @@ class ProceduresPlugin(Plugin):
         if (SHELF, tenant, "") not in turn.versions:
             return None
         shelf, state = self._shelf(tenant, turn.versions), turn.conversation.plugins.get(self.name, {})
+        for change in turn.changes:  # what `perform` has just stored is not committed yet
+            if change.collection.topic == SHELF:
+                shelf = Shelf.fold(shelf, list(change.put))
         if state.get("goal") in shelf.live and (state["open"] or ASKED in turn.observation.signals):
             return Percept(shelf, self._journal(tenant, turn.versions).entry(state["run"], "").steps)
         return Percept(shelf, ())

@@ -78,6 +78,20 @@ def test_a_stored_procedure_is_offered_to_other_users_and_processes_but_not_tena
     assert [(p.name, p.successes, p.failures) for p in stored(practised)] == [("refund", 4, 0)]
 
 
+def test_the_turn_that_stores_a_procedure_already_follows_it(engine):
+    assert serve(engine, times=4).guidance.steps == ["find_order", "pay", "answer"]
+
+
+def test_a_procedure_that_begins_with_a_search_keeps_searching(make_engine, tmp_path):
+    (tmp_path / "care.md").write_text("Oil the bicycle chain every 200 km.")
+    care = {"name": "care", "examples": ["how often should I oil the chain", "how do I look after my bike"]}
+    engine = make_engine({"goals": [care, GOALS[1]], "knowledge": [tmp_path / "care.md"]})
+    serve(engine, tools=(), text="how often should I oil the chain", times=4)
+    decision = ask(engine, "how do I look after my bike")
+    assert decision.policy.action == "retrieve"
+    assert engine.settle(decision).guidance.steps == ["retrieve", "answer"]
+
+
 def test_runs_without_feedback_count_for_less(engine):
     serve(engine, success=None, times=3)
     assert ask(engine).policy.action == "answer"
