@@ -102,9 +102,8 @@ def score_gate(training, scored, embedder):
     print(f"evidence in the gate's top 60%     {np.divide(*np.sum(kept, axis=0)):.3f}  (target 0.85)")
     print(f"evidence in the longest 60%        {np.divide(*np.sum(longest, axis=0)):.3f}")
     for verdict, count in verdicts.most_common():
-        print(
-            f"  {verdict:9} {count / verdicts.total():.0%} of turns, {evidence[verdict] / evidence.total():.0%} of evidence"
-        )
+        share = evidence[verdict] / evidence.total()
+        print(f"  {verdict:9} {count / verdicts.total():.0%} of turns, {share:.0%} of evidence")
     print(f"  flagged as outliers: {outliers / verdicts.total():.1%}")
 
 

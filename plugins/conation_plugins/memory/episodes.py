@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
@@ -35,12 +36,18 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
         if not said:
             continue
         records = _episodes(library, said, vectors)
-        with library.writing(tenant, said[0].id) as transaction:
+        with (
+            library.host.telemetry.operation("create_memory"),
+            library.writing(tenant, said[0].id) as transaction,
+        ):
             transaction.lock(collection)
             cursor = transaction.get(collection, CURSOR)
             # Another process may have got here first.
-            if cursor is None or cursor.data["sequence"] < batch[-1].sequence:
-                transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
+            if cursor is not None and cursor.data["sequence"] >= batch[-1].sequence:
+                continue
+            transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
+        for name, count in Counter(record.data["verdict"] for record in records).items():
+            library.stored.add(count, {"verdict": name})
 
 
 def _episodes(library: Library, said: Sequence[Decision], known: Mapping[str, Vectors]) -> list[Record]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from conation.decision import Failure
+from conation.embedding import Vectors
 from conation.plugin import MISSING, Act, Beliefs, Guidance, Policy, PolicyType, Record, Result, State, Turn
 from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
@@ -19,6 +22,7 @@ from conation_plugins.memory.prospects import COVERED, DIRECT, NEEDED, NEGLIGIBL
 from conation_plugins.memory.retrieval import Search, quotable
 from conation_plugins.memory.upkeep import Upkeep
 from conation_plugins.memory.usefulness import USES, use_record
+from conation_plugins.memory.words import seeks_information
 
 NAMES = ("retrieve", PolicyType.EPISTEMIC_EXPLORATION)
 TURNS_IN_VIEW = 4
@@ -26,6 +30,8 @@ TURNS_IN_VIEW = 4
 CREDITED = 3
 """How many of the best passages count as useful when an answer succeeds."""
 MAX_QUESTION_CHARACTERS = 2000
+
+log = logging.getLogger("conation.memory")
 
 
 class Sources(NamedTuple):
@@ -40,6 +46,8 @@ class Exploration:
 
     def __init__(self, library: Library, upkeep: Upkeep, documents: Documents | None, results: int) -> None:
         self.partitions: dict[str, Partition] = {}
+        self.vectors: dict[str, Vectors] = {}
+        """Of the messages being decided on, by decision, so that none is embedded twice."""
         self._library, self._upkeep, self._documents, self._results = library, upkeep, documents, results
         self._host = library.host
 
@@ -68,18 +76,19 @@ class Exploration:
             and seen.previous is not None
             and seen.previous.policy.action == "retrieve"
         ):
-            _observe(search, seen.previous.policy, seen.result, failed=bool(turn.failures))
-        return prospects.with_known(turn.beliefs, search["known"]).with_hazard(MISSING, search["missing"])
+            _observe(search, seen.previous.policy, seen.result)
+        return prospects.with_known(turn.beliefs, search["known"], search["rival"]).with_hazard(
+            MISSING, search["missing"]
+        )
 
     def propose(self, turn: Turn, state: State) -> Iterator[Act]:
         if not turn.observation.idle:
             for way in state["search"]["ways"]:
                 yield prospects.as_act(way, turn.preferences.costs.of("retrieve"))
 
-    def search(
+    def search_locally(
         self, tenant: str, user: str, partitions: Sequence[str], search: Search, skip: str = ""
-    ) -> dict[str, bool]:
-        """Search some partitions, and say of each one outside whether it had results."""
+    ) -> None:
         if "episodes" in partitions and self._upkeep.waiting.get((tenant, user)):
             self._upkeep.record((tenant, user))
         if {"facts", "episodes"} & set(partitions) and (memories := self._library.memories(tenant, user)):
@@ -90,15 +99,24 @@ class Exploration:
             search.in_index(self._documents.index)
         if "procedures" in partitions:
             search.in_index(self._procedures(tenant))
-        outside = {name: self.partitions[name] for name in partitions if name in self.partitions}
-        return {name: bool(search.in_outside(name, one, tenant, user)) for name, one in outside.items()}
 
     def perform(self, turn: Turn, policy: Policy) -> Result:
-        seen, text, deep = turn.observation, turn.request or "", policy.arguments["deep"]
-        query = Query.of(text, self._host.embedder.query(text), seen.now)
-        search = Search(query, self._results * (1 + deep), deep)
-        own = f"episode-{turn.conversation.request}"
-        found = self.search(seen.tenant, seen.user, policy.arguments["partitions"], search, own)
+        seen, text, request = turn.observation, turn.request or "", turn.conversation.request or ""
+        partitions, deep = policy.arguments["partitions"], policy.arguments["deep"]
+        vector = self.vectors.pop(request, None)
+        query = Query.of(text, self._host.embedder.query(text) if vector is None else vector, seen.now)
+        search, found = Search(query, self._results * (1 + deep), deep), {}
+        self.search_locally(seen.tenant, seen.user, partitions, search, skip=f"episode-{request}")
+        for name in (name for name in partitions if name in self.partitions):
+            try:
+                with self._host.telemetry.retrieval(name):
+                    operation = search.in_outside(name, self.partitions[name], seen.tenant, seen.user)
+                    found[name] = bool(self._host.runner.run(operation))
+            except Exception as error:  # the other partitions' results are still good
+                log.error("Partition %r failed", name, exc_info=error)
+                turn.failures.append(
+                    Failure(plugin=f"memory.{name}", hook="perform", error=repr(error)[:500])
+                )
         if found and turn.learning:
             turn.put(turn.collection(OUTCOMES, shared=True), Record(f"found {seen.id}", {"found": found}))
         passages = search.passages(self._host.config.limits.context_tokens)
@@ -120,7 +138,7 @@ class Exploration:
         policy, key = about.policy, f"request {about.state.request}"
         if policy.action == "retrieve":
             search = dict(search)
-            _observe(search, policy, Result(), failed=False)
+            _observe(search, policy, Result())
         elif policy.action != "answer" or not self._may_need(policy.goal) or policy.about == "small_talk":
             return
         record = Record(key)
@@ -140,7 +158,7 @@ class Exploration:
             name: prospects.outside_lead(name, one.cost, outcomes) for name, one in self.partitions.items()
         }
         if self._documents is not None and (hits := self._documents.index.closest(query, 1, Shelf.DOCUMENTS)):
-            leads["documents"] = Lead(prospects.relevance(hits[0].match), NEEDED)
+            leads["documents"] = prospects.lead_from(hits[0].match, NEEDED)
         return leads
 
     def _procedures(self, tenant: str) -> Index:
@@ -194,9 +212,10 @@ class Exploration:
         ]
         search["held"] = max(local, default=0.0)
         search["known"] = max(search["held"], COVERED * (len(local) < len(leads)))
+        search["rival"] = max(lead.answers for lead in leads.values()) * seeks_information(text)
         barred = (*seen.without, *self._host.config.disabled)
         if any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
-            search.update(missing=0.0, known=0.0, ways=[])
+            search.update(missing=0.0, known=0.0, rival=0.0, ways=[])
 
 
 def outcome_record(
@@ -205,11 +224,13 @@ def outcome_record(
     return Record(key, {"way": way, "expected": expected, "success": success}, query.text, query.vector, user)
 
 
-def _observe(search: dict[str, Any], policy: Policy, result: Result, *, failed: bool) -> None:
-    """Note in the state what came of a search. One that broke down leaves what is missing as it was."""
+def _observe(search: dict[str, Any], policy: Policy, result: Result) -> None:
+    """Note in the state what came of a search."""
     for way in search["ways"]:
-        if all(way[name] == policy.arguments.get(name) for name in ("partitions", "deep")) and not failed:
+        if all(way[name] == policy.arguments.get(name) for name in ("partitions", "deep")):
             name = prospects.way_name(way["partitions"], way["deep"])
             search.update(way=name, prior=way["prior"], missing=way["missing"] * result.success)
     judged = result.data.get("known", search["known"])
-    search.update(ways=[], known=max(search["held"], judged) if result.success else 0.0)
+    search.update(
+        ways=[], known=max(search["held"], judged) * result.success, rival=search["rival"] * result.success
+    )

@@ -41,6 +41,8 @@ _ASKS_WHEN = re.compile(r"\b(?:^\W*when|how long|what (?:year|month|day|date|tim
 _TIMED, _SAID_BY = "#time", "@"
 
 Rows = NDArray[np.intp]
+Words = list[tuple[Rows, NDArray[np.intc], float]]
+"""For each of a query's terms that occurs: its rows, its count in each, and its rarity."""
 
 
 class Shelf(IntFlag):
@@ -188,20 +190,20 @@ class Index:
             allowed = self._on(shelves)
             words = self._word_weights(query)
             period = named_period(query.text, query.now)
-            rows = self._candidates(query, words, allowed, max(SHORTLIST, count))
+            chosen = allowed
             if self._vectors.large:
-                extra = [self._before[rows], self._after[rows]]
+                chosen = np.zeros(len(allowed), bool)
+                chosen[self._shortlist(query, words, allowed, max(SHORTLIST, count))] = True
                 if period is not None:
                     at = self._at[: len(allowed)]
-                    extra.append(np.flatnonzero((at >= period[0]) & (at <= period[1]) & allowed)[-2000:])
-                rows = np.unique(np.concatenate([rows, *extra]))
-                rows = rows[allowed[rows]]
+                    chosen[np.flatnonzero((at >= period[0]) & (at <= period[1]))[-2000:]] = True
+            rows = np.flatnonzero(chosen & allowed)
             if not len(rows):
                 return []
             meaning = self._meaning(query, rows)
             scores = self._in_context(rows, meaning, words) + self._priors(query, rows, period)
             best = top(scores, count)
-            matches = self._match(query, rows[best], meaning[best], words)
+            matches = self._match(query, rows[best], meaning[best])
             found = zip(rows[best].tolist(), scores[best].tolist(), matches.tolist(), strict=True)
             hits = [Hit(self._entries[row], score, match) for row, score, match in found]
         return sorted(hits, key=lambda hit: (hit.score, hit.entry.at, hit.entry.order), reverse=True)
@@ -209,19 +211,25 @@ class Index:
     def closest(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
         """The entries that best fit a query by themselves, the best first. Quicker than `search`."""
         with self.lock:
-            words = self._word_weights(query)
-            rows = self._candidates(query, words, self._on(shelves), SHORTLIST // 4)
-            matches = self._match(query, rows, self._meaning(query, rows), words)
-            best = top(matches, count)
-            found = sorted(zip(matches[best].tolist(), rows[best].tolist(), strict=True), reverse=True)
-            return [Hit(self._entries[row], match, match) for match, row in found]
+            allowed, table = self._on(shelves), self._vectors
+            rows = (
+                table.shortlist(query.vector, SHORTLIST // 4, allowed)
+                if table.large
+                else allowed.nonzero()[0]
+            )
+            meaning = self._meaning(query, rows)
+            best = top(meaning, count + 16)
+            matches = self._match(query, rows[best], meaning[best])
+            found = sorted(zip(matches.tolist(), rows[best].tolist(), strict=True), reverse=True)
+            return [Hit(self._entries[row], match, match) for match, row in found[:count]]
 
     def _append(self, entry: Entry) -> None:
         row = self._row[entry.key] = len(self._entries)
         self._entries.append(entry)
         words = terms(entry.text)
         counts = Counter(words)
-        counts.update(_SAID_BY + name for name in terms(split_speaker(entry.text)[0]))
+        for name in terms(split_speaker(entry.text)[0]):
+            counts[_SAID_BY + name] = 1
         if TIME_WORDS.search(entry.text.lower()):
             counts[_TIMED] = 1
         for term, count in counts.items():
@@ -250,10 +258,9 @@ class Index:
 
     def _rarity(self, entries: int) -> float:
         # The 20 makes a word that a small index holds once count as rare.
-        return math.log((len(self._row) + 20) / (entries + 0.5))
+        return math.log((len(self._row) + 20) / (min(entries, len(self._row)) + 0.5))
 
-    def _word_weights(self, query: Query) -> list[tuple[Rows, NDArray[np.intc], float]]:
-        """For each of the query's terms that occurs: its rows, its count in each, and its rarity."""
+    def _word_weights(self, query: Query) -> Words:
         weights = []
         for term in query.terms:
             if posting := self._postings.get(term):
@@ -264,26 +271,15 @@ class Index:
                 weights.append((rows, counts, self._rarity(len(rows))))
         return weights
 
-    def _shared(self, words: list[tuple[Rows, NDArray[np.intc], float]]) -> NDArray[np.float32]:
-        """For every row, the summed rarity of the terms that it shares with the query."""
-        shared = np.zeros(len(self._entries), np.float32)
+    def _shortlist(self, query: Query, words: Words, allowed: NDArray[np.bool_], count: int) -> Rows:
+        """The rows of a large index that are worth scoring: the nearest by words or meaning, and their neighbours."""
+        shared = np.zeros(len(allowed), np.float32)
         for rows, _, rarity in words:
             shared[rows] += rarity
-        return shared
-
-    def _candidates(
-        self,
-        query: Query,
-        words: list[tuple[Rows, NDArray[np.intc], float]],
-        allowed: NDArray[Any],
-        count: int,
-    ) -> Rows:
-        if not self._vectors.large:
-            return np.flatnonzero(allowed)
-        shared = self._shared(words)
         sharing = np.flatnonzero((shared > 0) & allowed)
         by_words = sharing[top(shared[sharing], count // 2)]
-        return np.union1d(by_words, self._vectors.shortlist(query.vector, count, allowed))
+        rows = np.concatenate([by_words, self._vectors.shortlist(query.vector, count, allowed)])
+        return np.concatenate([rows, self._before[rows], self._after[rows]])
 
     def _meaning(self, query: Query, rows: Rows) -> NDArray[np.float32]:
         # vecdot keeps to one thread, where a threaded matrix product can stall on a busy machine.
@@ -296,19 +292,19 @@ class Index:
         meaning: NDArray[np.float32] = (cosines - self.unrelated) / (1 - self.unrelated)
         return meaning
 
-    def _match(
-        self,
-        query: Query,
-        rows: Rows,
-        meaning: NDArray[Any],
-        words: list[tuple[Rows, NDArray[np.intc], float]],
-    ) -> NDArray[np.float32]:
-        whole = sum(rarity for *_, rarity in words) + (len(query.terms) - len(words)) * self._rarity(1)
-        return 0.8 * meaning + 0.2 / max(whole, 1e-9) * self._shared(words)[rows]
+    def _match(self, query: Query, rows: Rows, meaning: NDArray[Any]) -> NDArray[Any]:
+        """Mostly meaning, and partly the share of the query's terms that each of a few rows holds."""
+        shared, whole, wanted = np.zeros(len(rows)), 1e-9, rows.astype(np.intc)
+        for term in query.terms:
+            posting = self._postings.get(term)
+            whole += (rarity := self._rarity(len(posting[0]) if posting else 1))
+            if posting:
+                holders = np.frombuffer(posting[0], np.intc)
+                shared[holders.take(holders.searchsorted(wanted), mode="clip") == wanted] += rarity
+        matches: NDArray[Any] = 0.8 * meaning + 0.2 / whole * shared
+        return matches
 
-    def _in_context(
-        self, rows: Rows, meaning: NDArray[Any], words: list[tuple[Rows, NDArray[np.intc], float]]
-    ) -> NDArray[Any]:
+    def _in_context(self, rows: Rows, meaning: NDArray[Any], words: Words) -> NDArray[Any]:
         """Points for what each row and its neighbours share with the query."""
         before, after = self._before[rows], self._after[rows]
         window = np.stack([rows, before, self._before[before], after, self._after[after]])

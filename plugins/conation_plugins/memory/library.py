@@ -28,6 +28,9 @@ class Library:
 
     def __init__(self, host: Host) -> None:
         self.host = host
+        self.stored = host.telemetry.meter.create_counter(
+            "conation.memory.episodes", description="Episodes stored, by the commit gate's verdict"
+        )
         self._order, self._order_lock = 0, threading.Lock()
 
     def memories(self, tenant: str, user: str, versions: Versions | None = None) -> Memories | None:

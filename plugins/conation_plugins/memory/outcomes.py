@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,9 +44,11 @@ class Correction:
         for start in range(0, len(vectors), _BLOCK):
             rows = features(np.stack(vectors[start : start + _BLOCK]))
             errors = np.asarray(surprises[start : start + _BLOCK]) - rows @ self._weights
-            spread = rows @ self._covariance
+            # A few rows come between decisions, where a threaded matrix product can stall on a busy machine.
+            product = np.matmul if len(rows) > 4 else partial(np.einsum, "ij,jk")
+            spread = product(rows, self._covariance)
             gain = np.linalg.solve(sign * np.eye(len(rows)) + spread @ rows.T, spread)
-            self._covariance -= spread.T @ gain
+            self._covariance -= product(spread.T, gain)
             self._weights = self._weights + errors @ gain
             self.outcomes += sign * len(rows)
 

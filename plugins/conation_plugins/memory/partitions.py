@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from conation.decision import Memory
 from conation.errors import ConfigError
+from conation.runner import resolve
 
 MAX_PASSAGE_CHARACTERS = 4000
 
@@ -36,7 +37,7 @@ class Partition:
         if isinstance(self.namespace, str):
             raise ConfigError(f"partition: namespace is {self.namespace!r}. Give a tuple of labels.")
 
-    def search(self, name: str, query: str, tenant: str, user: str, count: int) -> list[Memory]:
+    async def search(self, name: str, query: str, tenant: str, user: str, count: int) -> list[Memory]:
         if hasattr(self.source, "invoke"):
             found = self.source.invoke(query, {"metadata": {"tenant": tenant, "user": user}})
         elif hasattr(self.source, "search"):
@@ -45,7 +46,7 @@ class Partition:
             # SQL stores match a namespace as a text prefix, which lets user "u1" see the items of "u10".
             found = [item for item in items if tuple(item.namespace[: len(labels)]) == labels]
         else:
-            found = self.source(query, tenant, user)
+            found = await resolve(self.source(query, tenant, user))
         found = [found] if isinstance(found, str) else list(found or ())
         return [memory for item in found[:count] if (memory := _as_memory(item, name)).text]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ HTML_SUFFIXES = (".html", ".htm")
 SUFFIXES = (".md", ".markdown", ".mdx", ".txt", *HTML_SUFFIXES)
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n\w[\w -]*:.*?\n---\n", re.DOTALL)
+_WHOLE_WORDS = re.compile(rf"\S.{{0,{PASSAGE_CHARACTERS - 1}}}(?!\S)|\S{{{PASSAGE_CHARACTERS}}}")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _HIDDEN = ["script", "style", "nav", "footer", "template", "noscript", "title", "svg"]
 _BLOCKS = ["p", "div", "section", "article", "ul", "ol", "dl", "table", "pre", "blockquote", "details"]
@@ -29,7 +29,7 @@ def read_passages(path: Path) -> list[tuple[str, str]]:
     if suffix in HTML_SUFFIXES:
         blocks = _html_blocks(path.read_bytes())
     else:
-        text = "\n".join(line.rstrip() for line in read_text(path).splitlines())
+        text = "\n".join(line.rstrip() for line in read_text(path).replace("\xa0", " ").splitlines())
         blocks = _paragraphs(text) if suffix == ".txt" else _markdown_blocks(text)
     passages: list[tuple[str, str]] = []
     headings: dict[int, str] = {}
@@ -57,7 +57,7 @@ def _pieces(paragraph: str) -> Iterator[str]:
             yield piece.strip()
             piece = ""
         if len(sentence) > PASSAGE_CHARACTERS:
-            yield from textwrap.wrap(sentence, PASSAGE_CHARACTERS, break_on_hyphens=False)
+            yield from (part.strip() for part in _WHOLE_WORDS.findall(sentence))
         else:
             piece += sentence
     if piece.strip():

@@ -31,6 +31,7 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
+from conation.runner import Runner, twins
 from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.exploration import Exploration, Sources, outcome_record
@@ -86,12 +87,15 @@ class MemoryPlugin(Plugin):
         self._upkeep = Upkeep(self._library, episodes=self._keeps_episodes)
         self._exploration = Exploration(self._library, self._upkeep, self._documents, self.settings.results)
         self._resting = Resting(self._library, self._upkeep)
-        self._vectors: dict[str, Any] = {}
         for name, source in self.settings.partitions.items():
             self.add_partition(name, source)
 
     def close(self) -> None:
         self._upkeep.close()
+
+    @property
+    def runner(self) -> Runner:
+        return self.host.runner
 
     @property
     def failures(self) -> list[Failure]:
@@ -107,7 +111,7 @@ class MemoryPlugin(Plugin):
         partition = source if isinstance(source, Partition) else Partition(source, **options)
         self._exploration.partitions = {**self._exploration.partitions, name: partition}
 
-    def search(
+    async def _search(
         self,
         query: str,
         *,
@@ -123,10 +127,14 @@ class MemoryPlugin(Plugin):
         if k < 1:
             raise InputError(f"k: got {k!r}. Give at least 1.")
         search = Search(self._query(query), k, deep, strict=False)
-        self._exploration.search(tenant, user, self._partitions(partitions), search)
+        names = self._partitions(partitions)
+        self._exploration.search_locally(tenant, user, names, search)
+        for name, partition in self._exploration.partitions.items():
+            if name in names:
+                await search.in_outside(name, partition, tenant, user)
         return search.results()[:k]
 
-    def episodes(self, *, user: str, tenant: str = "default") -> list[Episode]:
+    async def _episodes(self, *, user: str, tenant: str = "default") -> list[Episode]:
         """What a user has said, the oldest first, with the commit gate's verdicts."""
         check_names(user=user, tenant=tenant)
         self._upkeep.record((tenant, user))
@@ -148,7 +156,7 @@ class MemoryPlugin(Plugin):
             for entry, share in zip(entries, shares, strict=True)
         ]
 
-    def credit(self, ids: Iterable[str], *, user: str, tenant: str = "default") -> None:
+    async def _credit(self, ids: Iterable[str], *, user: str, tenant: str = "default") -> None:
         """Say that episodes proved useful, for example because a reply cited them. The gate trains on it."""
         check_names(user=user, tenant=tenant)
         ids, memories = sorted(ids), self._library.memories(tenant, user)
@@ -161,7 +169,7 @@ class MemoryPlugin(Plugin):
                 Collection(USES, tenant), use_record(_digest(user, *ids), memories, ids, user)
             )
 
-    def teach(
+    async def _teach(
         self, question: str, outcomes: Mapping[str, bool], *, user: str = "", tenant: str = "default"
     ) -> None:
         """Learn from a logged evaluation whether each way led to a good answer.
@@ -182,7 +190,7 @@ class MemoryPlugin(Plugin):
             )
         self.host.store.put(Collection(OUTCOMES, tenant), *records)
 
-    def rest(self, *, user: str, tenant: str = "default") -> dict[str, int]:
+    async def _rest(self, *, user: str, tenant: str = "default") -> dict[str, int]:
         """Reflect on a user's memories and wander through them all, now. It returns counts of what changed."""
         check_names(user=user, tenant=tenant)
         self._upkeep.serve((tenant, user))
@@ -200,7 +208,7 @@ class MemoryPlugin(Plugin):
         self._upkeep.serve((tenant, user))
         return dict(counts)
 
-    def flush(self, *, tenant: str = "default") -> list[Failure]:
+    async def _flush(self, *, tenant: str = "default") -> list[Failure]:
         """Do now what is waiting off the reply path, and return what failed.
 
         That includes what a crashed process left undone for the tenant's latest 1,000 sessions.
@@ -215,6 +223,13 @@ class MemoryPlugin(Plugin):
             ]
         return failures
 
+    search, asearch = twins(_search)
+    episodes, aepisodes = twins(_episodes)
+    credit, acredit = twins(_credit)
+    teach, ateach = twins(_teach)
+    rest, arest = twins(_rest)
+    flush, aflush = twins(_flush)
+
     @hookimpl
     def perceive(self, turn: Turn) -> Percept | None:
         seen = turn.observation
@@ -222,9 +237,10 @@ class MemoryPlugin(Plugin):
             return None, self._resting.inspect(turn), None
         sources = summary = None
         if seen.embedding is not None:
-            if len(self._vectors) > 256:  # left by decisions that were never committed
-                self._vectors.clear()
-            self._vectors[seen.id] = seen.embedding
+            vectors = self._exploration.vectors
+            if len(vectors) > 256:  # left by decisions that were never committed or performed
+                vectors.clear()
+            vectors[seen.id] = seen.embedding
             sources = self._exploration.sources(turn)
         # The step after a reflection has the new summary in its result.
         if seen.result is None and (
@@ -252,7 +268,8 @@ class MemoryPlugin(Plugin):
 
     @hookimpl
     def decided(self, decision: Decision) -> None:
-        vector, who = self._vectors.pop(decision.id, None), (decision.tenant, decision.user)
+        vectors, who = self._exploration.vectors, (decision.tenant, decision.user)
+        vector = vectors.get(decision.id) if decision.policy.inward else vectors.pop(decision.id, None)
         if decision.message and self._keeps_episodes:
             said = (
                 None
@@ -265,7 +282,9 @@ class MemoryPlugin(Plugin):
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
-        return (self._exploration if policy.action == "retrieve" else self._resting).perform(turn, policy)
+        if policy.action == "retrieve":
+            return self._exploration.perform(turn, policy)
+        return self._resting.perform(turn, policy)
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
@@ -289,6 +308,7 @@ class MemoryPlugin(Plugin):
     @hookimpl
     def forget(self, tenant: str, user: str) -> None:
         self._upkeep.drop((tenant, user))
+        self._exploration.vectors.clear()
 
     def _query(self, text: str) -> Query:
         return Query.of(text, self.host.embedder.query(text), self.host.clock())

@@ -30,6 +30,7 @@ HELPFUL = 0.3
 """The same for something that the user once said, or for whatever a retriever may return."""
 COVERED = 0.8
 """The prior chance that a retriever covers a request which matches no goal."""
+SURE_GOAL = 0.9
 NEGLIGIBLE = 0.005
 
 _ABOUT_SELF = re.compile(
@@ -55,10 +56,16 @@ class Lead(NamedTuple):
     """The chance that only a deep search finds it."""
     cost: float = 0.0
     """Of searching it, as a multiple of `costs.retrieve`. Local partitions share one search."""
+    answers: float = 0.0
+    """The chance that it matches so closely as to answer a question outright."""
 
 
 def relevance(match: float, midpoint: float = STRONG_MATCH) -> float:
     return 0.5 + 0.5 * math.tanh((match - midpoint) / 0.055)
+
+
+def lead_from(match: float, matters: float, midpoint: float = STRONG_MATCH) -> Lead:
+    return Lead(relevance(match, midpoint), matters, answers=relevance(match, midpoint + 0.08))
 
 
 def recollects(text: str) -> bool:
@@ -73,8 +80,8 @@ def about_self(text: str) -> bool:
 def fact_lead(memories: Memories, query: Query) -> Lead:
     hits = memories.index.closest(query, 1, Shelf.FACTS | Shelf.SUPERSEDED)
     personal = about_self(query.text) or recollects(query.text)
-    holds = relevance(hits[0].match, STRONG_MATCH + (-0.04 if personal else 0.07)) if hits else 0.0
-    return Lead(holds, NEEDED if personal or is_question(query.text) else HELPFUL / 2)
+    matters = NEEDED if personal or is_question(query.text) else HELPFUL / 2
+    return lead_from(hits[0].match if hits else 0.0, matters, STRONG_MATCH + (-0.04 if personal else 0.07))
 
 
 def episode_lead(
@@ -172,9 +179,14 @@ def as_act(way: Mapping[str, Any], unit_cost: float) -> Act:
     )
 
 
-def with_known(beliefs: Beliefs, known: float) -> Beliefs:
-    """Given the chance that a partition answers the request, move what no goal explains to `knowledge`."""
-    unsure = known * max(0.0, 1 - 2 * max(beliefs.goals.values(), default=0.0))
+def with_known(beliefs: Beliefs, known: float, rival: float) -> Beliefs:
+    """Move to `knowledge` what a partition explains better than the goals do.
+
+    `known` is the chance that one bears on the request, and `rival` that it answers it outright. The goals'
+    classifier has never seen the partitions, so a close match outweighs any goal that is not nearly certain.
+    """
+    top = max(beliefs.goals.values(), default=0.0)
+    unsure = max(known * (1 - 2 * top), rival * min((SURE_GOAL - top) / 0.05, 1.0), 0.0)
     moved = known * beliefs.none + unsure * (sum(beliefs.goals.values()) + beliefs.other)
     if moved < 1e-6:
         return beliefs

@@ -46,11 +46,11 @@ class Search:
     def in_index(self, index: Index) -> None:
         self._add(self._relevant(index.search(self.query, self.count, Shelf.DOCUMENTS)))
 
-    def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:
-        found = partition.search(name, self.query.text, tenant, user, self.count)
+    async def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:
+        found = await partition.search(name, self.query.text, tenant, user, self.count)
         if self.deep and found:
             # A second step, which looks for what the first result refers to.
-            onward = partition.search(
+            onward = await partition.search(
                 name, f"{self.query.text}\n{found[0].text[:300]}", tenant, user, self.count
             )
             found = _interleaved([found, onward])

@@ -48,7 +48,7 @@ def older_turns(log: Sequence[LoggedDecision], last: str | None, budget: int) ->
     by_id: Mapping[str | None, LoggedDecision] = {logged.decision.id: logged for logged in log}
     room, older, end = budget * RECENT_SHARE, list[str](), None
     while logged := by_id.get(last):
-        said = (logged.decision.message, logged.report and logged.report.reply)
+        said = (logged.decision.message, logged.report.reply if logged.report else None)
         lines = [side + words for side, words in zip(_SIDES, said, strict=True) if words]
         room -= sum(map(count_tokens, lines))
         if room < 0:
@@ -59,7 +59,7 @@ def older_turns(log: Sequence[LoggedDecision], last: str | None, budget: int) ->
 
 def extract(lines: Sequence[str], budget: int) -> str:
     """The sentences that tell most, in their own words and order, within the summary's share of the budget."""
-    parts = {}
+    parts: dict[str, tuple[str, str]] = {}
     for line in lines:
         side = _SIDES[line.startswith(_SIDES[1])]
         parts.update(

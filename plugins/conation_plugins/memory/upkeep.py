@@ -19,6 +19,8 @@ from conation_plugins.memory.library import Forgotten, Library
 QUIET_SECONDS = 1.0
 """Work waits until the engine has been quiet for this long, so that it does not slow a reply."""
 OVERDUE_SECONDS = 30.0
+CLOSING_SECONDS = 10.0
+"""How long `close` waits for a model that has not answered."""
 MAX_WAITING = 256
 """Messages of one user that are kept in memory. Any others are read from the log and embedded again."""
 
@@ -101,7 +103,7 @@ class Upkeep:
         """Stop, and store the waiting episodes. Jobs stay in the database for the next engine."""
         self._closed.set()
         if thread := self._thread:
-            thread.join()
+            thread.join(CLOSING_SECONDS)
         for who in list(self.waiting):
             try:
                 self.record(who)

@@ -53,7 +53,7 @@ class VectorTable:
 
     @property
     def large(self) -> bool:
-        return self.size * self._rows.shape[1] > EXACT_LIMIT
+        return self.size * len(self._centre) > EXACT_LIMIT
 
     @property
     def nbytes(self) -> int:

@@ -18,16 +18,23 @@ STOP_WORDS = frozenset(
     )
 )
 TIME_WORDS = re.compile(
-    r"\b(?:yesterday|tomorrow|tonight|ago|last|next|recently|week(?:end|s)?|months?|years?|\w+day|\d{4})\b"
+    r"\b(?:tomorrow|tonight|ago|last|next|recently|week(?:end|s)?|months?|years?|\d{4}"
+    r"|(?:to|yester|mon|tues|wednes|thurs|fri|satur|sun)day)\b"
 )
 QUESTION = re.compile(
     r"\W*(?:wh(?:at|o|om|ose|en|ere|y|ich)|how|is|are|was|were|do|does|did|can|could|should|would|will"
     r"|tell me|remind me|explain)\b",
     re.IGNORECASE,
 )
+_LATER_QUESTION = re.compile(
+    r"[,.;] (?:wh(?:at|en|ere|y)|how(?: \w+)?) (?:do|does|is|are|can|should)\b", re.I
+)
 SELF = re.compile(r"\b(?:i|my|me|mine|we|our|us)\b", re.IGNORECASE)
 _REQUEST = re.compile(
     r"\b(?:please|help|need|want|would like|i'd like|(?:can|could) you|tell me|how)\b", re.IGNORECASE
+)
+_POLITE_ORDER = re.compile(
+    r"\b(?:can|could|would|will) you (?!(?:please )?(?:tell|explain|remind))", re.IGNORECASE
 )
 _SPEAKER = re.compile(r"(?:[\[(][^\])]{0,60}[\])]\s*)?([^\W\d][\w.'-]{0,30})(?: [A-Z][\w.'-]{0,30})?:\s+")
 # Chinese and Japanese put no spaces between words, so each of their characters is a term.
@@ -59,7 +66,12 @@ def split_speaker(text: str) -> tuple[str, str]:
 
 
 def is_question(text: str) -> bool:
-    return "?" in text or QUESTION.match(text) is not None
+    return bool("?" in text or QUESTION.match(text) or _LATER_QUESTION.search(text))
+
+
+def seeks_information(text: str) -> bool:
+    """Whether a message is a question, other than a polite order such as "can you cancel it?"."""
+    return is_question(text) and not _POLITE_ORDER.search(text)
 
 
 def only_asks(text: str) -> bool:

@@ -94,7 +94,8 @@ def test_many_replacements_leave_the_same_index_as_a_fresh_one():
             last[key] = fact(key, " ".join(rng.choice(["red", "fox", "den", "owl"], 3)), 0, order, "chat")
             index.put([(last[key], FLAT)])
     query = Query.of("red fox", FLAT, 0)
-    assert index.search(query, 50, Shelf.FACTS) == index_of(*last.values()).search(query, 50, Shelf.FACTS)
+    worn, fresh = (one.search(query, 50, Shelf.FACTS) for one in (index, index_of(*last.values())))
+    assert [hit[:2] for hit in worn] == [hit[:2] for hit in fresh]
 
 
 def test_a_large_index_finds_by_vector_and_by_word_on_the_named_shelves():

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -91,6 +92,16 @@ def test_episodes_can_be_turned_off(make_engine, config):
     engine.decide("I keep bees", session="s", user="u1")
     engine.tick()
     assert engine.recall("bees", user="u1") == []
+
+
+def test_episodes_reach_another_engine_without_a_flush(make_engine, monkeypatch):
+    monkeypatch.setattr("conation_plugins.memory.upkeep.QUIET_SECONDS", 0.02)
+    one, other = make_engine(), make_engine()
+    one.decide("I keep bees", session="s", user="u1")
+    deadline = time.monotonic() + 20
+    while not (found := other.recall("bees", user="u1")) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert [memory.text for memory in found] == ["I keep bees"]
 
 
 def test_threads_remember_and_recall_at_once(make_engine):

@@ -4,7 +4,10 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.store.memory import InMemoryStore
 
 from conation.errors import ConfigError, InputError
+from conation.plugin import Plugin, hookimpl
 from conation_plugins.memory import MemoryPlugin
+
+pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 REFUNDS = "Refunds reach your account in five working days."
 ASK_REFUNDS = "how long do refunds take?"
@@ -66,6 +69,18 @@ def test_a_goal_with_its_own_answer_and_small_talk_need_no_search(make_engine, f
     engine = make_engine({"knowledge": [folder], "goals": GOALS})
     assert first(engine, "I lost my card").policy.goal == "lost_card"
     assert first(engine, "thanks").policy.action == "answer"
+
+
+@pytest.mark.parametrize(("chance", "goal"), [(0.7, None), (0.99, "lost_card")])
+def test_a_close_passage_outweighs_a_goal_unless_that_is_nearly_certain(make_engine, folder, chance, goal):
+    class Classifier(Plugin):
+        @hookimpl
+        def classify(self):
+            return {"lost_card": chance}
+
+    engine = make_engine({"knowledge": [folder], "goals": GOALS}, plugins=[Classifier])
+    answer = engine.settle(first(engine, "when do branches open?"))
+    assert (answer.policy.action, answer.policy.goal) == ("answer", goal)
 
 
 def test_what_was_said_is_searched_only_from_another_session(make_engine):
@@ -134,12 +149,35 @@ def test_a_langgraph_store_is_searched_in_the_users_own_namespace(make_engine, e
         assert (answer.policy.action, texts(answer)) == ("answer", found)
 
 
-def test_a_retriever_that_fails_is_named_and_the_turn_ends_in_a_reply(make_engine):
-    engine = make_engine()
+def test_a_retriever_that_fails_is_named_and_the_other_results_stay(make_engine, folder):
+    engine = make_engine({"knowledge": [folder]})
     engine.plugin(MemoryPlugin).add_partition("wiki", lambda *_: 1 / 0)
-    decision = engine.perform(first(engine, ASK_REFUNDS))
-    assert not decision.policy.inward
-    assert [(failure.plugin, failure.hook) for failure in decision.failures] == [("memory", "perform")]
+    decision = engine.perform(first(engine, "when do branches open?"))
+    assert (decision.policy.action, texts(decision)) == ("answer", ["Branches open from 9 to 5 on weekdays."])
+    assert [(failure.plugin, failure.hook) for failure in decision.failures] == [("memory.wiki", "perform")]
+
+
+async def test_an_async_function_is_a_partition_and_a_deep_search_takes_two_steps(make_engine):
+    async def orders(query, tenant, user):
+        return ["Its courier is Swift"] if "Order 7" in query else [f"Order 7 belongs to {user}"]
+
+    engine = make_engine()
+    memory = engine.plugin(MemoryPlugin)
+    memory.add_partition("orders", orders)
+    assert texts(await engine.asettle(first(engine, "who brings my parcel?"))) == ["Order 7 belongs to u1"]
+    found = await memory.asearch("who brings my parcel?", user="u1", partitions=["orders"], deep=True)
+    assert [passage.text for passage in found] == ["Order 7 belongs to u1", "Its courier is Swift"]
+
+
+def test_procedures_are_a_partition(make_engine):
+    engine = make_engine({"goals": GOALS})
+    for number in range(6):
+        answer = engine.settle(first(engine, "I lost my card", f"s{number}"))
+        engine.report(answer, tools=["find_card", "freeze_card"])
+        engine.feedback(answer, success=True)
+    engine.tick()
+    (found,) = engine.plugin(MemoryPlugin).search("freezing cards", user="u2", partitions=["procedures"])
+    assert (found.partition, "freeze_card" in found.text) == ("procedures", True)
 
 
 def test_bad_partitions_are_refused(make_engine):
