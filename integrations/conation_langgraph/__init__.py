@@ -4,5 +4,15 @@ from conation_langgraph.chat import ChatState, chat_graph
 from conation_langgraph.goals import goals_from_tools
 from conation_langgraph.ordering import in_order
 from conation_langgraph.relay import Decisions, Relay, add_relay
+from conation_langgraph.tools import conation_tools
 
-__all__ = ["ChatState", "Decisions", "Relay", "add_relay", "chat_graph", "goals_from_tools", "in_order"]
+__all__ = [
+    "ChatState",
+    "Decisions",
+    "Relay",
+    "add_relay",
+    "chat_graph",
+    "conation_tools",
+    "goals_from_tools",
+    "in_order",
+]

@@ -113,7 +113,7 @@ class Writer:
 
     async def _write(self, turn: Progress, messages: Sequence[BaseMessage], run: Run) -> AIMessage:
         seen = [*self._preamble, *without_unanswered_calls(messages)]
-        with run.unstreamed() if self._guard.reviews_replies else nullcontext():
+        with run.backstage() if self._guard.reviews_replies else nullcontext():
             invoke = run.pick(self._model.invoke, self._model.ainvoke)
             reply = await invoke(build_prompt(self._engine, turn.decision, seen))
         rounds = sum(isinstance(message, AIMessage) for message in latest_turn(messages)[1])

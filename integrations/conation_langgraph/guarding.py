@@ -72,7 +72,7 @@ class Guard:
         return marked(result, needed_approval=True) if isinstance(result, ToolMessage) else result
 
     async def _refusal(self, output: str | ToolCall, run: Run, tenant: str) -> str | None:
-        with run.unstreamed():
+        with run.backstage():
             return await run.pick(self._engine.review, self._engine.areview)(output, tenant=tenant)
 
 

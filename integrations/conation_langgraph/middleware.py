@@ -34,7 +34,8 @@ from langchain.agents.middleware.types import (
     PrivateStateAttr,
 )
 
-Request, Response = ModelRequest[Any], ModelResponse[Any]
+Request = ModelRequest[Any]
+Response = ModelResponse[Any]
 
 
 class ConationState(AgentState[Any]):
@@ -123,7 +124,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         current = request.messages[: len(request.messages) - len(turn.superseded)]
         system, *messages = build_prompt(self._engine, turn.decision, [*own, *current])
         guided = request.override(system_message=cast(SystemMessage, system), messages=cast(Any, messages))
-        with run.unstreamed() if self._guard.reviews_replies else nullcontext():
+        with run.backstage() if self._guard.reviews_replies else nullcontext():
             return await handler(guided)
 
     async def _reviewed(self, response: Response, turn: Progress, run: Run) -> Response:

@@ -106,7 +106,7 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
     ) -> AsyncIterator[Any]:
         async with (
             self.gate.ahold(self._lock_name(config), isinstance(input, Command)),
-            aclosing(super().astream(input, config, **options)) as chunks,
+            aclosing(cast(Any, super().astream(input, config, **options))) as chunks,
         ):
             async for chunk in chunks:
                 yield chunk

@@ -168,7 +168,7 @@ class Relay:
         id = derived_id("reply", record["decisions"])
         # A dict, unlike a message, is not echoed to the token stream.
         added = [{"role": "user", "id": id, **message}]
-        return {self._key: added, "conation": {**record, "phase": "deciding"}}
+        return {self._key: added, "conation": {**record, "phase": "asked"}}
 
     async def _close(self, state: dict[str, Any], run: Run) -> dict[str, Any]:
         turn = await self._steering.load(run)

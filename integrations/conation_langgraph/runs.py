@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from langchain_core.callbacks import CallbackManager
+from langchain_core.callbacks import BaseCallbackManager, CallbackManager
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER, TAG_NOSTREAM
 from langgraph.runtime import Runtime, get_runtime
+from opentelemetry import trace
 
 from conation import Engine
 from conation.arguments import check_names
@@ -68,6 +69,12 @@ class Run:
         return _name(self._configurable.get("thread_id"))
 
     @property
+    def user(self) -> str | None:
+        """Whoever LangGraph Server has authenticated, or else whoever the host names."""
+        signed_in = self.runtime.server_info and self.runtime.server_info.user
+        return signed_in.identity if signed_in else _name(self.setting("user", "user_id"))
+
+    @property
     def checkpointed(self) -> bool:
         """Whether the state lasts until the next turn. A subgraph whose namespace holds a task id starts afresh."""
         parents = self._configurable.get("checkpoint_ns", "").rpartition("|")[0]
@@ -75,9 +82,7 @@ class Run:
 
     def caller(self, first_message_id: str | None = None, resumed: Caller | None = None) -> Caller:
         """Without a user, a conversation is a user of its own. `resumed` fills in what a resume leaves out."""
-        signed_in = self.runtime.server_info and self.runtime.server_info.user
-        user = signed_in.identity if signed_in else _name(self.setting("user", "user_id"))
-        tenant = _name(self.setting("tenant", "tenant_id"))
+        user, tenant = self.user, _name(self.setting("tenant", "tenant_id"))
         session = self.thread
         if session is None:
             # A short id, such as "1", may open many people's conversations.
@@ -92,24 +97,37 @@ class Run:
 
     def read(self, key: str) -> Any:
         """A key of the graph's state, even if the running node's schema leaves it out."""
-        return self._configurable["__pregel_read"]([key]).get(key)
+        try:
+            return self._configurable["__pregel_read"]([key]).get(key)
+        except KeyError:  # outside a graph, or in one without the key
+            return None
 
     @contextmanager
-    def unstreamed(self) -> Iterator[None]:
-        """Keep the tokens of every model called inside out of the `messages` stream."""
+    def backstage(self) -> Iterator[None]:
+        """For work that the user must not see: its tokens stay out of the stream, and its spans in the trace."""
         callbacks = self.config.get("callbacks")
-        if not getattr(callbacks, "handlers", callbacks):
+        if not isinstance(callbacks, BaseCallbackManager) or not callbacks.handlers:
             yield
             return
         hidden = CallbackManager.configure(callbacks, inheritable_tags=[TAG_NOSTREAM])
         token = var_child_runnable_config.set({**self.config, "callbacks": hidden})
         try:
-            yield
+            with _under_node_span(callbacks):
+                yield
         finally:
             var_child_runnable_config.reset(token)
 
 
-def _name(value: Any) -> Any:
+def _under_node_span(callbacks: BaseCallbackManager) -> AbstractContextManager[Any]:
+    """OpenInference gives each node a span, but does not make it the current one."""
+    for handler in callbacks.handlers:
+        if type(handler).__name__ == "OpenInferenceTracer":
+            span = cast(Any, handler).get_span(callbacks.parent_run_id) or trace.get_current_span()
+            return trace.use_span(span, record_exception=False, set_status_on_exception=False)
+    return nullcontext()
+
+
+def _name(value: str | int | uuid.UUID | None) -> str | None:
     return str(value) if isinstance(value, int | uuid.UUID) else value
 
 

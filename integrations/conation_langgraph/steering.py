@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.errors import GraphBubbleUp
 
 from conation import ConationError, Decision, Engine, Result, ToolUse
@@ -16,7 +17,7 @@ from conation.replies import stock_reply
 from conation.turns import derived_id
 from conation_langgraph.guarding import marks, tools_used
 from conation_langgraph.idle import Ticker
-from conation_langgraph.prompts import build_prompt, count_tokens
+from conation_langgraph.prompts import build_prompt
 from conation_langgraph.runs import Caller, Run
 from conation_langgraph.transcript import is_from_user, last_reply, latest_turn, questions_in_a_row, text_of
 
@@ -38,7 +39,8 @@ class TurnRecord(TypedDict):
     """The conversation's state before this turn, for an edit to start from."""
     state: dict[str, Any]
     decisions: list[str]
-    phase: Literal["deciding", "performing", "replying", "done"]
+    phase: Literal["deciding", "performing", "replying", "done", "asked"]
+    """`asked` is done, with the reply to an interrupt on its way."""
     tools: dict[str, dict[str, Any]]
 
 
@@ -103,15 +105,18 @@ class Steering:
         message, after = latest_turn(messages)
         earlier: TurnRecord | None = run.read("conation")
         digest = derived_id(ascii(message and (message.content, message.additional_kwargs.get("option"))))
-        same = earlier is not None and (message is None or message.id == earlier["message"])
-        caller = self._caller(messages, run, earlier, same)
-        if earlier and same and (message is None or digest == earlier["digest"]):
-            resumed = await self.load(run) if earlier["decisions"] or earlier["phase"] != "done" else None
-            if resumed is not None and (message is not None or earlier["phase"] != "done"):
-                resumed.record["tools"] = earlier["tools"] | tools_used(after, self._approvals)
-                return resumed
-        again = same and message is not None and message.id is not None
-        before = {} if not earlier else earlier["before"] if again else earlier["state"]
+        same = earlier is not None and _started(earlier, message)
+        unchanged = earlier is not None and same and (message is None or digest == earlier["digest"])
+        caller = self._caller(messages, run, earlier, unchanged)
+        known = await self.load(run) if earlier and (same or earlier["phase"] == "replying") else None
+        if known and not same:  # the graph came round to a new message without ending
+            await self.finish(known, messages[: len(messages) - len(after) - 1], run)
+        elif known and unchanged:
+            failed = known.record["phase"] == "done" and not known.record["decisions"]
+            if not failed:
+                known.record["tools"] = known.record["tools"] | tools_used(after, self._approvals)
+                return known
+        before = {} if not earlier else earlier["before" if same else "state"]
         record = TurnRecord(
             version=1,
             tenant=caller.tenant,
@@ -125,7 +130,7 @@ class Steering:
             phase="deciding",
             tools={},
         )
-        turn = Progress(record, superseded=after if again and not self.engine.config.shadow else ())
+        turn = Progress(record, superseded=after if same and not self.engine.config.shadow else ())
         if message is None or not (text_of(message).strip() or "option" in message.additional_kwargs):
             turn.fallback = self.engine.config.replies.empty
         else:
@@ -153,13 +158,13 @@ class Steering:
         reply = last_reply(after)
         tools = turn.record["tools"] | tools_used(after, self._approvals)
         try:
-            with run.unstreamed():
+            with run.backstage():
                 await run.pick(self.engine.report, self.engine.areport)(
                     decision,
                     reply=text_of(reply) if reply else "",
                     tools=[ToolUse(**tool) for tool in tools.values()],
                     refusals=sum(marks(message).get("refused", False) for message in after),
-                    context_tokens=count_tokens(build_prompt(self.engine, decision, messages)),
+                    context_tokens=count_tokens_approximately(build_prompt(self.engine, decision, messages)),
                 )
         except Exception as error:
             _log("The turn could not be reported", error)
@@ -167,7 +172,7 @@ class Steering:
             self._ticker.note_turn()
 
     def _caller(
-        self, messages: Sequence[BaseMessage], run: Run, earlier: TurnRecord | None, same: bool
+        self, messages: Sequence[BaseMessage], run: Run, earlier: TurnRecord | None, resumed: bool
     ) -> Caller:
         first = next((message.id for message in messages if is_from_user(message)), None)
         if not earlier:
@@ -176,7 +181,7 @@ class Steering:
         if run.thread is None:
             return owner
         # A new message must name its user again. One that a resume brought need not.
-        caller = run.caller(first, owner if same or earlier["phase"] == "deciding" else None)
+        caller = run.caller(first, owner if resumed or earlier["phase"] == "asked" else None)
         if (caller.tenant, caller.user) != (owner.tenant, owner.user) and caller.session == owner.session:
             raise OwnershipError(
                 f"thread_id: {caller.session!r} belongs to another user or tenant. "
@@ -188,7 +193,7 @@ class Steering:
         self, message: BaseMessage, messages: Sequence[BaseMessage], record: TurnRecord, run: Run
     ) -> Decision:
         engine, extra = self.engine, run.setting("conation") or {}
-        who: dict[str, Any] = {name: record[name] for name in ("tenant", "user", "session")}  # type: ignore[literal-required]
+        who: dict[str, Any] = {name: record[name] for name in ("tenant", "user", "session")}
         without = [*self._without, *extra.get("without", ())]
         # With no thread and no ids, the transcript is the only trace of the questions already asked.
         if run.thread is None and questions_in_a_row(messages) >= engine.config.limits.questions:
@@ -209,7 +214,7 @@ class Steering:
 
     async def _take(self, turn: Progress, deciding: Awaitable[Decision], run: Run) -> None:
         try:
-            with run.unstreamed():
+            with run.backstage():
                 decision = await deciding
         except (OwnershipError, GraphBubbleUp):
             raise
@@ -235,6 +240,13 @@ def describe(decision: Decision) -> dict[str, Any]:
     policy = decision.policy
     choices = decision.state.question.choices if decision.state.question else []
     return {"decision": decision.id, "action": policy.action, "goal": policy.goal, "options": list(choices)}
+
+
+def _started(record: TurnRecord, message: BaseMessage | None) -> bool:
+    """Whether this message started the turn. One without an id, or summarised away, can only continue it."""
+    if message is None or message.id is None:
+        return record["phase"] not in ("done", "asked") and (message is None or record["message"] is None)
+    return message.id == record["message"]
 
 
 def _log(what: str, error: Exception) -> None:

@@ -1,0 +1,64 @@
+import shutil
+
+import pytest
+from langchain.agents import create_agent
+from langgraph.checkpoint.memory import InMemorySaver
+
+from conation import Engine
+from conation_langgraph import chat_graph
+from conation_langgraph.middleware import ConationMiddleware
+from tests.langgraph.support import GOALS, Classifier, Driver, ScriptedModel, own_graph
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory, embedder):
+    """An empty database to copy, which is quicker than migrating one for each test."""
+    path = tmp_path_factory.mktemp("template") / "conation.db"
+    Engine({"database": f"sqlite:///{path}"}, embedder=embedder).close()
+    return path
+
+
+@pytest.fixture
+def database_url(request, tmp_path, migrated):
+    """SQLite alone, unless a test asks for PostgreSQL: only the locks differ between them here."""
+    if getattr(request, "param", None) == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return f"sqlite:///{shutil.copy(migrated, tmp_path)}"
+
+
+@pytest.fixture
+def bank(make_engine):
+    def make(config=None, plugins=(), **options):
+        return make_engine({"goals": GOALS, **(config or {})}, plugins=[Classifier, *plugins], **options)
+
+    return make
+
+
+@pytest.fixture
+def engine(bank):
+    return bank()
+
+
+@pytest.fixture
+def model():
+    return ScriptedModel()
+
+
+@pytest.fixture(params=["sync", "async"])
+def driver(request):
+    return Driver(request.param == "async")
+
+
+@pytest.fixture(params=["relay", "chat_graph", "middleware"])
+def build(request):
+    """Each of the three ways to put the engine in a graph."""
+
+    def make(engine, model, checkpointer=InMemorySaver, **options):
+        saver = checkpointer() if callable(checkpointer) else checkpointer
+        if request.param == "relay":
+            return own_graph(engine, model, saver, **options)
+        if request.param == "chat_graph":
+            return chat_graph(engine, model, checkpointer=saver, **options)
+        return create_agent(model, middleware=[ConationMiddleware(engine, **options)], checkpointer=saver)
+
+    return make

@@ -1,0 +1,126 @@
+"""An agent, a model and a driver that the graph tests share."""
+
+import asyncio
+import json
+import re
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langgraph.graph import START, MessagesState, StateGraph
+
+from conation.hooks import hookimpl
+from conation.plugin import Plugin
+from conation_langgraph import add_relay
+
+LOST, VAGUE, FOREIGN = "I lost my card", "my card", "bake me a cake"
+GOALS = [
+    {"name": "lost_card", "examples": [LOST, "my card was stolen"], "answer": "Freeze it in the app."},
+    {
+        "name": "card_arrival",
+        "examples": ["my card has not arrived", "when will it come"],
+        "answer": "Five days.",
+    },
+]
+NO_REFUNDS = {
+    "soul": {"guardrails": [{"rule": "Promise no refund.", "phrases": ["full refund"], "tools": ["wipe"]}]}
+}
+
+
+class Classifier(Plugin):
+    """Fixed probabilities for three messages, so that the tests do not hang on the goals' calibration."""
+
+    name = "fixed"
+
+    @hookimpl
+    def classify(self, turn):
+        text = turn.observation.text
+        if text.startswith(LOST):
+            return {"lost_card": 0.999, "card_arrival": 0.001}
+        return {VAGUE: {"lost_card": 0.5, "card_arrival": 0.5}, FOREIGN: {None: 1.0}}.get(text)
+
+
+class ScriptedModel(BaseChatModel):
+    """Gives its replies in turn, and the last one for ever. A reply may be a function of the prompt."""
+
+    replies: list = ["Here is my answer."]
+    prompts: list = []
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _next(self, messages):
+        reply = self.replies[min(len(self.prompts), len(self.replies) - 1)]
+        self.prompts.append(messages)
+        reply = reply(messages) if callable(reply) else reply
+        return AIMessage(reply) if isinstance(reply, str) else reply.model_copy()
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        return ChatResult(generations=[ChatGeneration(message=self._next(messages))])
+
+    def _stream(self, messages, stop=None, run_manager=None, **options):
+        reply = self._next(messages)
+        for word in re.findall(r"\S+\s*", reply.text):
+            yield ChatGenerationChunk(message=AIMessageChunk(word))
+        chunks = [{**c, "args": json.dumps(c["args"]), "index": i} for i, c in enumerate(reply.tool_calls)]
+        yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=chunks))
+
+
+def calls(*names, **arguments):
+    return AIMessage("", tool_calls=[{"name": n, "args": arguments, "id": f"call-{n}"} for n in names])
+
+
+def own_graph(engine, model, checkpointer=None, **options):
+    """A plain bot that has gained the relay."""
+    builder = StateGraph(MessagesState)
+    builder.add_node("bot", lambda state: {"messages": [model.invoke(relay.prompt(state["messages"]))]})
+    builder.add_edge(START, "bot")
+    relay = add_relay(builder, engine, {"answer": "bot"}, **options)
+    return builder.compile(checkpointer)
+
+
+def thread(id="t", user="ann", **more):
+    return {"configurable": {"thread_id": id, "user": user, **more}}
+
+
+def says(text, id=None, **fields):
+    return {"messages": [HumanMessage(text, id=id, **fields)]}
+
+
+class Driver:
+    """Runs a graph through its sync or its async calls."""
+
+    def __init__(self, asynchronous):
+        self.asynchronous = asynchronous
+
+    def invoke(self, graph, input, config=None, **options):
+        if self.asynchronous:
+            return asyncio.run(graph.ainvoke(input, config, **options))
+        return graph.invoke(input, config, **options)
+
+    def say(self, graph, text, config=None, id=None):
+        """The last message after a turn."""
+        return self.invoke(graph, says(text, id), config or thread())["messages"][-1]
+
+    def stream(self, graph, input, mode, config=None):
+        async def gather():
+            return [chunk async for chunk in graph.astream(input, config or thread(), stream_mode=mode)]
+
+        if self.asynchronous:
+            return asyncio.run(gather())
+        return list(graph.stream(input, config or thread(), stream_mode=mode))
+
+    def tokens(self, graph, input):
+        return [chunk.text for chunk, _ in self.stream(graph, input, "messages") if chunk.text]
+
+
+def actions(engine, **who):
+    return [logged.decision.policy.action for logged in engine.history(**who)]
+
+
+def texts(messages):
+    return [message.text for message in messages]

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+)
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from conation_langgraph.middleware import ConationMiddleware
+from tests.langgraph.support import LOST, NO_REFUNDS, VAGUE, ScriptedModel, actions, calls, says, thread
+
+EMAIL = "ann@example.com"
+
+
+@pytest.fixture(params=["first", "last"])
+def agent(request):
+    """An agent with Conation on either side of another middleware."""
+
+    def make(engine, model, other, tools=(), **options):
+        both = [ConationMiddleware(engine, **options), other]
+        ordered = both if request.param == "first" else both[::-1]
+        return create_agent(model, tools, middleware=ordered, checkpointer=InMemorySaver())
+
+    return make
+
+
+def look_up():
+    """Look up the card."""
+    return "Active."
+
+
+def test_it_decides_once_a_turn_and_keeps_the_agents_prompt(engine, driver):
+    model = ScriptedModel(replies=[calls("look_up"), "Done."])
+    graph = create_agent(model, [look_up], system_prompt="Be brief.", middleware=[ConationMiddleware(engine)])
+    state = driver.invoke(graph, says(LOST))
+    assert set(state) == {"messages", "conation_decisions"}
+    (logged,) = engine.history()
+    assert state["conation_decisions"] == [logged.decision]
+    assert ([use.name for use in logged.report.tools], logged.report.reply) == (["look_up"], "Done.")
+    assert all(prompt[0].text.startswith("Be brief.\n\nYou are") for prompt in model.prompts)
+
+
+def test_it_stores_only_redacted_text(agent, engine, driver):
+    model = ScriptedModel(replies=[f"I wrote to {EMAIL}."])
+    graph = agent(engine, model, PIIMiddleware("email", apply_to_output=True))
+    driver.say(graph, f"{LOST}, write to {EMAIL}")
+    driver.say(graph, f"{EMAIL} is about {VAGUE}")
+    stored = json.dumps(engine.export(user="ann"))
+    assert engine.history()[0].report.reply == "I wrote to [REDACTED_EMAIL]."
+    assert EMAIL not in stored + repr(graph.get_state(thread()).values)
+
+
+def test_a_summary_is_not_taken_for_the_users_message(agent, engine, driver):
+    summariser = SummarizationMiddleware(
+        ScriptedModel(replies=["They lost a card."]), trigger=("messages", 3), keep=("messages", 1)
+    )
+    model = ScriptedModel(replies=[calls("look_up"), calls("look_up"), "Done."])
+    graph = agent(engine, model, summariser, [look_up])
+    assert [driver.say(graph, LOST).text for _ in range(2)] == ["Done.", "Done."]
+    assert LOST not in [message.text for message in model.prompts[2]]
+    first, second = engine.history()
+    assert (first.decision.message, second.decision.message) == (LOST, LOST)
+    assert (len(first.report.tools), first.report.reply, second.report.tools) == (2, "Done.", [])
+
+
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_it_never_bypasses_an_approval(agent, engine, driver, verdict):
+    def freeze():
+        """Freeze the card."""
+        ran.append(True)
+
+    ran, model = [], ScriptedModel(replies=[calls("freeze"), "Done."])
+    graph = agent(engine, model, HumanInTheLoopMiddleware({"freeze": True}), [freeze], approvals=["freeze"])
+    assert "__interrupt__" in driver.invoke(graph, says(LOST), thread())
+    assert ran == []
+    driver.invoke(
+        graph, Command(resume={"decisions": [{"type": verdict}]}), {"configurable": {"thread_id": "t"}}
+    )
+    (logged,) = engine.history(user="ann")
+    (use,) = logged.report.tools
+    assert (bool(ran), use.success, use.needed_approval) == (verdict == "approve", verdict == "approve", True)
+
+
+def test_a_retried_model_call_is_one_decision(agent, engine):
+    def fail(_):
+        raise ConnectionError
+
+    graph = agent(engine, ScriptedModel(replies=[fail, "Done."]), ModelRetryMiddleware(initial_delay=0))
+    assert graph.invoke(says(LOST), thread())["messages"][-1].text == "Done."
+    assert actions(engine) == ["answer"]
+
+
+def test_guardrails_stop_a_tool_and_hold_back_tokens(bank, driver):
+    def wipe():
+        """Wipe the account."""
+        pytest.fail("A forbidden tool ran.")
+
+    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=[calls("wipe"), "Have a full refund."])
+    graph = create_agent(model, [wipe], middleware=[ConationMiddleware(engine)])
+    assert driver.tokens(graph, says(LOST))[1:] == [engine.config.replies.refused]
+    assert engine.history()[0].report.refusals == 2
