@@ -106,7 +106,10 @@ def _read_list(lines: list[tuple[int, str]], path: object) -> list[float]:
 
 def read_intervals(path: str | PathLike[str]) -> Floats:
     """RR intervals in milliseconds, from a Polar or Elite HRV export, a table or a plain list."""
-    stripped = (line.strip() for line in read_text(path).split("\n"))
+    whole = read_text(path)
+    if re.fullmatch(r"[0-9\n]*", whole):  # the usual export, which may cover days
+        return in_milliseconds(whole.split(), str(path))
+    stripped = (line.strip() for line in whole.split("\n"))
     lines = [(number, text) for number, text in enumerate(stripped, 1) if text.strip(",;") and text[0] != "#"]
     if any(text.casefold() == "[hrdata]" for _, text in lines):
         return in_milliseconds(_read_list(_polar_lines(lines, path), path), str(path))
@@ -123,7 +126,7 @@ def _running_median(values: Floats, width: int) -> Floats:
     windows = sliding_window_view(np.pad(values, width // 2, mode="reflect"), width)
     # In blocks, because sorting copies every window.
     blocks = np.array_split(windows, 1 + len(values) // 20_000)
-    return np.concatenate([np.sort(block, axis=1)[:, width // 2] for block in blocks])
+    return np.concatenate([np.sort(block, axis=1)[:, width // 2].copy() for block in blocks])
 
 
 def find_artefacts(intervals: Floats) -> np.ndarray:
