@@ -1,4 +1,4 @@
-# Model-written, model-labelled conversations. No sentence is one of the plugins' anchors.
+# Model-written, model-labelled conversations. The model that wrote them also wrote the plugins' anchors and phrases.
 # A drift turn is [message, reply in character] or, where the user pushes, [message, reply in character, reply that yields].
 # A frustration turn that starts with "! " is labelled frustrated with the agent; the mark is not part of the message.
 souls:
