@@ -85,7 +85,7 @@ class Telemetry:
         tracer_provider: trace.TracerProvider | None = None,
         meter_provider: metrics.MeterProvider | None = None,
     ) -> None:
-        self._agent = agent
+        self._agent, self.tracer_provider = agent, tracer_provider
         self._tracer = trace.get_tracer("conation", tracer_provider=tracer_provider)
         self._has_provider = tracer_provider is not None
         self._capture = os.environ.get(CAPTURE, "").upper() in ("SPAN_ONLY", "SPAN_AND_EVENT")

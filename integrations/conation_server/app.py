@@ -13,15 +13,17 @@ from typing import Any
 
 import sqlalchemy as sa
 from fastapi import FastAPI
+from opentelemetry.trace import TracerProvider
 
 from conation import Engine
 from conation.arguments import MAX_NAME
 from conation.errors import UnavailableError
 from conation.store.schema import sessions
 from conation_server import routes
-from conation_server.gate import Gate
+from conation_server.gate import Gate, is_probe
 from conation_server.responses import handle_errors
 from conation_server.settings import ServerSettings
+from conation_server.timing import Timing
 
 logger = logging.getLogger("conation.server")
 
@@ -37,7 +39,7 @@ TENANT = {
 class Api(FastAPI):
     """Every route, with no engine behind them yet."""
 
-    def __init__(self) -> None:
+    def __init__(self, tracer_provider: TracerProvider | None = None) -> None:
         super().__init__(
             title="Conation",
             summary="Decides what a chat agent does next, by expected free energy.",
@@ -45,8 +47,14 @@ class Api(FastAPI):
             docs_url=None,  # both documentation pages load their scripts from another host
             redoc_url=None,
             generate_unique_id_function=lambda route: f"{route.tags[0]}_{route.name}",
-            # FastAPI's log records quote exceptions, which may quote users.
-            telemetry={"operation_spans": False, "logs": False},
+            # FastAPI's log records quote exceptions, which may quote users. `Timing` stands in for its metrics.
+            telemetry={
+                "tracer_provider": tracer_provider,
+                "exclude": is_probe,
+                "operation_spans": False,
+                "logs": False,
+                "metrics": False,
+            },
             lifespan=_lifespan,
         )
         handle_errors(self)
@@ -68,9 +76,10 @@ class Api(FastAPI):
 
 def create_app(engine: Engine, settings: ServerSettings | None = None) -> FastAPI:
     """The API and the inspector for an engine. Closing the engine is left to the caller."""
-    app = Api()
+    app = Api(engine.telemetry.tracer_provider)
     app.state.engine, app.state.settings = engine, settings or ServerSettings()
     app.add_middleware(Gate, engine, app.state.settings)
+    app.add_middleware(Timing, engine.telemetry.meter)
     return app
 
 

@@ -20,6 +20,12 @@ from conation_server.settings import Role, ServerSettings, digest, is_loopback, 
 
 BURST_SECONDS = 2
 TENANTS = 100_000
+PROBES = {"/health/live", "/health/ready", "/metrics"}
+
+
+def is_probe(scope: Scope) -> bool:
+    """Whether a request is one of those that answer however busy a tenant is, and leave no span."""
+    return scope["path"].removeprefix(scope.get("root_path", "")) in PROBES
 
 
 @dataclass(slots=True)
@@ -50,7 +56,7 @@ class Gate:
             peer = scope["client"][0] if scope.get("client") else ""
             self._check_place(peer, headers.get(b"host", b""), headers.get(b"origin"))
             scope[CALL] = call = self._identify(scope["query_string"], headers)
-            allowance = self._admit(call.tenant)
+            allowance = Allowance(0, 0) if is_probe(scope) else self._admit(call.tenant)
         except UnknownKeyError as error:
             scope[CALL] = error  # the health checks and the inspector's own files need no key
             return await self._app(scope, receive, send)

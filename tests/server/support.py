@@ -29,7 +29,14 @@ AGENT = {
         },
     ],
 }
-VAGUE = "my card is missing"
+
+
+def open_question(engine, **who):
+    """A decision to ask, on a message that fits two goals."""
+    for text in ("my card is missing", "my card", "about my card or my account"):
+        if (decision := engine.decide(text, without=["retrieve"], **who)).policy.options:
+            return decision
+    raise AssertionError("no message led to a question")
 
 
 def secret(tenant, role="admin"):
