@@ -3,6 +3,7 @@
 The memories are LoCoMo turns, repeated with a serial number and a perturbed vector to reach each size.
 """
 
+import gc
 import time
 from datetime import UTC, datetime
 
@@ -49,6 +50,7 @@ def time_size(size, lines, asked, embedder):
             memory_record(str(n), texts[n], vectors[n], "facts", START + n // 20 * 7200, n)
             for n in range(size)
         )
+        engine.remember(lines[0], user="u")
         engine.store.put(Collection(MEMORIES, "default", "u"), *records)
         (load,) = time_calls(lambda text: engine.recall(text, user="u"), asked[:1])
         recall = time_calls(lambda text: engine.recall(text, user="u"), asked)
@@ -86,6 +88,7 @@ def time_reflection(lines, embedder):
                 lines[0], session=user, user=user, affect={"load": 1}, without=["retrieve"]
             )
             assert decision.policy.action == "reflect"
+            gc.collect()  # what the set-up left behind
             start = time.perf_counter()
             engine.perform(decision)
             times.append((time.perf_counter() - start) * 1e3)

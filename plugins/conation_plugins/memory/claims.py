@@ -55,8 +55,9 @@ def _tidy(text: str) -> str:
 
 def gist(text: str) -> str:
     """What two copies of one statement share, whatever their case, emphasis and contractions."""
+    text = _tidy(text)
     for short, full in (("n't", " not"), ("'m", " am"), ("'re", " are"), ("'ve", " have")):
-        text = _tidy(text).replace(short, full)
+        text = text.replace(short, full)
     return " ".join(_EMPHASIS.sub(" ", text).split())
 
 

@@ -46,6 +46,7 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
             if cursor is not None and cursor.data["sequence"] >= batch[-1].sequence:
                 continue
             transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
+        library.memories(tenant, user)  # so that no reply has to wait for the view to catch up
         for name, count in Counter(record.data["verdict"] for record in records).items():
             library.stored.add(count, {"verdict": name})
 

@@ -15,7 +15,7 @@ from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.index import Entry, Index, Query, Shelf, new_index
 from conation_plugins.memory.library import Library
-from conation_plugins.memory.memories import Memories
+from conation_plugins.memory.memories import HAS_FACTS, Memories
 from conation_plugins.memory.outcomes import OUTCOMES, Outcomes
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.prospects import COVERED, DIRECT, NEEDED, NEGLIGIBLE, Lead
@@ -38,6 +38,7 @@ class Sources(NamedTuple):
     """What a turn may search."""
 
     memories: Memories | None
+    has_facts: bool
     outcomes: Outcomes | None
 
 
@@ -57,10 +58,21 @@ class Exploration:
             documents.refresh(wait=False)
         elif documents is not None and documents.due:
             self._upkeep.soon(documents.refresh)
-        memories = self._library.memories(seen.tenant, seen.user, turn.versions) if turn.versions else None
-        if memories or documents or self.partitions or self._upkeep.waiting.get((seen.tenant, seen.user)):
-            return Sources(memories, self._library.outcomes(seen.tenant, turn.versions))
-        return None
+        if not (
+            turn.versions
+            or documents
+            or self.partitions
+            or self._upkeep.waiting.get((seen.tenant, seen.user))
+        ):
+            return None
+        facts, text = turn.collection(HAS_FACTS) in turn.versions, (seen.text or "")[:MAX_QUESTION_CHARACTERS]
+        personal = prospects.about_self(text) or prospects.recollects(text)
+        if not (facts or personal or documents or self.partitions):
+            return None
+        memories = (
+            self._library.memories(seen.tenant, seen.user, turn.versions) if facts or personal else None
+        )
+        return Sources(memories, facts, self._library.outcomes(seen.tenant, turn.versions))
 
     def believe(self, turn: Turn, state: State, sources: Sources | None) -> Beliefs | None:
         seen = turn.observation
@@ -187,12 +199,12 @@ class Exploration:
             unexplained > 0.02 and prospects.recollects(text)
         )
         if seen.embedding is None or not (
-            personal or self._documents or self.partitions or (memories and memories.facts)
+            personal or self._documents or self.partitions or sources.has_facts
         ):
             return
         query = Query.of(text, seen.embedding, seen.now)
         leads = self.shared_leads(query, sources.outcomes)
-        if memories and memories.facts:
+        if memories and sources.has_facts:
             leads["facts"] = prospects.fact_lead(memories, query)
         if personal:
             seen_from = turn.conversation.turn - TURNS_IN_VIEW if "budget" in state else 0

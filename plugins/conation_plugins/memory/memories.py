@@ -19,6 +19,8 @@ from conation_plugins.memory.periods import named_period
 from conation_plugins.memory.words import only_asks
 
 MEMORIES = "memory.items"
+HAS_FACTS = "memory.facts"
+"""An empty collection. A turn's versions show whether it exists, without the memories being loaded."""
 CURSOR = "cursor"
 FORMAT = 1
 
@@ -26,6 +28,7 @@ LIVE = Shelf.FACTS | Shelf.EPISODES
 STRONG_MATCH = 0.33
 """The match at which an entry is as likely as not to bear on a query."""
 WEAK_MATCH = 0.23
+UNRELATED = 0.12
 ASKING_PENALTY = 6.0
 """Points off an episode that only asks, and so best matches the same question. Only deep search shows it."""
 
@@ -73,7 +76,6 @@ class Memories:
         self.index = index
         self.cursor = 0
         """The last decision in the log that has been made an episode."""
-        self.facts = 0
         self.flagged: set[str] = set()
         """Outliers that await a revote."""
         self.unlinked: dict[str, None] = {}
@@ -142,7 +144,7 @@ class Memories:
             elif not informs(entry):
                 if not shelves & Shelf.ARCHIVE:
                     continue
-                hit = Hit(entry, hit.score - ASKING_PENALTY, min(hit.match, WEAK_MATCH / 2))
+                hit = Hit(entry, hit.score - ASKING_PENALTY, min(hit.match, UNRELATED))
             hits.setdefault(entry.key, hit)
         ranked = sorted(hits.values(), key=lambda hit: -hit.score)[:count]
         return self._follow_links(ranked)[:count]
@@ -150,7 +152,7 @@ class Memories:
     def _follow_links(self, ranked: list[Hit]) -> list[Hit]:
         # On long conversations, letting a link push out a result with merit of its own lowered recall.
         keep = len(ranked)
-        while keep and ranked[keep - 1].match < WEAK_MATCH and ranked[keep - 1].score < ranked[0].score * 0.6:
+        while keep and ranked[keep - 1].match < UNRELATED and ranked[keep - 1].score < ranked[0].score / 2:
             keep -= 1
         hits = {hit.entry.key: hit for hit in ranked[:keep]}
         for seed in ranked[: min(keep, 3)] if keep < len(ranked) else ():
@@ -166,7 +168,6 @@ class Memories:
 
     def _enter(self, record: Record) -> Entry:
         key, data = record.key[2:], {**record.data, "note": {}}
-        self.facts += data["partition"] == "facts"
         self.unlinked[key] = None
         self.unsorted.append(key)
         if data.get("outlier"):

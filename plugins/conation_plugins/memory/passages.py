@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 PASSAGE_CHARACTERS = 800
@@ -87,22 +88,24 @@ def _markdown_blocks(text: str) -> Iterator[Block]:
 
 
 def _html_blocks(markup: bytes | str) -> Iterator[Block]:
+    for (_, name), parts in groupby(_html_parts(markup), key=lambda part: part[0]):
+        lines = "".join(text for _, text in parts).split("\n")
+        if text := "\n".join(filter(None, (" ".join(line.split()) for line in lines))):
+            yield int(name[1]) if name in _HEADINGS else 0, text
+
+
+def _html_parts(markup: bytes | str) -> Iterator[tuple[tuple[int, str], str]]:
+    """Each visible run of text, after the identity and name of the innermost block that holds it."""
     from bs4 import BeautifulSoup
+    from bs4.element import NavigableString, Tag
 
     page = BeautifulSoup(markup, "html.parser")
-    for tag in page(_HIDDEN):
-        tag.extract()
-    # Control characters mark the structure, as the page's own white space means nothing.
-    for tag in page([*_HEADINGS, *_BLOCKS, *_LINES, "td", "th"]):
-        if tag.name in _HEADINGS:
-            opening, closing = f"\x01\x03{tag.name[1]}", "\x01"
-        else:
-            opening, closing = (
-                ("\x01", "\x01") if tag.name in _BLOCKS else ("\x02" * (tag.name in _LINES), " ")
-            )
-        tag.insert(0, opening)
-        tag.append(closing)
-    for block in page.get_text().split("\x01"):
-        text = "\n".join(filter(None, (" ".join(line.split()) for line in block.split("\x02"))))
-        heading = re.match(r"\x03([1-6])", text)
-        yield (int(heading[1]), text[2:].strip()) if heading else (0, text)
+    blocks = {id(page): (0, "")}
+    for node in page.descendants:
+        if (block := blocks.get(id(node.parent))) is None:
+            continue
+        if type(node) is NavigableString:  # its subclasses are comments and the like
+            yield block, node if block[1] == "pre" else node.replace("\n", " ")
+        elif isinstance(node, Tag) and node.name not in _HIDDEN:
+            blocks[id(node)] = (id(node), node.name) if node.name in (*_HEADINGS, *_BLOCKS) else block
+            yield blocks[id(node)], "\n" if node.name in _LINES else " " * (node.name in ("td", "th"))

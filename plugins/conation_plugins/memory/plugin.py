@@ -37,7 +37,7 @@ from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.exploration import Exploration, Sources, outcome_record
 from conation_plugins.memory.index import Hit, Query, Shelf, new_index
 from conation_plugins.memory.library import Forgotten, Library
-from conation_plugins.memory.memories import LIVE, MEMORIES, as_memory, memory_record, verdict_of
+from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memory, memory_record, verdict_of
 from conation_plugins.memory.outcomes import OUTCOMES
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.resting import Resting, Untidy
@@ -295,7 +295,9 @@ class MemoryPlugin(Plugin):
     def remember(self, text: str, tenant: str, user: str, id: str, at: datetime) -> Memory:
         vector = self.host.embedder.documents([text])[0]
         record = memory_record(id, text, vector, "facts", at.timestamp(), self._library.next_order())
-        self.host.store.put(Collection(MEMORIES, tenant, user), record)
+        with self.host.store.transaction() as transaction:
+            transaction.lock(Collection(HAS_FACTS, tenant, user))
+            transaction.put(Collection(MEMORIES, tenant, user), record)
         return Memory(id=id, text=text, at=at)
 
     @hookimpl(trylast=True)

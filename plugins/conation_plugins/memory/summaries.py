@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from conation.decision import LoggedDecision
 from conation.plugin import Record
-from conation_plugins.memory.words import count_tokens, discloses, is_question, sentences, terms
+from conation_plugins.memory.words import STOP_WORDS, count_tokens, discloses, is_question, sentences
 
 SUMMARIES = "memory.summaries"
 SUMMARY_SHARE = 0.15
@@ -76,7 +76,9 @@ def extract(lines: Sequence[str], budget: int) -> str:
 
 def _worth(side: str, sentence: str) -> float:
     """Details and the user's own circumstances, for each token."""
-    stems = len(set(terms(sentence)))
-    points = min(stems, 8) / 4 + 1.5 * min(len(_DETAIL.findall(sentence)), 3) if stems > 1 else 0.0
-    points = points + 2 * (stems > 1 and discloses(sentence)) if side == _SIDES[0] else points / 3
+    words = len(set(sentence.lower().split()) - STOP_WORDS)
+    if words < 2:
+        return 0.0
+    points = min(words, 8) / 4 + 1.5 * min(len(_DETAIL.findall(sentence)), 3)
+    points = points + 2 * discloses(sentence) if side == _SIDES[0] else points / 3
     return float(points / (1 + is_question(sentence)) / (count_tokens(sentence) + 10) ** 0.5)

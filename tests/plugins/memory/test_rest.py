@@ -105,6 +105,20 @@ def test_searches_follow_the_links_that_wandering_made(make_engine):
     assert passages("after") == ["sister", "diet"]
 
 
+def test_in_recall_a_link_takes_the_place_of_an_unrelated_result(make_engine):
+    engine = make_engine()
+    facts = {
+        "tuner": "Amara Okafor tunes the piano",
+        "leave": "Amara Okafor is in hospital",
+        "van": "The gearbox, clutch and timing belt of the van need adjusting before the inspection",
+    }
+    for year, (id, text) in enumerate(facts.items(), 2020):
+        engine.remember(text, user="u1", id=id, at=datetime(year, 1, 1, tzinfo=UTC))
+    assert recalled(engine, "piano tuning", k=2) == ["tuner", "van"]
+    engine.plugin(MemoryPlugin).rest(user="u1")
+    assert recalled(engine, "piano tuning", k=2) == ["tuner", "leave"]
+
+
 def test_reflection_sets_a_budget_and_a_summary_that_last(make_engine):
     engine = make_engine(SMALL)
     answer = talk_until_reflection(engine)
