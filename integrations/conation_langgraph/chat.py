@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -113,7 +112,7 @@ class Writer:
 
     async def _write(self, turn: Progress, messages: Sequence[BaseMessage], run: Run) -> AIMessage:
         seen = [*self._preamble, *without_unanswered_calls(messages)]
-        with run.backstage() if self._guard.reviews_replies else nullcontext():
+        with self._guard.holding_back(run):
             invoke = run.pick(self._model.invoke, self._model.ainvoke)
             reply = await invoke(build_prompt(self._engine, turn.decision, seen))
         rounds = sum(isinstance(message, AIMessage) for message in latest_turn(messages)[1])

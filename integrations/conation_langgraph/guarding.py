@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -10,7 +11,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
 from conation import Engine, ToolCall
-from conation_langgraph.runs import Run
+from conation_langgraph.runs import Run, as_names
 from conation_langgraph.transcript import text_of
 
 M = TypeVar("M", bound=BaseMessage)
@@ -32,7 +33,7 @@ class Guard:
     """The engine's guardrails, applied to messages. `approve` names the tools that wait for a person."""
 
     def __init__(self, engine: Engine, approve: Collection[str] = ()) -> None:
-        self._engine, self._approve = engine, approve
+        self._engine, self._approve = engine, as_names(approve)
         self.reviews_replies = engine.reviews_replies and not engine.config.shadow
 
     async def reply(self, message: AIMessage, run: Run, tenant: str) -> AIMessage:
@@ -41,6 +42,10 @@ class Guard:
         if self.reviews_replies and text.strip() and await self._refusal(text, run, tenant):
             return marked(AIMessage(self._engine.config.replies.refused, id=message.id), refused=True)
         return message
+
+    def holding_back(self, run: Run) -> AbstractContextManager[None]:
+        """Around a model call: a reply that could be refused is not streamed."""
+        return run.backstage() if self.reviews_replies else nullcontext()
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         run = Run(asynchronous=False)
@@ -60,10 +65,9 @@ class Guard:
         def stopped(why: str, **noted: Any) -> ToolMessage:
             return marked(ToolMessage(why, name=name, tool_call_id=call["id"], status="error"), **noted)
 
-        if not self._engine.config.shadow:
-            tenant = (run.read("conation") or {}).get("tenant") or run.caller().tenant
-            if rule := await self._refusal(ToolCall(name=name, arguments=arguments), run, tenant):
-                return stopped(f"This call is forbidden: {rule}", refused=True)
+        wanted = ToolCall(name=name, arguments=arguments)
+        if not self._engine.config.shadow and (rule := await self._refusal(wanted, run, run.tenant)):
+            return stopped(f"This call is forbidden: {rule}", refused=True)
         if name not in self._approve:
             return await handler(request)
         if interrupt({"tool": name, "arguments": arguments}) is not True:

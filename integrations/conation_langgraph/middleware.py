@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
 
 from langchain_core.messages import AIMessage, SystemMessage
@@ -101,10 +100,12 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
     async def _steer(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]], run: Run
     ) -> ExtendedModelResponse[Any]:
-        turn = await self._steering.begin(request.messages, run)
+        turn = await self._steering.begin(request.state["messages"], run, shown=request.messages)
         if self._engine.config.shadow:
             response = await handler(request)
-        elif turn.record["phase"] == "done" and (given := last_reply(latest_turn(request.messages)[1])):
+        elif turn.record["phase"] == "done" and (
+            given := last_reply(latest_turn(request.state["messages"])[1])
+        ):
             response = ModelResponse([given], request.state.get("structured_response"))
         else:
             while turn.decision and turn.decision.policy.inward:
@@ -121,10 +122,11 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         if turn.decision is None or turn.decision.policy.action != "answer":
             return ModelResponse([self._steering.stock_message(turn)])
         own = [request.system_message] if request.system_message else []
-        current = request.messages[: len(request.messages) - len(turn.superseded)]
+        superseded = {message.id for message in turn.superseded}
+        current = [message for message in request.messages if message.id not in superseded]
         system, *messages = build_prompt(self._engine, turn.decision, [*own, *current])
         guided = request.override(system_message=cast(SystemMessage, system), messages=cast(Any, messages))
-        with run.backstage() if self._guard.reviews_replies else nullcontext():
+        with self._guard.holding_back(run):
             return await handler(guided)
 
     async def _reviewed(self, response: Response, turn: Progress, run: Run) -> Response:

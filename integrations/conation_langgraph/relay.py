@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
+from langgraph.config import get_config
 from langgraph.graph import END, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
@@ -17,9 +20,10 @@ from conation import Decision, Engine, Guidance, Memory, Result
 from conation.errors import InputError, suggest
 from conation.turns import derived_id
 from conation_langgraph.guarding import Guard
+from conation_langgraph.ordering import in_order
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.routes import Routes
-from conation_langgraph.runs import Node, Run
+from conation_langgraph.runs import Node, Run, as_names
 from conation_langgraph.steering import IDLE_SECONDS, Progress, Steering
 from conation_langgraph.transcript import as_messages, last_reply, latest_turn, text_of
 
@@ -60,6 +64,8 @@ class Relay:
         self._guard = Guard(self.engine)
         self._name, self._key = name, messages_key
         self._closer = f"{name}_report"
+        self._closes = False
+        self._self_closing: set[str] = set()
         self._waiter = f"{name}_wait" if interrupt else None
 
     def decision(self) -> Decision | None:
@@ -85,6 +91,16 @@ class Relay:
         result = Result(success=success, guidance=Guidance(passages=found))
         return {"conation_result": result.model_dump(mode="json")}
 
+    def checked(self, model: Runnable[Any, AIMessage]) -> Runnable[Any, AIMessage]:
+        """The model, with its tokens held back until the guardrails have seen its reply. Bind tools first."""
+
+        async def call(prompt: Any, run: Run) -> AIMessage:
+            with self._guard.holding_back(run):
+                reply = await run.pick(model.invoke, model.ainvoke)(prompt)
+            return await self._guard.reply(reply, run, run.tenant)
+
+        return Node(self.engine, call) if self._guard.reviews_replies else model
+
     def tool_node(
         self, tools: Sequence[BaseTool | Callable[..., Any]], *, approve: Collection[str] = (), **options: Any
     ) -> ToolNode:
@@ -97,7 +113,7 @@ class Relay:
             awrap_tool_call=guard.awrap_tool_call,
             **options,
         )
-        for name in [approve] if isinstance(approve, str) else approve:
+        for name in as_names(approve):
             if name not in node.tools_by_name:
                 raise InputError(f"approve: there is no tool {name!r}. {suggest(name, node.tools_by_name)}")
         return node
@@ -120,7 +136,23 @@ class Relay:
             builder.add_node(self._waiter, node, input_schema=schema).add_edge(self._waiter, self._name)
             ends[END] = "reply"
         builder.add_node(self._name, Node(self.engine, self._relay), input_schema=schema, destinations=ends)
-        self._routes.wire_on_compile(builder, self._name, self.engine)
+        compile_graph = builder.compile
+
+        # Edges depend on the finished graph, and only a compiled graph can order its turns.
+        @functools.wraps(compile_graph)
+        def compile_with_relay(*args: Any, **kwargs: Any) -> Any:
+            last_nodes = self._routes.wire(builder, self._name)
+            graph = compile_graph(*args, **kwargs)
+            for name in last_nodes if self._closes else ():
+                node = graph.nodes[name]
+                is_function = type(node.bound).__module__.startswith("langgraph.") and not node.subgraphs
+                if is_function and not (node.cache_policy or node.timeout):
+                    closing = Node(self.engine, functools.partial(self._reply_and_close, node.bound))
+                    graph.nodes[name] = node.copy({"bound": closing})
+                    self._self_closing.add(name)
+            return in_order(graph, self.engine)
+
+        builder.compile = compile_with_relay  # type: ignore[method-assign]
 
     async def _relay(self, state: dict[str, Any], run: Run) -> Command[str]:
         messages = as_messages(state.get(self._key))
@@ -138,7 +170,7 @@ class Relay:
             await self._steering.finish(turn, [*messages[: len(messages) - len(turn.superseded)], reply], run)
             goto = [self._waiter] if self._waiter and turn.record["state"].get("question") else []
         else:
-            goto = [target, self._closer] if self._closes else [target]
+            goto = [target, self._closer] if self._closes and target not in self._self_closing else [target]
         update = turn.update() | ({self._key: added} if added else {})
         if state.get("conation_result"):
             update["conation_result"] = None
@@ -170,6 +202,22 @@ class Relay:
         added = [{"role": "user", "id": id, **message}]
         return {self._key: added, "conation": {**record, "phase": "asked"}}
 
+    async def _reply_and_close(self, node: Runnable[Any, Any], state: Any, run: Run) -> Any:
+        """Closing inside the last node spares a step and a checkpoint, and reviews a reply before any stream has it."""
+        with self._guard.holding_back(run):
+            output = await run.pick(node.invoke, node.ainvoke)(state, get_config())
+        said = output.get(self._key) if isinstance(output, dict) else None
+        reply = said[0] if isinstance(said, list) and len(said) == 1 else said
+        if not isinstance(reply, AIMessage):
+            outputs = output if isinstance(output, list | tuple) else [output]
+            return [*outputs, Command(goto=self._closer)]
+        turn = await self._steering.load(run)
+        if turn is None or turn.record["phase"] == "done":
+            return output
+        reply = await self._guard.reply(reply, run, turn.record["tenant"])
+        await self._steering.finish(turn, [*as_messages(run.read(self._key)), reply], run)
+        return {**output, self._key: [reply] if isinstance(said, list) else reply, "conation": turn.record}
+
     async def _close(self, state: dict[str, Any], run: Run) -> dict[str, Any]:
         turn = await self._steering.load(run)
         if turn is None or turn.record["phase"] == "done":
@@ -179,7 +227,12 @@ class Relay:
         added: list[AIMessage] = []
         for index, message in enumerate(after, len(messages) - len(after)):
             if isinstance(message, AIMessage):
-                messages[index] = reviewed = await self._guard.reply(message, run, turn.record["tenant"])
+                reviewed = await self._guard.reply(message, run, turn.record["tenant"])
+                if (
+                    reviewed is not message and message.tool_calls
+                ):  # they have run, and their results need them
+                    reviewed = reviewed.model_copy(update={"content": "", "tool_calls": message.tool_calls})
+                messages[index] = reviewed
                 added += [] if reviewed is message else [reviewed]
         if last_reply(after) is None and not self.engine.config.shadow:
             added = [await self._guard.reply(self._steering.stock_message(turn), run, turn.record["tenant"])]

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import difflib
-import functools
 from collections.abc import Mapping
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
-from conation import Engine, Policy, PolicyType
+from conation import Policy, PolicyType
 from conation.errors import InputError, suggest
-from conation_langgraph.ordering import in_order
 
 INWARD_ACTIONS = ("retrieve", "crystallize", "reflect", "reframe")
 OUTWARD = ("answer", "handoff", "ask", PolicyType.PRAGMATIC_EXPLOITATION, PolicyType.CLARIFYING_INTERACTION)
@@ -41,18 +39,8 @@ class Routes:
     def node_for(self, policy: Policy) -> str | None:
         return self._routes.get(policy.action) or self._routes.get(policy.type)
 
-    def wire_on_compile(self, builder: StateGraph[Any, Any, Any, Any], relay: str, engine: Engine) -> None:
-        """Edges depend on the finished graph, and only a compiled graph can order its turns."""
-        compile_graph = builder.compile
-
-        @functools.wraps(compile_graph)
-        def compile_with_relay(*args: Any, **kwargs: Any) -> Any:
-            self._wire(builder, relay)
-            return in_order(compile_graph(*args, **kwargs), engine)
-
-        builder.compile = compile_with_relay  # type: ignore[method-assign]
-
-    def _wire(self, builder: StateGraph[Any, Any, Any, Any], relay: str) -> None:
+    def wire(self, builder: StateGraph[Any, Any, Any, Any], relay: str) -> set[str]:
+        """Check a finished graph, add the edges into the relay, and return the routed nodes that end the graph."""
         for key, node in self._routes.items():
             if node not in builder.nodes and node != END:
                 raise InputError(f"routes: {key!r} leads to no node {node!r}. {suggest(node, builder.nodes)}")
@@ -66,10 +54,16 @@ class Routes:
         elif not _reaches(builder, relay):
             raise InputError(f"No edge leads to {relay!r}. Add one, in place of the edge to your reply node.")
         replying = {node for key, node in self._routes.items() if key in OUTWARD}
+        for node in replying:
+            if (node, relay) in builder.edges:
+                raise InputError(
+                    f"{node!r} replies, so its edge back to {relay!r} would never end. Remove it."
+                )
         for node in self.nodes - replying - {END}:
             if _targets(builder, node) <= {END}:
                 builder.edges.discard((node, END))
                 builder.add_edge(node, relay)
+        return {node for node in replying - {END} if _targets(builder, node) <= {END}}
 
 
 def _targets(builder: StateGraph[Any, Any, Any, Any], node: str) -> set[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar, cast
@@ -75,6 +75,11 @@ class Run:
         return signed_in.identity if signed_in else _name(self.setting("user", "user_id"))
 
     @property
+    def tenant(self) -> str:
+        """The turn's, which outlasts a resume that leaves out the context."""
+        return (self.read("conation") or {}).get("tenant") or self.caller().tenant
+
+    @property
     def checkpointed(self) -> bool:
         """Whether the state lasts until the next turn. A subgraph whose namespace holds a task id starts afresh."""
         parents = self._configurable.get("checkpoint_ns", "").rpartition("|")[0]
@@ -116,6 +121,11 @@ class Run:
                 yield
         finally:
             var_child_runnable_config.reset(token)
+
+
+def as_names(names: Collection[str]) -> list[str]:
+    """One name alone is not a collection of letters."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _under_node_span(callbacks: BaseCallbackManager) -> AbstractContextManager[Any]:

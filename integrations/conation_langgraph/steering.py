@@ -18,7 +18,7 @@ from conation.turns import derived_id
 from conation_langgraph.guarding import marks, tools_used
 from conation_langgraph.idle import Ticker
 from conation_langgraph.prompts import build_prompt
-from conation_langgraph.runs import Caller, Run
+from conation_langgraph.runs import Caller, Run, as_names
 from conation_langgraph.transcript import is_from_user, last_reply, latest_turn, questions_in_a_row, text_of
 
 logger = logging.getLogger("conation")
@@ -83,7 +83,7 @@ class Steering:
             )
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
-        self.engine, self._without, self._approvals = engine, list(without), approvals
+        self.engine, self._without, self._approvals = engine, as_names(without), as_names(approvals)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 
     async def load(self, run: Run) -> Progress | None:
@@ -100,8 +100,13 @@ class Steering:
                 self._fail(turn, error)
         return turn
 
-    async def begin(self, messages: Sequence[BaseMessage], run: Run) -> Progress:
-        """Decide on the user's last message, or pick up the turn that it has already started."""
+    async def begin(
+        self, messages: Sequence[BaseMessage], run: Run, shown: Sequence[BaseMessage] = ()
+    ) -> Progress:
+        """Decide on the user's last message, or pick up the turn that it has already started.
+
+        If `shown` holds a rewritten copy of the message, such as a redacted one, the engine gets that.
+        """
         message, after = latest_turn(messages)
         earlier: TurnRecord | None = run.read("conation")
         digest = derived_id(ascii(message and (message.content, message.additional_kwargs.get("option"))))
@@ -134,6 +139,7 @@ class Steering:
         if message is None or not (text_of(message).strip() or "option" in message.additional_kwargs):
             turn.fallback = self.engine.config.replies.empty
         else:
+            message = next((copy for copy in reversed(shown) if copy.id == message.id), message)
             await self._take(turn, self._decide(message, messages, record, run), run)
         return turn
 
@@ -194,7 +200,7 @@ class Steering:
     ) -> Decision:
         engine, extra = self.engine, run.setting("conation") or {}
         who: dict[str, Any] = {name: record[name] for name in ("tenant", "user", "session")}
-        without = [*self._without, *extra.get("without", ())]
+        without = [*self._without, *as_names(extra.get("without", ()))]
         # With no thread and no ids, the transcript is the only trace of the questions already asked.
         if run.thread is None and questions_in_a_row(messages) >= engine.config.limits.questions:
             without += [] if await run.pick(engine.history, engine.ahistory)(**who, last=1) else ["ask"]

@@ -12,7 +12,7 @@ from pydantic import Field
 from conation import ConationError, Engine
 from conation.errors import InputError, NotFoundError, suggest
 from conation.replies import stock_reply
-from conation_langgraph.runs import Caller
+from conation_langgraph.runs import Caller, as_names
 
 Json = dict[str, Any]
 Tool = Callable[..., Json]
@@ -119,7 +119,7 @@ def make_tools(
     offered += [kit.remember, kit.recall] if engine.hooks.implementations["recall"] else []
     offered += [kit.next_task, kit.task_outcome] if "next_task" in engine.plugins else []
     by_name = {tool.__name__: tool for tool in offered}
-    names = list(by_name) if only is None else [only] if isinstance(only, str) else list(only)
+    names = as_names(by_name if only is None else only)
     for name in names:
         if name not in by_name:
             raise InputError(f"tools: this agent has no tool {name!r}. {suggest(name, by_name)}")

@@ -7,7 +7,9 @@ from langchain.agents.middleware import (
     ModelRetryMiddleware,
     PIIMiddleware,
     SummarizationMiddleware,
+    wrap_model_call,
 )
+from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -104,3 +106,16 @@ def test_guardrails_stop_a_tool_and_hold_back_tokens(bank, driver):
     graph = create_agent(model, [wipe], middleware=[ConationMiddleware(engine)])
     assert driver.tokens(graph, says(LOST))[1:] == [engine.config.replies.refused]
     assert engine.history()[0].report.refusals == 2
+
+
+def test_middleware_that_rewrites_each_request_starts_no_new_turn(engine):
+    @wrap_model_call
+    def rewrite(request, handler):
+        first, *rest = request.messages
+        rewritten = first.model_copy(update={"content": f"{LOST} at step {len(rest)}"})
+        return handler(request.override(messages=[rewritten, *rest, HumanMessage("Be brief.")]))
+
+    model = ScriptedModel(replies=[calls("look_up"), "Done."])
+    graph = create_agent(model, [look_up], middleware=[rewrite, ConationMiddleware(engine)])
+    assert len(graph.invoke(says(f"{LOST}, {EMAIL}"))["messages"]) == 4
+    assert [logged.decision.message for logged in engine.history()] == [f"{LOST} at step 0"]

@@ -70,7 +70,7 @@ def test_an_actions_route_wins_over_its_types(engine, driver):
 
 
 def test_a_node_that_says_nothing_is_followed_by_the_stock_reply(engine):
-    builder = StateGraph(MessagesState).add_node("open_ticket", lambda _: {})
+    builder = StateGraph(MessagesState).add_node("open_ticket", lambda _: None)
     add_relay(builder, engine, {"handoff": "open_ticket"})
     assert texts(builder.compile().invoke(says(FOREIGN))["messages"]) == [
         FOREIGN,
@@ -123,14 +123,16 @@ def test_an_own_tool_loop_is_guarded_and_reported_once_it_ends(bank, driver):
         """Wipe the account."""
         pytest.fail("A forbidden tool ran.")
 
-    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=[calls("wipe"), calls("freeze"), "Done."])
+    promise = calls("freeze").model_copy(update={"content": "A full refund is coming."})
+    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=[calls("wipe"), promise, "Done."])
     builder = StateGraph(MessagesState).add_node("bot", lambda s: {"messages": [model.invoke(s["messages"])]})
     relay = add_relay(builder, engine, {"answer": "bot"})
     builder.add_node("tools", relay.tool_node([freeze, wipe]))
     builder.add_conditional_edges("bot", tools_condition).add_edge("tools", "bot")
-    driver.say(builder.compile(), LOST)
+    edited = driver.invoke(builder.compile(), says(LOST))["messages"][3]
+    assert (edited.text, edited.tool_calls) == ("", promise.tool_calls)
     report = engine.history()[-1].report
-    assert (report.reply, [tool.name for tool in report.tools], report.refusals) == ("Done.", ["freeze"], 1)
+    assert (report.reply, [tool.name for tool in report.tools], report.refusals) == ("Done.", ["freeze"], 2)
 
 
 def test_a_node_may_come_before_the_relay(engine):
@@ -158,6 +160,7 @@ def test_a_graph_that_loops_through_the_user_reports_every_turn(engine):
         ({"pragmatic_exploitation": "bot"}, [], "Did you mean 'PRAGMATIC_EXPLOITATION'"),
         ({"answer": print}, [], "Give the name of a node"),
         ({"answer": "bot"}, [("relay", "bot")], "would reply twice"),
+        ({"answer": "bot"}, [("bot", "relay")], "would never end"),
         ({"answer": "bot"}, [(START, "tidy"), ("tidy", "bot"), ("bot", END)], "No edge leads to 'relay'"),
     ],
 )
@@ -197,3 +200,45 @@ def test_other_replies_to_an_interrupt(engine, model, reply):
     graph.invoke(says(VAGUE), thread())
     assert [message.type for message in graph.invoke(reply, thread())["messages"]] == ["human", "ai"] * 2
     assert len(engine.history()) == 2
+
+
+@pytest.mark.parametrize("shape", ["last", "checked"])
+def test_an_own_node_streams_nothing_unchecked(bank, driver, shape):
+    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=["Have a full refund."])
+    builder = StateGraph(MessagesState)
+    relay = add_relay(builder, engine, {"answer": "bot"})
+    if shape == "checked":
+        model = relay.checked(model)
+        builder.add_node("log", lambda _: {}).add_edge("bot", "log")
+    builder.add_node("bot", lambda state, config: {"messages": model.invoke(state["messages"], config)})
+    events = driver.stream(builder.compile(), says(LOST), ["messages", "updates", "values"])
+    assert "full refund" not in repr(events)
+    assert [event[0].text for mode, event in events if mode == "messages"] == [engine.config.replies.refused]
+    assert engine.history()[0].report.refusals == 1
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"messages": [("ai", "Have a full refund.")]},
+        Command(update={"messages": [AIMessage("Have a full refund.")]}),
+        Command(goto="later"),
+    ],
+)
+def test_any_other_reply_is_reviewed_when_the_graph_ends(bank, driver, output):
+    engine, builder = bank(NO_REFUNDS), StateGraph(MessagesState)
+    builder.add_node("bot", lambda _: output).add_node("later", saying("Have a full refund."))
+    add_relay(builder, engine, {"answer": "bot"})
+    state = driver.invoke(builder.compile(), says(LOST))
+    assert texts(state["messages"]) == [LOST, engine.config.replies.refused]
+    assert engine.history()[0].report.reply == engine.config.replies.refused
+
+
+async def test_an_async_node_sees_its_decision(engine):
+    async def answer(state):
+        return {"messages": [AIMessage(relay.decision().policy.goal)]}
+
+    builder = StateGraph(MessagesState).add_node(answer)
+    relay = add_relay(builder, engine, {"answer": "answer"})
+    assert texts((await builder.compile().ainvoke(says(LOST)))["messages"]) == [LOST, "lost_card"]
+    assert engine.history()[0].report.reply == "lost_card"
