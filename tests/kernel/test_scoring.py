@@ -192,3 +192,11 @@ def test_the_longest_horizon_allowed_stays_within_max_bytes(states, controls, ho
         assert limit / 20 < tracemalloc.get_traced_memory()[1] < limit
     finally:
         tracemalloc.stop()
+
+
+def test_editing_one_result_in_place_leaves_the_others_right():
+    tables = random_tables(0)
+    scores = tables.model().score(tables.beliefs, policies=[[0, 1], [1, 1]])
+    scores.policies[...] = 0
+    scores.expected_cost[...] = 0
+    assert_close(scores.risk + scores.ambiguity, scores.efe)

@@ -1,5 +1,6 @@
 """Array helpers that the whole kernel shares."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,14 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 
 TINY: dict[str, np.floating[Any]] = {"f": np.finfo(np.float32).tiny, "d": np.finfo(np.float64).tiny}
+
+QUICK_SUM_SIZE = 4096
+"""Up to here a dot product with `ones` sums accurately, on one thread, and sooner than `sum` starts."""
+
+
+@lru_cache(maxsize=64)
+def ones(size: int, dtype: str) -> Floats:
+    return np.ones(size, dtype)
 
 
 def as_floats(values: ArrayLike) -> Floats:

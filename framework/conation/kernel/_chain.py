@@ -4,6 +4,8 @@ Sequences share their prefixes, and the likelihoods are multiplied into the tran
 level of the tree needs no states at all. Where the table stays small, two steps are fused in the same way.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ._arrays import Floats
@@ -15,6 +17,8 @@ OUTCOME_FLOOR = {"f": 1e-20, "d": 1e-150}
 
 TWO_STEP_SIZE = 1 << 20
 TWO_STEP_WORK = 1 << 28
+SHORTCUT_ACTIONS = 16
+"""Up to here a matrix product adds two steps' entropies sooner than broadcasting does."""
 SMALL_BLOCK = 1 << 13
 """Elements below which a new array costs less than a view of the scratch memory."""
 
@@ -39,6 +43,31 @@ class ChainScorer:
         """An upper bound on the array elements that one agent's sequences hold at once."""
         widest = sequences / self._actions ** (2 if self._fuses_two and sequences > self._actions else 1)
         return float(2 * widest * self._states + sequences * (2 * columns + 3))
+
+    def shortcut(self, horizon: int) -> Callable[[list[Floats]], Floats] | None:
+        """G for one agent in the fewest NumPy calls, if one small table spans the whole horizon."""
+        actions = self._actions
+        longest = 2 if self._fuses_two and actions <= SHORTCUT_ACTIONS else 1
+        if horizon > longest or self._readout.varies or self._readout.forbids:
+            return None
+        key = (horizon, 0, False)
+        predictor, linear = (table.whole for table in self._tables.get(key) or self._build(*key))
+        if predictor is None or linear is None:
+            return None
+        shape, paths = (-1, self._outcomes), None
+        if horizon == 2:
+            firsts = np.eye(actions, dtype=linear.dtype).repeat(actions, axis=1)
+            paths = np.concatenate([firsts, np.eye(actions**2, dtype=linear.dtype)])
+
+        def efe(beliefs: list[Floats]) -> Floats:
+            belief = beliefs[0][0]
+            outcomes = belief.dot(predictor).reshape(shape)
+            entropies = np.vecdot(outcomes, np.log(outcomes))
+            result: Floats = belief.dot(linear)
+            result += entropies if paths is None else entropies.dot(paths)
+            return result
+
+        return efe
 
     def totals(self, beliefs: list[Floats], horizon: int, start: int, detailed: bool) -> Floats:
         """`[agents × sequences, columns]`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -113,7 +114,7 @@ def whole_number(value: Any, what: str, low: int, high: float = math.inf) -> int
 
 def fraction(value: float, what: str) -> float:
     """A number in [0, 1]."""
-    if not 0 <= value <= 1:
+    if not (isinstance(value, Real) and 0 <= value <= 1):
         raise KernelError(f"{what} is {value!r}; give a number from 0 to 1.")
     return float(value)
 

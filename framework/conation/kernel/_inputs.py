@@ -2,24 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from . import _checks as check
-from ._arrays import Floats, Integers
+from ._arrays import QUICK_SUM_SIZE, Floats, Integers, ones
 from ._checks import TOLERANCE, Each
 from ._structure import MAX_HORIZON, Factor, Structure
 from .errors import KernelError
-
-QUICK_CHECK_SIZE = 4096
-"""Up to here a dot product sums accurately and on one thread."""
-
-
-@lru_cache(maxsize=64)
-def _ones(size: int, dtype: str) -> Floats:
-    return np.ones(size, dtype)
 
 
 def read_beliefs(
@@ -35,10 +26,10 @@ def read_beliefs(
         if not (
             type(belief) is np.ndarray
             and belief.shape == (factor.size,)
-            and factor.size <= QUICK_CHECK_SIZE
+            and factor.size <= QUICK_SUM_SIZE
             and (kind := belief.dtype.char) in TOLERANCE
             and belief.item(belief.argmin()) >= 0
-            and abs(float(belief.dot(_ones(factor.size, kind))) - 1) <= TOLERANCE[kind]
+            and abs(float(belief.dot(ones(factor.size, kind))) - 1) <= TOLERANCE[kind]
         ):
             return _read_any_beliefs(structure, beliefs, what)
         rows.append(belief[None].astype(dtype))

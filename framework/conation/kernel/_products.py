@@ -26,7 +26,8 @@ class TiledMatrix:
     def __init__(self, matrix: Floats) -> None:
         self.depth, self.width = matrix.shape
         self.dtype = matrix.dtype
-        self._whole = np.ascontiguousarray(matrix) if matrix.size <= SERIAL_WORK else None
+        self.whole = np.ascontiguousarray(matrix) if matrix.size <= SERIAL_WORK else None
+        """The matrix itself, if a row may be multiplied by all of it in one product."""
         self._whole_rows = SERIAL_WORK // matrix.size
         # A shallow matrix leaves room for wider tiles, and so for fewer calls.
         tile = TILE_WIDTH * max(1, 64 // self.depth)
@@ -40,8 +41,8 @@ class TiledMatrix:
     def apply(self, rows: Floats, out: Floats | None = None) -> Floats:
         """`rows[n, depth] @ matrix`, into the contiguous `out[n, width]` if given."""
         count = len(rows)
-        if count <= self._whole_rows and self._whole is not None:
-            result: Floats = rows.dot(self._whole, out)
+        if count <= self._whole_rows and self.whole is not None:
+            result: Floats = rows.dot(self.whole, out)
             return result
         if out is None:
             out = np.empty((count, self.width), self.dtype)

@@ -48,7 +48,7 @@ class UnrolledScorer:
     """G of every sequence of one horizon, for one agent."""
 
     def __init__(self, readout: Readout, horizon: int) -> None:
-        structure = readout.structure
+        self._readout, structure = readout, readout.structure
         actions = structure.action_count
         steps = np.arange(actions**horizon) // actions ** np.arange(horizon - 1, -1, -1)[:, None] % actions
         self._futures = []
@@ -78,8 +78,7 @@ class UnrolledScorer:
             offset += math.prod(counts)
         self._index = np.concatenate(indices)
 
-    def totals(self, beliefs: list[Floats]) -> Floats:
-        """`[sequences, columns]`."""
+    def efe(self, beliefs: list[Floats]) -> Floats:
         futures = [
             b.dot(table).reshape(-1, len(table)) for b, table in zip(beliefs, self._futures, strict=True)
         ]
@@ -93,5 +92,4 @@ class UnrolledScorer:
             column = values[:, 0]
             column += np.vecdot(features[:, :-2], floored_log(features)[:, :-2])
             readings.append(values)
-        result: Floats = np.add.reduce(np.concatenate(readings).take(self._index, axis=0))
-        return result
+        return self._readout.column(np.add.reduce(np.concatenate(readings).take(self._index, axis=0)), 0)

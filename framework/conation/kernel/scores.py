@@ -1,6 +1,7 @@
 """The expected free energy of action sequences."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -30,7 +31,7 @@ class Scorer:
         self._chain = ChainScorer(self.readout) if len(factors) == 1 and factors[0].choices > 1 else None
         self.all_totals = (self._chain or self._network).totals
         self._bytes: dict[int, float] = {}
-        self._unrolled: dict[int, UnrolledScorer | None] = {}
+        self._shortcuts: dict[int, Callable[[list[Floats]], Floats] | None] = {}
 
     @cached_property
     def _network(self) -> NetworkScorer:
@@ -49,6 +50,22 @@ class Scorer:
             self._bytes[horizon] = elements * self.structure.dtype.itemsize
         return self._bytes[horizon]
 
+    def efe(self, beliefs: list[Floats], horizon: int, start: int, policies: Integers | None) -> Floats:
+        """G `[agents × policies]`."""
+        if policies is None and len(beliefs[0]) == 1:
+            if horizon not in self._shortcuts:
+                self._shortcuts[horizon] = self._find_shortcut(horizon)
+            if shortcut := self._shortcuts[horizon]:
+                return shortcut(beliefs)
+        return self.readout.column(self.totals(beliefs, horizon, start, policies, False), 0)
+
+    def _find_shortcut(self, horizon: int) -> Callable[[list[Floats]], Floats] | None:
+        if self.bytes_for_all(horizon) > self.structure.max_bytes:
+            return None
+        if self._chain:
+            return self._chain.shortcut(horizon)
+        return UnrolledScorer(self.readout, horizon).efe if can_unroll(self.readout, horizon) else None
+
     def totals(
         self, beliefs: list[Floats], horizon: int, start: int, policies: Integers | None, detailed: bool
     ) -> Floats:
@@ -60,12 +77,6 @@ class Scorer:
                 what = f"Scoring {structure.action_count}^{horizon} sequences for {agents:,} agent(s)"
                 fix = "Shorten the horizon, list the policies to score, or prune with plan()"
                 check.fits(needed, structure.max_bytes, f"{what} at horizon={horizon}", fix)
-            if self._chain is None and agents == 1 and not detailed:
-                if horizon not in self._unrolled:
-                    small = can_unroll(self.readout, horizon)
-                    self._unrolled[horizon] = UnrolledScorer(self.readout, horizon) if small else None
-                if unrolled := self._unrolled[horizon]:
-                    return unrolled.totals(beliefs)
             return self.all_totals(beliefs, horizon, start, detailed)
         actions = structure.action_count
         if needed <= structure.max_bytes and actions**horizon <= DENSE_LIST * len(policies):
@@ -98,7 +109,7 @@ class Scores:
         policies: Integers | None,
     ) -> None:
         self._scorer, self._request = scorer, (beliefs, horizon, start, policies)
-        efe = scorer.readout.column(scorer.totals(beliefs, horizon, start, policies, False), 0)
+        efe = scorer.efe(beliefs, horizon, start, policies)
         self.efe = efe.reshape(*batch, -1) if batch else efe
 
     def __repr__(self) -> str:
@@ -109,17 +120,21 @@ class Scores:
         return self._scorer.totals(*self._request, True)
 
     def _term(self, column: int) -> Floats:
-        return self._detail[:, column].reshape(self.efe.shape).copy()
+        """A copy, so that editing one term in place leaves the others right."""
+        values = (
+            self._scorer.readout.column(self._detail, COST) if column == COST else self._detail[:, column]
+        )
+        return values.reshape(self.efe.shape).copy()
 
     @cached_property
     def expected_cost(self) -> Floats:
         """−E ln p(o)."""
-        return self._scorer.readout.column(self._detail, COST).reshape(self.efe.shape).copy()
+        return self._term(COST)
 
     @cached_property
     def risk(self) -> Floats:
         """KL[q(o|π) ‖ p(o)]."""
-        return self.expected_cost + self._term(NEGATIVE_ENTROPY)
+        return self._term(COST) + self._term(NEGATIVE_ENTROPY)
 
     @cached_property
     def ambiguity(self) -> Floats:
@@ -141,7 +156,7 @@ class Scores:
         """The actions `[policy, step]` that were scored."""
         _, horizon, _, listed = self._request
         if listed is not None:
-            return listed
+            return listed.copy()
         structure, count = self._scorer.structure, self.efe.shape[-1]
         what = f"Listing {count:,} policies"
         check.fits(8 * count * (horizon + 3), structure.max_bytes, what, "Read single ones with policy()")
@@ -181,7 +196,9 @@ class Scores:
 
     def posterior(self, precision: float = 1.0, log_habit: ArrayLike | None = None) -> Floats:
         """Q(π) = softmax(ln E − γG). `log_habit[policy]` replaces the model's habits."""
-        return policy_posterior(self.efe, precision, self.log_habit if log_habit is None else log_habit)
+        if log_habit is None and self._scorer.structure.habits is not None:
+            log_habit = self.log_habit
+        return policy_posterior(self.efe, precision, log_habit)
 
     def action_posterior(self, precision: float = 1.0, log_habit: ArrayLike | None = None) -> Floats:
         """The probability `[..., action]` of each first action under `posterior`."""

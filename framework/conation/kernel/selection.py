@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Floats, as_floats
+from . import _checks as check
+from ._arrays import QUICK_SUM_SIZE, Floats, as_floats, ones
 from .errors import KernelError
 
 
@@ -38,16 +39,27 @@ def policy_posterior(efe: ArrayLike, precision: float, log_habit: ArrayLike | No
     if efe.ndim == 0 or efe.shape[-1] == 0:
         raise KernelError(f"efe has shape {efe.shape}; give one value for each policy, and at least one.")
     habit = None if log_habit is None else as_floats(log_habit)
-    if habit is not None and habit.shape[-1:] != efe.shape[-1:]:
-        raise KernelError(f"log_habit has shape {habit.shape}; give {efe.shape[-1]} values, one a policy.")
-    # The usual case: logits so moderate that exp needs no shift. NaN and inf fail the comparisons.
-    if float(np.abs(efe).max(initial=1)) * precision < 40:
-        logits = efe * -precision
-        if habit is None or np.abs(habit).max() < 30:
-            weights = np.exp(logits if habit is None else logits + habit)
-            result: Floats = weights / weights.sum(axis=-1, keepdims=True)
-            return result
-    return _extreme_posterior(efe, precision, np.zeros(1, efe.dtype) if habit is None else habit)
+    if habit is not None and habit.shape != efe.shape:
+        if habit.shape[-1:] != efe.shape[-1:]:
+            raise KernelError(
+                f"log_habit has shape {habit.shape}; give {efe.shape[-1]} values, one a policy."
+            )
+        check.common_shape({"efe": efe.shape, "log_habit": habit.shape})
+    # The usual case: logits so moderate that exp needs no shift.
+    if not (0 < precision < 1e6 and _within(efe, 40 / precision) and (habit is None or _within(habit, 30))):
+        return _extreme_posterior(efe, precision, np.zeros(1, efe.dtype) if habit is None else habit)
+    logits = efe * -precision
+    weights: Floats = np.exp(logits if habit is None else logits + habit)
+    if weights.ndim == 1 and len(weights) <= QUICK_SUM_SIZE:
+        weights /= weights.dot(ones(len(weights), weights.dtype.char))
+    else:
+        weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
+def _within(values: Floats, bound: float) -> bool:
+    """False for NaN too. On small arrays argmin takes a fraction of the time of min."""
+    return not values.size or (-bound < values.item(values.argmin()) and values.item(values.argmax()) < bound)
 
 
 def _extreme_posterior(efe: Floats, precision: float, log_habit: Floats) -> Floats:
