@@ -51,6 +51,7 @@ def add_key(path: Path, tenant: str, role: str) -> str:
             with open_table(path, required=COLUMNS) as table:
                 header, columns, rows = list(table.header), list(table.columns), [row.cells for row in table]
         with write_table(path, header) as write:
-            for cells in (*rows, [new.get(column) for column in columns]):
+            for cells in rows:
                 write(cells)
+            write([new.get(column) for column in columns])
     return key

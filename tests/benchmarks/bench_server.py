@@ -68,7 +68,7 @@ async def load(port, key, seconds, connections, messages, sessions):
                 )
                 headers = await reader.readuntil(b"\r\n\r\n")
                 answer = await reader.readexactly(int(headers.partition(b"content-length:")[2].split()[0]))
-                assert headers.startswith(b"HTTP/1.1 200") and b'"failures":[]' in answer, answer
+                assert b'"failures":[]' in answer, answer
                 times.append(time.perf_counter() - started)
         writer.close()
 

@@ -3,12 +3,11 @@
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -21,7 +20,7 @@ from conation_cli.main import main
 from conation_server import ApiKey
 from conation_server.dashboard import build_dashboard
 from conation_server.keys import add_key, read_keys
-from tests.server.support import AGENT, free_port, wait_for
+from tests.server.support import AGENT
 
 CONATION = [sys.executable, "-c", "from conation_cli.main import main; main()"]
 ENVIRONMENT = {

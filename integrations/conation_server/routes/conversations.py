@@ -91,7 +91,7 @@ async def decide(body: Message, call: Caller) -> Decision:
         tenant=call.tenant,
         key=call.key,
         without=body.without,
-        affect=body.affect and body.affect.model_dump(exclude_none=True),
+        affect=body.affect.model_dump(exclude_none=True) if body.affect else None,
         context=body.context,
         commit=body.commit,
     )
