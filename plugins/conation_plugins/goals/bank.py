@@ -57,7 +57,7 @@ class Bank:
         vectors = embedder.documents([question.text for question in config.questions])
         for question, vector in zip(config.questions, vectors, strict=True):
             stated = question.replies or question.goals
-            table = self._stated(question) if stated else _inferred(vector, classifier)
+            table = self._stated(question) if stated else _inferred(question.text, vector, classifier)
             entry = Entry(question, vector, (1 - slip) * table + slip / len(table))
             self.entries[entry.id] = entry
         self.facts = [entry for entry in self.entries.values() if entry.is_fact]
@@ -116,10 +116,11 @@ class Bank:
         return [*(self._numbers.get(name, -1) for name in beliefs.goals), -1, -1, -1, -1]
 
 
-def _inferred(question: Vectors, classifier: Classifier) -> Floats:
+def _inferred(text: str, vector: Vectors, classifier: Classifier) -> Floats:
     """A yes is likely for a goal that is close to the question, and closer than the other goals are."""
-    closeness = (classifier.evidence.raw_centres[:-1] @ question).astype(np.float64)
+    evidence = classifier.evidence
+    closeness = (evidence.raw_centres @ vector + evidence.spelling(text) / 2)[:-1].astype(np.float64)
     second, best = np.sort([0.0, *closeness])[-2:]
     lead = closeness - np.where(closeness == best, second, best)
-    yes = np.append(1 / (1 + np.exp(4 - 4 * closeness - 8 * lead)), 0.05)
+    yes = np.append(1 / (1 + np.exp(2.5 - 2 * closeness - 4 * lead)), 0.05)
     return np.array([yes, 1 - yes])

@@ -14,13 +14,18 @@ from pydantic_core import to_json
 from conation.embedding import Embedder, cache_folder
 from conation_plugins.goals import calibration
 from conation_plugins.goals.calibration import Floats
-from conation_plugins.goals.evidence import Evidence, Match, gather
+from conation_plugins.goals.evidence import NEAREST, Evidence, Match, gather
 from conation_plugins.goals.examples import Examples
+from conation_plugins.goals.spelling import mistype
 
-METHOD = 1
+METHOD = 3
 """Part of the cache's key: raise it with any change to how a classifier is fitted."""
 FOLDS = 5
 MAX_HELD_OUT = 4000
+MISTYPED_SHARE = 0.25
+"""Written examples are tidier than real requests, so some are tried with typos."""
+SAME_REQUEST = 0.7
+"""An example this close to another goal's would not be out of scope without its own."""
 STRANGER_SHARE = 0.15
 """The odds of an out-of-scope request, when no calibration file shows them."""
 
@@ -76,11 +81,17 @@ def fit(examples: Examples, embedder: Embedder) -> Classifier:
             kept = np.flatnonzero(folds != fold)
             evidence = gather([texts[row] for row in kept], vectors[kept], labels[kept], goals)
             for row in np.flatnonzero((folds == fold) & sampled):
-                match, label = evidence.match(texts[row], vectors[row]), int(labels[row])
-                (written if row < first_real else real).append((match, label, 1.0))
-                if row < first_real and label < goals and goals > 1:
-                    stranger = evidence.match(texts[row], vectors[row], without=label)
-                    written.append((stranger, goals, STRANGER_SHARE))
+                text, vector, label = texts[row], vectors[row], int(labels[row])
+                if row >= first_real:
+                    real.append((evidence.match(text, vector), label, 1.0))
+                    continue
+                if rng.random() < MISTYPED_SHARE:
+                    vector = embedder.documents([text := mistype(text, rng)])[0]
+                written.append((evidence.match(text, vector), label, 1.0))
+                if label < goals and goals > 1:
+                    stranger = evidence.match(text, vector, without=label)
+                    if stranger.features[NEAREST, 0] < SAME_REQUEST:
+                        written.append((stranger, goals, STRANGER_SHARE))
         weights = calibration.PRIOR
         for held_out in (written, real):
             if held_out:

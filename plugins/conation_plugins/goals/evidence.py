@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +16,15 @@ from conation_plugins.goals.spelling import ngrams
 Indices = NDArray[np.intp]
 
 SHORTLIST = 12
-SHRINKAGE = 0.6
+SHRINKAGE = 0.7
 """How far the spread within goals is pulled toward a sphere."""
 SPELLING_WEIGHT = 0.3
 TABLE_BITS = 23
 """The spelling table has at most 2**23 cells, however many goals there are."""
-NEIGHBOURS = 64
-"""Of a goal's examples, how many are kept for finding the nearest."""
+NEIGHBOURS, STRANGERS = 32, 512
+"""How many of a goal's examples, and of those out of scope, are kept for finding the nearest."""
 
-CENTRE, NEAREST, RUNNER_UP, SPELLING, RAW_CENTRE = range(5)
+CENTRE, RUNNER_UP, NEAREST, SPELLING, RAW_CENTRE = range(5)
 FEATURES = 5
 
 
@@ -32,6 +33,8 @@ class Match(NamedTuple):
     """The shortlisted goals, the best first, and then the class of out-of-scope examples."""
     features: Vectors
     """(FEATURES, classes)."""
+    point: Vectors
+    """The text, whitened."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,14 @@ class Evidence:
     sums: Vectors
     """(classes, dimensions): of each class's whitened examples."""
     centres: Vectors
+    raw_sums: Vectors
     raw_centres: Vectors
     neighbours: Vectors
-    """Whitened examples. The last is all zeros, and pads `members`."""
-    members: Indices
-    """(classes, at most NEIGHBOURS): rows of `neighbours`."""
+    """(goals, at most NEIGHBOURS, dimensions): whitened examples, padded with zeros."""
+    strangers: Vectors
+    """Whitened examples that are out of scope, and two rows of zeros."""
+    spelling_lengths: Vectors
+    """Of each class's summed tf-idf vector."""
     rarity: Vectors
     """The squared idf of each n-gram."""
     spellings: Vectors
@@ -57,30 +63,70 @@ class Evidence:
     def whiten(self, vectors: Vectors) -> Vectors:
         return unit((vectors - self.mean) @ self.whitening)
 
-    def match(
-        self, text: str, vector: Vectors, *, centres: Vectors | None = None, without: int | None = None
-    ) -> Match:
-        """`centres` replaces the fitted ones. `without` hides a goal, to see how a stranger would look."""
-        point, goals = self.whiten(vector), len(self.centres) - 1
-        grams = ngrams(text, len(self.rarity).bit_length() - 1)
-        spelling = self.spellings.take(grams, axis=0).sum(axis=0) / np.sqrt(self.rarity.take(grams).sum())
-        closeness = np.vecdot(self.centres if centres is None else centres, point)  # never a threaded product
-        rank = -(closeness + SPELLING_WEIGHT * spelling)
-        rank[goals] = -np.inf
-        if without is not None:
-            rank[without] = np.inf
-        size = min(SHORTLIST, goals - (without is not None)) + 1
-        best = rank.argpartition(size - 1)[:size]
-        order = best[rank[best].argsort()]
-        classes = np.concatenate((order[1:], order[:1]))
+    def copy(self) -> Evidence:
+        """One that `recount` may change."""
+        return replace(
+            self,
+            centres=self.centres.copy(),
+            raw_centres=self.raw_centres.copy(),
+            spellings=self.spellings.copy(),
+        )
 
-        near = np.vecdot(self.neighbours.take(self.members[classes], axis=0), point)
-        near.sort(axis=1)
+    def recount(
+        self, label: int, fitted: Evidence, vectors: Sequence[Vectors], grams: Sequence[Indices]
+    ) -> None:
+        """Set a class's centres to those of its fitted examples together with further ones."""
+        further, idf = np.reshape(vectors, (-1, len(self.mean))), np.sqrt(self.rarity)
+        self.centres[label] = unit(fitted.sums[label] + self.whiten(further).sum(axis=0))
+        self.raw_centres[label] = unit(fitted.raw_sums[label] + further.sum(axis=0))
+        spelt = fitted.spellings[:, label] / idf * fitted.spelling_lengths[label]
+        for each in grams:
+            np.add.at(spelt, each, idf[each] / math.sqrt(self.rarity[each].sum()))
+        self.spellings[:, label] = unit(spelt) * idf
+
+    def ngrams(self, text: str) -> Indices:
+        return ngrams(text, len(self.rarity).bit_length() - 1)
+
+    def spelling(self, text: str) -> Vectors:
+        """The cosine between the text's n-grams and each class's."""
+        grams = self.ngrams(text)
+        total: Vectors = self.spellings.take(grams, axis=0).sum(axis=0)
+        return total / math.sqrt(self.rarity.take(grams).sum())
+
+    def match(
+        self, text: str, vector: Vectors, without: int | None = None, including: int | None = None
+    ) -> Match:
+        """`without` hides a goal, to see how a request would look if it were out of scope. `including` shortlists one."""
+        point, goals, spelling = self.whiten(vector), len(self.neighbours), self.spelling(text)
+        closeness = _product(self.centres, point)
+        rank = closeness + SPELLING_WEIGHT * spelling
+        if including is not None:
+            rank[including] = rank.max() + 1
+        rank[goals] = np.inf
+        if without is not None:
+            rank[without] = -np.inf
+        size = min(SHORTLIST, goals - (without is not None)) + 1
+        best = rank.argpartition(-size)[-size:]
+        classes = best[rank[best].argsort()]
+        classes[:-1] = classes[-2::-1]
+
         features = np.empty((FEATURES, size), np.float32)
+        near = self.neighbours.take(classes[:-1], axis=0) @ point
+        near.sort()
+        strange = _product(self.strangers, point)
+        strange.sort()
+        features[RUNNER_UP : NEAREST + 1, :-1], features[RUNNER_UP : NEAREST + 1, -1] = (
+            near[:, -2:].T,
+            strange[-2:],
+        )
         features[CENTRE], features[SPELLING] = closeness[classes], spelling[classes]
-        features[NEAREST], features[RUNNER_UP] = near[:, -1], near[:, -2]
-        features[RAW_CENTRE] = np.vecdot(self.raw_centres[classes], vector)
-        return Match(classes, features)
+        features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0) @ vector
+        return Match(classes, features, point)
+
+
+def _product(rows: Vectors, point: Vectors) -> Vectors:
+    """BLAS would share a large product between threads, which stalls on a busy machine."""
+    return rows @ point if rows.size < 200_000 else np.vecdot(rows, point)
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -107,11 +153,10 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
     mean = (vectors[inside].mean(axis=0) * goals / (goals + 20)).astype(np.float32)
     points = unit((vectors - mean) @ whitening)
 
-    width = max(2, min(NEIGHBOURS, int(counts[:goals].max())))
-    members = np.full((goals + 1, width), rows)
-    for label, own in enumerate(np.split(labels.argsort(kind="stable"), counts.cumsum()[:-1])):
-        kept = own[np.linspace(0, len(own) - 1, min(width, len(own))).astype(int)]
-        members[label, : len(kept)] = kept
+    *own, strange = np.split(points[labels.argsort(kind="stable")], counts.cumsum()[:-1])
+    neighbours = np.zeros((goals, max(2, min(NEIGHBOURS, counts[:goals].max())), dimensions), np.float32)
+    for kept, examples in zip(neighbours, own, strict=True):
+        kept[: len(examples)] = _spread(examples, NEIGHBOURS)
 
     bits = min(15, TABLE_BITS - goals.bit_length())
     grams = [ngrams(text, bits) for text in texts]
@@ -120,7 +165,7 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
     tallies = sparse.csr_array((np.ones(len(flat)), (owners, flat)), (rows, 1 << bits))
     idf = np.log((1 + rows) / (1 + np.bincount(tallies.indices, minlength=1 << bits))) + 1
     weighted = tallies * idf / np.sqrt(tallies @ idf**2)[:, None]
-    spellings = unit((membership @ weighted).toarray().astype(np.float32)) * idf
+    spelt = (membership @ weighted).toarray().astype(np.float32)
 
     sums = membership @ points
     return Evidence(
@@ -128,9 +173,15 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
         whitening=whitening,
         sums=sums,
         centres=unit(sums),
+        raw_sums=raw_sums,
         raw_centres=unit(raw_sums),
-        neighbours=np.concatenate((points, np.zeros((1, dimensions), np.float32))),
-        members=members,
+        neighbours=neighbours,
+        strangers=np.concatenate((_spread(strange, STRANGERS), np.zeros((2, dimensions), np.float32))),
+        spelling_lengths=np.linalg.norm(spelt, axis=1),
         rarity=(idf**2).astype(np.float32),
-        spellings=np.ascontiguousarray(spellings.T, dtype=np.float32),
+        spellings=np.ascontiguousarray((unit(spelt) * idf).T, dtype=np.float32),
     )
+
+
+def _spread(rows: Vectors, most: int) -> Vectors:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]

@@ -22,7 +22,7 @@ Labelled = tuple[str, str | None]
 class Examples:
     goals: dict[str, Goal] = field(default_factory=dict)
     described: list[Labelled] = field(default_factory=list)
-    """Each goal's name and description."""
+    """Each goal's name, title and description. A name such as `F0012` says nothing, and is left out."""
     written: list[Labelled] = field(default_factory=list)
     calibration: list[Labelled] = field(default_factory=list)
 
@@ -63,8 +63,11 @@ def read_examples(config: Goals) -> Examples:
         raise ConfigError(f"goals.file: {config.file} names no goal. Add rows of text,goal under the header.")
     if len(examples.goals) > MAX_GOALS or len(examples.written) + len(examples.calibration) > MAX_EXAMPLES:
         raise ConfigError(f"goals: keep to {MAX_GOALS:,} goals and {MAX_EXAMPLES:,} examples.")
+    exemplified = {name for _, name in examples.written}
     for goal in examples.goals.values():
-        examples.described += [(text, goal.name) for text in (goal.spoken_name, goal.description) if text]
+        is_code = sum(map(str.isdigit, goal.name)) > 1 and (goal.description or goal.name in exemplified)
+        texts = dict.fromkeys((None if is_code else goal.spoken_name, goal.title, goal.description))
+        examples.described += [(text, goal.name) for text in texts if text]
     return examples
 
 

@@ -7,8 +7,8 @@ once several users have taught that goal. Others see vectors alone, never words.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,27 +18,40 @@ from conation.plugin import Decision, Host, Record, Turn
 from conation_plugins.goals.belief import Belief
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, RUNNER_UP, Match, unit
+from conation_plugins.goals.evidence import CENTRE, NEAREST, RUNNER_UP, Evidence, Indices, Match, unit
 
 OWN, SHARED = "goals.own", "goals.shared"
 QUORUM = 3
+LONE_LEAD = 0.15
+"""How much closer one other user's lesson may count than the next user's."""
 KEPT_A_GOAL = 64
+LESSON_BYTES = 4096
 MAX_CHARACTERS = 1000
 
 
-@dataclass(frozen=True)
-class Lessons:
-    """The latest lessons on each goal, as whitened points."""
+class Lesson(NamedTuple):
+    vector: Vectors
+    grams: Indices
 
-    keys: Mapping[int, Sequence[str]] = field(default_factory=dict)
-    points: Mapping[int, Vectors] = field(default_factory=dict)
-    centres: Vectors | None = None
-    """For shared lessons: every class's centre, with them counted in."""
+
+@dataclass
+class Lessons:
+    """The latest lessons on each goal."""
+
+    by_label: dict[int, dict[str, Lesson]] = field(default_factory=dict)
+    labels: dict[str, int] = field(default_factory=dict)
+    """Of each key."""
+    points: dict[int, Vectors] = field(default_factory=dict)
+    """Whitened, for the labels whose lessons count."""
+    evidence: Evidence | None = None
+    """For shared lessons, once any count: a copy of the fitted evidence, with them counted in."""
 
     @property
     def nbytes(self) -> int:
-        held = sum(points.nbytes + 200 * len(points) for points in self.points.values())
-        return held + (0 if self.centres is None else self.centres.nbytes)
+        copied = (
+            0 if self.evidence is None else self.evidence.spellings.nbytes + 2 * self.evidence.centres.nbytes
+        )
+        return copied + LESSON_BYTES * len(self.labels)
 
 
 class Learner:
@@ -90,45 +103,75 @@ class Learner:
             self.teach(turn, about, self._host.embedder.query(about.request), feedback.goal or policy.goal)
 
     def fold_own(self, view: Lessons | None, records: list[Record]) -> Lessons:
-        view, replaced = view or Lessons(), {record.key for record in records}
-        keys, points = dict(view.keys), dict(view.points)
-        for label in [label for label, held in keys.items() if not replaced.isdisjoint(held)]:
-            kept = [place for place, key in enumerate(keys[label]) if key not in replaced]
-            keys[label], points[label] = [keys[label][place] for place in kept], points[label][kept]
-        for record in records:
-            taught = self._numbers.get(record.data["goal"])
-            if taught is not None and record.vector is not None:
-                point = self._evidence.whiten(record.vector)[None]
-                keys[taught] = [*keys.get(taught, ()), record.key][-KEPT_A_GOAL:]
-                points[taught] = np.concatenate((points.get(taught, point[:0]), point))[-KEPT_A_GOAL:]
-        return Lessons(keys, {label: held for label, held in points.items() if len(held)})
+        view = view or Lessons()
+        self._take(view, records, 1)
+        return view
 
     def fold_shared(self, view: Lessons | None, records: list[Record]) -> Lessons:
-        lessons, centres = self.fold_own(view, records), self._evidence.centres.copy()
-        for label, points in lessons.points.items():
-            if len(points) >= QUORUM:
-                centres[label] = unit(self._evidence.sums[label] + points.sum(axis=0))
-        return Lessons(lessons.keys, lessons.points, centres)
+        view, fitted = view or Lessons(), self._evidence
+        for label in self._take(view, records, QUORUM):
+            if label in view.points and view.evidence is None:
+                view.evidence = fitted.copy()
+            if view.evidence is not None:
+                counted = list(view.by_label[label].values()) if label in view.points else []
+                view.evidence.recount(
+                    label, fitted, [one.vector for one in counted], [one.grams for one in counted]
+                )
+        return view
+
+    def _take(self, view: Lessons, records: list[Record], least: int) -> set[int]:
+        """Add the records to a view, and return the labels that changed."""
+        changed = set()
+        for record in records:
+            if (label := view.labels.pop(record.key, None)) is not None:
+                del view.by_label[label][record.key]
+                changed.add(label)
+            label = self._numbers.get(record.data["goal"])
+            if label is not None and record.vector is not None:
+                held = view.by_label.setdefault(label, {})
+                held[record.key] = Lesson(record.vector, self._evidence.ngrams(record.text or ""))
+                view.labels[record.key] = label
+                if len(held) > KEPT_A_GOAL:
+                    oldest = next(iter(held))
+                    del held[oldest], view.labels[oldest]
+                changed.add(label)
+        for label in changed:
+            if len(held := view.by_label[label]) >= least:
+                view.points[label] = self._evidence.whiten(np.array([one.vector for one in held.values()]))
+            else:
+                view.points.pop(label, None)
+        return changed
 
     def match(self, text: str, vector: Vectors, own: Lessons | None, shared: Lessons | None) -> Match:
-        evidence = self._evidence
-        if own is None and shared is None:
-            return evidence.match(text, vector)
-        match = evidence.match(text, vector, centres=shared and shared.centres)
-        point, features = evidence.whiten(vector), match.features
+        evidence = (shared and shared.evidence) or self._evidence
+        match = evidence.match(text, vector)
+        if own is not None and own.points:
+            match = self._with_own_best(match, evidence, own, text, vector)
+        elif shared is None or not shared.points:
+            return match
+        features, point = match.features, match.point
+        nearest = features[RUNNER_UP : NEAREST + 1].T.tolist()
         for place, label in enumerate(match.classes.tolist()):
-            near: list[float] = []
-            if shared is not None and len(points := shared.points.get(label, ())) >= QUORUM:
-                # The nearest is passed over, so that it takes two users to draw a message to a goal.
-                near += sorted((points @ point).tolist())[-2:-1] * 2
-            if own is not None and label in own.points:
-                near += (own.points[label] @ point).tolist()
-                centre = unit(evidence.sums[label] + own.points[label].sum(axis=0))
+            near = nearest[place]
+            if shared is not None and (points := shared.points.get(label)) is not None:
+                second, first = sorted((points @ point).tolist())[-2:]
+                near += (second, min(first, second + LONE_LEAD))
+            if own is not None and (points := own.points.get(label)) is not None:
+                near += (points @ point).tolist()
+                centre = unit(evidence.sums[label] + points.sum(axis=0))
                 features[CENTRE, place] = max(features[CENTRE, place], centre @ point)
-            if near:
-                near += (features[NEAREST, place], features[RUNNER_UP, place])
-                features[RUNNER_UP, place], features[NEAREST, place] = sorted(near)[-2:]
+            nearest[place] = sorted(near)[-2:]
+        features[RUNNER_UP : NEAREST + 1] = np.transpose(nearest)
         return match
+
+    @staticmethod
+    def _with_own_best(match: Match, evidence: Evidence, own: Lessons, text: str, vector: Vectors) -> Match:
+        """The user's own closest lesson earns its goal a place on the shortlist, however unlike the examples."""
+        closeness = {label: (points @ match.point).max() for label, points in own.points.copy().items()}
+        best = max(closeness, key=closeness.__getitem__, default=None)
+        return (
+            match if best is None or best in match.classes else evidence.match(text, vector, including=best)
+        )
 
 
 def _shared_key(turn: Turn, goal: str | None) -> str:

@@ -45,7 +45,9 @@ _STOP = re.compile(
 )
 _WORD = re.compile(r"[^\W_]+")
 
-_AGAIN = r"(?: (?:there|again|all|everyone|a lot|so much|very much|for (?:now|that|your help|the help|everything)|then))*"
+_AGAIN = (
+    r"(?: (?:there|again|all|then|a lot|so much|very much|for (?:now|that|(?:your|the) help|everything)))*"
+)
 _SMALL_TALK = {
     "greeting": r"hi+|hello+|hey+|howdy|good (?:morning|afternoon|evening|day)|how are you(?: doing| today)?",
     "thanks": r"(?:many )?thanks?(?: you| u)?|thankyou|thx|ty|cheers|much appreciated|that (?:helps|helped|worked)",

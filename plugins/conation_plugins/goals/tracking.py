@@ -18,7 +18,7 @@ from conation_plugins.goals.belief import Belief
 from conation_plugins.goals.replies import Reply
 
 # The chance that the topic holds.
-AFTER_YES_OR_NO, AFTER_QUESTION, AFTER_ANSWER = 0.9, 0.6, 0.3
+AFTER_OWN_QUESTION, AFTER_MENU, AFTER_ANSWER = 0.95, 0.6, 0.3
 REFERS_BACK = re.compile(
     r"^(?:and|also|but|so|what about|how about)\b|\b(?:it|that|they|them)\b", re.IGNORECASE
 )
@@ -94,14 +94,14 @@ class Tracker:
         elif reply.kind == "any":
             belief = before.given(lambda name: 1 - self._slip if name in choices else self._slip)
 
+        continuity = AFTER_MENU if bank_id is None else AFTER_OWN_QUESTION
         if heard.belief is not None and reply.rest:
-            continuity = AFTER_QUESTION if reply.kind == "none" else AFTER_YES_OR_NO
             belief = belief.followed_by(heard.belief, len(self._goals), continuity, 1.0)[0]
         elif heard.belief is not None and reply.kind == "other":
             vague = (
                 1.0 if len((turn.observation.text or "").split(maxsplit=VAGUE_WORDS)) <= VAGUE_WORDS else 0.1
             )
-            belief, held = belief.followed_by(heard.belief, len(self._goals), AFTER_QUESTION, vague)
+            belief, held = belief.followed_by(heard.belief, len(self._goals), continuity, vague)
             if held < 0.5 or heard.chat:
                 return Update(None)
         if bank_id is None and pick is not None and pick == belief.best[0] and belief.best[1] >= SURE_OF_PICK:

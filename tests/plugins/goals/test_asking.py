@@ -1,0 +1,124 @@
+import pytest
+
+from conation.plugin import Plugin, hookimpl
+from conation_plugins.goals.replies import Reply, read_reply, small_talk
+from tests.framework.support import WHO
+
+UNCLEAR = "I need to change my order"
+MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "expected"),
+    [
+        *(
+            (text, MENU, Reply("pick", 1))
+            for text in ("2", "2.", "The second one, please", "option two", "PIN")
+        ),
+        ("no, the last", MENU, Reply("pick", 2)),
+        ("Report a lost card", MENU, Reply("pick", 0)),
+        ("7", MENU, Reply("unsure")),
+        ("yes", MENU, Reply("any")),
+        ("Yes please!", MENU[:1], Reply("pick", 0)),
+        ("yes but my pin is the problem", MENU[:1], Reply("other")),
+        *((text, MENU, Reply("none")) for text in ("None of these", "no thanks", "neither")),
+        ("No, I meant my invoice", MENU, Reply("none", rest="my invoice")),
+        ("nothing works", MENU, Reply("other")),
+        ("I don’t know", MENU, Reply("unsure")),
+        ("never mind", MENU, Reply("stop")),
+        ("stop my card", MENU, Reply("other")),
+        ("my second card is lost", MENU, Reply("other")),
+    ],
+)
+def test_typed_replies_are_read(text, labels, expected):
+    assert read_reply(text, labels) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"), [("Hi there!", "greeting"), ("no thanks", "thanks"), ("hi, refund", None)]
+)
+def test_small_talk_is_the_whole_message(text, kind):
+    assert small_talk(text) == kind
+
+
+@pytest.mark.parametrize(
+    ("reply", "action", "goal", "request_goes_on"),
+    [
+        ("change the delivery address", "answer", "change_address", True),
+        ("the postcode is wrong", "answer", "change_address", True),
+        ("no, I meant booking a repair at the workshop", "answer", "book_repair", True),
+        ("Can a mechanic look at my bike?", "answer", "book_repair", False),
+        ("Can you find me a cheap flight to Rome?", "handoff", None, False),
+        ("stop", "answer", None, True),
+    ],
+)
+def test_what_follows_a_menu(shop, reply, action, goal, request_goes_on):
+    engine = shop()
+    engine.decide(UNCLEAR, **WHO)
+    decision = engine.decide(reply, **WHO)
+    assert (decision.policy.action, decision.policy.goal) == (action, goal)
+    assert reply == "stop" or (decision.request == UNCLEAR) == request_goes_on
+
+
+def test_nothing_is_asked_twice(shop):
+    engine = shop(limits={"questions": 6}, costs={"wrong": 100, "handoff": 100})
+    decision, asked = engine.decide(UNCLEAR, **WHO), []
+    while decision.policy.action == "ask":
+        asked.append(frozenset(decision.policy.options))
+        decision = engine.decide("not sure", **WHO)
+    assert len(asked) == len(set(asked)) > 1
+
+
+def test_a_doubt_that_was_settled_is_not_raised_again(shop):
+    engine = shop(learning=False)
+    engine.decide(UNCLEAR, **WHO)
+    engine.choose("change_address", **WHO)
+    assert engine.decide(UNCLEAR, **WHO).policy.goal == "change_address"
+
+
+@pytest.fixture
+def bank(make_engine):
+    """Two goals that no request tells apart, and a question that does."""
+    goals = [
+        {"name": f"{name}_pin", "examples": ["I forgot my PIN", "reset my PIN"]}
+        for name in ("debit", "credit")
+    ]
+    kind = {
+        "text": "Is your card a debit or a credit card?",
+        "replies": {"debit": ["debit_pin"], "credit": ["credit_pin"]},
+    }
+    idle = {"text": "Is it about a PIN?", "goals": ["debit_pin", "credit_pin"]}
+    return make_engine({"goals": {"items": goals, "questions": [idle, kind]}, "limits": {"options": 0}})
+
+
+def test_the_most_telling_question_of_the_bank_is_asked_once(bank):
+    assert bank.decide("I forgot my PIN", **WHO).policy.replies == ["debit", "credit"]
+    assert bank.decide("it is the credit one I think", **WHO).policy.goal == "credit_pin"
+    assert bank.decide("reset my PIN", **WHO).policy.goal == "credit_pin"
+
+
+def test_what_the_message_or_memory_holds_is_not_asked(bank):
+    assert bank.decide("I forgot the PIN of my debit card", session="a", user="a").policy.goal == "debit_pin"
+    bank.remember("I only have a credit card", user="b")
+    assert bank.settle(bank.decide("I forgot my PIN", session="b", user="b")).policy.goal == "credit_pin"
+    assert bank.decide("I forgot my PIN", session="c", user="c").policy.action == "ask"
+
+
+def test_a_question_without_goals_is_judged_by_meaning(shop):
+    questions = ["Is your bike rusty?", "Do you want to cancel the order?"]
+    engine = shop({"questions": questions}, limits={"options": 0}, costs={"wrong": 100, "handoff": 100})
+    asked = engine.decide(UNCLEAR, **WHO)
+    assert asked.policy.text == questions[1]
+    assert engine.decide("no", **WHO).beliefs.goals["cancel_order"] < asked.beliefs.goals["cancel_order"]
+
+
+def test_g_chooses_the_kind_of_question(make_engine):
+    class Even(Plugin):
+        @hookimpl
+        def classify(self, turn):
+            return dict.fromkeys(turn.observation.text, 1.0)
+
+    goals = {"items": [{"name": name} for name in "abcdef"], "open_question": "Tell me more?"}
+    engine = make_engine({"goals": goals, "limits": {"options": 1}}, plugins=[Even])
+    assert engine.decide("ab", session="1", user="u").policy.options == ["a"]
+    assert engine.decide("abcdef", session="2", user="u").policy.text == "Tell me more?"
