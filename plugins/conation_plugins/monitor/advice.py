@@ -48,7 +48,7 @@ class Cause:
     """A signal that is outside its envelope."""
 
     signal: str
-    kind: Literal["high", "low", "erratic"]
+    kind: Literal["high", "low", "erratic", "stuck"]
     deviation: float
     """In tolerances."""
     detail: str

@@ -178,9 +178,9 @@ class Adviser:
 
     def _arbitrate(self, advice: Advice, votes: dict[str, Vote]) -> None:
         state, rules = self.state, self.model.settings.arbitration
-        ruling = rule(votes, state.reliability.weights, rules.tie)
+        ruling = rule(votes, state.reliability.weights, rules)
         state.reliability.record({module: vote.choice for module, vote in votes.items()}, rules)
-        state.conflicts = state.conflicts + 1 if ruling.conflict else 0
+        state.conflicts = state.conflicts + 1 if ruling.contested else 0
         advice.deadlock, advice.escalated = ruling.deadlock, state.conflicts >= rules.patience
         if advice.escalated:
             advice.action = ASK_PERSON

@@ -11,6 +11,7 @@ from conation_plugins.monitor.envelope import (
     LONGEST_WINDOW,
     Envelope,
     channels,
+    count_repeats,
     hold_over_gaps,
     mean_of,
     steps_between,
@@ -70,6 +71,8 @@ class Detector:
     """With `lowest`, the range of each signal's quiet readings."""
     jumped: Floats
     """The size of each signal's standing jump, or zero."""
+    repeats: Floats
+    """How often each signal has repeated its latest reading."""
 
     @classmethod
     def fit(cls, rows: Floats, threshold: float) -> Detector:
@@ -92,6 +95,7 @@ class Detector:
             lowest=np.fmin.reduce(rows),
             highest=np.fmax.reduce(rows),
             jumped=np.zeros(rows.shape[1]),
+            repeats=np.zeros(rows.shape[1]),
         )
 
     @property
@@ -103,6 +107,8 @@ class Detector:
         """Judge the next rows. `resumed` marks those that follow a pause, across which a step is no jump."""
         envelope = self.envelope
         steps, self.last = steps_between(rows, self.last)
+        repeats = count_repeats(steps, self.repeats)
+        self.repeats, stillness = repeats[-1].copy(), repeats / envelope.most_repeats
         if resumed is not None:
             steps[resumed] = np.nan
         # Capped, so that one great step does not pass for unsteadiness.
@@ -113,7 +119,9 @@ class Detector:
         while start < len(rows):
             part = slice(start, start + self.room)
             norms[part] = self.norm
-            found.deviations[part], found.alarms[part] = self._judge(values[part], steps[part])
+            found.deviations[part], found.alarms[part] = self._judge(
+                values[part], steps[part], stillness[part]
+            )
             start = part.stop
         held = hold_over_gaps(found.deviations, self.standing)
         found.deviations, self.standing = held[1:], held[-1]
@@ -124,8 +132,8 @@ class Detector:
         """Each signal's level today, and its usual variation about that. Shape (2, signals)."""
         return np.array([self.level, np.hypot(self.envelope.noise, self.tolerance)])[:, : len(self.last)]
 
-    def _judge(self, values: Floats, steps: Floats) -> tuple[Floats, Flags]:
-        envelope = self.envelope
+    def _judge(self, values: Floats, steps: Floats, stillness: Floats) -> tuple[Floats, Flags]:
+        envelope, spreads = self.envelope, slice(len(self.last), 2 * len(self.last))
         self.recent = np.concatenate([self.recent, values])
         means, counts = window_means(self.recent, envelope.window)
         means, counts = means[-len(values) :], counts[-len(values) :]
@@ -134,15 +142,15 @@ class Detector:
         if (large := np.abs(deviations) > RELEASE * self.threshold).any():
             # A long window remembers a large fault well after it is over; the latest few rows know better.
             latest = self._excess(window_means(self.recent, min(LATEST, envelope.window))[0][-len(values) :])
-            latest[:, len(self.last) : 2 * len(self.last)] *= (
-                3  # the mean of a few step sizes is often far too low
-            )
+            latest[:, spreads] *= 3  # the mean of a few step sizes is often far too low
             fading = large & (np.abs(latest) <= self.threshold)
             bound = np.abs(latest) + DOUBT * envelope.noise / self.tolerance
             deviations = np.where(
                 large & (np.abs(deviations) > bound), np.copysign(bound, deviations), deviations
             )
         self._add_jumps(deviations, values, steps)
+        if (stuck := stillness > 1).any():
+            np.copyto(deviations[:, spreads], -self.threshold * np.minimum(stillness, 2), where=stuck)
         alarms = self._latch(np.abs(deviations), counts, fading)
         if not self.room:
             self._learn()

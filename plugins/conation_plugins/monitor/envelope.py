@@ -26,6 +26,10 @@ GLITCH = 10.0
 """A baseline reading this many usual ranges outside the usual range is dropped."""
 JUMP = 5.0
 """A step this many times the usual one, and larger than any in the baseline, is a jump."""
+STUCK_ROWS, STUCK_TIMES = 30, 6
+"""A signal is stuck once it repeats a reading this often, and this many times longer than in the baseline."""
+LIVELY_TURNS = 10
+"""A signal that changed direction less often than this in the baseline may well come to rest."""
 
 
 @dataclass
@@ -46,6 +50,8 @@ class Envelope:
     """How many readings a window usually holds."""
     jump: Floats
     """For each signal, the smallest step that counts as a jump."""
+    most_repeats: Floats
+    """For each signal, the repeats of one reading beyond which it is stuck."""
 
     @classmethod
     def fit(cls, rows: Floats) -> Envelope:
@@ -78,7 +84,9 @@ class Envelope:
         tolerance[spread] *= SPREAD_SLACK
         largest = np.fmax.reduce(np.abs(steps), axis=0, initial=0)
         jump = np.maximum(JUMP * np.sqrt(2) * noise[:signals], 1.5 * largest)
-        return cls(window, pairs, slopes, centre, noise, tolerance, widening, readings, jump)
+        return cls(
+            window, pairs, slopes, centre, noise, tolerance, widening, readings, jump, _most_repeats(steps)
+        )
 
 
 def without_glitches(rows: Floats) -> Floats:
@@ -110,6 +118,13 @@ def steps_between(rows: Floats, last: Floats) -> tuple[Floats, Floats]:
     return rows - held[:-1], held[-1]
 
 
+def count_repeats(steps: Floats, before: Floats) -> Floats:
+    """At each row, how often each signal has repeated its reading since it last moved. Gaps do not count."""
+    totals = before + np.add.accumulate(steps == 0, dtype=np.float64)
+    repeats: Floats = totals - np.maximum.accumulate(totals * (np.abs(steps) > 0))
+    return repeats
+
+
 def window_means(values: Floats, window: int) -> tuple[Floats, Floats]:
     """The mean and the number of readings in each full window of rows. An empty window's mean is NaN."""
     present = ~np.isnan(values)
@@ -127,6 +142,13 @@ def mean_of(values: Floats) -> Floats:
     counts = present.sum(axis=0)
     means: Floats = np.where(present, values, 0).sum(axis=0) / np.where(counts > 0, counts, np.nan)
     return means
+
+
+def _most_repeats(steps: Floats) -> Floats:
+    nothing = np.full(steps.shape[1], np.nan)
+    turns = (np.abs(steps_between(np.where(steps == 0, np.nan, np.sign(steps)), nothing)[0]) > 0).sum(axis=0)
+    longest = count_repeats(steps, np.zeros(steps.shape[1])).max(axis=0) + 1
+    return np.where(turns >= LIVELY_TURNS, np.maximum(STUCK_TIMES * longest, STUCK_ROWS), np.inf)
 
 
 def _linked_pairs(steps: Floats) -> tuple[Indices, Floats]:

@@ -19,14 +19,15 @@ SurpriseFunction = Callable[[Mapping[str, float], str | None], float]
 """From an observation's values and text to nats: 0 for a perfect fit, above 3 for worse than no account."""
 
 UNEXPLAINED_NATS = 3.0
-# Nats for a signal that is normal, high, low or erratic. An alarm that was not expected is enough to lift
+# Nats for a signal that is normal, high, low, erratic or stuck. An unexpected alarm is enough to lift
 # `unexplained` off the smoothing floor in one step; an expected change may merely be too small to show.
 CONDITION_NATS = {
-    "normal": (0.0, 16.0, 16.0, 16.0),
-    "high": (1.0, 0.0, 16.0, 2.0),
-    "low": (1.0, 16.0, 0.0, 2.0),
-    "erratic": (1.0, 2.0, 2.0, 0.0),
-    "any": (0.0, 0.0, 0.0, 0.0),
+    "normal": (0.0, 16.0, 16.0, 16.0, 16.0),
+    "high": (1.0, 0.0, 16.0, 2.0, 16.0),
+    "low": (1.0, 16.0, 0.0, 2.0, 16.0),
+    "erratic": (1.0, 2.0, 2.0, 0.0, 16.0),
+    "stuck": (1.0, 2.0, 2.0, 16.0, 0.0),
+    "any": (0.0, 0.0, 0.0, 0.0, 0.0),
 }
 UNRELATED = 0.3
 """The cosine below which two texts have nothing to do with each other."""
@@ -161,7 +162,7 @@ def student_nats(scores: Floats) -> Floats:
 
 def _completed(declared: Sequence[Hypothesis], functions: Mapping[str, Any]) -> list[Hypothesis]:
     def expects_fault(item: Hypothesis) -> bool:
-        return any(expected in ("high", "low", "erratic") for expected in item.expects.values())
+        return any(expected in ("high", "low", "erratic", "stuck") for expected in item.expects.values())
 
     def expects_health(item: Hypothesis) -> bool:
         ranged = any(isinstance(expected, Around) for expected in item.expects.values())

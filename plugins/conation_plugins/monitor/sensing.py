@@ -17,7 +17,7 @@ from conation_plugins.monitor.settings import MAX_SIGNALS
 
 PAUSE = 5
 """A wait this many times the usual one is a pause in the stream."""
-CONDITIONS = ("normal", "high", "low", "erratic")
+CONDITIONS = ("normal", "high", "low", "erratic", "stuck")
 
 
 @dataclass
@@ -157,9 +157,10 @@ class Senses:
         conditions = np.zeros(values.shape, dtype=np.int64)
         if alarms.any():
             count = len(signals)
-            erratic = alarms[:, count : 2 * count].copy()
-            erratic[:, self.detector.envelope.pairs[:, 0]] |= alarms[:, 2 * count :]
-            conditions = np.where(alarms[:, :count], 1 + (deviations[:, :count] < 0), 3 * erratic)
+            # A signal's level outranks its spread, and its spread a broken link.
+            conditions[:, self.detector.envelope.pairs[:, 0]] = 3 * alarms[:, 2 * count :]
+            for first, channels in ((3, slice(count, 2 * count)), (1, slice(count))):
+                conditions = np.where(alarms[:, channels], first + (deviations[:, channels] < 0), conditions)
         scores = standardise(values, norms)
         outliers = Outliers(scatter.mean, scatter.whitening, scatter.cutoff)
         distances = outliers.distances(np.where(np.isnan(scores), scatter.mean, scores)) / scatter.cutoff
@@ -185,5 +186,6 @@ class Senses:
                 how = f"no longer follows {partner}"
                 if partner in found:
                     continue
-            found.setdefault(name, Cause(name, "erratic", size, f"{name} {how}"))
-        return sorted(found.values(), key=lambda cause: (cause.kind == "erratic", -cause.deviation))
+            stuck = channel < 2 * count and not rising
+            found.setdefault(name, Cause(name, "stuck" if stuck else "erratic", size, f"{name} {how}"))
+        return sorted(found.values(), key=lambda cause: (cause.kind not in ("high", "low"), -cause.deviation))

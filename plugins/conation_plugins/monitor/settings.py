@@ -17,7 +17,7 @@ LARGEST_READING = 1e50
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Cost = Annotated[float, Field(ge=0, le=1e6)]
-Condition = Literal["normal", "high", "low", "erratic", "any"]
+Condition = Literal["normal", "high", "low", "erratic", "stuck", "any"]
 
 
 class Around(Settings):

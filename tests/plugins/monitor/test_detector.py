@@ -171,3 +171,29 @@ def test_awkward_streams_give_finite_advice_whatever_the_batches(seed):
     whole, stream = feed(make_stream(settings), values), make_stream(settings)
     assert np.isfinite([(item.score, item.surprise, item.probability) for item in whole]).all()
     assert [item for part in np.array_split(values, 23) for item in feed(stream, part)] == whole
+
+
+@pytest.mark.parametrize("decimals", [9, 0])
+def test_a_sensor_stuck_within_its_range_is_an_alarm_until_it_moves(decimals):
+    values = noise(3000).round(decimals)
+    values[1000:2500, 0] = 0
+    values[1500:1600, 0] = np.nan
+    settings = {
+        "hypotheses": [
+            {"name": "frozen", "expects": {"flow": "stuck"}, "action": "replace"},
+            {"name": "cavitating", "expects": {"flow": "erratic"}, "action": "slow"},
+        ]
+    }
+    advice, stream = feed(make_stream(settings), values, explain=False), make_stream(settings)
+    assert not any(item.alarm for item in advice[:1000] + advice[2525:])
+    assert {item.action for item in advice[1070:2500]} == {"replace"}
+    assert [cause.detail for cause in advice[2400].causes] == ["flow has stopped varying"]
+    assert [
+        item for part in np.array_split(values, 131) for item in feed(stream, part, explain=False)
+    ] == advice
+
+
+def test_a_signal_that_only_climbed_may_come_to_rest():
+    values = noise(1000)
+    values[:, 2] = np.minimum(np.arange(1000), 450) // 2
+    assert not alarms(values).any()
