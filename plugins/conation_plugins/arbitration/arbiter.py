@@ -29,6 +29,8 @@ class Rules(Settings):
     """The conflict rate is taken over this many of a module's latest votes."""
     patience: int = Field(default=10, ge=1)
     """Conflicts in a row after which a person is asked."""
+    dissent: float = Field(default=0.25, ge=0, le=1)
+    """A conflict counts towards `patience` only if the runner-up has this share of the winner's score."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,8 @@ class Ruling:
 
     choice: str | None
     conflict: bool
+    contested: bool
+    """Whether the losing side is strong enough that, if this goes on, a person should decide."""
     deadlock: bool
     scores: dict[str, float]
     """Each module's weight times its confidence."""
@@ -62,15 +66,16 @@ class Ruling:
         )
 
 
-def rule(votes: Mapping[str, Vote], weights: Mapping[str, float], tie: float) -> Ruling:
+def rule(votes: Mapping[str, Vote], weights: Mapping[str, float], rules: Rules) -> Ruling:
     """Add up the scores of the modules that agree. A module with no weight yet has weight 1."""
     scores = {module: weights.get(module, 1.0) * float(vote.confidence) for module, vote in votes.items()}
     totals: dict[str | None, float] = {}
     for module, vote in votes.items():
         totals[vote.choice] = totals.get(vote.choice, 0.0) + scores[module]
     best, *rest = sorted(totals, key=totals.__getitem__, reverse=True)
-    deadlock = bool(rest) and totals[best] - totals[rest[0]] <= tie * totals[best]
-    return Ruling(best, bool(rest), deadlock, scores)
+    deadlock = bool(rest) and totals[best] - totals[rest[0]] <= rules.tie * totals[best]
+    contested = deadlock or (bool(rest) and totals[rest[0]] >= rules.dissent * totals[best])
+    return Ruling(best, bool(rest), contested, deadlock, scores)
 
 
 @dataclass

@@ -7,7 +7,7 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from conation.arguments import check_names
 from conation.decision import Failure
 from conation.errors import InputError, suggest
 from conation.plugin import (
+    Beliefs,
     Candidate,
     Collection,
     Decision,
@@ -31,6 +32,7 @@ from conation.plugin import (
 from conation.runner import Runner, twins
 from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
 from conation_plugins.arbitration.metrics import arbitration_counters
+from conation_plugins.goals.belief import Belief
 
 logger = logging.getLogger("conation.arbitration")
 
@@ -101,7 +103,9 @@ class ArbitrationPlugin(Plugin):
         votes: dict[str, Vote] = {}
         pending: dict[str, Awaitable[Any]] = {}
         if observation.text is not None:
-            stated: Mapping[str, Any] = observation.context.get("votes") or {}
+            stated = observation.context.get("votes") or {}
+            if not isinstance(stated, Mapping):
+                raise InputError(f"context.votes: got {stated!r:.100}. Give each module's vote by its name.")
             for module in {**self._routers, **stated}:
                 with self._skipping(turn, module):
                     vote = stated[module] if module in stated else self._routers[module](observation.text)
@@ -123,24 +127,45 @@ class ArbitrationPlugin(Plugin):
 
         return hear_all() if pending else (votes, weights)
 
+    @hookimpl(trylast=True)
+    def believe(self, turn: Turn, state: State) -> Beliefs | None:
+        """Take the votes on a new request. If they tie, pool them, so that the question offers both sides."""
+        if not turn.opens_request:
+            return None
+        (heard, weights), beliefs = turn.percepts[self.name], turn.beliefs
+        state.pop("choices", None)
+        state.pop("votes", None)
+        # Few routers have a class for "thanks", so their votes on it mean nothing.
+        if not heard or beliefs.small_talk > 0.5:
+            return None
+        votes = {ENGINE: _engine_vote(beliefs), **heard}
+        ruling = rule(votes, weights, self.settings)
+        asking = ruling.deadlock and self.settings.on_deadlock == "ask"
+        state["votes"] = {module: asdict(vote) for module, vote in (votes if asking else heard).items()}
+        if not asking:
+            return None
+        own = weights.get(ENGINE, 1.0)
+        shares = {goal: own * chance for goal, chance in _chances(beliefs).items()}
+        for module, vote in heard.items():
+            shares[vote.choice] = shares.get(vote.choice, 0.0) + ruling.scores[module]
+        goals = {goal: share for goal, share in shares.items() if goal is not None}
+        pooled = Belief.of(goals, own * beliefs.other, shares[None])
+        # The reply must update this belief: the engine's own may be too sure for a pick to move it.
+        turn.slices.get("goals", {})["belief"] = pooled
+        return replace(
+            beliefs, goals=pooled.goals, other=pooled.other, none=pooled.none, small_talk=0.0, knowledge=0.0
+        )
+
     @hookimpl
     def select(self, turn: Turn, candidates: Sequence[Candidate], state: State) -> Selection | None:
-        heard, weights = turn.percepts[self.name]
-        if turn.opens_request:
-            state["votes"] = {module: asdict(vote) for module, vote in heard.items()}
-            state.pop("choices", None)
         own = candidates[0].policy
         # Votes wait out inward steps, and are used once: the user's reply to a question outweighs them.
         if turn.observation.idle or own.inward or not (waiting := state.pop("votes", None)):
             return None
-        beliefs = turn.beliefs
-        no_goal = beliefs.none + beliefs.small_talk + beliefs.knowledge
-        chances: dict[str | None, float] = dict([*beliefs.goals.items(), (None, no_goal)])
-        goal = own.goal if own.action == "answer" else max(chances, key=chances.__getitem__)
-        votes = {ENGINE: Vote(goal, min(max(chances.get(goal, 0.0), 0.0), 1.0))}
+        votes = {ENGINE: _engine_vote(turn.beliefs, own)}
         votes |= {module: Vote(**vote) for module, vote in waiting.items()}
-        ruling = rule(votes, weights, self.settings.tie)
-        conflicts = state.get("conflicts", 0) + 1 if ruling.conflict else 0
+        ruling = rule(votes, turn.percepts[self.name][1], self.settings)
+        conflicts = state.get("conflicts", 0) + 1 if ruling.contested else 0
         escalated = conflicts >= self.settings.patience
         state.update(
             choices={module: vote.choice for module, vote in votes.items()},
@@ -158,10 +183,8 @@ class ArbitrationPlugin(Plugin):
             policy = {"ask": question, "handoff": HANDOFF, "engine": own}[self.settings.on_deadlock]
             why = "The modules are deadlocked"
         else:
-            policy, why = (
-                own if ruling.choice == goal else self._serving(ruling.choice),
-                "The modules disagree",
-            )
+            policy = own if ruling.choice == votes[ENGINE].choice else self._serving(ruling.choice)
+            why = "The modules disagree"
         return Selection(policy, reason=f"{why}, so {policy.action}: {ruling.explain(votes)}.")
 
     @hookimpl
@@ -235,7 +258,10 @@ class ArbitrationPlugin(Plugin):
                 Failure(plugin=f"{self.name}.{module}", hook="vote", error=repr(error)[:500])
             )
 
-    def _checked(self, module: str, stated: Vote | Mapping[str, Any]) -> Vote:
+    def _checked(self, module: str, stated: Any) -> Vote:
+        fields = isinstance(stated, Mapping) and stated.keys() - {"confidence"} == {"choice"}
+        if not (fields or isinstance(stated, Vote)):
+            raise InputError(f"vote: got {stated!r:.100}. Give a Vote, or its `choice` and `confidence`.")
         vote = stated if isinstance(stated, Vote) else Vote(**stated)
         check_names(module=module)
         if module == ENGINE:
@@ -251,6 +277,17 @@ class ArbitrationPlugin(Plugin):
             return HANDOFF
         answer = self.host.goals[goal].answer
         return Policy(type=HANDOFF.type, action="answer", goal=goal, about="goal", text=answer)
+
+
+def _chances(beliefs: Beliefs) -> dict[str | None, float]:
+    return dict([*beliefs.goals.items(), (None, beliefs.none + beliefs.small_talk + beliefs.knowledge)])
+
+
+def _engine_vote(beliefs: Beliefs, planned: Policy | None = None) -> Vote:
+    """For the goal that the engine would answer, or else for the likeliest."""
+    chances = _chances(beliefs)
+    goal = planned.goal if planned and planned.action == "answer" else max(chances, key=chances.__getitem__)
+    return Vote(goal, min(max(chances.get(goal, 0.0), 0.0), 1.0))
 
 
 def _pack(reliability: Reliability, count: int) -> Record:

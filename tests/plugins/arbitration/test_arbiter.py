@@ -8,15 +8,15 @@ RULES = Rules()
 
 def test_confidence_is_weighed_by_reliability():
     votes = {"a": Vote("x", 0.9), "b": Vote("y", 0.6)}
-    assert rule(votes, {}, 0.05).choice == "x"
-    assert rule(votes, {"a": 0.5}, 0.05).choice == "y"
-    assert rule(votes | {"c": Vote("y", 0.5)}, {}, 0.05).choice == "y"
+    assert rule(votes, {}, Rules()).choice == "x"
+    assert rule(votes, {"a": 0.5}, Rules()).choice == "y"
+    assert rule(votes | {"c": Vote("y", 0.5)}, {}, Rules()).choice == "y"
 
 
 def test_only_different_choices_can_tie():
-    assert rule({"a": Vote("x", 0.8), "b": Vote("y", 0.78)}, {}, 0.05).deadlock
-    assert rule({"a": Vote("x", 0), "b": Vote("y", 0)}, {}, 0).deadlock
-    assert not rule({"a": Vote("x", 0.8), "b": Vote("x", 0.8)}, {}, 0.05).deadlock
+    assert rule({"a": Vote("x", 0.8), "b": Vote("y", 0.78)}, {}, Rules()).deadlock
+    assert rule({"a": Vote("x", 0), "b": Vote("y", 0)}, {}, Rules(tie=0)).deadlock
+    assert not rule({"a": Vote("x", 0.8), "b": Vote("x", 0.8)}, {}, Rules()).deadlock
 
 
 @pytest.mark.parametrize(("conflicts", "weight"), [(5, 1.0), (45, 0.96), (100, 0.905)])

@@ -109,3 +109,43 @@ def test_a_broken_router_is_named_and_the_others_still_vote(make_agent):
     [failure] = decision.failures
     assert failure.plugin == "arbitration.router"
     assert "no goal 'deliveries'" in failure.error
+
+
+@pytest.mark.parametrize(
+    ("reply", "goal"), [("close", "close"), ("refund", "refund"), ("none of these", None)]
+)
+def test_a_deadlock_offers_both_sides_and_the_reply_settles_it(make_engine, reply, goal):
+    class Sure(Plugin):
+        @hookimpl
+        def classify(self, turn):
+            return {"refund": 1 - 1e-9, "delivery": 1e-9}
+
+    goals = [*GOALS, {"name": "close", "examples": ["close my account"]}]
+    config = {"goals": goals, "limits": {"questions": 1}, "plugins": {"arbitration": {}}}
+    engine = make_engine(config, plugins=[Sure])
+    decision = decide(engine, "my money", context={"votes": {"rasa": Vote("close")}})
+    assert {"refund", "close"} <= set(decision.policy.options)
+    assert "engine is for refund (1.0)" in decision.reason
+    if goal:
+        assert decide(engine, reply).policy.goal == goal
+    else:
+        assert decide(engine, reply).policy.action == "handoff"
+
+
+def test_a_faint_dissent_never_hands_off(make_agent):
+    engine = make_agent(lambda _: Vote("delivery", 0.05))
+    assert {decide(engine, 0.999).policy.goal for _ in range(4)} == {"refund"}
+
+
+def test_small_talk_is_not_arbitrated(make_engine):
+    engine = make_engine({"goals": GOALS, "plugins": {"arbitration": {}}})
+    engine.plugin(ArbitrationPlugin).add_module("router", lambda _: Vote("refund"))
+    assert {decide(engine, "thanks!").policy.about for _ in range(4)} == {"small_talk"}
+
+
+@pytest.mark.parametrize("votes", [["refund"], {"rasa": "refund"}, {"rasa": {"intent": "refund"}}])
+def test_votes_in_the_wrong_form_are_named_with_the_fix(make_agent, votes):
+    decision = decide(make_agent(), 0.999, context={"votes": votes})
+    assert decision.policy.goal == "refund"
+    assert decision.failures
+    assert all("Give" in failure.error for failure in decision.failures)
