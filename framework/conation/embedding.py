@@ -130,5 +130,5 @@ class Embedder:
             raise UnavailableError(f"The embedder failed with {type(error).__name__}.") from error
         if not np.vdot(vectors, vectors) < np.inf:
             raise UnavailableError("The embedder returned NaN or infinity. It must return finite vectors.")
-        unit: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors, keepdims=True) + 1e-30)
+        unit: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors)[..., None] + 1e-30)
         return unit
