@@ -98,8 +98,9 @@ class Guidance(Model):
     """What to say when no model writes the reply."""
 
     def merge(self, later: Guidance) -> Guidance:
-        """Both together. Where only one can hold, the later one does."""
+        """Both together, sharing no list with `later`. Where only one can hold, the later one does."""
         stated = {name: value for name, value in vars(later).items() if value}
+        stated["steps"] = list(later.steps or self.steps)
         stated["instructions"] = list(dict.fromkeys([*self.instructions, *later.instructions]))
         stated["passages"] = list(
             {(p.partition, p.id): p for p in (*self.passages, *later.passages)}.values()
@@ -107,15 +108,12 @@ class Guidance(Model):
         return self.model_copy(update=stated)
 
 
-NO_GUIDANCE = Guidance()
-
-
 class Result(Model):
     """What came of an inward move."""
 
     success: bool = True
     """For a search, whether it found anything."""
-    guidance: Guidance = NO_GUIDANCE
+    guidance: Guidance = Field(default_factory=Guidance)
     """Kept until the request has its answer."""
     data: dict[str, Any] = Field(default_factory=dict)
     """For the plugins' eyes, in the step that follows."""

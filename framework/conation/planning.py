@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from conation.config import Goal
 from conation.decision import Policy, PolicyType
 from conation.kernel import column_novelty, dialogue
 from conation.kernel.dialogue import EFE, FORBIDDEN, Floats, QuestionTree
-from conation.proposals import Act, Ending, Questions
+from conation.proposals import Act, Ending
 from conation.turn import Turn
 
-HANDOFF = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff")
-WAIT = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="wait")
-SMALL_TALK = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="answer", about="small_talk")
-KNOWLEDGE = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="answer", about="knowledge")
+GOALLESS_ENDINGS: tuple[dict[str, Any], ...] = (
+    {"action": "answer", "about": "small_talk"},
+    {"action": "answer", "about": "knowledge"},
+    {"action": "handoff"},
+)
 UNLISTED = Goal(name="unlisted")
 
 
@@ -41,6 +42,13 @@ class Offer(NamedTuple):
         return Policy(
             type=act.type, action=act.action, inward=True, plugin=self.plugin, arguments=act.arguments
         )
+
+
+class Asking(NamedTuple):
+    tree: QuestionTree
+    costs: Sequence[float]
+    policy: Callable[[int], Policy | None]
+    """None if the plugin fails to word the question."""
 
 
 @lru_cache(maxsize=128)
@@ -74,7 +82,7 @@ class Planner:
         catalog: Mapping[str, Goal],
         offers: Sequence[Offer],
         endings: Sequence[Ending],
-        questions: Sequence[Questions],
+        questions: Sequence[Asking],
         questions_left: int,
     ) -> None:
         self._turn, self._endings, self._questions, self._depth = turn, endings, questions, questions_left
@@ -167,7 +175,7 @@ class Planner:
             cost, policy = float(self.expected_endings[index]), self.ending(index)
             if cost > FORBIDDEN / 2:
                 continue
-            if policy is not HANDOFF and policy is not WAIT and (refusal := guard(policy)):
+            if index != built_in - 1 and (refusal := guard(policy)):  # a hand-off or a wait is always allowed
                 self.refusals.append(refusal)
                 self._ending_costs[:, index] = FORBIDDEN
                 return None
@@ -175,11 +183,13 @@ class Planner:
         if self._question_costs:
             index = int(terms[EFE, now, 1:].argmin())
             if self._question_costs[index] < FORBIDDEN:
-                policy = self._question(index)
-                if guard(policy):
+                question = self._question(index)
+                if question is None:
+                    return None
+                if guard(question):
                     self._question_costs[index] = math.inf
                     return None
-                plans.append(Plan(policy, terms[:, now, index + 1].tolist()))
+                plans.append(Plan(question, terms[:, now, index + 1].tolist()))
         return plans
 
     def _inward(self, terms: Floats) -> list[Plan]:
@@ -196,18 +206,24 @@ class Planner:
 
     def ending(self, index: int) -> Policy:
         if self._turn.observation.idle:
-            return WAIT
+            return Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="wait")
         if index < len(self._names):
             return answer(self._names[index], self._goals[index])
-        others = (SMALL_TALK, KNOWLEDGE, HANDOFF, *(ending.policy for ending in self._endings))
-        return others[index - len(self._names)]
+        index -= len(self._names)
+        if index < len(GOALLESS_ENDINGS):
+            return Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, **GOALLESS_ENDINGS[index])
+        return self._endings[index - len(GOALLESS_ENDINGS)].policy.model_copy(deep=True)
 
-    def _question(self, index: int) -> Policy:
+    def _question(self, index: int) -> Policy | None:
+        """A question in words. If its plugin fails at that, all of that offer's questions are withheld."""
+        first = 0
         for offered in self._questions:
-            if index < len(offered.costs):
+            if index < first + (count := len(offered.costs)):
                 break
-            index -= len(offered.costs)
-        return offered.policy(index)
+            first += count
+        if (policy := offered.policy(index - first)) is None:
+            self._question_costs[first : first + count] = [math.inf] * count
+        return policy
 
 
 def answer(name: str, goal: Goal) -> Policy:

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from conation.beliefs import MISSING, Beliefs, Homeostasis, Preferences
-from conation.config import Config, Goal, Settings
+from conation.config import Config, Costs, Goal, Settings
+from conation.config.base import ExistingPath
 from conation.decision import Candidate, Decision, Guidance, Memory, Policy, PolicyType, Result, ToolCall
 from conation.embedding import Embedder
+from conation.errors import ConfigError
 from conation.hooks import State, hookimpl
 from conation.kernel.dialogue import QuestionTree
 from conation.proposals import Act, Branch, Ending, Proposal, Questions, Selection
-from conation.runner import Runner
+from conation.runner import Runner, twins
 from conation.store import Store
 from conation.store.records import Collection, Record
 from conation.telemetry import Telemetry
@@ -30,8 +32,11 @@ __all__ = [
     "Branch",
     "Candidate",
     "Collection",
+    "ConfigError",
+    "Costs",
     "Decision",
     "Ending",
+    "ExistingPath",
     "Guidance",
     "Homeostasis",
     "Host",
@@ -52,6 +57,7 @@ __all__ = [
     "ToolCall",
     "Turn",
     "hookimpl",
+    "twins",
 ]
 
 
@@ -80,7 +86,7 @@ class Plugin:
     """Base of every plugin. Mark its hooks with `@hookimpl`. Hooks run on many threads at once."""
 
     name: str = ""
-    """Its key in the config and the state. An entry point's name is used if this is empty."""
+    """Its key in the config and the state. An installed plugin takes its entry point's name instead."""
     settings_model: ClassVar[type[Settings]] = Settings
     """Validates `plugins.<name>` in the config."""
     required: ClassVar[bool] = False
@@ -90,7 +96,7 @@ class Plugin:
     tables: ClassVar[MetaData | None] = None
     """Its own tables. Those with `tenant` and `user` columns take part in `forget` and `export`."""
     migrations: ClassVar[Path | None] = None
-    """The folder of Alembic revisions that create `tables`."""
+    """The folder of Alembic revisions that create `tables`. Without it, missing tables are just created."""
     reviews_replies: bool = True
     """Set to false if its `review` hook never refuses a reply, so that replies may stream."""
 

@@ -14,6 +14,15 @@ from conation.decision import Policy
 from conation.kernel.dialogue import QuestionTree
 
 
+def check_reply(policy: object) -> Policy:
+    """The policy, if it can end a turn and be stored."""
+    if not isinstance(policy, Policy) or policy.inward:
+        raise TypeError(f"Got {policy!r}. Give a Policy that is not inward.")
+    if policy.arguments:
+        to_json(policy.arguments)
+    return policy
+
+
 @dataclass(frozen=True, slots=True)
 class Branch:
     """One way in which an inward act may turn out."""
@@ -41,6 +50,8 @@ class Act:
     """JSON that `perform` gets back in `policy.arguments`."""
 
     def check(self, beliefs: Beliefs) -> None:
+        if not all(isinstance(text, str) for text in (self.type, self.action, self.why)):
+            raise TypeError(f"Act {self.action!r}: its type, action and why must be strings.")
         chances = [branch.probability for branch in self.branches]
         if not (abs(sum(chances) - 1) < 1e-6 and min(chances) >= 0):
             raise ValueError(f"Act {self.action!r}: branch probabilities {chances} must be ≥ 0 and sum to 1.")
@@ -55,7 +66,7 @@ class Act:
         for branch in self.branches:
             check_hazards(branch.hazards)
         if self.arguments:
-            to_json(self.arguments)
+            to_json(Policy(type=self.type, action=self.action, arguments=self.arguments))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +78,7 @@ class Ending:
     """Under each of `beliefs.hypotheses()`."""
 
     def check(self, beliefs: Beliefs) -> None:
+        check_reply(self.policy)
         size = len(beliefs.goals) + 4
         if len(self.costs) != size or not all(abs(cost) < 1e12 for cost in self.costs):
             raise ValueError(f"Ending {self.policy.action!r}: give {size} finite costs, not {self.costs}.")
@@ -108,3 +120,5 @@ class Selection:
     def check(self) -> None:
         if not (isinstance(self.policy, Policy) and 0 < self.propensity <= 1):
             raise ValueError("Selection: give a Policy, and a propensity above 0 and at most 1.")
+        if not isinstance(self.reason, str | None):
+            raise TypeError(f"Selection.reason: got {self.reason!r}. Give a string or None.")

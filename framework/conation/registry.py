@@ -73,6 +73,8 @@ def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
 def _check(plugin: str, hook: str, impl: pluggy.HookImpl) -> None:
     if impl.wrapper or impl.hookwrapper:
         raise PluginError(f"Plugin {plugin!r}: {hook} is a wrapper. Use tryfirst or trylast instead.")
+    if impl.kwargnames:  # pluggy would never pass them
+        raise PluginError(f"Plugin {plugin!r}: {hook} gives {impl.kwargnames[0]!r} a default. Remove it.")
     if hasattr(StepHooks, hook) and inspect.iscoroutinefunction(impl.function):
         raise PluginError(f"Plugin {plugin!r}: {hook} cannot be async. Do the waiting in `perceive`.")
 

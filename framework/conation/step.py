@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, cast
 
 from pydantic_core import from_json
@@ -14,13 +15,13 @@ from pydantic_core import from_json
 from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.config import Config, Goal
-from conation.decision import NO_GUIDANCE, Candidate, Decision, Guidance, Policy
+from conation.decision import Candidate, Decision, Guidance, Policy
 from conation.dispatch import Dispatcher, instance_of
 from conation.errors import PluginError
 from conation.kernel.dialogue import EFE, read_terms
-from conation.planning import Offer, Plan, Planner
+from conation.planning import Asking, Offer, Plan, Planner
 from conation.plugin import Plugin
-from conation.proposals import Act, Ending, Proposal, Questions, Selection
+from conation.proposals import Act, Ending, Proposal, Questions, Selection, check_reply
 from conation.reasons import explain
 from conation.state import ConversationState, OpenQuestion
 from conation.telemetry import traceparent
@@ -127,7 +128,8 @@ class Step:
             for proposal in proposals:
                 if isinstance(proposal, Questions):
                     if may_ask:
-                        questions.append(proposal)
+                        word = partial(self._word, turn, plugin, proposal)
+                        questions.append(Asking(proposal.tree, proposal.costs, word))
                 elif isinstance(proposal, Ending):
                     if not idle and barred.isdisjoint((proposal.policy.action, proposal.policy.type)):
                         endings.append(proposal)
@@ -138,6 +140,13 @@ class Step:
         return Planner(
             turn, self._catalog, offers, endings, questions, limits.questions - asked if questions else 0
         )
+
+    def _word(self, turn: Turn, plugin: Plugin, questions: Questions, index: int) -> Policy | None:
+        try:
+            return check_reply(questions.policy(index))
+        except Exception as error:
+            self._hooks.fail(turn, plugin, "propose", error)
+            return None
 
     def _may_take(self, act: Act, performed: Sequence[str], barred: set[str]) -> bool:
         allowed = act.action not in performed and barred.isdisjoint((act.action, act.type))
@@ -150,6 +159,7 @@ class Step:
             if not any(candidate.policy == policy for candidate in candidates):
                 if turn.observation.idle or policy.action not in ("answer", "handoff"):
                     raise ValueError(f"Selection: {policy.action!r} is not among the candidates.")
+                check_reply(policy)
                 if policy.action == "answer" and (refusal := self._hooks.guard(turn, policy)):
                     raise ValueError(f"Selection: the answer is forbidden ({refusal}).")
             return selection
@@ -159,14 +169,14 @@ class Step:
         raise PluginError("No plugin answers the select hook. Turn `selectors` on under `plugins`.")
 
     def _guide(self, turn: Turn, policy: Policy) -> Guidance:
-        observation, guidance = turn.observation, NO_GUIDANCE
-        if observation.previous is not None and not turn.opens_request:
-            guidance = observation.previous.guidance
+        observation = turn.observation
+        earlier = None if turn.opens_request else observation.previous
+        guidance = Guidance() if earlier is None else earlier.guidance
         further = [answer for _, answer in self._hooks.each("guide", turn, GUIDANCE, policy=policy)]
         if observation.result is not None:
             further.insert(0, observation.result.guidance)
         for addition in further:
-            guidance = addition if guidance is NO_GUIDANCE else guidance.merge(addition)
+            guidance = guidance.merge(addition)
         return guidance
 
     def _storable_slices(self, turn: Turn) -> dict[str, dict[str, Any]]:

@@ -70,7 +70,7 @@ class Turn:
     percepts: dict[str, Any] = field(default_factory=dict)
     """What each plugin's `perceive` returned, by the plugin's name."""
     homeostasis: Homeostasis = Homeostasis()  # noqa: RUF009 (frozen)
-    beliefs: Beliefs = Beliefs()  # noqa: RUF009 (frozen)
+    beliefs: Beliefs = field(default_factory=Beliefs)
     slices: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Working copies of the plugins' state. A hook gets its own as `state`."""
     changes: list[Change] = field(default_factory=list)

@@ -171,9 +171,13 @@ class Turns:
 
     async def _act(self, turn: Turn, decision: Decision, result: Result | None) -> Turn:
         turn.beliefs, turn.homeostasis = decision.beliefs, decision.homeostasis
+        policy = decision.policy
         for implementation in self._hooks.implementations["perform"]:
-            if result is None and implementation.plugin.name == decision.policy.plugin:
-                result = await self._hooks.attempt(implementation, turn, RESULT, policy=decision.policy)
+            if result is None and implementation.plugin.name == policy.plugin:
+                result = await self._hooks.attempt(implementation, turn, RESULT, policy=policy)
+        if result is None and not turn.failures and (plugin := self._host.plugins.get(policy.plugin or "")):
+            error = TypeError(f"No Result came of {policy.action!r}. Return one from a `perform` hook.")
+            self._hooks.fail(turn, plugin, "perform", error)
         turn.observation.result = result or Result(success=False)
         return turn
 

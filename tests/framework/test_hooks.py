@@ -3,6 +3,7 @@ import math
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 
 from conation import Engine, ToolCall
 from conation.errors import ConfigError, PluginError
@@ -12,15 +13,17 @@ from conation.plugin import (
     Branch,
     Collection,
     Ending,
+    Guidance,
     Homeostasis,
     Plugin,
     Policy,
+    Questions,
     Record,
     Selection,
     Settings,
     hookimpl,
 )
-from tests.framework.support import BARE, WHO
+from tests.framework.support import BARE, CONFIRMATIONS, WHO
 
 
 def plugin_with(hook, function, **attributes):
@@ -49,7 +52,13 @@ def nan_costs(self, turn):
             "propose",
             lambda self: [Act("NEW", "new", 0, [Branch(later_cost=-9)], "", arguments={"x": object()})],
         ),
+        ("propose", lambda self: [Act(None, 7, 0, [Branch(later_cost=-9)], "")]),
+        ("propose", lambda self: [Questions(CONFIRMATIONS, [0.01] * 2, lambda index: 1 / 0)]),
+        ("propose", lambda self: [Questions(CONFIRMATIONS, [0.01] * 2, lambda index: "Which?")]),
+        ("propose", lambda self: [Ending("call_back", [0] * 6)]),
+        ("propose", lambda self: [Ending(Policy(type="A", action="a", arguments={"x": object()}), [0] * 6)]),
         ("select", lambda self: Selection(Policy(type="NEW", action="new"))),
+        ("select", lambda self, candidates: Selection(candidates[0].policy, reason=7)),
         ("guide", lambda self: 1 / 0),
     ],
 )
@@ -77,6 +86,35 @@ def test_a_required_plugin_that_fails_stores_nothing(make_bare):
     with pytest.raises(PluginError, match="'odd' failed in believe"):
         engine.decide("0.99", **WHO)
     assert engine.history() == []
+
+
+def test_an_act_that_nobody_performs_names_its_plugin(make_bare):
+    engine = make_bare(
+        plugin_with("propose", lambda self: [Act("NEW", "new", 0, [Branch(later_cost=-9)], "")])
+    )
+    decision = engine.perform(engine.decide("0.99", **WHO))
+    assert decision.policy.goal == "a"
+    assert [(failure.plugin, failure.hook) for failure in decision.failures] == [("odd", "perform")]
+
+
+def test_changing_a_decision_changes_no_later_one(make_bare):
+    constant = Guidance(instructions=["Be brief."], steps=["greet"])
+    engine = make_bare(plugin_with("guide", lambda self: constant), plugins={"stated": False})
+    first = engine.decide("hello", **WHO)
+    for shared in (first.guidance.instructions, first.guidance.steps, first.policy.options):
+        shared.append("secret")
+    first.beliefs.hazards["secret"] = 0.5
+    assert "secret" not in engine.decide("hello", session="t", user="v").model_dump_json()
+
+
+def test_a_plugins_tables_need_no_migrations(make_bare):
+    notes = sa.Table("notes", sa.MetaData(), sa.Column("tenant", sa.Text), sa.Column("user", sa.Text))
+    engine = make_bare(plugin_with("believe", lambda self: None, tables=notes.metadata))
+    with engine.store.transaction() as transaction:
+        transaction.connection.execute(notes.insert().values(tenant="default", user="u"))
+    assert len(engine.export(user="u")["notes"]) == 1
+    engine.forget(user="u")
+    assert engine.export(user="u")["notes"] == []
 
 
 def test_a_failing_guard_closes(make_bare):
@@ -127,6 +165,7 @@ async def waits(self):
         (plugin_with("belive", lambda self: None), "Did you mean 'believe'"),
         (plugin_with("believe", lambda self, message: None), "message"),
         (plugin_with("believe", waits), "cannot be async"),
+        (plugin_with("believe", lambda self, turn=None: None), "gives 'turn' a default"),
         (object(), "not a plugin"),
     ],
 )

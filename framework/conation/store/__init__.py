@@ -18,7 +18,7 @@ from conation.store.conversations import Conversations
 from conation.store.database import Database
 from conation.store.records import Collection, Record, Version, Versions
 from conation.store.schema import decisions, embedders, records
-from conation.store.transaction import RecordStatements, Transaction, to_record, within
+from conation.store.transaction import RecordStatements, Transaction, within
 
 SAME_EMBEDDER = 0.999
 """The least cosine between two embedders' probes at which their vectors may be mixed."""
@@ -67,6 +67,9 @@ class Store:
         """Migrate a plugin's own tables, and include them in `forget` and `export`."""
         if migrations is not None:
             self.database.migrate(plugin, migrations)
+        elif tables is not None:
+            with self.database.migration() as connection:
+                tables.create_all(connection)
         if tables is not None:
             self._plugin_tables += [
                 t for t in reversed(tables.sorted_tables) if {"tenant", "user"} <= {*t.c.keys()}
@@ -95,17 +98,13 @@ class Store:
 
     def records(self, collection: Collection, *, after: int = 0, last: int | None = None) -> list[Record]:
         """The records with a version above `after`, or only the `last` of them, the oldest first."""
-        query = records.select().where(within(records, collection), records.c.version > after)
         with self.database.read() as connection:
-            rows = connection.execute(query.order_by(records.c.version.desc()).limit(last)).all()[::-1]
-        found = [to_record(row) for row in rows]
-        spaces = {row.embedder for row in rows} - {None}
-        if spaces and spaces != {space := self._current_space()}:
-            stale = [
-                record for record, row in zip(found, rows, strict=True) if row.embedder not in (None, space)
-            ]
-            self._embed_again(collection, stale)
-        return found
+            found = self.on(connection).latest(collection, after, last)
+        if any(space for _, space in found):
+            current = self._current_space()
+            if stale := [record for record, space in found if space not in (None, current)]:
+                self._embed_again(collection, stale)
+        return [record for record, _ in found]
 
     def view(
         self,
@@ -128,15 +127,15 @@ class Store:
             with self._fold_locks[hash(collection) % len(self._fold_locks)]:
                 cached = self._cached(key, version)
                 if cached is None or cached.version.number < version.number:
-                    with self._views_lock:
-                        self._views.pop(
-                            key, None
-                        )  # a fold that fails half-way must not leave its view behind
+                    with self._views_lock:  # a fold that fails half-way must not leave its view behind
+                        self._views.pop(key, None)
                     new = self.records(collection, after=cached.version.number if cached else 0)
                     number = max(version.number, new[-1].version if new else 0)
                     cached = _Cached(
                         Version(version.epoch, number), fold(cached.view if cached else None, new)
                     )
+                    if not hasattr(cached.view, "nbytes"):
+                        raise TypeError(f"fold: got {type(cached.view).__name__}. Give a view with `nbytes`.")
                     with self._views_lock:
                         self._views[key] = cached
         return cached.view  # type: ignore[no-any-return]

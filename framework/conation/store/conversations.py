@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from conation.decision import Decision, Feedback, LoggedDecision, Report
 from conation.errors import ConationError
-from conation.store.database import Database
+from conation.store.database import Database, bound, equal
 from conation.store.records import Collection, Version
 from conation.store.schema import collections, decisions, sessions
 
@@ -41,57 +41,49 @@ class Session:
 SESSION_COLUMNS = [sessions.c[name] for name in Session.__dataclass_fields__]
 
 
-def _bound(table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:
-    return {name: sa.bindparam(f"p_{name}", type_=table.c[name].type) for name in names}
-
-
-def _equal(table: sa.Table, *names: str) -> sa.ColumnElement[bool]:
-    return sa.and_(*(table.c[name] == bound for name, bound in _bound(table, *names).items()))
-
-
 class Conversations:
     """The queries on sessions and decisions."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         prepare = database.prepare
-        self._session = prepare(sa.select(*SESSION_COLUMNS).where(_equal(sessions, "tenant", "session")))
+        self._session = prepare(sa.select(*SESSION_COLUMNS).where(equal(sessions, "tenant", "session")))
         owners = collections.c.owner.in_([sa.literal_column("''"), sa.bindparam("p_user")])
-        self._versions = prepare(collections.select().where(_equal(collections, "tenant"), owners))
-        self._decision = prepare(sa.select(decisions.c.decision).where(_equal(decisions, "id", "tenant")))
-        changing = _bound(sessions, "state", "updated_at") | {
+        self._versions = prepare(collections.select().where(equal(collections, "tenant"), owners))
+        self._decision = prepare(sa.select(decisions.c.decision).where(equal(decisions, "id", "tenant")))
+        changing = bound(sessions, "state", "updated_at") | {
             "inbox": "{}",
             "due_at": sa.bindparam("p_updated_at"),
         }
         self._open = prepare(
             database.insert(sessions)
-            .values(**_bound(sessions, "tenant", "session", "user"), **changing, revision=1)
+            .values(**bound(sessions, "tenant", "session", "user"), **changing, revision=1)
             .on_conflict_do_nothing()
         )
         self._advance = prepare(
             sessions.update()
-            .where(_equal(sessions, "tenant", "session", "user", "revision"))
+            .where(equal(sessions, "tenant", "session", "user", "revision"))
             .values(**changing, revision=sessions.c.revision + 1)
         )
         self._log = prepare(
             database.insert(decisions)
-            .values(_bound(decisions, "id", "tenant", "user", "session", "at", "decision"))
+            .values(bound(decisions, "id", "tenant", "user", "session", "at", "decision"))
             .on_conflict_do_nothing()
             .inline()
         )
-        mine = _equal(sessions, "tenant", "session", "user")
+        mine = equal(sessions, "tenant", "session", "user")
         self._lock_inbox = prepare(sa.select(sessions.c.inbox).where(mine).with_for_update())
-        due_at = sa.func.coalesce(_bound(sessions, "due_at")["due_at"], sessions.c.due_at)
+        due_at = sa.func.coalesce(bound(sessions, "due_at")["due_at"], sessions.c.due_at)
         self._post = prepare(
             sessions.update()
             .where(mine)
-            .values(**_bound(sessions, "inbox"), due_at=due_at, revision=sessions.c.revision + 1)
+            .values(**bound(sessions, "inbox"), due_at=due_at, revision=sessions.c.revision + 1)
         )
         value = sa.bindparam("p_value", type_=sa.Text)
         self._annotate = {
             name: prepare(
                 decisions.update()
-                .where(_equal(decisions, "id"), decisions.c[name].is_distinct_from(value))
+                .where(equal(decisions, "id"), decisions.c[name].is_distinct_from(value))
                 .values({name: value})
             )
             for name in ("report", "feedback")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -137,7 +137,7 @@ class Database:
         settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         settings.set_main_option("path_separator", "newline")
         settings.set_main_option("version_locations", str(revisions).replace("%", "%%"))
-        with _ALEMBIC_LOCK, self._migration() as connection:
+        with _ALEMBIC_LOCK, self.migration() as connection:
             settings.attributes.update(connection=connection, version_table=table)
             try:
                 command.upgrade(settings, "head")
@@ -156,7 +156,8 @@ class Database:
             raise ConfigError(f"database: cannot read {self.url}. Name a database or a new file.") from error
 
     @contextmanager
-    def _migration(self) -> Iterator[sa.Connection]:
+    def migration(self) -> Iterator[sa.Connection]:
+        """A transaction in which no other process changes the tables."""
         if self.is_sqlite:
             with FileLock(f"{self.url.database}.lock"):
                 with self.read() as connection:
@@ -192,19 +193,40 @@ def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 class Prepared:
-    """A statement of the decision path, compiled once and run on the driver's cursor. Takes only plain values."""
+    """A statement that runs on every turn, compiled once and run on the driver's cursor. Rows come back raw."""
 
     def __init__(self, statement: sa.ClauseElement, dialect: sa.Dialect) -> None:
         compiled: Any = statement.compile(dialect=dialect)
         self._sql = str(compiled)
-        self._constants = {
-            name: bind.value for bind, name in compiled.bind_names.items() if not bind.required
+        binds = compiled.bind_names.items()
+        self._constants = {name: bind.value for bind, name in binds if not bind.required}
+        self._converters = {
+            name: bind.type.dialect_impl(dialect).bind_processor(dialect)
+            for bind, name in binds
+            if isinstance(bind.type, sa.TypeDecorator)
         }
         self._order: list[str] | None = compiled.positiontup
 
     def run(self, connection: sa.Connection, values: Mapping[str, Any]) -> Any:
         """Execute, and return the cursor."""
-        values = {**self._constants, **values}
         cursor = connection.connection.cursor()
-        cursor.execute(self._sql, values if self._order is None else [values[name] for name in self._order])
+        cursor.execute(self._sql, self._parameters(values))
         return cursor
+
+    def run_many(self, connection: sa.Connection, rows: Iterable[Mapping[str, Any]]) -> None:
+        connection.connection.cursor().executemany(self._sql, [self._parameters(row) for row in rows])
+
+    def _parameters(self, stated: Mapping[str, Any]) -> Any:
+        values = {**self._constants, **stated}
+        for name, convert in self._converters.items():
+            values[name] = convert(values[name])
+        return values if self._order is None else [values[name] for name in self._order]
+
+
+def bound(table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:
+    """A parameter `p_<name>` for each column."""
+    return {name: sa.bindparam(f"p_{name}", type_=table.c[name].type) for name in names}
+
+
+def equal(table: sa.Table, *names: str) -> sa.ColumnElement[bool]:
+    return sa.and_(*(table.c[name] == parameter for name, parameter in bound(table, *names).items()))

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from conation.store.records import Collection
 from conation.store.schema import collections, decisions, records, sessions
-from conation.store.transaction import Transaction, to_record
+from conation.store.transaction import RECORD_COLUMNS, Transaction, to_record
 
 JSON_COLUMNS = {sessions.name: ("state", "inbox"), decisions.name: ("decision", "report", "feedback")}
 
@@ -37,10 +37,10 @@ def export(
         for row in rows:
             row.update({name: json.loads(row[name] or "null") for name in JSON_COLUMNS.get(table.name, ())})
         exported[table.name.removeprefix("conation_")] = rows
-    query = records.select().filter_by(tenant=tenant, user=user).order_by(records.c.topic, records.c.version)
+    query = sa.select(records.c.topic, *RECORD_COLUMNS).filter_by(tenant=tenant, user=user)
     exported["records"] = [
-        {"topic": row.topic, "key": record.key, "text": record.text, "data": record.data}
-        for row in connection.execute(query)
-        for record in [to_record(row)]
+        {"topic": topic, "key": record.key, "text": record.text, "data": record.data}
+        for topic, *row in connection.execute(query.order_by(records.c.topic, records.c.version))
+        for record in [to_record(*row)]
     ]
     return exported

@@ -10,40 +10,69 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from conation.store.database import Database
+from conation.embedding import Vectors
+from conation.store.database import Database, bound, equal
 from conation.store.records import Change, Collection, Record, Version
 from conation.store.schema import collections, records
 
 KEYS_A_QUERY = 5000
+ALL = 2**62
+RECORD_COLUMNS = (records.c.key, records.c.body, records.c.user, records.c.version)
 
 
 def within(table: sa.Table, collection: Collection) -> sa.ColumnElement[bool]:
     return sa.and_(*(table.c[name] == value for name, value in collection._asdict().items()))
 
 
-def to_record(row: sa.Row[*tuple[Any, ...]]) -> Record:
-    data, text = from_json(row.body)
-    return Record(row.key, data, text, row.vector, row.user, row.version)
+def to_record(key: str, body: str, user: str, version: int, vector: Vectors | None = None) -> Record:
+    data, text = from_json(body)
+    return Record(key, data, text, vector, user, version)
 
 
 def new_epoch() -> int:
     return secrets.randbits(62)
 
 
+def _named(collection: Collection, **further: Any) -> dict[str, Any]:
+    return {
+        "p_topic": collection.topic,
+        "p_tenant": collection.tenant,
+        "p_owner": collection.owner,
+        **further,
+    }
+
+
 class RecordStatements:
-    """The upserts, built once for a database's dialect."""
+    """The queries on records, built once for a database's dialect."""
 
     def __init__(self, database: Database) -> None:
-        insert = database.insert(collections)
-        self.advance = insert.on_conflict_do_update(
-            index_elements=collections.primary_key,
-            set_={"version": collections.c.version + insert.excluded.version},
-        ).returning(collections.c.version)
-        insert = database.insert(records)
+        prepare, dialect = database.prepare, database.engine.dialect
+        insert = database.insert(collections).values(bound(collections, *collections.c.keys()))
+        self.advance = prepare(
+            insert.on_conflict_do_update(
+                index_elements=collections.primary_key,
+                set_={"version": collections.c.version + insert.excluded.version},
+            ).returning(collections.c.version)
+        )
+        insert = database.insert(records).values(bound(records, *records.c.keys()))
         replaced = {
             column.name: insert.excluded[column.name] for column in records.c if not column.primary_key
         }
-        self.put = insert.on_conflict_do_update(index_elements=records.primary_key, set_=replaced)
+        self.put = prepare(insert.on_conflict_do_update(index_elements=records.primary_key, set_=replaced))
+        self.version = prepare(
+            sa.select(collections.c.epoch, collections.c.version).where(
+                equal(collections, *Collection._fields)
+            )
+        )
+        chosen = sa.select(*RECORD_COLUMNS).where(equal(records, *Collection._fields))
+        self.get = prepare(chosen.where(equal(records, "key")))
+        self.latest = prepare(
+            chosen.add_columns(records.c.vector, records.c.embedder)
+            .where(records.c.version > sa.bindparam("p_after"))
+            .order_by(records.c.version.desc())
+            .limit(sa.bindparam("p_last", type_=sa.BigInteger))
+        )
+        self.read_vector: Any = records.c.vector.type.dialect_impl(dialect).result_processor(dialect, None)
 
 
 class Transaction:
@@ -60,21 +89,18 @@ class Transaction:
 
     def get(self, collection: Collection, key: str) -> Record | None:
         """One record. Its vector is left out, as it may come from another embedder."""
-        columns = (
-            records.c.key,
-            records.c.body,
-            records.c.user,
-            records.c.version,
-            sa.null().label("vector"),
-        )
-        query = sa.select(*columns).where(within(records, collection), records.c.key == key)
-        row = self.connection.execute(query).first()
-        return None if row is None else to_record(row)
+        rows = self._statements.get.run(self.connection, _named(collection, p_key=key)).fetchall()
+        return to_record(*rows[0]) if rows else None
+
+    def latest(self, collection: Collection, after: int, last: int | None) -> list[tuple[Record, str | None]]:
+        """Records with the names of their embedders, the oldest first."""
+        values = _named(collection, p_after=after, p_last=ALL if last is None else last)
+        rows, read_vector = self._statements.latest.run(self.connection, values), self._statements.read_vector
+        return [(to_record(*row, read_vector(vector)), space) for *row, vector, space in rows][::-1]
 
     def version(self, collection: Collection) -> Version | None:
-        query = sa.select(collections.c.epoch, collections.c.version).where(within(collections, collection))
-        row = self.connection.execute(query).first()
-        return None if row is None else Version(*row)
+        rows = self._statements.version.run(self.connection, _named(collection)).fetchall()
+        return Version(*rows[0]) if rows else None
 
     def put(self, collection: Collection, *new: Record) -> None:
         """Write records. Each replaces the one with its key."""
@@ -83,18 +109,18 @@ class Transaction:
             return
         first = self._advance(collection, len(unique)) - len(unique) + 1
         rows = [
-            {
-                **collection._asdict(),
-                "key": record.key,
-                "user": collection.owner or record.user,
-                "version": first + offset,
-                "body": record.encode(),
-                "embedder": None if record.vector is None else self._space(self.connection),
-                "vector": record.vector,
-            }
+            _named(
+                collection,
+                p_key=record.key,
+                p_user=collection.owner or record.user,
+                p_version=first + offset,
+                p_body=record.encode(),
+                p_embedder=None if record.vector is None else self._space(self.connection),
+                p_vector=record.vector,
+            )
             for offset, record in enumerate(unique)
         ]
-        self.connection.execute(self._statements.put, rows)
+        self._statements.put.run_many(self.connection, rows)
 
     def delete(self, collection: Collection, keys: Iterable[str]) -> None:
         """Remove records. If any existed, every view of the collection is built anew."""
@@ -119,5 +145,5 @@ class Transaction:
             self.put(change.collection, *change.put)
 
     def _advance(self, collection: Collection, count: int) -> int:
-        values = {**collection._asdict(), "epoch": new_epoch(), "version": count}
-        return int(self.connection.execute(self._statements.advance, values).scalar_one())
+        values = _named(collection, p_epoch=new_epoch(), p_version=count)
+        return int(self._statements.advance.run(self.connection, values).fetchall()[0][0])

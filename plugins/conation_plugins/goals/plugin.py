@@ -17,7 +17,6 @@ from conation_plugins.goals.lessons import Learner
 from conation_plugins.goals.replies import Reply, read_reply, read_yes_or_no, small_talk
 from conation_plugins.goals.tracking import SURE, Heard, Tracker
 
-SMALL_TALK = Beliefs(small_talk=1.0, knowledge=0.0)
 FACTS_RECALLED = 2
 RELEVANT = 0.3
 """The least cosine at which a memory is taken to be about a question."""
@@ -67,7 +66,7 @@ class GoalsPlugin(Plugin):
         if seen.idle:
             return None
         if seen.kind == "result":
-            return SMALL_TALK if "chat" in state else before and before.stated(self._shortlist, True, 0.0)
+            return _small_talk() if "chat" in state else before and before.stated(self._shortlist, True, 0.0)
         state.pop("chat", None)
         belief, continues, picked = self._tracker.update(turn, state, heard)
         if heard.reply and heard.reply.kind == "stop":
@@ -76,7 +75,7 @@ class GoalsPlugin(Plugin):
             state["chat"] = heard.chat
         if "chat" in state or belief is None:
             state.pop("belief", None)
-            return SMALL_TALK if "chat" in state else None
+            return _small_talk() if "chat" in state else None
         if picked and request_vector is not None and self._learner and seen.previous:
             self._learner.teach(turn, seen.previous, request_vector, picked)
         state["belief"] = belief
@@ -149,3 +148,7 @@ class GoalsPlugin(Plugin):
                     if reply and self.host.embedder.query(memory.text) @ entry.vector >= RELEVANT:
                         facts.setdefault(entry.id, reply)
         return facts
+
+
+def _small_talk() -> Beliefs:
+    return Beliefs(small_talk=1.0, knowledge=0.0)
