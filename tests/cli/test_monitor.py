@@ -60,13 +60,17 @@ def test_it_writes_a_row_for_each_and_names_the_causes(run, tmp_path):
         ("time", lambda n: f"9:{n // 60:02}:{n % 60:02}"),
         ("when", lambda n: f"{START + timedelta(minutes=n):%d/%m/%Y %H:%M}"),
         ("datetime", lambda n: "" if n == 500 else f"{START + timedelta(seconds=n):%Y-%m-%dT%H:%M:%SZ}"),
+        ("time", lambda n: f"{START + timedelta(seconds=n - 300):%H:%M:%S}"),
+        ("Time (s)", lambda n: n / 10 + 500 * (n > 500)),
+        ("", lambda n: START + timedelta(seconds=n)),
         ("machine", lambda n: "press A"),
     ],
 )
 def test_the_spelling_of_time_changes_nothing(run, name, time):
-    assert column(run(write("a.csv", time=time, header=(name, *SIGNALS)))[0]) == column(
-        run(write("b.csv"))[0]
-    )
+    rows, _ = run(write("a.csv", time=time, header=(name, *SIGNALS)))
+    assert column(rows) == column(run(write("b.csv"))[0])
+    assert rows[-1]["time"] == ("900" if name == "machine" else str(time(899)))
+    assert "1" not in column(rows, "late")
 
 
 def test_late_rows_are_marked_and_counted(run):
@@ -98,6 +102,14 @@ def test_a_named_stream_goes_on_where_the_last_file_ended(run, tmp_path):
     assert first + second == whole
 
 
+def test_a_bad_cell_leaves_a_named_stream_as_it_was(run, tmp_path):
+    rows = "time,x\n" + "".join(f"{n},{n % 7}\n" for n in range(2500))
+    (tmp_path / "in.csv").write_text(rows + "2500,oops")
+    assert "line 2502" in run("in.csv", "--stream", "pump", code=1)
+    (tmp_path / "in.csv").write_text(rows)
+    assert "1" not in column(run("in.csv", "--stream", "pump")[0], "late")
+
+
 def test_a_file_of_text_is_embedded(run, tmp_path):
     lines = [f"{n},backup {n} finished" for n in range(12)] + ["12,a heron is eating the goldfish"]
     (tmp_path / "log.csv").write_text("\n".join(["time,message", *lines]))
@@ -110,6 +122,7 @@ def test_a_file_of_text_is_embedded(run, tmp_path):
         ("time,x\n1,2\n2,3\n3,oops\n", [], "line 4, column 'x': 'oops'"),
         ("time,x\n1,2\n2,1e99\n", [], "line 3, column 'x': '1e99' is beyond"),
         ("time,x\n", [], "no rows"),
+        ("time,sensor,x\n" + "".join(f"{n},a,1\n{n},b,9\n" for n in range(9)), [], "mix several sources"),
         ("time\n1\n2\n", [], "is a signal"),
         ("time,x\n" + "".join(f"{20 - n},1\n" for n in range(20)), [], "Sort it oldest first"),
         ("time,x\n1,2\n", ["--ignore", "y"], "no column 'y'"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from conation.config import Config
 from conation.config.base import validate
 from conation.embedding import Embedder, OnnxEmbeddings, Vectors
 from conation.errors import InputError, suggest
-from conation.tables import Table, open_table, write_table
+from conation.tables import open_table, write_table
 from conation_cli.display import plain
 from conation_plugins.monitor import Advice, MonitorPlugin, Status, wording
 from conation_plugins.monitor.files import ObservationFile
@@ -56,6 +56,7 @@ class Watcher:
     observe: Callable[[Batch], list[Advice]]
     status: Callable[[], Status]
     embed: Callable[[Sequence[str]], Vectors]
+    stored: bool = False
 
 
 def check_outputs(file: Path, *outputs: Path | None) -> None:
@@ -88,28 +89,22 @@ def open_watcher(
     with Engine(config) as engine:
         monitor, name = engine.plugin(MonitorPlugin), stream or "file"
         observe = partial(monitor.observe_batch, stream=name, tenant=tenant)
-        yield Watcher(
-            monitor.model, observe, partial(monitor.status, stream=name, tenant=tenant), monitor.embed
-        )
+        status = partial(monitor.status, stream=name, tenant=tenant)
+        yield Watcher(monitor.model, observe, status, monitor.embed, stored=bool(stream))
 
 
 def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot_path: Path | None) -> None:
     expected = [name for name in watcher.model.hypotheses.signals if name not in columns.ignore]
-    named = [name for name in (columns.time, columns.text) if name]
     with ExitStack() as stack:
         # A batch's objects die together; looking for cycles among them took a third of the time.
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(200_000)
-        table = stack.enter_context(
-            open_table(
-                file,
-                required=list(dict.fromkeys([*named, *expected])),
-                optional=[*columns.ignore, *([] if columns.time else ["time"])],
-                decimal=columns.decimal,
-                date_order=columns.date_order,
-            )
-        )
-        source = _choose_columns(table, columns, expected)
+        if watcher.stored and file.is_file():
+            # Else the rows above a bad cell would be stored, and count again once it was mended.
+            with _open_source(file, columns, expected) as trial:
+                deque(trial.batches(None), maxlen=0)
+        source = stack.enter_context(_open_source(file, columns, expected))
+        _introduce(source)
         plot = plot_path and Plot(plot_path, source.signals, watcher.model.settings.threshold)
         write = stack.enter_context(write_table(out, HEADER)) if out else None
         report = _Report(watcher.model, stack.enter_context(_progress(file)))
@@ -117,19 +112,7 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
             advice = watcher.observe(batch)
             if write:
                 for time, item in zip(times, advice, strict=True):
-                    causes = " + ".join([cause.signal for cause in item.causes]) if item.alarm else ""
-                    flags = int(item.outlier), int(item.late)
-                    write(
-                        (
-                            time,
-                            int(item.alarm),
-                            round(item.score, 3),
-                            causes,
-                            *flags,
-                            item.hypothesis,
-                            item.action,
-                        )
-                    )
+                    write(_cells(time, item))
             if plot:
                 plot.add(batch.values, advice)
             report.add(times, advice)
@@ -140,17 +123,36 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
         plot.save()
 
 
-def _choose_columns(table: Table, columns: Columns, expected: Sequence[str]) -> ObservationFile:
-    for name in columns.ignore:
-        if name not in table.columns:
-            raise InputError(f"--ignore: {table.path} has no column {name!r}. {suggest(name, table.columns)}")
-    source = ObservationFile(table, columns.time, columns.text, expected)
+@contextmanager
+def _open_source(file: Path, columns: Columns, expected: Sequence[str]) -> Iterator[ObservationFile]:
+    named = [name for name in (columns.time, columns.text) if name]
+    with open_table(
+        file,
+        required=list(dict.fromkeys([*named, *expected])),
+        optional=[*columns.ignore, *([] if columns.time else ["time"])],
+        decimal=columns.decimal,
+        date_order=columns.date_order,
+    ) as table:
+        for name in columns.ignore:
+            if name not in table.columns:
+                raise InputError(f"--ignore: {file} has no column {name!r}. {suggest(name, table.columns)}")
+        yield ObservationFile(table, columns.time, columns.text, expected)
+
+
+def _introduce(source: ObservationFile) -> None:
     _note(f"Watching {', '.join([*source.signals, *filter(None, [source.text])])}.")
     if source.skipped:
         _note(f"Left out, as they hold words: {', '.join(source.skipped)}. Observe one with --text.")
     if source.time is None:
         _note("There is no time column, so rows are numbered. Name one with --time.")
-    return source
+    elif source.time != "time":
+        _note(f"The time is read from {source.time}.")
+
+
+def _cells(time: str, item: Advice) -> tuple[object, ...]:
+    causes = " + ".join([cause.signal for cause in item.causes]) if item.alarm else ""
+    score, outlier, late = round(item.score, 3), int(item.outlier), int(item.late)
+    return time, int(item.alarm), score, causes, outlier, late, item.hypothesis, item.action
 
 
 @contextmanager
