@@ -23,7 +23,7 @@ def monitor(
         Path | None, typer.Option(help="Draw the signals and alarms, as .png, .svg or .pdf.")
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="The score that raises an alarm. [default: 3.25]")
+        float | None, typer.Option(help="The score that raises an alarm. [default: 3]")
     ] = None,
     config: Annotated[Path | None, typer.Option(help="An agent.yaml with hypotheses and actions.")] = None,
     stream: Annotated[

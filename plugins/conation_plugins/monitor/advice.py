@@ -6,16 +6,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from conation_plugins.arbitration.arbiter import Vote
 from conation_plugins.monitor.settings import LARGEST_READING, MAX_SIGNALS, Name
 
 Trigger = Literal["surprise", "deadlock", "conflict", "schedule", "outcome", "request"]
-Measurement = Annotated[
-    Annotated[float, Field(ge=-LARGEST_READING, le=LARGEST_READING)] | None,
-    BeforeValidator(lambda value: None if isinstance(value, float) and value != value else value),
-]
+
+
+def _within_range(value: float) -> float | None:
+    if abs(value) > LARGEST_READING:
+        raise ValueError(f"{value} is beyond ±{LARGEST_READING:g}. Send null for a gap.")
+    return None if value != value else value
+
+
+Measurement = Annotated[float, AfterValidator(_within_range)] | None
 
 
 class Reading(BaseModel):
@@ -119,6 +124,8 @@ class Advice:
     """What to pass to `outcome` and `rollback`: the episode in which this advice was first given."""
     deadlock: bool = False
     escalated: bool = False
+    settled: bool = False
+    """The action is the one that an outcome gave for this same incident."""
     duplicate: bool = False
     """A resend, which was not counted. The other fields repeat the stream's latest advice."""
     rationale: str = ""

@@ -123,6 +123,15 @@ class Adviser:
         votes = self._poll(segment, row, unusual) if unusual or self.model.modules else None
         if votes:
             votes = {"inference": Vote(inferred, min(confidence, 1.0)), **votes}
+        if state.settlement:
+            choices = {module: vote.choice for module, vote in (votes or {}).items()}
+            if not state.settlement.covers(
+                choices | {"inference": inferred}, {c.signal for c in advice.causes}
+            ):
+                state.settlement = None
+        if state.settlement:
+            advice.action, advice.settled, state.conflicts = state.settlement.action, True, 0
+        elif votes:
             self._arbitrate(advice, votes)
         else:
             state.conflicts = 0

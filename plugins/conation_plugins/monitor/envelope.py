@@ -29,7 +29,7 @@ JUMP = 5.0
 STUCK_ROWS, STUCK_TIMES = 30, 6
 """A signal is stuck once it repeats a reading this often, and this many times longer than in the baseline."""
 LIVELY_TURNS = 10
-"""A signal that changed direction less often than this in the baseline may well come to rest."""
+"""A signal that turned, by more than its resolution, less often than this in the baseline may well rest."""
 
 
 @dataclass
@@ -82,11 +82,14 @@ class Envelope:
         widening = np.minimum(np.hypot(1, seen / expected / WANDER), WIDEST)
         tolerance = np.hypot(seen * widening, SMALLEST_SHIFT * noise)
         tolerance[spread] *= SPREAD_SLACK
+        # Rounding does not average out of a signal that seldom moves, so its last digit is within tolerance.
+        last_digit = np.fmin(resolution / 2, CONSTANT_SLACK * np.abs(centre))
+        coarse = np.isfinite(resolution) & (noise < resolution / 2)
+        np.maximum(tolerance, last_digit, out=tolerance, where=coarse)
         largest = np.fmax.reduce(np.abs(steps), axis=0, initial=0)
         jump = np.maximum(JUMP * np.sqrt(2) * noise[:signals], 1.5 * largest)
-        return cls(
-            window, pairs, slopes, centre, noise, tolerance, widening, readings, jump, _most_repeats(steps)
-        )
+        most_repeats = _most_repeats(steps, resolution[:signals])
+        return cls(window, pairs, slopes, centre, noise, tolerance, widening, readings, jump, most_repeats)
 
 
 def without_glitches(rows: Floats) -> Floats:
@@ -144,9 +147,9 @@ def mean_of(values: Floats) -> Floats:
     return means
 
 
-def _most_repeats(steps: Floats) -> Floats:
-    nothing = np.full(steps.shape[1], np.nan)
-    turns = (np.abs(steps_between(np.where(steps == 0, np.nan, np.sign(steps)), nothing)[0]) > 0).sum(axis=0)
+def _most_repeats(steps: Floats, resolution: Floats) -> Floats:
+    directions = np.where(np.abs(steps) > 1.5 * resolution, np.sign(steps), np.nan)
+    turns = (np.abs(steps_between(directions, np.full(len(resolution), np.nan))[0]) > 0).sum(axis=0)
     longest = count_repeats(steps, np.zeros(steps.shape[1])).max(axis=0) + 1
     return np.where(turns >= LIVELY_TURNS, np.maximum(STUCK_TIMES * longest, STUCK_ROWS), np.inf)
 

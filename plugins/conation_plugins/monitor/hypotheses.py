@@ -11,7 +11,7 @@ import numpy as np
 from conation.embedding import Vectors
 from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.sensing import Batch, Sensed
-from conation_plugins.monitor.settings import ALERT, NORMAL, UNEXPLAINED, Around, Hypothesis
+from conation_plugins.monitor.settings import ALERT, NORMAL, UNEXPLAINED, WAIT, Around, Hypothesis
 
 logger = logging.getLogger("conation.monitor")
 
@@ -31,7 +31,10 @@ CONDITION_NATS = {
 }
 UNRELATED = 0.3
 """The cosine below which two texts have nothing to do with each other."""
-NATS_PER_COSINE = 15.0
+BACKGROUND = 0.4
+"""The cosine that a text must beat to favour a hypothesis with examples over one without."""
+NATS_PER_COSINE = 50.0
+"""Enough for one close paraphrase to lift a hypothesis off the smoothing floor."""
 
 
 def update(beliefs: Floats, surprises: Floats, bonus: Floats, weight: float, smoothing: float) -> Floats:
@@ -116,7 +119,8 @@ class Hypotheses:
                 nats += np.fmax(student_nats((readings[:, None] - means) / sds) + widths, 0)
         if self._examples is not None:
             for row, (_, vector) in batch.texts.items():
-                closeness = np.full(len(self.items), UNRELATED)
+                closeness = np.full(len(self.items), BACKGROUND)
+                closeness[self._unexplained] = (BACKGROUND + UNRELATED) / 2
                 closeness[self._owners] = -1
                 np.maximum.at(closeness, self._owners, np.vecdot(self._examples, vector))
                 nats[row] += NATS_PER_COSINE * (closeness.max() - closeness)
@@ -171,7 +175,8 @@ def _completed(declared: Sequence[Hypothesis], functions: Mapping[str, Any]) -> 
     items = [item for item in declared if item.name != UNEXPLAINED]
     priors = [item.prior for item in items] or [1.0]
     described = any(item.name == NORMAL or expects_health(item) for item in items)
-    if not items or (any(map(expects_fault, items)) and not described):
+    only_bad_texts = any(item.examples for item in items) and all(item.action != WAIT for item in items)
+    if not items or ((only_bad_texts or any(map(expects_fault, items))) and not described):
         items.insert(0, Hypothesis.model_construct(name=NORMAL, prior=10 * sum(priors)))
     stated = [item for item in declared if item.name == UNEXPLAINED]
     return items + (

@@ -123,6 +123,10 @@ class MonitorPlugin(Plugin):
         """Take in observations together: all or none. Without `explain`, only news has a rationale."""
         from conation_plugins.monitor import intake
 
+        if isinstance(readings, Mapping | str) or not isinstance(readings, Iterable):
+            raise InputError(
+                f"readings: got {readings!r:.60}. Give a list such as [{{'values': {{'flow': 3}}}}]."
+            )
         given = list(islice(readings, MAX_READINGS + 1))
         if len(given) > MAX_READINGS:
             raise InputError(f"readings: got more than {MAX_READINGS:,}. Send them in several calls.")

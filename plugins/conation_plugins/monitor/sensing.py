@@ -157,9 +157,13 @@ class Senses:
         conditions = np.zeros(values.shape, dtype=np.int64)
         if alarms.any():
             count = len(signals)
+            levels, spreads = slice(count), slice(count, 2 * count)
+            # More noise throws the mean about too, which is no change of level.
+            swamped = np.abs(deviations[:, levels]) < 2 * deviations[:, spreads]
+            alarms[:, levels] &= ~(alarms[:, spreads] & swamped)
             # A signal's level outranks its spread, and its spread a broken link.
             conditions[:, self.detector.envelope.pairs[:, 0]] = 3 * alarms[:, 2 * count :]
-            for first, channels in ((3, slice(count, 2 * count)), (1, slice(count))):
+            for first, channels in ((3, spreads), (1, levels)):
                 conditions = np.where(alarms[:, channels], first + (deviations[:, channels] < 0), conditions)
         scores = standardise(values, norms)
         outliers = Outliers(scatter.mean, scatter.whitening, scatter.cutoff)

@@ -68,7 +68,7 @@ class MonitorSettings(Settings):
 
     baseline_rows: int = Field(default=200, ge=10, le=100_000)
     """How many of a stream's first rows of numbers are taken as normal."""
-    threshold: float = Field(default=3.25, gt=0, le=1e6)
+    threshold: float = Field(default=3.0, gt=0, le=1e6)
     """The deviation, in tolerances, that raises an alarm."""
     hypotheses: list[Hypothesis] = Field(default=[], max_length=10_000)
     actions: list[Action] = Field(default=[], max_length=1000)

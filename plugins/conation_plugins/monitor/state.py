@@ -44,6 +44,21 @@ class Model:
 
 
 @dataclass
+class Settlement:
+    """The action that proved right for the incident in progress, and how that incident looked."""
+
+    episode: int
+    action: str
+    choices: dict[str, str | None]
+    signals: list[str]
+
+    def covers(self, choices: Mapping[str, str | None], signals: set[str]) -> bool:
+        """Until a module changes its mind, the alarm ends or another signal joins it."""
+        same_alarm = signals <= {*self.signals} and bool(signals) == bool(self.signals)
+        return same_alarm and {**choices, "memory": None} == {**self.choices, "memory": None}
+
+
+@dataclass
 class StreamState:
     """Enough to go on after a restart as if there had been none."""
 
@@ -59,6 +74,7 @@ class StreamState:
     reliability: Reliability = field(default_factory=Reliability)
     conflicts: int = 0
     """In a row, up to now."""
+    settlement: Settlement | None = None
     action: str = WAIT
     episode: int = 0
     """The one in which `action` was last announced."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from conation_plugins.monitor.episodes import Episode, Episodes
 from conation_plugins.monitor.reflection import dormant
 from conation_plugins.monitor.sensing import Baseline, Batch, Scatter, Sensed, Senses
 from conation_plugins.monitor.settings import ASK_PERSON
-from conation_plugins.monitor.state import Model, StreamState
+from conation_plugins.monitor.state import Model, Settlement, StreamState
 
 SEGMENT_CELLS = 100_000
 """Rows are taken so many at a time that no working array is much larger than this."""
@@ -72,14 +74,16 @@ class Stream(Adviser):
                 self._collect(part)
         self.events["observations", ""] += len(advice)
         if advice:
-            self.state.advice = replace(advice[-1], failures=[])
+            self.state.advice = deepcopy(replace(advice[-1], failures=[]))
         return advice
 
     def outcome(self, row: int, success: bool, action: str | None) -> Reflection:
         """Learn how an episode's advice turned out. A later outcome for it replaces an earlier one."""
         state, episode, names = self.state, self._episode(row), self.model.actions.names
         if action is not None and action not in names:
-            raise InputError(f"action: {action!r} is not an action of the monitor. {suggest(action, names)}")
+            raise InputError(
+                f"action: {action!r} is not an action of the monitor. {suggest(str(action), names)}"
+            )
         if action is not None and episode.action != ASK_PERSON and success != (action == episode.action):
             raise InputError(
                 f"action: {action!r} contradicts success={success}, as the advice was {episode.action!r}. "
@@ -99,6 +103,7 @@ class Stream(Adviser):
         if state.untrained >= 10 and self.episodes.train():
             state.untrained = 0
         self.episodes.revote([episode])
+        self._settle_incident(episode)
 
         leader, earlier = (
             state.hypotheses[int(beliefs.argmax())] for beliefs in (state.beliefs, episode.before)
@@ -114,7 +119,7 @@ class Stream(Adviser):
 
     def relearn(self) -> None:
         """Take the next rows as the new normal. Episodes stay, but no longer match by signals."""
-        self.state.senses = Senses(self.state.senses.signals)
+        self.state.senses, self.state.latest = Senses(self.state.senses.signals), None
         self.baseline, self.scatter = [], None
         for episode in self.episodes.items.values():
             episode.situation, episode.scores = None, np.empty(0)
@@ -144,10 +149,23 @@ class Stream(Adviser):
         if senses.collected >= self.model.settings.baseline_rows:
             self.scatter, self.baseline = senses.fit(self.baseline, self.model.settings.threshold), []
 
+    def _settle_incident(self, episode: Episode) -> None:
+        """An answer about the standing alarm or conflict holds while that lasts, so nobody is asked twice."""
+        state, latest = self.state, self.state.advice
+        if latest is None or episode.row not in (
+            state.episode,
+            state.settlement and state.settlement.episode,
+        ):
+            return
+        signals = [*state.announced, *(cause.signal for cause in latest.causes)] if state.alarm else []
+        state.settlement = None
+        if episode.remedy and episode.text is None and (state.alarm or len({*episode.choices.values()}) > 1):
+            state.settlement = Settlement(episode.row, episode.remedy, episode.choices, signals)
+
     def _episode(self, row: int) -> Episode:
-        if row not in self.episodes.items:
+        if not isinstance(row, Integral) or row not in self.episodes.items:
             raise NotFoundError(
-                f"episode: stream {self.name!r} holds no episode {row!r}. Give a recent `advice.episode`."
+                f"episode: stream {self.name!r} holds no episode {row!r:.40}. Give a recent `advice.episode`."
             )
         return self.episodes.items[row]
 

@@ -28,9 +28,11 @@ def rationale(advice: Advice) -> str:
         parts.append(f"No hypothesis explains this ({advice.probability:.0%})")
     else:
         parts.append(f"The likeliest account is {advice.hypothesis} ({advice.probability:.0%})")
-    ranked = [f"{action} ({efe:.2f})" for action, efe in advice.efe.items()]
+    ranked = [f"{action} ({efe:z.2f})" for action, efe in advice.efe.items()]
     parts.append(f"Expected free energy is least for {', then '.join(ranked[:2])}")
-    if advice.rationale:
+    if advice.settled:
+        parts.append(f"The reported outcome was that {advice.action} is right here")
+    elif advice.rationale:
         how = "keep disagreeing" if advice.escalated else "are deadlocked" if advice.deadlock else "disagree"
         parts.append(f"The modules {how}: {advice.rationale}")
     return ". ".join(parts) + "."

@@ -129,7 +129,8 @@ def test_more_noise_is_a_fault():
     values[600:, 0] *= 6
     advice = watch(values)
     assert np.mean([item.alarm for item in advice[620:]]) > 0.95
-    assert "flow is unsteady" in {cause.detail for cause in advice[-1].causes + advice[-20].causes}
+    details = [cause.detail for item in advice[620:] for cause in item.causes]
+    assert details.count("flow is unsteady") > 0.95 * len(details)
 
 
 def test_a_broken_link_is_a_fault_though_each_signal_stays_in_range():
@@ -197,3 +198,13 @@ def test_a_signal_that_only_climbed_may_come_to_rest():
     values = noise(1000)
     values[:, 2] = np.minimum(np.arange(1000), 450) // 2
     assert not alarms(values).any()
+
+
+@pytest.mark.parametrize("level", [21.0, 21.05])
+def test_a_coarse_sensor_may_rest_or_move_by_its_last_digit(level):
+    values, row = noise(2000), np.arange(2000)
+    values[:, 2] = (level + 0.015 * values[:, 2] + 0.1 * np.clip(row / 400 - 1, 0, 1.5)).round(1)
+    values[100, 2] = 21.1
+    assert not alarms(values).any()
+    values[1500:, 2] += 0.8
+    assert alarms(values)[1520:].all()

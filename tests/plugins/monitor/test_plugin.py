@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
@@ -102,6 +103,28 @@ def test_text_is_embedded_weighed_and_remembered(make_monitor):
     assert (nearest.episode, nearest.text) == (1, "cannot write: volume has run out of disk space")
 
 
+def test_routine_lines_call_for_nothing_and_one_bad_line_is_enough(make_monitor):
+    routine = ["invoice sent", "user alice logged in", "job done"]
+    lines = [*routine, "out of disk space again", *routine, "connection to db timed out", *routine]
+    actions = [advice.action for advice in make_monitor(LOGS).observe_many([{"text": t} for t in lines])]
+    assert actions == [*["wait"] * 3, "clean", *["wait"] * 3, "reroute", *["wait"] * 3]
+
+
+def test_a_remark_does_not_end_a_standing_fault(make_monitor):
+    monitor = make_monitor({**PUMP, "hypotheses": PUMP["hypotheses"] + LOGS["hypotheses"]})
+    monitor.observe_many(readings(eventful()[:350]))
+    assert {monitor.observe(text="shift change").action for _ in range(3)} == {"clear"}
+
+
+def test_numpy_gaps_are_gaps_and_wrong_types_are_named(make_monitor):
+    monitor = make_monitor(REGIMES)
+    advice = monitor.observe({"x": np.float32("nan"), "y": np.int64(3)})
+    with pytest.raises(InputError, match="Give a list"):
+        monitor.observe_many({"values": {"x": 1}})
+    with pytest.raises(NotFoundError, match=r"advice\.episode"):
+        monitor.outcome(advice, success=True)
+
+
 def test_a_text_unlike_all_before_is_an_outlier(make_monitor):
     monitor = make_monitor()
     assert not any(
@@ -138,7 +161,7 @@ def test_a_plugin_declares_a_hypothesis_and_a_stream_adopts_it(make_monitor):
     ("bad", "message"),
     [
         ({"values": {"x": "warm"}}, r"readings.1.values.x: got 'warm'"),
-        ({"values": {"x": float("inf")}}, r"readings.1.values.x: got inf"),
+        ({"values": {"x": float("inf")}}, r"readings.1.values.x: inf is beyond"),
         ({"values": {"x": 1}, "at": "noon"}, r"readings.1.at: got 'noon'"),
         ({"text": " "}, "no values and no text"),
         ({"values": dict.fromkeys(map(str, range(500)), 1)}, "limit is 500"),

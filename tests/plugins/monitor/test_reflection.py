@@ -101,6 +101,28 @@ def test_memory_recalls_what_proved_right_last_time():
     assert "The modules disagree" in news.rationale
 
 
+@pytest.mark.parametrize("ending", [[0, 0, 0], [-6, 9, 0]])
+def test_a_correction_holds_for_the_incident_and_no_longer(ending):
+    stream = make_stream(PUMP)
+    feed(stream, noise(300))
+    stream.outcome(feed(stream, noise(20, seed=1) + BLOCKED)[-1].episode, False, "wait")
+    during = feed(stream, noise(100, seed=2) + BLOCKED)
+    assert {(item.action, item.settled, item.alarm) for item in during} == {("wait", True, True)}
+    assert "outcome was that wait is right" in during[0].rationale
+    assert not feed(stream, noise(60, seed=3) + ending)[-1].settled
+    assert feed(stream, noise(60, seed=4) + 5 * BLOCKED)[-1].action != "wait"
+
+
+def test_a_person_who_has_answered_is_not_asked_again():
+    stream = make_stream(REGIMES, modules={"stubborn": lambda *_: Vote("cool", 1.0)})
+    asked = feed(stream, [0.0] * 15)[-1]
+    assert asked.escalated
+    stream.outcome(asked.episode, True, "heat")
+    assert {item.action for item in feed(stream, [0.0] * 30)} == {"heat"}
+    stream.outcome(asked.episode, True, "cool")
+    assert {item.action for item in feed(stream, [0.0] * 30)} == {"cool"}
+
+
 def test_the_gate_learns_from_outcomes_and_the_revote_applies_it():
     stream = make_stream({"baseline_rows": 200})
     feed(stream, noise(200))
