@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -55,7 +56,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        from importlib.metadata import requires
+
+        # Naming the packages works however Conation was installed, and never fetches a namesake from PyPI.
+        needs = [line.partition(";") for line in requires("conation") or ()]
+        packages = " ".join(f'"{package.strip()}"' for package, _, marker in needs if f"'{extra}'" in marker)
         raise ConationError(
-            f"This feature needs {error.name!r}. Install the {extra} extra: "
-            f'pip install ".[{extra}]" in the Conation checkout.'
+            f"This feature needs {error.name!r}, from the extra [{extra}]. "
+            f'Install it with: "{sys.executable}" -m pip install {packages}'
         ) from error

@@ -119,9 +119,12 @@ class Store:
         may be reading the old view. The cache is keyed by `fold`, so pass the same function each time.
         """
         version = self.version(collection) if versions is None else versions.get(collection)
-        if version is None:
-            return None
         key = (collection, fold)
+        if version is None:
+            if key in self._views:  # another process has forgotten its user
+                with self._views_lock:
+                    self._views.pop(key, None)
+            return None
         cached = self._cached(key, version)
         if cached is None or cached.version.number < version.number:
             with self._fold_locks[hash(collection) % len(self._fold_locks)]:
