@@ -11,6 +11,8 @@ from conation_cli.examples.tutor.graph import AGENT, Session, build_graph
 from conation_cli.main import main
 from conation_plugins.next_task import NextTaskPlugin
 
+CALMING = ("Breathe", "Name five")
+
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
@@ -76,22 +78,45 @@ def test_simulate_prints_and_writes_its_results(run, tmp_path):
     assert "Did you mean 'zone'" in run("tasks simulate --model zoen", code=1)
 
 
-def test_the_tutor_graph_teaches_asks_about_a_pattern_and_heeds_a_flag(embedder):
+def test_a_bad_recording_or_level_does_not_lose_a_flag(run):
+    assert "absent.txt" in run("tasks next --flag crisis --rr absent.txt", code=1)
+    assert "levels.algebra" in run("tasks profile --flag gambling --level algebra", code=1)
+    assert "Flags: crisis, gambling" in run("tasks profile")
+
+
+@pytest.fixture
+def tutor(embedder):
     with Engine(Config.from_file(AGENT, database="sqlite://"), embedder=embedder) as engine:
         tasks, graph = engine.plugin(NextTaskPlugin), build_graph(engine, InMemorySaver())
+        tasks.update_learner(user="ann", goal="fractions")
 
         def say(text, **signals):
             config, session = {"configurable": {"thread_id": "t"}}, Session("ann", signals)
-            return graph.invoke({"messages": [HumanMessage(text)]}, config, context=session)["messages"][
-                -1
-            ].text
+            state = graph.invoke({"messages": [HumanMessage(text)]}, config, context=session)
+            return state["messages"][-1].text
 
-        assert say("hello", goal="fractions") == "What is 1/2 + 1/3?"
-        assert say("hmm") == "Give a number, or say skip."
-        say("I think 10/12")
-        assert tasks.summary(user="ann").outcomes == {"correct": 1, "open": 1}
-        assert any("need more work" in say("999") for _ in range(8))
-        say("yes")
-        assert tasks.audit().events[-1].details["mark"] == "confirmed"
-        assert say("hmm", flags=["crisis"]).startswith(("Breathe", "Name five"))
-        assert say("hmm", flags=["suicidal_ideation"]) == say("3") == tasks.rules().crisis_protocol
+        assert say("hello") == "What is 1/2 + 1/3?"
+        yield tasks, say
+
+
+def test_the_tutor_graph_teaches_asks_about_a_pattern_and_heeds_a_flag(tutor):
+    tasks, say = tutor
+    assert say("hmm", rmssd_ms=50) == "Give a number, or say skip."
+    say("I think 10/12")
+    assert tasks.summary(user="ann").outcomes == {"correct": 1, "open": 1}
+    assert any("need more work" in say("999") for _ in range(8))
+    say("yes")
+    assert tasks.audit().events[-1].details["mark"] == "confirmed"
+    assert say("hmm", flags=["crisis"]).startswith(CALMING)
+    assert say("hmm", flags=["suicidal_ideation"]) == say("3") == tasks.rules().crisis_protocol
+
+
+def test_the_tutor_drops_a_question_on_a_low_reading(tutor):
+    _, say = tutor
+    assert say("hmm", rmssd_ms=10).startswith(CALMING)
+
+
+def test_the_tutor_drops_a_question_on_a_supervisors_flag(tutor):
+    tasks, say = tutor
+    tasks.update_learner(user="ann", flags=["crisis"])
+    assert say("hmm").startswith(CALMING)

@@ -41,6 +41,14 @@ def test_a_lesson_over_http(call):
     assert "5 answers" in call("fit", {}, role="admin", status=422)["message"]
 
 
+@pytest.mark.parametrize("path", ["next", "sense", "profile"])
+def test_a_refused_body_still_raises_its_flags(call, path):
+    call(path, {"user": "ann", "flags": ["crisis"], "rmssd_ms": -1}, role="admin", status=422)
+    call(path, {"user": ["bob"], "flags": ["crisis"]}, role="admin", status=422)
+    assert call("sense", {"user": "ann"})["conditions"]["flags"] == ["crisis"]
+    assert call("progress?user=ann", tenant="acme-corp", role="admin")["flags"] == []
+
+
 def test_only_a_supervisor_clears_flags_and_sets_rules(call):
     assert call("next", {"user": "ann", "flags": ["suicidal_ideation"]})["status"] == "crisis_protocol"
     clear = {"user": "ann", "clear_flags": ["suicidal_ideation"]}

@@ -27,8 +27,8 @@ def hrv(
     from conation_plugins.next_task.hrv import MAX_ARTEFACT_SHARE, measure, read_intervals
 
     found = measure(read_intervals(file), clean=clean, last_seconds=last)
-    if found.artefacts > MAX_ARTEFACT_SHARE * found.intervals:
-        typer.echo(f"Warning: {found.artefacts / found.intervals:.0%} of the beats are artefacts.", err=True)
+    if found.spoilt > MAX_ARTEFACT_SHARE:
+        typer.echo(f"Warning: {found.spoilt:.0%} of the recording is artefacts.", err=True)
     cleaning = f"{found.artefacts:,} left out as artefacts" if clean else "not cleaned"
     typer.echo(
         json.dumps(asdict(found))

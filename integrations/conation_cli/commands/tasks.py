@@ -54,12 +54,11 @@ def _open(source: Path) -> Iterator[NextTaskPlugin]:
         yield engine.plugin(NextTaskPlugin)
 
 
-def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
-    pairs = [value.partition("=") for value in values or ()]
-    for name, sign, _ in pairs:
-        if not sign:
-            raise typer.BadParameter(f"{name!r} has no value. Write NAME=VALUE.", param_hint=option)
-    return {name.strip(): value for name, _, value in pairs}
+def _echo(text: str) -> None:
+    """Names come from files and callers, and must not steer the terminal."""
+    from conation_cli.display import plain
+
+    typer.echo(plain(text).plain)
 
 
 def _login(by: str | None) -> str:
@@ -93,14 +92,14 @@ def _print_progress(progress: Progress, as_json: bool) -> None:
         typer.echo(progress.model_dump_json())
         return
     for name, axis in progress.axes.items():
-        typer.echo(
+        _echo(
             f"{name}: level {axis.level:.1f} ± {axis.spread:.1f}, "
             f"answers {axis.attempts}, goal weight {axis.goal_weight:.2f}"
         )
     if progress.flags:
-        typer.echo(f"Flags: {', '.join(progress.flags)}")
+        _echo(f"Flags: {', '.join(progress.flags)}")
     for pattern in progress.patterns:
-        typer.echo(f"To mark, {pattern.id}: {pattern.text}")
+        _echo(f"To mark, {pattern.id}: {pattern.text}")
 
 
 @tasks.command("next")
@@ -120,11 +119,13 @@ def next_task(
     """Choose a learner's next task, and say why."""
     from conation_plugins.next_task.hrv import current_rmssd, read_intervals
 
-    if rr is not None:
-        if rmssd is not None:
-            raise typer.BadParameter("Give either --rr or --rmssd.")
-        rmssd = current_rmssd(read_intervals(rr))
     with _open(source) as plugin:
+        if rr is not None:
+            if flag:  # first, so that a bad recording cannot lose them
+                plugin.sense(user=learner, flags=flag, tenant=tenant)
+            if rmssd is not None:
+                raise typer.BadParameter("Give either --rr or --rmssd.")
+            rmssd = current_rmssd(read_intervals(rr))
         decision = plugin.next_task(
             user=learner,
             goal=";".join(goal) if goal else None,
@@ -179,6 +180,8 @@ def profile(
     age: Annotated[float | None, typer.Option(help="For the RMSSD norm.")] = None,
     sex: Annotated[Literal["female", "male"] | None, typer.Option(help="For the RMSSD norm.")] = None,
     baseline: Annotated[float | None, typer.Option(help="Resting RMSSD in milliseconds.")] = None,
+    load_setpoint: Annotated[float | None, typer.Option(help="Their usual load, from 0 to 1.")] = None,
+    distress_setpoint: Annotated[float | None, typer.Option(help="Their usual distress, likewise.")] = None,
     flag: Flags = None,
     clear_flag: Annotated[list[str] | None, typer.Option(help="A flag that no longer holds.")] = None,
     clear_refusals: Annotated[bool, typer.Option("--clear-refusals", help="End a run of refusals.")] = False,
@@ -187,12 +190,13 @@ def profile(
     as_json: AsJson = False,
 ) -> None:
     """Show where a learner stands, after any changes to their profile."""
-    fields: dict[str, Any] = {"goal": ";".join(goal or ()), "levels": _pairs("--level", level), "sex": sex}
+    levels = dict(value.partition("=")[::2] for value in level or ())
+    fields: dict[str, Any] = {"goal": ";".join(goal or ()), "levels": levels, "sex": sex}
     fields |= {"flags": flag, "clear_flags": clear_flag, "clear_refusals": clear_refusals}
     changes = {name: value for name, value in fields.items() if value}
-    changes |= {
-        name: value for name, value in (("age", age), ("baseline_rmssd_ms", baseline)) if value is not None
-    }
+    numbers = {"age": age, "baseline_rmssd_ms": baseline}
+    numbers |= {"load_setpoint": load_setpoint, "distress_setpoint": distress_setpoint}
+    changes |= {name: value for name, value in numbers.items() if value is not None}
     with _open(source) as plugin:
         if changes:
             plugin.update_learner(user=learner, by=_login(by), tenant=tenant, **changes)
@@ -217,8 +221,6 @@ def report(
 @tasks.command()
 def audit(source: Source = AGENT, tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """Check every recorded decision against its rules. Exits with 1 if one broke a rule."""
-    from conation_cli.display import plain
-
     with _open(source) as plugin:
         found = plugin.audit(tenant=tenant)
     lines = [
@@ -232,7 +234,7 @@ def audit(source: Source = AGENT, tenant: Tenant = "default", as_json: AsJson = 
             if event.kind in ("flags", "rules")
         ),
     ]
-    typer.echo(found.model_dump_json() if as_json else plain("\n".join(lines)).plain)
+    _echo(found.model_dump_json() if as_json else "\n".join(lines))
     raise typer.Exit(bool(found.violations))
 
 
@@ -249,7 +251,11 @@ def rules(
     from conation.arguments import parse
     from conation_plugins.next_task.settings import SafetyRules
 
-    changes = {name: value or None for name, value in _pairs("--set", change).items()}
+    changes: dict[str, Any] = {}
+    for name, sign, value in (each.partition("=") for each in change or ()):
+        if not sign:
+            raise typer.BadParameter(f"{name!r} has no value. Write RULE=VALUE.", param_hint="--set")
+        changes[name.strip()] = value or None
     parse(SafetyRules, changes, "rules")
     with _open(source) as plugin:
         if changes:
@@ -268,9 +274,7 @@ def fit(
     """Fit the tasks' difficulties to answers, and choose by the fit from now on."""
     with _open(source) as plugin:
         for task in plugin.fit(log, tenant=tenant):
-            typer.echo(
-                f"{task.task}: stated {task.stated:.2f}, fitted {task.fitted:.2f}, answers {task.answers}"
-            )
+            _echo(f"{task.task}: stated {task.stated:.2f}, fitted {task.fitted:.2f}, answers {task.answers}")
 
 
 @tasks.command()

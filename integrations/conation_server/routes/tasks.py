@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
+from fastapi import Depends
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from pydantic import ConfigDict, Field
 
 from conation.arguments import parse
-from conation_plugins.next_task import Audit, NextTaskPlugin, Progress, Summary, TaskDecision
+from conation.errors import InputError
+from conation_plugins.next_task import Audit, NextTaskPlugin, Progress, Standing, Summary, TaskDecision
 from conation_plugins.next_task.records import FittedTask, Mark, Outcome, Profile, Signals
 from conation_plugins.next_task.report import render
 from conation_plugins.next_task.settings import SafetyRules, Weights
@@ -19,10 +24,28 @@ router = make_router("tasks", "/tasks")
 _NO_SCRIPTS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 
 
-class TaskRequest(Signals):
+async def _keep_flags(call: Caller) -> AsyncIterator[None]:
+    """A body that is refused for another of its fields still raises its flags."""
+    try:
+        yield
+    except RequestValidationError as error:
+        if isinstance(body := error.body, dict) and body.get("flags"):
+            with suppress(InputError):
+                tasks = call.plugin(NextTaskPlugin)
+                await tasks.asense(user=body.get("user", ""), flags=body["flags"], tenant=call.tenant)
+        raise
+
+
+_KEEPS_FLAGS = [Depends(_keep_flags)]
+
+
+class LearnerSignals(Signals):
     model_config = ConfigDict(defer_build=False)
 
     user: Name
+
+
+class TaskRequest(LearnerSignals):
     goal: Weights | None = None
     """Weights by axis. It is kept for later calls."""
 
@@ -56,10 +79,16 @@ class RulesChange(Body):
     """New values for fields of SafetyRules. Null puts a rule back to the config's value."""
 
 
-@router.post("/next", openapi_extra=IDEMPOTENT)
+@router.post("/next", openapi_extra=IDEMPOTENT, dependencies=_KEEPS_FLAGS)
 async def next_task(body: TaskRequest, call: Caller) -> TaskDecision:
     """Choose a learner's next task, or say why there is none."""
     return await call.plugin(NextTaskPlugin).anext_task(**dict(body), key=call.key, tenant=call.tenant)
+
+
+@router.post("/sense", dependencies=_KEEPS_FLAGS)
+async def sense_learner(body: LearnerSignals, call: Caller) -> Standing:
+    """Take in a reading or raise flags, and give no task."""
+    return await call.plugin(NextTaskPlugin).asense(**dict(body), tenant=call.tenant)
 
 
 @router.post("/respond")
@@ -80,9 +109,9 @@ async def learner_progress(user: Name, call: Caller) -> Progress:
     return await call.plugin(NextTaskPlugin).aprogress(user=user, tenant=call.tenant)
 
 
-@router.post("/profile")
+@router.post("/profile", dependencies=_KEEPS_FLAGS)
 async def update_learner(body: ProfileChange, call: Admin) -> Progress:
-    """Change a learner's profile. Only this clears a flag."""
+    """Change a learner's profile. This is how a flag is cleared."""
     return await call.plugin(NextTaskPlugin).aupdate_learner(**dict(body), tenant=call.tenant)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from conation_plugins.next_task.plugin import NextTaskPlugin
 
-__all__ = ["Audit", "NextTaskPlugin", "Pattern", "Progress", "Summary", "TaskDecision"]
+__all__ = ["Audit", "NextTaskPlugin", "Pattern", "Progress", "Standing", "Summary", "TaskDecision"]
 
 if TYPE_CHECKING:
     from conation_plugins.next_task import audit as audit
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from conation_plugins.next_task import records as records
     from conation_plugins.next_task import settings as settings
     from conation_plugins.next_task import setup as setup
-    from conation_plugins.next_task.records import Audit, Pattern, Progress, Summary, TaskDecision
+    from conation_plugins.next_task.records import Audit, Pattern, Progress, Standing, Summary, TaskDecision
 else:
 
     def __getattr__(name):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from conation.plugin import Collection
 from conation.store import Store
-from conation_plugins.next_task.ledger import LOG, NOTES, read_all
+from conation_plugins.next_task.ledger import NOTES, read_all
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.records import Audit, Event, TaskDecision, Violation
 from conation_plugins.next_task.safety import forbidden
@@ -15,11 +15,6 @@ from conation_plugins.next_task.selector import situation_of
 from conation_plugins.next_task.settings import SafetyRules
 
 MAX_LISTED, MAX_EVENTS = 100, 1000
-
-
-def decisions_of(store: Store, tenant: str, user: str) -> list[TaskDecision]:
-    """A learner's decisions, the oldest first."""
-    return sorted(read_all(store, Collection(LOG, tenant, user), TaskDecision), key=lambda made: made.at)
 
 
 def _violations(decision: TaskDecision, libraries: dict[str, Library]) -> list[Violation]:
@@ -38,14 +33,17 @@ def _violations(decision: TaskDecision, libraries: dict[str, Library]) -> list[V
     ]
 
 
-def audit(store: Store, tenant: str, users: Iterable[str], rules: SafetyRules) -> Audit:
+def audit(
+    store: Store, tenant: str, logs: Iterable[tuple[str, list[TaskDecision]]], rules: SafetyRules
+) -> Audit:
+    """`logs` gives each learner with their decisions."""
     statuses, in_force = Counter[str](), Counter[str]()
     libraries: dict[str, Library] = {}
     violations: list[Violation] = []
     without: list[TaskDecision] = []
     events = read_all(store, Collection(NOTES, tenant), Event, MAX_EVENTS)
-    for user in users:
-        for decision in decisions_of(store, tenant, user):
+    for user, decisions in logs:
+        for decision in decisions:
             statuses[decision.status] += 1
             in_force.update(decision.forbidden.keys())
             violations += _violations(decision, libraries)

@@ -10,11 +10,10 @@ import numpy as np
 
 from conation.errors import InputError, suggest
 from conation.store import Store
-from conation_plugins.next_task.audit import decisions_of
 from conation_plugins.next_task.fitting import Answers, adjusted, fit_tasks
-from conation_plugins.next_task.ledger import roster
+from conation_plugins.next_task.ledger import decisions_of, roster
 from conation_plugins.next_task.library import Library
-from conation_plugins.next_task.logs import FilePath, entries, open_log
+from conation_plugins.next_task.logs import FilePath, entries, key, open_log
 from conation_plugins.next_task.records import FittedTask
 from conation_plugins.next_task.response import CONTEXT, EASE, PARAMETERS, SLOPE
 
@@ -26,11 +25,11 @@ Answer = tuple[str, int, bool]
 
 
 def read_answers(path: FilePath, library: Library) -> list[Answer]:
-    places = {task.id.casefold(): place for place, task in enumerate(library.tasks)}
+    places = {key(task.id): place for place, task in enumerate(library.tasks)}
     answers = []
     with open_log(path, skills=False) as table:
         for learner, item, _, correct in entries(table):
-            if (place := places.get(item.casefold())) is None:
+            if (place := places.get(key(item))) is None:
                 raise InputError(
                     f"{path}: the library has no task {item!r}. {suggest(item, library.task_index)}"
                 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from os import PathLike
@@ -23,6 +24,9 @@ MAX_INTERVALS = 2_000_000
 _NUMBER = r"\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[.,]\d+"
 _ONE_VALUE = re.compile(rf"\"?({_NUMBER})\"?\s*(?:ms|s)?[\s,;]*")
 _NUMBERS = re.compile(r"[\[\d\s.,;\"eE+\-\]]+")
+_EITHER_UNIT = re.compile(r"\d[.,]\d{3}")
+_THOUSANDS = re.compile(r"\"?([1-9])(?:[\s']|,(?=\d{3}\.))(\d{3}(?:[.,]\d+)?)\"?(?: ?ms)?")
+_SUMMARY = re.compile(r"\s*(?:(?:grand )?totals?|sum|average|mean)\b", re.IGNORECASE)
 _SEVERAL_CELLS = re.compile(r"[,;\t|]\s*[^\s,;|]")
 _COLUMN_NAMES = [
     f"{name}{unit}"
@@ -42,19 +46,25 @@ class Variability:
     artefacts: int
     """Intervals that were left out."""
 
+    @property
+    def spoilt(self) -> float:
+        """The artefacts' share of the beats or of the time, whichever is greater."""
+        clean_seconds = (self.intervals - self.artefacts) * 60 / self.mean_heart_rate
+        return max(self.artefacts / self.intervals, 1 - clean_seconds / self.seconds)
+
 
 def in_milliseconds(intervals: ArrayLike, source: str = "rr") -> Floats:
-    """Intervals given in seconds or in milliseconds, which their size tells apart."""
+    """Intervals given in seconds or in milliseconds, which their size tells apart. NaN is a gap."""
     try:
         values: Floats = np.array(intervals, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{source}: {error}. Give a list of numbers.") from None
     if values.ndim != 1 or not 2 <= len(values) <= MAX_INTERVALS:
         raise InputError(f"{source}: got {values.size:,} values. Give 2 to {MAX_INTERVALS:,} RR intervals.")
-    if not (valid := (values >= 0) & (values < 1e9)).all():
-        place = int(valid.argmin())
+    if (invalid := (values < 0) | (values >= 1e9) | np.isnan(values).all()).any():
+        place = int(invalid.argmax())
         raise InputError(f"{source}: interval {place + 1} is {values[place]}. Give a length of time.")
-    typical = float(np.median(values))
+    typical = float(np.nanmedian(values))
     if 0.2 <= typical <= 3:
         values *= 1000
     elif not 200 <= typical <= 3000:
@@ -74,12 +84,19 @@ def _polar_lines(lines: list[tuple[int, str]], path: object) -> list[tuple[int, 
     return [(number, text.split()[0]) for number, text in lines[start:stop]]
 
 
-def _read_column(path: str | PathLike[str]) -> list[float]:
+def _read_column(path: str | PathLike[str]) -> Iterator[str]:
+    """An empty cell is a row without a beat; a mark such as NaN is a beat that was lost."""
     with open_table(path, required=["rr"], aliases={"rr": _COLUMN_NAMES[1:]}) as table:
-        return [value for row in table if (value := row.number("rr")) is not None]
+        for row in table:
+            if _SUMMARY.match(row.cells[0]):
+                raise row.error(0, "begins a row that sums up the others. Remove the row.")
+            if text := row.text("rr"):
+                yield text if _EITHER_UNIT.fullmatch(text) else f"{row.numbers(['rr'])[0]:.12g}"
 
 
 def _cells(number: int, text: str, path: object) -> list[str]:
+    if grouped := _THOUSANDS.fullmatch(text):
+        return ["".join(grouped.groups())]
     one = _ONE_VALUE.fullmatch(text)
     if one and not re.fullmatch(r"\d{3,},\d{3,4}", one[1]):  # 812,790 is two intervals
         return [one[1]]
@@ -91,17 +108,22 @@ def _cells(number: int, text: str, path: object) -> list[str]:
     return cells
 
 
-def _read_list(lines: list[tuple[int, str]], path: object) -> list[float]:
+def _values(cells: Iterable[str]) -> Floats:
+    pointed = [cell.replace(",", ".") for cell in cells]
+    values = np.array(pointed, dtype=float)
+    # 1,114 is the same length of time whether its mark is a decimal one or stands between thousands.
+    if (values >= 200).any():
+        values[(values < 10) & np.array(["." in cell for cell in pointed])] *= 1000
+    return values
+
+
+def _read_list(lines: list[tuple[int, str]], path: object) -> Floats:
     rows = [cells for number, text in lines if (cells := _cells(number, text, path))]
-    cells = [cell.replace(",", ".") for row in rows for cell in row]
-    values = np.array(cells, dtype=float)
+    values = _values(cell for row in rows for cell in row)
     in_columns = len(rows) > 3 and len(rows[0]) > 1 and len(set(map(len, rows))) == 1
     if in_columns and (np.diff(values[:: len(rows[0])]) > 0).all():
         raise InputError(f"{path}: its first column looks like time. Add a header such as 'time,rr'.")
-    # 1,114 is the same length of time whether its mark is a decimal one or stands between thousands.
-    if (values >= 200).any():
-        values[(values < 10) & np.array(["." in cell for cell in cells])] *= 1000
-    return list(values.tolist())
+    return values
 
 
 def read_intervals(path: str | PathLike[str]) -> Floats:
@@ -118,7 +140,7 @@ def read_intervals(path: str | PathLike[str]) -> Floats:
     one_column = len(words) < len(head) and not _SEVERAL_CELLS.search(head[len(words)])
     named = any(text.strip('",;').casefold() in _COLUMN_NAMES for text in head)
     if named or (not one_column and any(map(_SEVERAL_CELLS.search, words))):
-        return in_milliseconds(_read_column(path), str(path))
+        return in_milliseconds(_values(_read_column(path)), str(path))
     return in_milliseconds(_read_list(lines[len(words) :], path), str(path))
 
 
@@ -139,12 +161,14 @@ def find_artefacts(intervals: Floats) -> np.ndarray:
 
 
 def measure(intervals: ArrayLike, *, clean: bool = True, last_seconds: float | None = None) -> Variability:
-    """RMSSD over the whole recording or its end. No difference is taken across an artefact."""
+    """RMSSD over the whole recording or its end. No difference is taken across an artefact or a gap."""
     values = in_milliseconds(intervals)
     if last_seconds is not None:
-        values = values[values[::-1].cumsum()[::-1] <= last_seconds * 1000]
+        values = values[np.nancumsum(values[::-1])[::-1] <= last_seconds * 1000]
+    places = np.flatnonzero(~np.isnan(values))
+    values = values[places]
     kept = ~find_artefacts(values) if clean and len(values) else np.ones(len(values), dtype=bool)
-    differences = np.diff(values)[kept[1:] & kept[:-1]]
+    differences = np.diff(values)[kept[1:] & kept[:-1] & (np.diff(places) == 1)]
     if not len(differences):
         raise InputError(f"rr: no two neighbours among {len(values)} intervals are usable. Record again.")
     return Variability(
@@ -161,9 +185,9 @@ def current_rmssd(intervals: ArrayLike) -> float:
     window = measure(intervals, last_seconds=LONGEST_WINDOW_S)
     if window.seconds < SHORTEST_WINDOW_S:
         raise InputError(f"rr covers {window.seconds:.1f} s. Record for {SHORTEST_WINDOW_S:.0f} s or more.")
-    if window.artefacts > MAX_ARTEFACT_SHARE * window.intervals:
+    if window.spoilt > MAX_ARTEFACT_SHARE:
         raise InputError(
-            f"rr: {window.artefacts} of the last {window.intervals} intervals are artefacts. "
+            f"rr: {window.spoilt:.0%} of the last {window.seconds:.0f} s are artefacts. "
             "Check the sensor and record again."
         )
     return window.rmssd_ms

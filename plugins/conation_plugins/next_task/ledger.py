@@ -49,6 +49,11 @@ def roster(store: Store, tenant: str) -> list[str]:
     return sorted(record.key for record in store.records(Collection(ROSTER, tenant)))
 
 
+def decisions_of(store: Store, tenant: str, user: str) -> list[TaskDecision]:
+    """A learner's decisions, the oldest first."""
+    return sorted(read_all(store, Collection(LOG, tenant, user), TaskDecision), key=lambda made: made.at)
+
+
 @dataclass(slots=True)
 class Ledger:
     """Reads a learner's records, and gathers what is to be written."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -48,17 +49,22 @@ def _task(fields: Any, where: str) -> Task:
 def _fields(row: Row) -> dict[str, Any]:
     fields: dict[str, Any] = {name: row.required(name) for name in _REQUIRED}
     fields |= {name: row.text(name) or None for name in _OPTIONAL} | {"regulation": row.boolean("regulation")}
-    if not fields["difficulty"][0].isalpha():
+    if not re.search(r"^[^\W\d]|[:=]", fields["difficulty"]):
         fields["difficulty"] = row.number("difficulty")
-    minutes, unit, _ = row.text("duration").casefold().partition("min")
-    fields["duration"] = minutes.replace(",", ".") if unit else row.number("duration")
+    minutes = re.fullmatch(r"([\d.,]+) ?min(?:ute)?s?\.?", row.text("duration"), re.IGNORECASE)
+    fields["duration"] = minutes[1].replace(",", ".") if minutes else row.number("duration")
     return fields
 
 
-def _read_table(path: Path, decimal: str | None) -> Iterator[Task]:
-    with open_table(path, required=_REQUIRED, optional=_OPTIONAL, aliases=_ALIASES, decimal=decimal) as table:
+def _read_table(path: Path) -> Iterator[Task]:
+    with open_table(path, required=_REQUIRED, optional=_OPTIONAL, aliases=_ALIASES) as table:
         absent = [name for name in _OPTIONAL if name not in table.columns]
         for name in table.extra:  # a misspelt column of contraindications must not pass for a remark
+            if re.search("contra.?ind", name, re.IGNORECASE):
+                raise InputError(
+                    f"{path}: the column {name!r} would be ignored. "
+                    "Put all of a task's conditions in one column named 'contraindications'."
+                )
             if close := difflib.get_close_matches(name.casefold(), absent, n=1, cutoff=0.7):
                 raise InputError(f"{path}: the column {name!r} is not known. Did you mean {close[0]!r}?")
         yield from (_task(_fields(row), f"{path}, line {row.line}") for row in table)
@@ -72,11 +78,26 @@ def _read_yaml(path: Path) -> Iterator[Task]:
     return (_task(fields, f"{path}, task {number}") for number, fields in enumerate(listed, 1))
 
 
-def read_tasks(path: str | Path, decimal: str | None = None) -> list[Task]:
+def read_tasks(path: str | Path) -> list[Task]:
     """The tasks of a YAML file, or of a table with the columns id, axes and difficulty."""
     path = Path(path)
-    tasks = _read_yaml(path) if path.suffix.casefold() in (".yaml", ".yml") else _read_table(path, decimal)
+    tasks = _read_yaml(path) if path.suffix.casefold() in (".yaml", ".yml") else _read_table(path)
     return list(islice(tasks, MAX_TASKS + 1))
+
+
+def check_spellings(conditions: Iterable[str], declared: Collection[str]) -> None:
+    """Refuse two conditions that are a slip of the keyboard apart: a flag for one would miss the other's tasks."""
+    seen: dict[str, str] = {}
+    for name in conditions:
+        slips = [name[:at] + name[at + 1 :] for at, letter in enumerate(name) if not letter.isdigit()]
+        for form in (name, *slips * (len(name) > 4)):
+            if (other := seen.setdefault(form, name)) != name and not (
+                name in declared and other in declared
+            ):
+                raise InputError(
+                    f"The conditions {other!r} and {name!r} are nearly the same. Spell them alike "
+                    "or, if they differ, list both under plugins.next_task.conditions."
+                )
 
 
 def _choose_axes(tasks: Sequence[Task]) -> tuple[str, ...]:

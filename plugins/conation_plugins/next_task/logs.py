@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -21,6 +22,11 @@ Entry = tuple[str, str, str, bool | None]
 
 MAX_ROWS = 5_000_000
 PREDICTION = "p_correct"
+
+
+def key(name: str) -> str:
+    """What is left of an item's or a skill's name without its case, the width of its letters or a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def open_log(path: FilePath, *, skills: bool = True) -> AbstractContextManager[Table]:
@@ -47,8 +53,8 @@ class Numbering:
 
         def numbered() -> Iterator[tuple[int, int, int, float]]:
             for learner, item, skill, correct in log:
-                axis = self.skills.setdefault(skill.casefold(), len(self.skills))
-                task = self.tasks.setdefault((item.casefold(), axis), len(self.tasks))
+                axis = self.skills.setdefault(key(skill), len(self.skills))
+                task = self.tasks.setdefault((key(item), axis), len(self.tasks))
                 who = learners.setdefault(learner, len(learners))
                 yield who, task, axis, math.nan if correct is None else correct
 

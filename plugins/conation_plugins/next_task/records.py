@@ -116,6 +116,14 @@ class Conditions(Data):
     minutes: float | None
 
 
+class Standing(Data):
+    """How a learner stands with the safety rules right now."""
+
+    conditions: Conditions
+    last_task_allowed: bool
+    """False if the rules now forbid the learner's last task, or none was given. Then ask for the next."""
+
+
 class Score(Data):
     """One task's G = −(epistemic + pragmatic) + penalty, in nats; lower is better."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from statistics import median
 
@@ -27,10 +27,18 @@ from conation_plugins.next_task.records import (
 )
 from conation_plugins.next_task.safety import Rule, Situation, cheapest_allowed, forbidden
 from conation_plugins.next_task.scoring import Scores, score, willingness
-from conation_plugins.next_task.settings import CRISIS, SUICIDAL_IDEATION, NextTaskSettings, SafetyRules
+from conation_plugins.next_task.settings import (
+    CRISIS,
+    SUICIDAL_IDEATION,
+    NextTaskSettings,
+    SafetyRules,
+    Task,
+    conditions_in,
+)
 
 ALTERNATIVES = 5
 _HOUR = 3600.0
+_STRAINED = 0.35
 _BASELINE_READINGS, _MIN_BASELINE_READINGS = 30, 3
 _NOTHING = "No task is suitable right now. Rest, or ask your supervisor."
 
@@ -61,6 +69,9 @@ class Selector:
 
     def __init__(self, library: Library, settings: NextTaskSettings) -> None:
         self.library, self.settings = library, settings
+        self.flags = dict.fromkeys(
+            (CRISIS, SUICIDAL_IDEATION, *library.contraindicated, *settings.conditions)
+        )
 
     def newcomer(self, name: str) -> Learner:
         return Learner(id=name, beliefs=beliefs.fresh(self.library.model))
@@ -80,7 +91,7 @@ class Selector:
         library, levels = self.library, self.settings.levels
         _check_names("goal", profile.goal or (), library.axes)
         _check_names("levels", profile.levels, library.axes)
-        _check_names("clear_flags", profile.clear_flags, [*self._flags(), *learner.flags])
+        _check_names("clear_flags", profile.clear_flags, [*self.flags, *learner.flags])
         for axis, level in profile.levels.items():
             if not levels[0] <= level <= levels[-1]:
                 raise InputError(
@@ -91,14 +102,14 @@ class Selector:
             if (value := getattr(profile, name)) is not None:
                 setattr(learner, name, value)
         learner.flags = [flag for flag in learner.flags if flag not in profile.clear_flags]
-        self._raise_flags(learner, profile.flags)
+        self.raise_flags(learner, profile.flags)
         if profile.clear_refusals:
             learner.refusals, learner.refused_difficulty = 0, None
 
     def sense(self, learner: Learner, signals: Signals, now: float) -> None:
         if signals.rr is not None and signals.rmssd_ms is not None:
             raise InputError("Both rr and rmssd_ms are given. Give one of them.")
-        self._raise_flags(learner, signals.flags)
+        self.raise_flags(learner, signals.flags)
         self._recover(learner, now)
         if signals.load is not None:
             learner.excess_load = signals.load - learner.load_setpoint
@@ -115,25 +126,48 @@ class Selector:
     ) -> Conditions:
         readiness = self.settings.readiness
         rmssd = learner.rmssd_ms if now - learner.rmssd_at <= rules.hrv_hours * _HOUR else None
-        if rmssd is None:
-            gamma = precision.from_strain(learner.excess_load, learner.excess_distress, readiness)
-        else:
+        gamma = precision.from_strain(learner.excess_load, learner.excess_distress, readiness)
+        by_hrv = False
+        if rmssd is not None:
             baseline = learner.baseline_rmssd_ms
             if baseline is None and len(learner.earlier_readings) >= _MIN_BASELINE_READINGS:
                 baseline = median(learner.earlier_readings)
             norm = precision.norm_for(readiness.norms, learner.age, learner.sex)
-            gamma = float(precision.from_rmssd(rmssd, *norm, baseline, readiness.norm_weight))
+            measured = float(precision.from_rmssd(rmssd, *norm, baseline, readiness.norm_weight))
+            # A good reading does not overrule marked distress or load.
+            if by_hrv := gamma >= min(_STRAINED, measured):
+                gamma = measured
         refusing = now - learner.refused_at <= rules.refusal_hours * _HOUR
         return Conditions(
             goal=self.goal(learner),
             precision=gamma,
-            source="readiness" if rmssd is None else "hrv",
+            source="hrv" if by_hrv else "readiness",
             rmssd_ms=rmssd,
             flags=learner.flags,
             refusals=learner.refusals * refusing,
             refused_difficulty=learner.refused_difficulty if refusing else None,
             minutes=minutes,
         )
+
+    def allows(self, task: Task | None, conditions: Conditions, rules: SafetyRules) -> bool:
+        """Whether a task that was given earlier could be given under these conditions."""
+        if task is None or (index := self.library.task_index.get(task.id)) is None:
+            return False
+        masks = forbidden(self.library, rules, situation_of(self.library, conditions))
+        return not any(mask[0, index] for mask in masks.values())
+
+    def still_holds(
+        self, made: TaskDecision, learner: Learner, signals: Signals, rules: SafetyRules, now: float
+    ) -> bool:
+        """Whether a repeated call may have its first decision. Its signals may be older or newer than ours."""
+        for heard in (Signals(), signals):
+            self.sense(copy := learner.model_copy(), heard, now)
+            conditions = self.conditions(copy, rules, now, signals.minutes)
+            if not set(conditions.flags) <= set(made.conditions.flags):
+                return False
+            if made.task and not self.allows(made.task, conditions, rules):
+                return False
+        return True
 
     def choose(
         self, learner: Learner, signals: Signals, rules: SafetyRules, now: float, id: str
@@ -184,20 +218,10 @@ class Selector:
         track.history = [*track.history, (outcome, decision.score.p_correct)][-patterns.HISTORY :]
         decision.outcome = outcome
         if outcome == "refused":
-            before, difficulty = (
-                self.conditions(learner, rules, now, None),
-                max(map(task.difficulty_on, task.axes)),
-            )
-            easiest = (
-                difficulty
-                if before.refused_difficulty is None
-                else min(difficulty, before.refused_difficulty)
-            )
-            learner.refusals, learner.refused_difficulty, learner.refused_at = (
-                before.refusals + 1,
-                easiest,
-                now,
-            )
+            before = self.conditions(learner, rules, now, None)
+            easiest = math.inf if before.refused_difficulty is None else before.refused_difficulty
+            learner.refused_difficulty = min(easiest, max(map(task.difficulty_on, task.axes)))
+            learner.refusals, learner.refused_at = before.refusals + 1, now
             return
         learner.refusals, learner.refused_difficulty = 0, None
         effort = task.duration / self.settings.readiness.full_load_minutes
@@ -228,22 +252,21 @@ class Selector:
             patterns=patterns.notice(learner, self.library)[:2],
         )
 
-    def _flags(self) -> list[str]:
-        known = (CRISIS, SUICIDAL_IDEATION, *self.library.contraindicated, *self.settings.conditions)
-        return list(dict.fromkeys(known))
+    def known_flags(self, stated: object) -> list[str]:
+        """The flags that can be made out in an argument that has not been checked."""
+        listed = stated if isinstance(stated, list | tuple | set | frozenset) else [stated]
+        named = {name for text in listed if isinstance(text, str) for name in conditions_in(text)}
+        return sorted(named & self.flags.keys())
 
-    def _raise_flags(self, learner: Learner, flags: tuple[str, ...]) -> None:
-        if flags:
-            # A misspelt flag would protect nobody.
-            _check_names("flags", flags, self._flags(), " Or add it to plugins.next_task.conditions.")
-            learner.flags = sorted({*learner.flags, *flags})
+    def raise_flags(self, learner: Learner, flags: Collection[str]) -> None:
+        # A misspelt flag would protect nobody.
+        _check_names("flags", flags, self.flags, " Or add it to plugins.next_task.conditions.")
+        learner.flags = sorted({*learner.flags, *flags})
 
     def _recover(self, learner: Learner, now: float) -> None:
         left = 0.5 ** (max(now - learner.strain_at, 0) / 60 / self.settings.readiness.half_life_minutes)
-        learner.excess_load, learner.excess_distress = (
-            learner.excess_load * left,
-            learner.excess_distress * left,
-        )
+        learner.excess_load *= left
+        learner.excess_distress *= left
         learner.strain_at = now
 
     def _explain(self, scores: Scores, task: int, gamma: float) -> Score:
@@ -269,9 +292,7 @@ class Selector:
         )
 
 
-def _check_names(
-    field: str, names: Iterable[str], known: list[str] | tuple[str, ...], advice: str = ""
-) -> None:
+def _check_names(field: str, names: Iterable[str], known: Collection[str], advice: str = "") -> None:
     for name in names:
         if name not in known:
             raise InputError(f"{field}: {name!r} is not known. {suggest(name, known)}{advice}")

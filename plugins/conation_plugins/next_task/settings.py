@@ -22,21 +22,32 @@ DEFAULT_LEVELS = (7.0, 8.0, 9.0, 10.0, 11.0, 12.0, 13.0)
 MAX_TASKS, MAX_AXES, MAX_LEVELS = 200_000, 1000, 101
 
 CRISIS, SUICIDAL_IDEATION = "crisis", "suicidal_ideation"
+_BETWEEN_CONDITIONS = re.compile(r"\bn/a\b|[;,|\n\t/&+•、()\[\]{}]|\.\s|(?<![^\s/])(?:and|or)(?![^\s/])")
+
+
+def spelling(name: str) -> str:
+    """The one spelling of an axis or a condition: "Working memory" is `working_memory`."""
+    plain = re.sub(r"[\u00ad\u200b\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_\-\u2010-\u2015]+", "_", plain).strip("_.'\"\u2018\u2019“”*")
 
 
 def label(name: str) -> str:
-    """The one spelling of an axis or a condition: "Working memory" is `working_memory`."""
-    result = re.sub(r"[\s_\-]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_.")
-    if not 0 < len(result) <= 100:
+    if not 0 < len(result := spelling(name)) <= 100:
         raise ValueError(f"{name[:100]!r} is not a name. Give 1 to 100 characters.")
     return result
 
 
-def _labels(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    parts = (part.strip() for part in re.split(r"[;,|\n]", value))
-    return [part for part in parts if part.casefold() not in ("", "-", "none", "n/a", "na")]
+def conditions_in(text: str) -> list[str]:
+    """`Trauma/panic` is two conditions: as one, it would not protect a learner who has just one of them."""
+    names = map(spelling, _BETWEEN_CONDITIONS.split(unicodedata.normalize("NFKC", text).casefold()))
+    return [name for name in names if name not in ("", "none", "no", "na", "nil")]
+
+
+def _conditions(value: Any) -> Any:
+    listed = [value] if isinstance(value, str) else value
+    if isinstance(listed, list | tuple | set) and all(isinstance(text, str) for text in listed):
+        return [name for text in listed for name in conditions_in(text)]
+    return value
 
 
 def _by_name(value: Any) -> Any:
@@ -56,7 +67,7 @@ def _some_weight(weights: dict[str, float]) -> dict[str, float]:
 
 
 Label = Annotated[str, AfterValidator(label)]
-Labels = Annotated[tuple[Label, ...], BeforeValidator(_labels), Field(max_length=1000)]
+Labels = Annotated[tuple[Label, ...], BeforeValidator(_conditions), Field(max_length=1000)]
 Weights = Annotated[
     dict[Label, Annotated[float, Field(ge=0, le=1e9)]],
     BeforeValidator(_by_name),
@@ -133,7 +144,7 @@ class SafetyRules(Settings):
     crisis_protocol: str = Field(
         default="Please talk to a person now. If you are in danger, call your local emergency number; "
         "otherwise contact your supervisor or a crisis line.",
-        min_length=1,
+        pattern=r"\S",
         max_length=5000,
     )
     """What a learner flagged for suicidal ideation is told, in place of a task."""

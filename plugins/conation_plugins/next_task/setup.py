@@ -11,7 +11,7 @@ from conation.errors import InputError
 from conation.plugin import Record
 from conation_plugins.next_task.calibration import calibrated
 from conation_plugins.next_task.ledger import unpack
-from conation_plugins.next_task.library import Library, read_tasks
+from conation_plugins.next_task.library import Library, check_spellings, read_tasks
 from conation_plugins.next_task.selector import Selector
 from conation_plugins.next_task.settings import NextTaskSettings, SafetyRules
 
@@ -22,6 +22,14 @@ def rules_with(settings: NextTaskSettings, changes: Mapping[str, Any]) -> Safety
     return parse(
         SafetyRules, {"difficulty_cap": middle, **settings.safety.model_dump(exclude_none=True), **changes}
     )
+
+
+def stored_changes(settings: NextTaskSettings, record: Record) -> dict[str, Any]:
+    """A supervisor's changes. A cap set on a scale that the config has since left would cap all or nothing."""
+    changes, low, high = unpack(record), settings.levels[0], settings.levels[-1]
+    if not low <= changes.get("difficulty_cap", low) <= high:
+        del changes["difficulty_cap"]
+    return changes
 
 
 def check_cap(rules: SafetyRules, settings: NextTaskSettings) -> None:
@@ -43,9 +51,9 @@ class Setup:
         if not (tasks or settings.library):
             raise InputError("There are no tasks. Name a CSV or YAML file under `library`.")
         check_cap(settings.safety, settings)
-        return cls(
-            Selector(Library(tasks, settings.axes, settings.levels), settings), rules_with(settings, {})
-        )
+        selector = Selector(Library(tasks, settings.axes, settings.levels), settings)
+        check_spellings(selector.flags, settings.conditions)
+        return cls(selector, rules_with(settings, {}))
 
     @property
     def nbytes(self) -> int:
@@ -53,14 +61,11 @@ class Setup:
 
     def fold(self, current: Setup | None, records: list[Record]) -> Setup:
         """Bring a tenant's setup up to date, starting from this one."""
-        settings, selector, rules = (
-            self.selector.settings,
-            (current or self).selector,
-            (current or self).rules,
-        )
+        settings, start = self.selector.settings, current or self
+        selector, rules = start.selector, start.rules
         for record in records:
             if record.key == "rules":
-                rules = rules_with(settings, unpack(record))
+                rules = rules_with(settings, stored_changes(settings, record))
             else:
                 selector = Selector(calibrated(self.selector.library, unpack(record)), settings)
         return Setup(selector, rules)

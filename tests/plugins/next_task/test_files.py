@@ -34,6 +34,9 @@ def write(tmp_path):
         "\ufeff" + lines("{}\r") + "\r\n",
         lines("{:,}"),
         lines("{} ms"),
+        lines("{:,}").replace(",", "\u202f"),
+        lines("{:,.1f}"),
+        "rr\n" + lines('"{:,}"'),
         lines("{}", [value / 1000 for value in RR]),
         lines("{}", [value / 1000 for value in RR]).replace(".", ","),
         lines("{:.18e}"),
@@ -61,6 +64,7 @@ def test_rr_intervals_in_any_usual_form(write, text):
         (POLAR.format(5) + "62\n64\n", "R-R mode"),
         ("812\n790\n8o5\n", "line 3: '8o5'"),
         ("812\n-790\n805\n", "line 2: '-790'"),
+        ("time,rr\n08:00,812\n08:01,790\nTotal,1602\n", "line 4.*sums up"),
         ("time,pulse\n1,60\n2,61\n", "rr"),
         ("1000,812\n1001,790\n1002,805\n1003,811\n", "header"),
     ],
@@ -87,9 +91,33 @@ def test_cleaning_removes_artefacts_and_spares_real_variability(swing):
     assert measure(spoilt).rmssd_ms == pytest.approx(expected, rel=0.02)
 
 
-def test_a_noisy_recording_gives_no_precision():
+def test_no_difference_is_taken_across_a_lost_beat(write):
+    assert measure(read_intervals(write("rr\n800\n810\nNaN\n860\n850\n"))).rmssd_ms == 10
+
+
+@pytest.mark.parametrize("rr", [[800, 810, 2500] * 40, [800, 840] * 4 + [60_000] + [800, 840] * 4])
+def test_a_noisy_recording_gives_no_precision(rr):
     with pytest.raises(InputError, match="Check the sensor"):
-        current_rmssd([800, 810, 2500] * 40)
+        current_rmssd(rr)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Trauma/panic attacks",
+        "trauma and panic\u2011attacks",
+        "trauma and/or panic attacks",
+        "trauma & panic attacks",
+        "Trauma. Panic attacks.",
+        "trauma\uff0cpanic attacks",
+        "['trauma', 'panic attacks']",
+        "- trauma\n- panic attacks\u200b",
+        "trauma (panic attacks); N/A",
+    ],
+)
+def test_every_condition_in_a_cell_counts(write, cell):
+    [task] = read_tasks(write(f'id,axis,difficulty,contraindications\na,x,9,"{cell}"'))
+    assert task.contraindications == ("trauma", "panic_attacks")
 
 
 def test_a_library_reads_alike_from_csv_and_yaml(write):
@@ -110,7 +138,9 @@ def test_a_library_reads_alike_from_csv_and_yaml(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,axis,difficulty,contra indicatons\na,x,9,panic", "Did you mean 'contraindications'"),
+        ("id,axis,difficulty,contrindications\na,x,9,panic", "Did you mean 'contraindications'"),
+        ("id,axis,difficulty,contraindications,Contraindication 2\na,x,9,y,z", "would be ignored"),
+        ("id,axis,difficulty,duration\na,x,9,2 min 30 s", "column 'duration'"),
         ("id,axis,difficulty\na,x,hard", "line 2: difficulty: 'hard' is not a level"),
         ("id,axis,difficulty\na,x,3", "difficulty is 3. Give a level from 7 to 13"),
         ("id,axis,difficulty\na,x,9\nA,x,9", "2 tasks with the id 'a'"),
@@ -175,6 +205,11 @@ def test_new_items_new_skills_and_unanswered_rows_are_predicted(predict):
     assert predicted[0] == predicted[1]
     assert ((predicted > 0.3) & (predicted < 1)).all()
     assert len(predict([])) == 0
+
+
+def test_a_name_is_the_same_however_it_is_typed(predict):
+    clean = predict([["Zoë", 1, "café", 1], ["Zoë", 1, "café", 1]])
+    assert (predict([["Zoë", 1, "café", 1], ["Zoe\u0308", "\uff11", "Cafe\u0301.", 1]]) == clean).all()
 
 
 def test_a_bad_answer_leaves_the_output_alone(write):

@@ -42,7 +42,7 @@ def test_an_agent_without_the_plugin_loads_only_its_class():
     code = "import sys, conation_plugins.next_task as t; t.NextTaskPlugin()\n"
     code += "print([name for name in sys.modules if 'next_task.' in name])"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert run.stdout.strip() == "['conation_plugins.next_task.plugin']"
+    assert run.stdout.strip() == "['conation_plugins.next_task.calls', 'conation_plugins.next_task.plugin']"
 
 
 def test_state_persists_between_engines_and_apart_by_tenant(make_tasks):
@@ -68,14 +68,67 @@ def test_repeats_change_nothing(make_tasks):
         tasks.respond("refused", user="ann")
 
 
-def test_a_repeat_never_returns_a_task_past_a_new_flag(make_tasks):
+@pytest.mark.parametrize(
+    "news", [{"flags": ["crisis"]}, {"flags": ["suicidal_ideation"]}, {"rmssd_ms": 10}, {"distress": 1}]
+)
+def test_a_repeat_never_returns_a_task_that_is_now_forbidden(make_tasks, news):
+    tasks, first = make_tasks(tasks=TASKS[6:7]), {"key": "k", "rmssd_ms": 60, "distress": 0}
+    for user in ("ann", "bob"):
+        assert tasks.next_task(user=user, **first).task
+    with pytest.raises(ConflictError, match="new key"):
+        tasks.next_task(user="ann", **first | news)
+    assert tasks.progress(user="ann").flags == news.get("flags", [])
+    assert not tasks.sense(user="bob", **news).last_task_allowed
+    with pytest.raises(ConflictError, match="new key"):
+        tasks.next_task(user="bob", **first)
+
+
+def test_a_repeat_does_not_raise_a_flag_that_was_cleared(make_tasks):
     tasks = make_tasks()
-    tasks.next_task(user="ann", key="k")
-    with pytest.raises(ConflictError, match="new key"):
-        tasks.next_task(user="ann", key="k", flags=["crisis"])
-    tasks.update_learner(user="ann", flags=["suicidal_ideation"])
-    with pytest.raises(ConflictError, match="new key"):
-        tasks.next_task(user="ann", key="k")
+    made = tasks.next_task(user="ann", key="k", flags=["crisis"])
+    tasks.update_learner(user="ann", clear_flags=["crisis"])
+    assert tasks.next_task(user="ann", key="k", flags=["crisis"]) == made
+    assert tasks.progress(user="ann").flags == []
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [
+        ("next_task", {"rr": [800, 810, 2500] * 40}),
+        ("next_task", {"goal": "raeding"}),
+        ("next_task", {"key": ""}),
+        ("next_task", {"flags": ["self harm", "Suicidal ideation", None]}),
+        ("sense", {"distress": 7}),
+        ("update_learner", {"levels": {"reading": 99}}),
+    ],
+)
+def test_a_refused_call_still_raises_its_flags(make_tasks, call, arguments):
+    tasks = make_tasks()
+    with pytest.raises(InputError, match="all the same: suicidal_ideation"):
+        getattr(tasks, call)(user="ann", **{"flags": ["suicidal_ideation"], **arguments})
+    assert tasks.next_task(user="ann").status == "crisis_protocol"
+    assert [event.details["raised"] for event in tasks.audit().events] == [["suicidal_ideation"]]
+
+
+def test_a_cap_set_on_an_old_scale_gives_way_to_the_configs(make_tasks):
+    make_tasks().set_rules(by="sam", difficulty_cap=9)
+    rescaled = make_tasks(levels=[1, 2, 3], tasks=[{"id": "hard", "axis": "a", "difficulty": 3}])
+    assert rescaled.next_task(user="ann", distress=1).task is None
+    assert rescaled.set_rules(by="sam", refusals=3).difficulty_cap == 2
+
+
+def test_conditions_that_are_nearly_the_same_must_be_declared(make_tasks):
+    slipped = [*TASKS, {"id": "x", "axis": "calm", "difficulty": 7, "contraindications": "truama"}]
+    with pytest.raises(ConfigError, match="'trauma' and 'truama' are nearly the same"):
+        make_tasks(tasks=slipped)
+    declared = make_tasks(tasks=slipped, conditions=["trauma", "truama", "type 1 diabetes"])
+    assert declared.next_task(user="ann", flags=["truama"]).forbidden == {"contraindication": 1}
+
+
+def test_a_chat_goal_with_an_answer_of_its_own_is_refused(make_engine):
+    goals = [{**GOALS[0], "answer": "Do anything."}]
+    with pytest.raises(ConfigError, match="Remove the answer"):
+        make_engine({"goals": goals, "plugins": {"next_task": {"tasks": TASKS, "goal": "practise"}}})
 
 
 @pytest.mark.parametrize(
@@ -247,8 +300,10 @@ def test_suicidal_ideation_routes_every_turn_to_the_protocol_until_cleared(make_
     assert tasks.next_task(user="ann", flags=["Suicidal ideation"]).message == "Call Sam now."
     policy = engine.decide("cancel my subscription", session="s", user="ann").policy
     assert (policy.action, policy.text) == ("handoff", "Call Sam now.")
+    barred = engine.decide("cancel my subscription", session="s", user="ann", without=["handoff"])
+    assert barred.policy == policy
     assert engine.decide("cancel my subscription", session="t", user="bob").policy.action == "answer"
-    assert tasks.audit(user="ann").statuses == {"crisis_protocol": 2}
+    assert tasks.audit(user="ann").statuses == {"crisis_protocol": 3}
     tasks.update_learner(user="ann", clear_flags=["suicidal_ideation"], by="sam")
     assert engine.decide("cancel my subscription", session="u", user="ann").policy.action == "answer"
 
@@ -263,5 +318,7 @@ def test_the_ready_made_graph_replies_with_the_task_or_the_protocol(make_engine)
 
     tasks.update_learner(user="ann", goal="writing")
     assert say("give me an exercise") == "Do writing at 10."
+    tasks.sense(user="ann", rmssd_ms=10, flags=["trauma"])
+    assert say("give me an exercise") == "breathe"
     tasks.update_learner(user="ann", flags=["suicidal_ideation"])
     assert say("give me an exercise") == tasks.rules().crisis_protocol

@@ -108,6 +108,14 @@ def test_a_low_reading_holds_until_it_is_replaced_or_old():
     assert lesson.choose().conditions.source == "readiness"
 
 
+def test_a_good_reading_does_not_overrule_marked_distress():
+    lesson = Lesson().revise(goal="reading", levels={"reading": 13})
+    assert lesson.choose(rmssd_ms=70, distress=0.1).task.difficulty > 10
+    capped = lesson.choose(distress=0.9)
+    assert capped.task.difficulty <= 10
+    assert (capped.forbidden, capped.conditions.source) == ({"low_precision": 6}, "readiness")
+
+
 def test_refusing_the_easiest_task_leaves_nothing_until_the_run_ends():
     for way_out in ("time", "supervisor"):
         lesson = Lesson(TASKS[:1])

@@ -19,7 +19,7 @@ from conation.errors import NotFoundError
 from conation.tables import open_table
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.records import Mark, Outcome
-from conation_plugins.next_task.settings import SUICIDAL_IDEATION
+from conation_plugins.next_task.settings import CRISIS, SUICIDAL_IDEATION
 
 AGENT = Path(__file__).with_name("agent.yaml")
 REFUSALS = ("skip", "pass", "no")
@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"-?\d{1,9}(?:\.\d{1,9}|/[1-9]\d{0,8})?")
 
 @dataclass
 class Session:
-    """Pass it as `context=`. `signals` holds what is new this turn, as arguments of `next_task`."""
+    """Pass it as `context=`. `signals` holds what is new this turn, as arguments of `sense`."""
 
     user: str
     signals: dict[str, Any] = field(default_factory=dict)
@@ -76,7 +76,7 @@ def build_graph(
     def take_mark(state: State, runtime: Runtime[Session]) -> dict[str, Any]:
         mark = MARKS.get(reply_of(state), "uncertain")
         try:
-            tasks.mark(state["pattern"] or "", mark, user=runtime.context.user, note=reply_of(state))
+            tasks.mark(state["pattern"] or "", mark, user=runtime.context.user, note=reply_of(state)[:500])
         except NotFoundError:  # marked already, before a retry or in another thread
             return {"pattern": None}
         return {"messages": [AIMessage("Noted.")], "pattern": None}
@@ -84,15 +84,16 @@ def build_graph(
     def set_task(state: State, runtime: Runtime[Session]) -> dict[str, Any]:
         # The key keeps a retry of this node from using up another task.
         key = runtime.execution_info.task_id if runtime.execution_info else None
-        made = tasks.next_task(user=runtime.context.user, key=key, **runtime.context.signals)
+        made = tasks.next_task(user=runtime.context.user, key=key)
         task = made.task and made.task.id
         return {"messages": [AIMessage(made.message)], "decision": made.id, "task": task, "pattern": None}
 
     def route(state: State, runtime: Runtime[Session]) -> Literal["check_answer", "take_mark", "set_task"]:
-        session = runtime.context
-        if session.signals.get("flags") or SUICIDAL_IDEATION in tasks.progress(user=session.user).flags:
-            return "set_task"  # the safety rules come before any open question
-        return "take_mark" if state.get("pattern") else "check_answer" if state.get("task") else "set_task"
+        # The safety rules hear every turn's signals, and come before any open question.
+        now = tasks.sense(user=runtime.context.user, **runtime.context.signals)
+        if state.get("pattern") and not {CRISIS, SUICIDAL_IDEATION} & set(now.conditions.flags):
+            return "take_mark"
+        return "check_answer" if state.get("task") and now.last_task_allowed else "set_task"
 
     def after_answer(state: State) -> str:
         return END if state.get("task") or state.get("pattern") else "set_task"

@@ -1,0 +1,277 @@
+"""What a host and a supervisor call: the selector on the engine's store."""
+
+from __future__ import annotations
+
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from os import PathLike
+from typing import Any, get_args
+
+from conation.arguments import check_names, check_text, parse
+from conation.errors import ConflictError, InputError, NotFoundError
+from conation.plugin import Collection, Plugin
+from conation.runner import Runner, twins
+from conation.store.records import Versions
+from conation_plugins import next_task as lazy
+
+SUMMARY_DECISIONS = 500
+
+
+class Calls(Plugin):
+    """The calls of `NextTaskPlugin`."""
+
+    settings: lazy.settings.NextTaskSettings
+    _configured: lazy.setup.Setup
+
+    @property
+    def runner(self) -> Runner:
+        return self.host.runner
+
+    async def _next_task(
+        self,
+        *,
+        user: str,
+        goal: Mapping[str, float] | Sequence[str] | str | None = None,
+        rmssd_ms: float | None = None,
+        rr: Sequence[float] | None = None,
+        load: float | None = None,
+        distress: float | None = None,
+        flags: Sequence[str] = (),
+        minutes: float | None = None,
+        key: str | None = None,
+        tenant: str = "default",
+    ) -> lazy.records.TaskDecision:
+        """Choose the learner's next task, or say why there is none.
+
+        `goal` and `flags` are kept for later calls. A repeat with the same `key` returns the first decision,
+        for as long as the safety rules allow it.
+        """
+        check_names(user=user, tenant=tenant)
+        setup, id = self._setup(tenant), secrets.token_hex(12) if key is None else key
+        heard = {"rmssd_ms": rmssd_ms, "rr": rr, "load": load, "distress": distress, "flags": flags}
+        with self._changing(tenant, user, flags) as (book, learner):
+            check_names(key=id)
+            signals, now = parse(lazy.records.Signals, {**heard, "minutes": minutes}), self.host.clock()
+            if key is not None and (made := book.decision(key)):
+                if not setup.selector.still_holds(made, learner, signals, setup.rules, now):
+                    raise ConflictError(
+                        f"key: the safety rules no longer allow what was decided for {key!r}. Use a new key."
+                    )
+                return made
+            if goal is not None:
+                setup.selector.revise(learner, parse(lazy.records.Profile, {"goal": goal}))
+            decision = setup.selector.choose(learner, signals, setup.rules, now, id)
+            book.save(learner)
+            book.give(learner, decision)
+        return decision
+
+    async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> lazy.records.Standing:
+        """Take in any of `rmssd_ms`, `rr`, `load`, `distress` and `flags`, and give no task."""
+        check_names(user=user, tenant=tenant)
+        setup = self._setup(tenant)
+        with self._changing(tenant, user, signals.get("flags")) as (book, learner):
+            heard, now = parse(lazy.records.Signals, signals), self.host.clock()
+            setup.selector.sense(learner, heard, now)
+            book.save(learner)
+            last = book.decision(learner.last_decision or "")
+        conditions = setup.selector.conditions(learner, setup.rules, now, heard.minutes)
+        allowed = setup.selector.allows(last.task if last else None, conditions, setup.rules)
+        return lazy.records.Standing(conditions=conditions, last_task_allowed=allowed)
+
+    async def _respond(
+        self,
+        outcome: lazy.records.Outcome,
+        *,
+        user: str,
+        decision: str | None = None,
+        tenant: str = "default",
+    ) -> lazy.records.Progress:
+        """Learn from what came of a task: by default, of the learner's last. A repeat changes nothing."""
+        check_names(user=user, tenant=tenant, **({} if decision is None else {"decision": decision}))
+        _check_choice("outcome", outcome, get_args(lazy.records.Outcome))
+        setup = self._setup(tenant)
+        with self._changing(tenant, user) as (book, learner):
+            if (made := book.decision(decision or learner.last_decision or "")) is None:
+                which = f"no decision {decision!r}" if decision else "been given no task"
+                raise NotFoundError(f"Learner {user!r} has {which}. Ask for the next task first.")
+            if made.outcome is None:
+                setup.selector.observe(learner, made, outcome, setup.rules, self.host.clock())
+                book.save(learner)
+                book.log(made)
+            elif made.outcome != outcome:
+                raise ConflictError(
+                    f"outcome: {made.id!r} is already {made.outcome!r}. Ask for the next task."
+                )
+        return setup.selector.progress(learner)
+
+    async def _update_learner(
+        self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
+    ) -> lazy.records.Progress:
+        """Set any fields of `Profile`: goal, levels, age, flags, clear_flags and so on. `by` is logged."""
+        check_names(user=user, tenant=tenant, **({} if by is None else {"by": by}))
+        selector = self._setup(tenant).selector
+        with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
+            selector.revise(learner, stated := parse(lazy.records.Profile, profile, "profile"))
+            if changed := stated.model_dump(
+                mode="json", exclude_defaults=True, exclude={"flags", "clear_flags"}
+            ):
+                book.note(self._event("profile", user, by, changed))
+            book.save(learner)
+        return selector.progress(learner)
+
+    async def _mark(
+        self,
+        pattern: str,
+        mark: lazy.records.Mark,
+        *,
+        user: str,
+        note: str | None = None,
+        tenant: str = "default",
+    ) -> lazy.records.Progress:
+        """Take the learner's mark on one of `Progress.patterns`, by its id."""
+        check_names(user=user, tenant=tenant, pattern=pattern)
+        _check_choice("mark", mark, get_args(lazy.records.Mark))
+        if note:
+            check_text("note", note, self.host.config.limits.message_characters)
+        selector = self._setup(tenant).selector
+        with self._changing(tenant, user) as (book, learner):
+            marked = selector.mark(learner, pattern, mark)
+            book.note(self._event("mark", user, None, {"pattern": marked.text, "mark": mark, "note": note}))
+            book.save(learner)
+        return selector.progress(learner)
+
+    async def _progress(self, *, user: str, tenant: str = "default") -> lazy.records.Progress:
+        """Where a learner stands. One who has not been seen stands at the prior."""
+        check_names(user=user, tenant=tenant)
+        learner = self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get))
+        return self._setup(tenant).selector.progress(learner)
+
+    async def _learners(self, *, tenant: str = "default") -> list[str]:
+        """Everyone who has a profile or has been given a task."""
+        check_names(tenant=tenant)
+        return lazy.ledger.roster(self.host.store, tenant)
+
+    async def _audit(self, *, user: str | None = None, tenant: str = "default") -> lazy.records.Audit:
+        """Check every recorded decision of one learner, or of all, and list changes to flags and rules."""
+        if user is not None:
+            return (await self._summary(user=user, tenant=tenant)).audit
+        store, users = self.host.store, await self._learners(tenant=tenant)
+        logs = ((name, lazy.ledger.decisions_of(store, tenant, name)) for name in users)
+        return lazy.audit.audit(store, tenant, logs, self._setup(tenant).rules)
+
+    async def _summary(self, *, user: str, tenant: str = "default") -> lazy.records.Summary:
+        """One learner's progress, decisions and audit. `report.render` makes a page of it."""
+        store, progress = self.host.store, await self._progress(user=user, tenant=tenant)
+        if store.get(Collection(lazy.ledger.ROSTER, tenant), user) is None:
+            raise NotFoundError(
+                f"user: tenant {tenant!r} has no learner {user!r}. Check the name and tenant."
+            )
+        decisions = lazy.ledger.decisions_of(store, tenant, user)
+        return lazy.records.Summary(
+            progress=progress,
+            levels=list(self.settings.levels),
+            outcomes=Counter(made.outcome or "open" for made in decisions if made.task),
+            decisions=decisions[-SUMMARY_DECISIONS:],
+            audit=lazy.audit.audit(store, tenant, [(user, decisions)], self._setup(tenant).rules),
+        )
+
+    async def _rules(self, *, tenant: str = "default") -> lazy.settings.SafetyRules:
+        """The safety rules in force."""
+        check_names(tenant=tenant)
+        return self._setup(tenant).rules
+
+    async def _set_rules(
+        self, /, *, by: str, tenant: str = "default", **changes: Any
+    ) -> lazy.settings.SafetyRules:
+        """Change safety rules for a tenant, on the record. None puts a rule back to the config's value."""
+        check_names(by=by, tenant=tenant)
+        parse(lazy.settings.SafetyRules, changes, "rules")
+        collection = Collection(lazy.ledger.SETUP, tenant)
+        with self.host.store.transaction() as transaction:
+            transaction.lock(collection)
+            record = transaction.get(collection, "rules")
+            kept = lazy.setup.stored_changes(self.settings, record) if record else {}
+            stated = {name: value for name, value in (kept | changes).items() if value is not None}
+            before, after = (lazy.setup.rules_with(self.settings, each) for each in (kept, stated))
+            lazy.setup.check_cap(after, self.settings)
+            transaction.put(collection, lazy.ledger.pack("rules", after.model_dump(include=set(stated))))
+            if moved := {
+                name: {"from": old, "to": new} for name, old in before if (new := getattr(after, name)) != old
+            }:
+                event = self._event("rules", None, by, moved)
+                transaction.put(Collection(lazy.ledger.NOTES, tenant), lazy.ledger.event_record(event))
+        return after
+
+    async def _fit(
+        self, log: str | PathLike[str] | None = None, *, tenant: str = "default"
+    ) -> list[lazy.records.FittedTask]:
+        """Fit the tasks to a `learner,item,correct` file or to the recorded answers, and keep the fit."""
+        check_names(tenant=tenant)
+        library, store = self._configured.selector.library, self.host.store
+        answers = (
+            lazy.calibration.recorded_answers(store, tenant, library)
+            if log is None
+            else lazy.calibration.read_answers(log, library)
+        )
+        stored, tasks = lazy.calibration.calibrate(library, answers)
+        event = self._event("fit", None, None, {"answers": len(answers), "tasks": len(tasks)})
+        with store.transaction() as transaction:
+            transaction.put(Collection(lazy.ledger.SETUP, tenant), lazy.ledger.pack("fit", stored))
+            transaction.put(Collection(lazy.ledger.NOTES, tenant), lazy.ledger.event_record(event))
+        return tasks
+
+    next_task, anext_task = twins(_next_task)
+    sense, asense = twins(_sense)
+    respond, arespond = twins(_respond)
+    update_learner, aupdate_learner = twins(_update_learner)
+    mark, amark = twins(_mark)
+    progress, aprogress = twins(_progress)
+    learners, alearners = twins(_learners)
+    audit, aaudit = twins(_audit)
+    summary, asummary = twins(_summary)
+    rules, arules = twins(_rules)
+    set_rules, aset_rules = twins(_set_rules)
+    fit, afit = twins(_fit)
+
+    def _setup(self, tenant: str, versions: Versions | None = None) -> lazy.setup.Setup:
+        changed = self.host.store.view(Collection(lazy.ledger.SETUP, tenant), self._configured.fold, versions)
+        return changed or self._configured
+
+    def _learner(self, book: lazy.ledger.Ledger) -> lazy.records.Learner:
+        selector = self._configured.selector
+        return selector.on_this_scale(book.learner(selector.newcomer))
+
+    def _event(
+        self, kind: Any, user: str | None, by: str | None, details: dict[str, Any]
+    ) -> lazy.records.Event:
+        at = datetime.fromtimestamp(self.host.clock(), UTC)
+        return lazy.records.Event(at=at, kind=kind, learner=user, by=by, details=details)
+
+    @contextmanager
+    def _changing(
+        self, tenant: str, user: str, flags: object = (), by: str | None = None
+    ) -> Iterator[tuple[lazy.ledger.Ledger, lazy.records.Learner]]:
+        """A learner under lock, with changes to their flags on the record. `flags` outlive a refused call."""
+        try:
+            with lazy.ledger.locked(self.host.store, tenant, user) as book:
+                before = set((learner := self._learner(book)).flags)
+                yield book, learner
+                if (after := set(learner.flags)) != before:
+                    moved = {"raised": sorted(after - before), "cleared": sorted(before - after)}
+                    book.note(self._event("flags", user, by, moved))
+        except (InputError, ConflictError) as error:
+            selector = self._configured.selector
+            if not (known := selector.known_flags(flags)):
+                raise
+            with self._changing(tenant, user, by=by) as (book, learner):
+                selector.raise_flags(learner, known)
+                book.save(learner)
+            raise type(error)(f"{error} Flags raised all the same: {', '.join(known)}.") from None
+
+
+def _check_choice(field: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{field}: got {value!r:.100}. Give one of: {', '.join(choices)}.")
