@@ -217,6 +217,11 @@ def test_a_pipe_is_read_once(tmp_path):
         assert [row.numbers("ab") for row in table] == [[1234, 0.5]]
 
 
+def test_accents_are_composed_in_tables_and_yaml(save):
+    with open_table(save("name,n\ncafe\u0301,1\n")) as table:
+        assert [row.text("name") for row in table] == read_yaml(save("- cafe\u0301")) == ["café"]
+
+
 def test_memory_does_not_grow_with_rows(save):
     def peak(rows):
         path = save("time,a\n" + "".join(f"2024-01-01,{index}.5\n" for index in range(rows)))
@@ -240,7 +245,7 @@ def written(path, cells):
 def test_formulas_are_neutralised_and_numbers_kept(tmp_path):
     formulas = ["=1+1", "+A1", "-1+2", "@SUM(A1)", "\t-A1", " =1"]
     assert written(tmp_path / "out.csv", formulas) == ["'" + text for text in formulas]
-    assert written(tmp_path / "out.csv", ["a;=1+1"]) == ["a;'=1+1"]
+    assert written(tmp_path / "out.csv", ["a;=1+1", "a;-2+3+SUM(B1)"]) == ["a;'=1+1", "a;'-2+3+SUM(B1)"]
     kept = ["-1.5", "-1,5e-3", "+7", "-", "a=b", "me@example.com"]
     assert written(tmp_path / "out.csv", kept) == kept
     assert written(tmp_path / "out.csv", [-2, np.float64(-0.5), None, math.nan]) == ["-2", "-0.5", "", ""]

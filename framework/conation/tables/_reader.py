@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property, partial
 from itertools import chain, islice
+from unicodedata import normalize
 
 from conation.errors import InputError
 from conation.tables._layout import NO_SEPARATOR, Wanted, find_layout
@@ -49,9 +50,10 @@ class Row:
         """The cells as written, one for each column."""
 
     def text(self, column: Column) -> str:
-        """The cell, trimmed and with plain spaces. Marks such as NA are text like any other."""
-        index = self._table._places[column]
-        return "" if index == _ABSENT else self.cells[index].replace("\u00a0", " ").strip().rstrip("\0")
+        """The cell, trimmed, with plain spaces and composed accents. Marks such as NA are text like any other."""
+        if (index := self._table._places[column]) == _ABSENT:
+            return ""
+        return normalize("NFC", self.cells[index]).replace("\u00a0", " ").strip().rstrip("\0")
 
     def required(self, column: Column) -> str:
         """The text of a cell that must not be empty."""

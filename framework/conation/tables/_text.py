@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
+from unicodedata import normalize
 
 from conation.errors import InputError
 
@@ -52,9 +53,9 @@ def read_lines(file: TextIO, path: FilePath) -> Iterator[str]:
 
 
 def read_text(path: FilePath, *, limit: int = MAX_TEXT_CHARACTERS) -> str:
-    """A whole UTF-8 file of at most `limit` characters, with every line ending as a newline."""
+    """A whole UTF-8 file of at most `limit` characters, with newlines and composed accents."""
     with open_text(path) as file, _decoding(path):
         text = file.read(limit + 1)
     if len(text) > limit:
         raise InputError(f"{path} is longer than the limit of {limit:,} characters. Split it.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")

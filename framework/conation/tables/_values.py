@@ -12,39 +12,9 @@ _MISSING = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing"}
     | {"#n/a", "#na", "#nv", "<na>", "(blank)", "(null)", "\\n"}
 )
-_TRUE = (
-    "1",
-    "true",
-    "t",
-    "yes",
-    "y",
-    "on",
-    "correct",
-    "right",
-    "✓",
-    "wahr",
-    "ja",
-    "vrai",
-    "oui",
-    "verdadero",
-)
-_FALSE = (
-    "0",
-    "false",
-    "f",
-    "no",
-    "n",
-    "off",
-    "incorrect",
-    "wrong",
-    "✗",
-    "falsch",
-    "nein",
-    "faux",
-    "non",
-    "falso",
-)
-_BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+_TRUE = "1 true t yes y on correct right ✓ wahr ja vrai oui verdadero"
+_FALSE = "0 false f no n off incorrect wrong ✗ falsch nein faux non falso"
+_BOOLEANS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 
 _TYPOGRAPHY = str.maketrans("−–’'", "--  ", "$€£¥")
 _NUMBER = re.compile(r"([-+]?) *([\d.,][\d., ]{0,400}?)(e[-+]?\d+)? *(%?)", re.IGNORECASE)
@@ -157,11 +127,12 @@ class NumberParser:
         if self._mark is None:
             raise CellError(
                 f"could be {readings['.']:g} or {readings[',']:g}. "
-                "Name the decimal mark: --decimal . or --decimal , (decimal= in Python)."
+                "Drop the mark if it groups thousands, or add a 0 at the end if it is a decimal one. "
+                "Or name the mark, where the command has --decimal (decimal= in Python)."
             )
         if self._mark not in readings:
             raise CellError(
                 f"does not fit the decimal {_MARK_NAMES[self._mark]} that this column is read with. "
-                "Use one decimal mark throughout, and name it with --decimal (decimal= in Python)."
+                "Use one decimal mark throughout, and the same in any --decimal (decimal= in Python)."
             )
         return readings[self._mark]

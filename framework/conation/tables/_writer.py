@@ -17,7 +17,7 @@ from conation.tables._reader import Table
 from conation.tables._text import FilePath
 
 # A cell also begins after a separator, for a spreadsheet that splits on another one than ours.
-_FORMULA_START = re.compile(r"^(?=\s*[-=+@＝＋－＠])|(?<=[,;\t\r\n])(?=\"?(?:=|[-+@][\w.]+[(|]))")  # noqa: RUF001
+_FORMULA_START = re.compile(r"^(?=\s*[-=+@＝＋－＠])|(?<=[,;\t\r\n])(?=[ \"]*(?:=|[-+@][^,;\t\r\n]*[(|]))")  # noqa: RUF001
 _MAY_HOLD_FORMULA = re.compile(r"^\s*[-+＝＋－＠]|[=@(|]")  # noqa: RUF001
 _SIGNED_NUMBER = re.compile(r"\s*[-+]+(?:[$€£]?[\d.,][\d.,'\s]*(?:[eE][-+]?\d+)?[%€]?)?")
 
