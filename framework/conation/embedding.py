@@ -117,8 +117,10 @@ class Embedder:
     @cached_property
     def fingerprint(self) -> str:
         """A name for this embedder's vector space, for keying caches."""
-        # Signs alone, so that rounding that differs between processors seldom changes the name.
-        return hashlib.sha256(np.packbits(self.probes > 0, axis=1).tobytes()).hexdigest()[:16]
+        # One bit a number, so that rounding that differs between processors seldom changes the name.
+        # Signs would not do: they are the same for all embedders that give only positive numbers.
+        above = self.probes > self.probes.mean(axis=1, keepdims=True)
+        return hashlib.sha256(above.tobytes()).hexdigest()[:16]
 
     @staticmethod
     def _unit(embed: Any, text: str | list[str]) -> Vectors:
