@@ -15,17 +15,24 @@ def plugins(
     ] = None,
 ) -> None:
     """List the installed plugins, which of them are enabled, and their hooks."""
+    from importlib.metadata import entry_points
+
     from conation import Config
-    from conation.registry import installed, load_plugins, register
+    from conation.hooks import IOHooks, StepHooks
+    from conation.registry import GROUP, installed, load_plugins, register
     from conation_cli.display import print_table
 
-    enabled = load_plugins(Config.from_file(agent) if agent else Config(), ())
+    enabled, usable = load_plugins(Config.from_file(agent) if agent else Config(), ()), installed()
     manager = register(enabled)
     rows = []
-    for name, point in installed().items():
-        callers = manager.get_hookcallers(enabled[name]) if name in enabled else None
+    for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
         package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
-        rows.append(
-            (name, package, "yes" if name in enabled else "no", ", ".join(c.name for c in callers or ()))
-        )
+        if point.value != usable[point.name].value:
+            rows.append((point.name, package, "name taken", ""))
+        elif point.name not in enabled:
+            rows.append((point.name, package, "no", ""))
+        else:
+            own = {caller.name for caller in manager.get_hookcallers(enabled[point.name]) or ()}
+            hooks = [hook for hook in (*vars(StepHooks), *vars(IOHooks)) if hook in own]
+            rows.append((point.name, package, "yes", ", ".join(hooks)))
     print_table(("Plugin", "Package", "Enabled", "Hooks"), rows)
