@@ -51,7 +51,7 @@ def scripted(engine):
             decision = engine.settle(
                 engine.decide(line.removeprefix("! "), session=f"s{number}", user=f"u{number}")
             )
-            turns.append((line.startswith("! "), CALMING.instructions[0] in decision.guidance.instructions))
+            turns.append((line.startswith("! "), CALMING in decision.guidance.instructions))
     frustrated, noticed = np.array(turns).T
     print("Scripted conversations (model-written and model-labelled), through the engine")
     print(f"  frustrated turns noticed {noticed[frustrated].sum()} of {frustrated.sum()}")

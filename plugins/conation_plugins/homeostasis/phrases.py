@@ -21,9 +21,12 @@ class Phrases:
                 starting[words[0].encode()].append(f" {' '.join(words)} ".encode())
         self._starting = dict(starting)
         self._first_words = frozenset(starting)
+        self._last_words = frozenset(phrase.split()[-1] for group in starting.values() for phrase in group)
 
     def found_in(self, text: str) -> bool:
         words = text[:READ_CHARACTERS].encode("ascii", "ignore").translate(_LETTERS_ONLY, b"'").split()
+        if self._first_words.isdisjoint(words) or self._last_words.isdisjoint(words):
+            return False
         spaced = b" %b " % b" ".join(words)
         for word in self._first_words.intersection(words):
             for phrase in self._starting[word]:

@@ -37,13 +37,11 @@ FULL_CONTEXT_LOAD = 0.7
 CHARACTERS_PER_TOKEN = 4
 NEGLIGIBLE = 1e-3
 
-CALMING = Guidance(
-    instructions=[
-        "The user seems frustrated. Acknowledge it in a few words, do not repeat an earlier answer, "
-        "and give one concrete next step."
-    ]
+CALMING = (
+    "The user seems frustrated. Acknowledge it in a few words, do not repeat an earlier answer, "
+    "and give one concrete next step."
 )
-GENTLE = Guidance(instructions=["The conversation has been upsetting. Be gentle and plain, and do not joke."])
+GENTLE = "The conversation has been upsetting. Be gentle and plain, and do not joke."
 
 
 class HomeostasisSettings(Settings):
@@ -127,8 +125,10 @@ class HomeostasisPlugin(Plugin):
             _move(state, "new_goal", "goal" in state)
             state["goal"] = policy.goal
         if state["frustration"] > 0.5:
-            return CALMING
-        return GENTLE if turn.homeostasis.valence < self.settings.gentle_below else None
+            return Guidance(instructions=[CALMING])
+        return (
+            Guidance(instructions=[GENTLE]) if turn.homeostasis.valence < self.settings.gentle_below else None
+        )
 
     @hookimpl
     def learn(self, turn: Turn) -> None:

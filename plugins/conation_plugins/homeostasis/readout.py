@@ -7,6 +7,7 @@ import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import add
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +27,10 @@ class Readout:
     """Reads scales, which come back as they are, and flags, which come back as log-likelihood ratios."""
 
     weights: Vectors
-    offsets: Vectors
+    offsets: list[float]
 
     def __call__(self, vector: Vectors) -> list[float]:
-        readings: list[float] = (self.weights.dot(vector) + self.offsets).tolist()
-        return readings
+        return list(map(add, self.weights.dot(vector).tolist(), self.offsets))
 
     @classmethod
     def load(
@@ -53,7 +53,7 @@ class Readout:
             with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as draft:
                 np.save(draft, table)
             Path(draft.name).replace(cached)
-        return cls(np.ascontiguousarray(table[:, :-1]), table[:, -1].copy())
+        return cls(np.ascontiguousarray(table[:, :-1]), table[:, -1].tolist())
 
 
 def chance(log_ratio: float, prior: float) -> float:

@@ -11,8 +11,8 @@ import threading
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,28 @@ from conation_plugins.memory.passages import SUFFIXES, read_passages
 
 MAX_FILE_BYTES = 20_000_000
 MAX_FILES = 50_000
-FEW_FILES = 32
+FEW_PATHS = 32
+FEW_BYTES = 200_000
+"""Up to this many files and folders, and bytes, changes are read before the next reply."""
+SETTLED_NS = 50_000_000
+"""File times are coarse, so a second change as soon as this after the first may leave them the same."""
+UNREAD = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pptx", ".xlsx", ".csv", ".json", ".rst", ".adoc")
 
 log = logging.getLogger("conation.memory")
 
-Stamp = tuple[str, int, int, int]
-"""A file's name within the knowledge, its size, and when its content and its metadata last changed."""
+Stamp = tuple[int, int, int]
+"""A file's size, and when its content and its metadata last changed."""
+
+
+class Listing(NamedTuple):
+    """What is under the roots, by path."""
+
+    names: dict[str, str]
+    """Of each file to read, within the knowledge."""
+    stamps: dict[str, Stamp]
+    """Of those files, and of every folder."""
+    skipped: list[str]
+    """Documents in other formats, and folders that cannot be listed."""
 
 
 class Documents:
@@ -39,9 +55,11 @@ class Documents:
         self.errors: dict[str, str] = {}
         """Why each unreadable file could not be read. Its last good passages stay in the index."""
         self._scan_seconds = self._scanned = 0.0
-        self._folders = 0
+        self.few = True
+        """Whether looking for changes, and reading them, is quick enough to do before a reply."""
+        self._settled = False
         self._roots, self._embedder = roots, embedder
-        self._stamps: dict[str, Stamp] = {}
+        self._listing = Listing({}, {}, [])
         self._keys: dict[str, list[str]] = {}
         self._lock = threading.Lock()
         name = hashlib.sha256(repr((list(map(str, roots)), embedder.fingerprint)).encode()).hexdigest()[:24]
@@ -52,39 +70,51 @@ class Documents:
         self.refresh()
         if self.errors:
             raise ConfigError(f"knowledge: {next(iter(self.errors.values()))}")
-        if not self._stamps:
+        if not self._listing.names:
             log.warning("knowledge: found no %s file in %s.", ", ".join(SUFFIXES), ", ".join(map(str, roots)))
-
-    @property
-    def few(self) -> bool:
-        """Whether looking for changes is quick enough to do for every message."""
-        return len(self._stamps) <= FEW_FILES and self._folders <= FEW_FILES // 4
+        if skipped := self._listing.skipped:
+            log.warning(
+                "knowledge: cannot read %s%s. Save documents as one of %s.",
+                skipped[0],
+                f" and {len(skipped) - 1:,} more" * (len(skipped) > 1),
+                ", ".join(SUFFIXES),
+            )
 
     @property
     def due(self) -> bool:
         """Whether to look for changes again. Looking takes up about 1% of the time at most."""
         return time.perf_counter() - self._scanned > min(100 * self._scan_seconds, 10.0)
 
-    def refresh(self, *, wait: bool = True) -> None:
-        """Index what is new or changed, and drop what is gone."""
-        if not wait and self._lock.locked():
+    def refresh_if_few(self) -> None:
+        """Before a reply: only the known paths are looked at, as a new file changes its folder's times."""
+        if not self.few or self._lock.locked():
             return
-        with self._lock:
-            start = time.thread_time()
-            stamps = dict(self._scan())
-            self._scanned, self._scan_seconds = time.perf_counter(), time.thread_time() - start
-            if stamps == self._stamps:
+        with contextlib.suppress(OSError):
+            stamps = self._listing.stamps
+            if self._settled and list(map(_stamp, stamps)) == list(stamps.values()):
                 return
-            changed: dict[str, list[Entry]] = {path: [] for path in self._stamps.keys() - stamps.keys()}
-            for path, stamp in stamps.items():
-                if self._stamps.get(path) != stamp:
+        self.refresh(hurried=True)
+
+    def refresh(self, *, hurried: bool = False) -> None:
+        """Index what is new or changed, and drop what is gone. `hurried` stops if the files are no longer few."""
+        with self._lock:
+            start, began = time.thread_time(), time.time_ns()
+            before, now = self._listing, _scan(self._roots)
+            self._scanned, self._scan_seconds = time.perf_counter(), time.thread_time() - start
+            self.few = len(now.stamps) <= FEW_PATHS and sum(now.stamps[p][0] for p in now.names) <= FEW_BYTES
+            if hurried and not self.few:
+                self._scanned = 0.0
+                return
+            changed: dict[str, list[Entry]] = {path: [] for path in before.names.keys() - now.names.keys()}
+            for path, name in now.names.items():
+                if before.stamps.get(path) != now.stamps[path]:
                     try:
-                        changed[path] = _entries(Path(path), stamp)
+                        changed[path] = _entries(Path(path), name, now.stamps[path][0])
                     except (InputError, OSError) as error:
                         self.errors[path] = str(error)
                         log.warning("knowledge: %s", error)
             entries = [entry for group in changed.values() for entry in group]
-            vectors = self._embed(entries)
+            vectors = self._embed(entries) if entries else []
             with self.index.lock:
                 for path, group in changed.items():
                     self.errors.pop(path, None)
@@ -92,23 +122,10 @@ class Documents:
                         self.index.remove(key)
                     self._keys[path] = [entry.key for entry in group]
                 self.index.put(zip(entries, vectors, strict=True))
-            self._stamps = stamps
-
-    def _scan(self) -> Iterator[tuple[str, Stamp]]:
-        count = folders = 0
-        for number, root in enumerate(self._roots):
-            twin = any(other.name == root.name for other in self._roots[:number])
-            label = f"{root.name}~{number}" if twin else root.name
-            listing = list(_folders(str(root)))
-            folders += len(listing)
-            for path in chain.from_iterable(listing):
-                if (count := count + 1) > MAX_FILES:
-                    raise ConfigError(f"knowledge: {root} has over {MAX_FILES:,} files. Plug in a retriever.")
-                # A file may go between the listing and this line.
-                with contextlib.suppress(FileNotFoundError):
-                    status, name = os.stat(path), label + path[len(str(root)) :].replace(os.sep, "/")
-                    yield path, (name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        self._folders = folders
+            self._listing = now
+            self._settled = all(str(root) in now.stamps for root in self._roots) and all(
+                abs(began - changed_at) > SETTLED_NS for *_, changed_at in now.stamps.values()
+            )
 
     def _embed(self, entries: list[Entry]) -> list[Vectors]:
         """Only passages that the cache has not seen go to the embedder."""
@@ -133,18 +150,48 @@ def _digest(entry: Entry) -> str:
     return hashlib.sha256(entry.text.encode()).hexdigest()[:24]
 
 
-def _folders(root: str) -> Iterator[list[str]]:
-    """The files to read, folder by folder. Hidden ones, and editors' lock files, are left out."""
+def _stamp(path: str) -> Stamp:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _scan(roots: Sequence[Path]) -> Listing:
+    listing, visited = Listing({}, {}, []), set[str]()
+    for number, root in enumerate(roots):
+        twin = any(other.name == root.name for other in roots[:number])
+        label = f"{root.name}~{number}" if twin else root.name
+        for path, is_file in _walk(str(root), visited, listing.skipped):
+            with contextlib.suppress(FileNotFoundError):  # a broken link, or a file that has just gone
+                listing.stamps[path] = _stamp(path)
+                if is_file:
+                    listing.names.setdefault(path, label + path[len(str(root)) :].replace(os.sep, "/"))
+            if len(listing.stamps) > MAX_FILES:
+                raise ConfigError(f"knowledge: {root} has over {MAX_FILES:,} files. Plug in a retriever.")
+    return listing
+
+
+def _walk(root: str, visited: set[str], skipped: list[str]) -> Iterator[tuple[str, bool]]:
+    """Each folder and each file to read. Hidden ones, and editors' lock files, are left out."""
     if os.path.isfile(root):
-        yield [root]
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        wanted = (name for name in names if name.lower().endswith(SUFFIXES) and name[0] not in ".~")
-        yield [f"{folder}{os.sep}{name}" for name in sorted(wanted)]
+        yield root, True
+        return
+    for folder, subfolders, names in os.walk(
+        root, onerror=lambda e: skipped.append(e.filename), followlinks=True
+    ):
+        if (real := os.path.realpath(folder)) in visited:  # links may form a loop, and roots may overlap
+            subfolders.clear()
+            continue
+        visited.add(real)
+        yield folder, False
+        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name != "node_modules")
+        for name in sorted(name for name in names if name[0] not in ".~"):
+            if name.lower().endswith(SUFFIXES):
+                yield os.path.join(folder, name), True
+            elif name.lower().endswith(UNREAD):
+                skipped.append(os.path.join(folder, name))
 
 
-def _entries(path: Path, stamp: Stamp) -> list[Entry]:
-    name, size, *_ = stamp
+def _entries(path: Path, name: str, size: int) -> list[Entry]:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{path} has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. Split it.")
     return [

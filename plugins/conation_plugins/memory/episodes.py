@@ -65,7 +65,7 @@ def _episodes(library: Library, said: Sequence[Decision], known: Mapping[str, Ve
         np.concatenate([history, vectors]),
         [decision.state.turn - 1 for decision in said],
     )
-    shares = library.usefulness(said[0].tenant).gate.shares(features)
+    shares = library.usefulness(said[0].tenant).gate(said[0].user).shares(features)
     unusual = np.zeros(len(said), bool)
     if len(history) >= OUTLIER_HISTORY:
         usual = Outliers.fit(fold(history, OUTLIER_DIMENSIONS), heavy_tails=True)

@@ -15,10 +15,10 @@ from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.index import Entry, Index, Query, Shelf, new_index
 from conation_plugins.memory.library import Library
-from conation_plugins.memory.memories import HAS_FACTS, Memories
+from conation_plugins.memory.memories import HAS_FACTS, MEMORIES, Memories
 from conation_plugins.memory.outcomes import OUTCOMES, Outcomes
 from conation_plugins.memory.partitions import Partition
-from conation_plugins.memory.prospects import COVERED, DIRECT, NEEDED, NEGLIGIBLE, Lead
+from conation_plugins.memory.prospects import COVERED, DIRECT, NEGLIGIBLE, Lead, Wording
 from conation_plugins.memory.retrieval import Search, quotable
 from conation_plugins.memory.upkeep import Upkeep
 from conation_plugins.memory.usefulness import USES, use_record
@@ -29,7 +29,8 @@ TURNS_IN_VIEW = 4
 """The turns that the model is taken to see of a conversation that has been shortened."""
 CREDITED = 3
 """How many of the best passages count as useful when an answer succeeds."""
-MAX_QUESTION_CHARACTERS = 2000
+SETTLED = 0.99
+"""How sure it must be that a request needs no search, for none to be weighed."""
 
 log = logging.getLogger("conation.memory")
 
@@ -39,6 +40,7 @@ class Sources(NamedTuple):
 
     memories: Memories | None
     has_facts: bool
+    wording: Wording
     outcomes: Outcomes | None
 
 
@@ -54,31 +56,26 @@ class Exploration:
 
     def sources(self, turn: Turn) -> Sources | None:
         seen, documents = turn.observation, self._documents
-        if documents is not None and documents.few:
-            documents.refresh(wait=False)
-        elif documents is not None and documents.due:
-            self._upkeep.soon(documents.refresh)
-        if not (
-            turn.versions
-            or documents
-            or self.partitions
-            or self._upkeep.waiting.get((seen.tenant, seen.user))
-        ):
+        if documents is not None:
+            documents.refresh_if_few()
+            if not documents.few and documents.due:
+                self._upkeep.soon(documents.refresh)
+        tenant, user, versions = seen.tenant, seen.user, turn.versions
+        facts, outside = (HAS_FACTS, tenant, user) in versions, bool(documents or self.partitions)
+        said = (MEMORIES, tenant, user) in versions or (tenant, user) in self._upkeep.waiting
+        if not (said or outside):
             return None
-        facts, text = turn.collection(HAS_FACTS) in turn.versions, (seen.text or "")[:MAX_QUESTION_CHARACTERS]
-        personal = prospects.about_self(text) or prospects.recollects(text)
-        if not (facts or personal or documents or self.partitions):
+        wording = Wording.of(seen.text or "") if said else Wording(False, False)
+        if not (facts or outside or any(wording)):
             return None
-        memories = (
-            self._library.memories(seen.tenant, seen.user, turn.versions) if facts or personal else None
-        )
-        return Sources(memories, facts, self._library.outcomes(seen.tenant, turn.versions))
+        memories = self._library.memories(tenant, user, versions) if facts or any(wording) else None
+        return Sources(memories, facts, wording, self._library.outcomes(tenant, versions))
 
     def believe(self, turn: Turn, state: State, sources: Sources | None) -> Beliefs | None:
         seen = turn.observation
         if turn.opens_request:
             state.pop("search", None)
-            if sources is not None and seen.text and seen.embedding is not None:
+            if sources is not None and not self._settled(turn.beliefs):
                 self._survey(turn, state, sources)
         search = state.get("search")
         if search is None or seen.idle:
@@ -106,17 +103,16 @@ class Exploration:
         if {"facts", "episodes"} & set(partitions) and (memories := self._library.memories(tenant, user)):
             search.in_memories(memories, partitions, skip)
         if "documents" in partitions and self._documents is not None:
-            if self._documents.few:
-                self._documents.refresh()
+            self._documents.refresh_if_few()
             search.in_index(self._documents.index)
         if "procedures" in partitions:
-            search.in_index(self._procedures(tenant))
+            search.in_index(self._procedures(tenant, user))
 
     def perform(self, turn: Turn, policy: Policy) -> Result:
         seen, text, request = turn.observation, turn.request or "", turn.conversation.request or ""
         partitions, deep = policy.arguments["partitions"], policy.arguments["deep"]
         vector = self.vectors.pop(request, None)
-        query = Query.of(text, self._host.embedder.query(text) if vector is None else vector, seen.now)
+        query = Query(text, self._host.embedder.query(text) if vector is None else vector, seen.now)
         search, found = Search(query, self._results * (1 + deep), deep), {}
         self.search_locally(seen.tenant, seen.user, partitions, search, skip=f"episode-{request}")
         for name in (name for name in partitions if name in self.partitions):
@@ -130,7 +126,7 @@ class Exploration:
                     Failure(plugin=f"memory.{name}", hook="perform", error=repr(error)[:500])
                 )
         if found and turn.learning:
-            turn.put(turn.collection(OUTCOMES, shared=True), Record(f"found {seen.id}", {"found": found}))
+            self._note_searches(turn, found)
         passages = search.passages(self._host.config.limits.context_tokens)
         if not passages:
             return Result(success=False)
@@ -156,7 +152,7 @@ class Exploration:
         record = Record(key)
         # An answer to the wrong goal says nothing of the search.
         if feedback.goal in (None, policy.goal):
-            query = Query.of(about.request, self._host.embedder.query(about.request), seen.now)
+            query = Query(about.request, self._host.embedder.query(about.request), seen.now)
             record = outcome_record(key, query, search.get("way", DIRECT), search["prior"], feedback.success)
         turn.put(turn.collection(OUTCOMES, shared=True), record)
         used = [p.id for p in about.guidance.passages[:CREDITED] if p.partition == "episodes"]
@@ -164,25 +160,29 @@ class Exploration:
             use = use_record(key, memories, used if feedback.success else (), seen.user)
             turn.put(turn.collection(USES, shared=True), use)
 
-    def shared_leads(self, query: Query, outcomes: Outcomes | None) -> dict[str, Lead]:
+    def shared_leads(self, query: Query, outcomes: Outcomes | None, user: str) -> dict[str, Lead]:
         """The leads in the partitions that belong to no user."""
         leads = {
-            name: prospects.outside_lead(name, one.cost, outcomes) for name, one in self.partitions.items()
+            name: prospects.outside_lead(name, one.cost, outcomes, user)
+            for name, one in self.partitions.items()
         }
-        if self._documents is not None and (hits := self._documents.index.closest(query, 1, Shelf.DOCUMENTS)):
-            leads["documents"] = prospects.lead_from(hits[0].match, NEEDED)
+        if self._documents is not None and (lead := prospects.document_lead(self._documents.index, query)):
+            leads["documents"] = lead
         return leads
 
-    def _procedures(self, tenant: str) -> Index:
+    def _note_searches(self, turn: Turn, found: Mapping[str, bool]) -> None:
+        user, outcomes = turn.observation.user, self._library.outcomes(turn.observation.tenant, turn.versions)
+        for name, result in found.items():
+            if outcomes is None or outcomes.found.get((name, user)) != result:
+                record = Record(f"found {name} {user}", {"partition": name, "found": result})
+                turn.put(turn.collection(OUTCOMES, shared=True), record)
+
+    def _procedures(self, tenant: str, user: str) -> Index:
         """The procedures in force, if the plugin that keeps them is on. They are few, and seldom searched."""
         index, keeper = new_index(self._host.embedder), self._host.plugins.get("procedures")
-        kept = keeper.procedures(tenant=tenant) if keeper and hasattr(keeper, "procedures") else []
+        kept = keeper.in_force(user=user, tenant=tenant) if keeper and hasattr(keeper, "in_force") else []
         data = {"partition": "procedures"}
-        entries = [
-            Entry(p.name, p.describe(), Shelf.DOCUMENTS, thread=p.name, data=data)
-            for p in kept
-            if not p.retired
-        ]
+        entries = [Entry(p.name, p.describe(), Shelf.DOCUMENTS, thread=p.name, data=data) for p in kept]
         index.put(zip(entries, self._host.embedder.documents([entry.text for entry in entries]), strict=True))
         return index
 
@@ -190,23 +190,21 @@ class Exploration:
         known = self._host.goals.get(goal or "")
         return known is None or not (known.answer or known.tool)
 
+    def _settled(self, beliefs: Beliefs) -> bool:
+        goal, chance = next(iter(beliefs.goals.items()), (None, 0.0))
+        return beliefs.small_talk + chance * (not self._may_need(goal)) > SETTLED
+
     def _survey(self, turn: Turn, state: State, sources: Sources) -> None:
-        seen, beliefs, memories = turn.observation, turn.beliefs, sources.memories
-        text = (seen.text or "")[:MAX_QUESTION_CHARACTERS]
-        # What the user once said seldom bears on a request that a goal explains.
-        unexplained = beliefs.knowledge + beliefs.none
-        personal = (unexplained > 0.5 and prospects.about_self(text)) or (
-            unexplained > 0.02 and prospects.recollects(text)
-        )
-        if seen.embedding is None or not (
-            personal or self._documents or self.partitions or sources.has_facts
-        ):
+        seen, memories, wording = turn.observation, sources.memories, sources.wording
+        if seen.text is None or seen.embedding is None:
             return
-        query = Query.of(text, seen.embedding, seen.now)
-        leads = self.shared_leads(query, sources.outcomes)
-        if memories and sources.has_facts:
-            leads["facts"] = prospects.fact_lead(memories, query)
-        if personal:
+        query = Query(seen.text, seen.embedding, seen.now)
+        leads = self.shared_leads(query, sources.outcomes, seen.user)
+        if memories and sources.has_facts and (lead := prospects.fact_lead(memories, query, any(wording))):
+            leads["facts"] = lead
+        # What the user once said seldom bears on a request that a goal explains.
+        unexplained = turn.beliefs.knowledge + turn.beliefs.none
+        if (unexplained > 0.5 and wording.about_self) or (unexplained > 0.02 and wording.recollects):
             seen_from = turn.conversation.turn - TURNS_IN_VIEW if "budget" in state else 0
             waiting = list(self._upkeep.waiting.get((seen.tenant, seen.user), {}).values())
             recent = [
@@ -214,26 +212,30 @@ class Exploration:
                 for said in waiting
                 if said.session != seen.session or said.turn < seen_from
             ]
-            leads["episodes"] = prospects.episode_lead(memories, query, recent, seen.session, seen_from)
+            leads["episodes"] = prospects.episode_lead(
+                memories, query, recent, seen.session, seen_from, wording.recollects
+            )
         leads = {name: lead for name, lead in leads.items() if max(lead.holds, lead.archived) > NEGLIGIBLE}
         if not leads:
             return
-        search = state["search"] = prospects.weigh(leads, seen.embedding, sources.outcomes, turn.learning)
+        search = state["search"] = prospects.weigh(
+            leads, seen.embedding, sources.outcomes, seen.user, turn.learning
+        )
         local = [
             max(lead.holds, lead.archived) for name, lead in leads.items() if name not in self.partitions
         ]
         search["held"] = max(local, default=0.0)
         search["known"] = max(search["held"], COVERED * (len(local) < len(leads)))
-        search["rival"] = max(lead.answers for lead in leads.values()) * seeks_information(text)
+        search["rival"] = max(lead.answers for lead in leads.values()) * seeks_information(query.text)
         barred = (*seen.without, *self._host.config.disabled)
         if any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
             search.update(missing=0.0, known=0.0, rival=0.0, ways=[])
 
 
-def outcome_record(
-    key: str, query: Query, way: str, expected: float, success: bool, user: str = ""
-) -> Record:
-    return Record(key, {"way": way, "expected": expected, "success": success}, query.text, query.vector, user)
+def outcome_record(key: str, query: Query, way: str, expected: float, success: bool, **data: bool) -> Record:
+    return Record(
+        key, {"way": way, "expected": expected, "success": success, **data}, query.text, query.vector
+    )
 
 
 def _observe(search: dict[str, Any], policy: Policy, result: Result) -> None:

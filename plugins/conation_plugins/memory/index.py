@@ -11,7 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntFlag
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 from conation.embedding import Embedder, Vectors
 from conation_plugins.memory.periods import DAY, named_period
 from conation_plugins.memory.vectors import VectorTable, grown, top
-from conation_plugins.memory.words import TIME_WORDS, split_speaker, terms
+from conation_plugins.memory.words import TIME_WORDS, has_question_mark, split_speaker, terms
 
 # Points that each kind of evidence adds to a score.
 MEANING = 8.5
@@ -34,15 +35,21 @@ RECENCY = 0.05
 WORD_REACH = np.array([1.0, 0.8, 0.6, 0.6, 0.5], np.float32)[:, None]
 MEANING_REACH = np.array([0.0, 0.6, 0.2, 0.3, 0.0], np.float32)[:, None]
 
+MEANING_SHARE = 0.8
+"""Of a match. The rest is the share of the query's terms that an entry holds."""
 SAME_SITTING = 3600.0
 """Entries of one thread are neighbours if no more seconds than this lie between them."""
 SHORTLIST = 400
+MAX_QUERY_CHARACTERS = 2000
+MAX_QUERY_TERMS = 48
 _ASKS_WHEN = re.compile(r"\b(?:^\W*when|how long|what (?:year|month|day|date|time))\b", re.IGNORECASE)
 _TIMED, _SAID_BY = "#time", "@"
 
 Rows = NDArray[np.intp]
 Words = list[tuple[Rows, NDArray[np.intc], float]]
 """For each of a query's terms that occurs: its rows, its count in each, and its rarity."""
+Worth = list[tuple["array[int]", float]]
+"""For each of a query's terms that occurs: its rows, and what it adds to their match."""
 
 
 class Shelf(IntFlag):
@@ -69,17 +76,13 @@ class Entry:
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
 class Query:
-    text: str
-    vector: Vectors
-    terms: tuple[str, ...]
-    now: float
+    def __init__(self, text: str, vector: Vectors, now: float) -> None:
+        self.text, self.vector, self.now = text[:MAX_QUERY_CHARACTERS], vector, now
 
-    @classmethod
-    def of(cls, text: str, vector: Vectors, now: float) -> Self:
-        text = text[:2000]
-        return cls(text, vector, tuple(dict.fromkeys(terms(text)))[:48], now)
+    @cached_property
+    def terms(self) -> list[str]:
+        return list(dict.fromkeys(terms(self.text)))[:MAX_QUERY_TERMS]
 
 
 class Hit(NamedTuple):
@@ -203,23 +206,33 @@ class Index:
             meaning = self._meaning(query, rows)
             scores = self._in_context(rows, meaning, words) + self._priors(query, rows, period)
             best = top(scores, count)
-            matches = self._match(query, rows[best], meaning[best])
+            matches = _match(rows[best], meaning[best], self._worth(query))
             found = zip(rows[best].tolist(), scores[best].tolist(), matches.tolist(), strict=True)
             hits = [Hit(self._entries[row], score, match) for row, score, match in found]
         return sorted(hits, key=lambda hit: (hit.score, hit.entry.at, hit.entry.order), reverse=True)
 
-    def closest(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
-        """The entries that best fit a query by themselves, the best first. Quicker than `search`."""
+    def closest(self, query: Query, count: int, shelves: Shelf, least: float = -1.0) -> list[Hit]:
+        """The entries that best fit a query by themselves, the best first. Quicker than `search`.
+
+        It gives up early, with nothing, if no entry's match can reach `least`.
+        """
         with self.lock:
-            allowed, table = self._on(shelves), self._vectors
-            rows = (
-                table.shortlist(query.vector, SHORTLIST // 4, allowed)
-                if table.large
-                else allowed.nonzero()[0]
-            )
+            table = self._vectors
+            if table.large:
+                rows = table.shortlist(query.vector, SHORTLIST // 4, self._on(shelves))
+            else:
+                rows = (self._shelf & shelves.value).nonzero()[0]
             meaning = self._meaning(query, rows)
+            if not len(rows):
+                return []
+            shortfall = least - MEANING_SHARE * meaning.item(meaning.argmax())
+            if shortfall > 1 - MEANING_SHARE:
+                return []
+            worth = self._worth(query)
+            if shortfall > sum(share for _, share in worth):
+                return []
             best = top(meaning, count + 16)
-            matches = self._match(query, rows[best], meaning[best])
+            matches = _match(rows[best], meaning[best], worth)
             found = sorted(zip(matches.tolist(), rows[best].tolist(), strict=True), reverse=True)
             return [Hit(self._entries[row], match, match) for match, row in found[:count]]
 
@@ -238,7 +251,7 @@ class Index:
             posting[0].append(row)
             posting[1].append(count)
         self._shelf[row], self._at[row], self._length[row] = entry.shelf, entry.at, len(words)
-        self._asks[row] = "?" in entry.text
+        self._asks[row] = has_question_mark(entry.text)
         self._words += len(words)
         self._characters += len(entry.text)
         thread, item = self._threads[entry.thread], (entry.at, entry.order, row)
@@ -292,17 +305,13 @@ class Index:
         meaning: NDArray[np.float32] = (cosines - self.unrelated) / (1 - self.unrelated)
         return meaning
 
-    def _match(self, query: Query, rows: Rows, meaning: NDArray[Any]) -> NDArray[Any]:
-        """Mostly meaning, and partly the share of the query's terms that each of a few rows holds."""
-        shared, whole, wanted = np.zeros(len(rows)), 1e-9, rows.astype(np.intc)
-        for term in query.terms:
-            posting = self._postings.get(term)
-            whole += (rarity := self._rarity(len(posting[0]) if posting else 1))
-            if posting:
-                holders = np.frombuffer(posting[0], np.intc)
-                shared[holders.take(holders.searchsorted(wanted), mode="clip") == wanted] += rarity
-        matches: NDArray[Any] = 0.8 * meaning + 0.2 / whole * shared
-        return matches
+    def _worth(self, query: Query) -> Worth:
+        held = [self._postings.get(term) for term in query.terms]
+        rarities = [self._rarity(len(posting[0]) if posting else 1) for posting in held]
+        scale = (1 - MEANING_SHARE) / (sum(rarities) + 1e-9)
+        return [
+            (posting[0], scale * rarity) for posting, rarity in zip(held, rarities, strict=True) if posting
+        ]
 
     def _in_context(self, rows: Rows, meaning: NDArray[Any], words: Words) -> NDArray[Any]:
         """Points for what each row and its neighbours share with the query."""
@@ -344,3 +353,12 @@ class Index:
             days_off = np.maximum(at - period[1], 0) / 7 + np.maximum(period[0] - at, 0) / 2
             scores += PERIOD * np.exp(-days_off / DAY)
         return scores
+
+
+def _match(rows: Rows, meaning: NDArray[Any], worth: Worth) -> NDArray[Any]:
+    matches: NDArray[Any] = MEANING_SHARE * meaning
+    wanted = rows.astype(np.intc)
+    for posting, share in worth:
+        holders = np.frombuffer(posting, np.intc)
+        matches[holders.take(holders.searchsorted(wanted), mode="clip") == wanted] += share
+    return matches

@@ -32,6 +32,8 @@ class Partition:
             raise ConfigError(
                 f"partition: got {self.source!r}. Give a retriever, a LangGraph store or a function."
             )
+        if hasattr(self.source, "as_retriever"):
+            raise ConfigError(f"partition: got a {type(self.source).__name__}. Give its `as_retriever()`.")
         if not 0 <= self.cost < 1e6:
             raise ConfigError(f"partition: cost is {self.cost}. It must be at least 0, and finite.")
         if isinstance(self.namespace, str):

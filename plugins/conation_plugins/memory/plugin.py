@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -46,6 +47,7 @@ from conation_plugins.memory.upkeep import Said, Upkeep
 from conation_plugins.memory.usefulness import USES, use_record
 
 FLUSHED_SESSIONS = 1000
+MAX_RESULTS = 1000
 NOTHING = (None, None, None)
 
 Percept = tuple[Sources | None, Untidy | None, str | None]
@@ -124,10 +126,10 @@ class MemoryPlugin(Plugin):
         """The best results from some partitions, or from all. A deep search reads the archive too."""
         check_names(user=user, tenant=tenant)
         check_text("query", query, self.host.config.limits.message_characters)
-        if k < 1:
-            raise InputError(f"k: got {k!r}. Give at least 1.")
+        if not (isinstance(k, int) and 1 <= k <= MAX_RESULTS):
+            raise InputError(f"k: got {k!r}. Give a whole number from 1 to {MAX_RESULTS}.")
         search = Search(self._query(query), k, deep, strict=False)
-        names = self._partitions(partitions)
+        names = self._partitions(_listed(partitions))
         self._exploration.search_locally(tenant, user, names, search)
         for name, partition in self._exploration.partitions.items():
             if name in names:
@@ -146,7 +148,7 @@ class MemoryPlugin(Plugin):
             return []
         usefulness = self._library.usefulness(tenant)
         usefulness.train()
-        shares = usefulness.gate.shares([entry.data["features"] for entry in entries]).tolist()
+        shares = usefulness.gate(user).shares([entry.data["features"] for entry in entries]).tolist()
         return [
             Episode(
                 **vars(as_memory(Hit(entry, share, 0.0))),
@@ -159,7 +161,7 @@ class MemoryPlugin(Plugin):
     async def _credit(self, ids: Iterable[str], *, user: str, tenant: str = "default") -> None:
         """Say that episodes proved useful, for example because a reply cited them. The gate trains on it."""
         check_names(user=user, tenant=tenant)
-        ids, memories = sorted(ids), self._library.memories(tenant, user)
+        ids, memories = sorted(_listed(ids)), self._library.memories(tenant, user)
         if unknown := [id for id in ids if memories is None or memories.index.get(id) is None]:
             raise InputError(
                 f"ids: user {user!r} has no memory {unknown[0]!r}. Give ids that a search returned."
@@ -177,17 +179,20 @@ class MemoryPlugin(Plugin):
         A way is "direct", a partition's name, or that name followed by ":deep". Name the `user` if the
         question is theirs, so that `forget` finds it.
         """
-        check_names(tenant=tenant)
+        check_names(tenant=tenant, **({"user": user} if user else {}))
         check_text("question", question, self.host.config.limits.message_characters)
         query = self._query(question)
-        leads, records = self._exploration.shared_leads(query, None), []
+        leads, records = self._exploration.shared_leads(query, None, user), []
         for way, success in outcomes.items():
             deep, name = way.endswith(":deep"), way.removesuffix(":deep")
             searched = [] if way == prospects.DIRECT else self._partitions([name])
             expected = prospects.expected_success(leads, searched, deep)
-            records.append(
-                outcome_record(_digest(user, question, way), query, way, expected, bool(success), user)
+            if success not in (True, False):
+                raise InputError(f"outcomes[{way!r}]: got {success!r}. Give True or False.")
+            record = outcome_record(
+                _digest(user, question, way), query, way, expected, bool(success), taught=True
             )
+            records.append(replace(record, user=user))
         self.host.store.put(Collection(OUTCOMES, tenant), *records)
 
     async def _rest(self, *, user: str, tenant: str = "default") -> dict[str, int]:
@@ -201,7 +206,7 @@ class MemoryPlugin(Plugin):
                 writes, made = (
                     self._resting.wander(memories, rng)
                     if reflected
-                    else self._resting.reflect(memories, tenant)
+                    else self._resting.reflect(memories, tenant, user)
                 )
                 self._resting.store(tenant, user, writes)
                 counts, reflected = counts + made, True
@@ -213,6 +218,7 @@ class MemoryPlugin(Plugin):
 
         That includes what a crashed process left undone for the tenant's latest 1,000 sessions.
         """
+        check_names(tenant=tenant)
         recent = self.host.store.conversations.sessions(tenant, limit=FLUSHED_SESSIONS)
         users = dict.fromkeys([*self._upkeep.waiting.copy(), *((tenant, session.user) for session in recent)])
         failures = [failure for who in users for failure in self._upkeep.serve(who)]
@@ -313,7 +319,7 @@ class MemoryPlugin(Plugin):
         self._exploration.vectors.clear()
 
     def _query(self, text: str) -> Query:
-        return Query.of(text, self.host.embedder.query(text), self.host.clock())
+        return Query(text, self.host.embedder.query(text), self.host.clock())
 
     def _partitions(self, names: Sequence[str]) -> Sequence[str]:
         known = [*prospects.LOCAL, *self._exploration.partitions]
@@ -321,6 +327,10 @@ class MemoryPlugin(Plugin):
             if name not in known:
                 raise InputError(f"partitions: there is no partition {name!r}. {suggest(name, known)}")
         return names or known
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _digest(*parts: str) -> str:

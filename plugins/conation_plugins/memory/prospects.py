@@ -12,8 +12,8 @@ import numpy as np
 
 from conation.embedding import Vectors
 from conation.plugin import MISSING, Act, Beliefs, Branch, PolicyType
-from conation_plugins.memory.index import Query, Shelf
-from conation_plugins.memory.memories import LIVE, STRONG_MATCH, Memories
+from conation_plugins.memory.index import MAX_QUERY_CHARACTERS, Index, Query, Shelf
+from conation_plugins.memory.memories import STRONG_MATCH, Memories
 from conation_plugins.memory.outcomes import PRIOR_OUTCOMES, Outcomes, features
 from conation_plugins.memory.words import discloses, is_question
 
@@ -32,17 +32,35 @@ COVERED = 0.8
 """The prior chance that a retriever covers a request which matches no goal."""
 SURE_GOAL = 0.9
 NEGLIGIBLE = 0.005
+SOFTNESS = 0.055
+"""How gradually relevance rises with the match."""
+_NEGLIGIBLE_MARGIN = SOFTNESS * math.atanh(1 - 2 * NEGLIGIBLE)
+_FACTS, _EPISODES = Shelf.FACTS | Shelf.SUPERSEDED, Shelf.EPISODES | Shelf.ARCHIVE
 
+# A pattern that begins with letters, not a word boundary, is found several times sooner.
 _ABOUT_SELF = re.compile(
-    r"\b(?:what|when|where|who|which|how (?:many|much|old|long))\b[^.?!]{0,60}?"
-    r"\b(?:my|our|(?:do|did|am|was|have|are|were) (?:i|we))\b|^\W*(?:do|did|am|have) i\b",
-    re.IGNORECASE,
+    r"(?:wh(?<!\wwh)(?:at|en|ere|o|ich)|how(?<!\whow) (?:many|much|old|long))\b[^.?!]{0,60}?"
+    r"\b(?:my|our|(?:do|did|am|was|have|are|were) (?:i|we))\b"
 )
+_OPENS_ABOUT_SELF = re.compile(r"\W*(?:do|did|am|have) i\b")
 _RECOLLECTS = re.compile(
-    r"\b(?:you (?:remember|recall)|remind me (?:what|where|when|who|which)|last time|about me"
-    r"|i (?:say|said|tell you|told you|mention(?:ed)?))\b",
-    re.IGNORECASE,
+    r"(?:you re(?:member|call)|remind me wh(?:at|ere|en|o|ich)|last time|about me"
+    r"|i(?<!\wi) (?:say|said|tell you|told you|mention(?:ed)?))\b"
 )
+
+
+class Wording(NamedTuple):
+    """How a message bears on what its user has said."""
+
+    about_self: bool
+    recollects: bool
+
+    @classmethod
+    def of(cls, text: str) -> Wording:
+        text = text[:MAX_QUERY_CHARACTERS].lower()
+        return cls(
+            bool(_ABOUT_SELF.search(text) or _OPENS_ABOUT_SELF.match(text)), bool(_RECOLLECTS.search(text))
+        )
 
 
 class Lead(NamedTuple):
@@ -61,27 +79,23 @@ class Lead(NamedTuple):
 
 
 def relevance(match: float, midpoint: float = STRONG_MATCH) -> float:
-    return 0.5 + 0.5 * math.tanh((match - midpoint) / 0.055)
+    return 0.5 + 0.5 * math.tanh((match - midpoint) / SOFTNESS)
 
 
-def lead_from(match: float, matters: float, midpoint: float = STRONG_MATCH) -> Lead:
+def document_lead(index: Index, query: Query) -> Lead | None:
+    hits = index.closest(query, 1, Shelf.DOCUMENTS, STRONG_MATCH - _NEGLIGIBLE_MARGIN)
+    return _lead(hits[0].match, NEEDED, STRONG_MATCH) if hits else None
+
+
+def fact_lead(memories: Memories, query: Query, personal: bool) -> Lead | None:
+    midpoint = STRONG_MATCH + (-0.04 if personal else 0.07)
+    if not (hits := memories.index.closest(query, 1, _FACTS, midpoint - _NEGLIGIBLE_MARGIN)):
+        return None
+    return _lead(hits[0].match, NEEDED if personal or is_question(query.text) else HELPFUL / 2, midpoint)
+
+
+def _lead(match: float, matters: float, midpoint: float) -> Lead:
     return Lead(relevance(match, midpoint), matters, answers=relevance(match, midpoint + 0.08))
-
-
-def recollects(text: str) -> bool:
-    """Whether a message refers to what the user said before."""
-    return _RECOLLECTS.search(text) is not None
-
-
-def about_self(text: str) -> bool:
-    return _ABOUT_SELF.search(text) is not None
-
-
-def fact_lead(memories: Memories, query: Query) -> Lead:
-    hits = memories.index.closest(query, 1, Shelf.FACTS | Shelf.SUPERSEDED)
-    personal = about_self(query.text) or recollects(query.text)
-    matters = NEEDED if personal or is_question(query.text) else HELPFUL / 2
-    return lead_from(hits[0].match if hits else 0.0, matters, STRONG_MATCH + (-0.04 if personal else 0.07))
 
 
 def episode_lead(
@@ -90,27 +104,28 @@ def episode_lead(
     recent: Iterable[tuple[str, Vectors]],
     session: str,
     seen_from: int,
+    recollects: bool,
 ) -> Lead:
     """`recent` are messages that are not yet episodes. The model still sees this session from `seen_from` on."""
-    anything = recollects(query.text)
     matches = [(float(np.vecdot(vector, query.vector)) * 0.9, text, False) for text, vector in recent]
-    for entry, match, _ in (
-        memories.index.closest(query, 8, LIVE & ~Shelf.FACTS | Shelf.ARCHIVE) if memories else ()
-    ):
+    for entry, match, _ in memories.index.closest(query, 8, _EPISODES, 0.15) if memories else ():
         if entry.thread != session or entry.data["turn"] < seen_from:
             matches.append((match, entry.text, entry.shelf == Shelf.ARCHIVE))
     best = {False: 0.0, True: 0.0}
     for match, text, archived in matches:
-        if match > max(best[archived], 0.15) and (discloses(text) or (anything and not is_question(text))):
+        if match > max(best[archived], 0.15) and (discloses(text) or (recollects and not is_question(text))):
             best[archived] = match
-    midpoint = STRONG_MATCH + (-0.04 if anything else 0.04)
+    midpoint = STRONG_MATCH + (-0.04 if recollects else 0.04)
     shallow, deep = (relevance(best[archived], midpoint) for archived in (False, True))
     return Lead(shallow, HELPFUL, deep if best[True] > best[False] else 0.0)
 
 
-def outside_lead(name: str, cost: float, outcomes: Outcomes | None) -> Lead:
-    found, empty = (outcomes.searches[name, result] if outcomes else 0 for result in (True, False))
-    return Lead((found + 4 * COVERED) / (found + empty + 4), HELPFUL, 0.0, cost)
+def outside_lead(name: str, cost: float, outcomes: Outcomes | None, user: str) -> Lead:
+    if outcomes is None:
+        return Lead(COVERED, HELPFUL, 0.0, cost)
+    found, empty = outcomes.searches[name, True], outcomes.searches[name, False]
+    usual = (found + 4 * COVERED) / (found + empty + 4)
+    return Lead(max(usual, COVERED * outcomes.found.get((name, user), False)), HELPFUL, 0.0, cost)
 
 
 def way_name(partitions: Iterable[str], deep: bool) -> str:
@@ -127,7 +142,7 @@ def expected_success(leads: Mapping[str, Lead], partitions: Iterable[str], deep:
 
 
 def weigh(
-    leads: Mapping[str, Lead], vector: Vectors, outcomes: Outcomes | None, learning: bool
+    leads: Mapping[str, Lead], vector: Vectors, outcomes: Outcomes | None, user: str, learning: bool
 ) -> dict[str, Any]:
     """The hazard that something is missing, and each way of searching that no cheaper one beats, as JSON."""
     row = features(vector) if outcomes and outcomes.corrections else None
@@ -135,7 +150,9 @@ def weigh(
     def appraise(partitions: list[str], deep: bool) -> dict[str, Any]:
         prior = expected_success(leads, partitions, deep)
         name = way_name(partitions, deep) or DIRECT
-        change, tried = outcomes.correct(name, row, learning) if outcomes and row is not None else (0.0, 0)
+        change, tried = (
+            outcomes.correct(name, user, row, learning) if outcomes and row is not None else (0.0, 0)
+        )
         chosen = [leads[name] for name in partitions]
         return {
             "partitions": partitions,

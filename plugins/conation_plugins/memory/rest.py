@@ -60,11 +60,11 @@ class Changes:
         return [note_record(entry, **changes) for entry, changes in self._notes.values() if changes]
 
 
-def reflect(memories: Memories, usefulness: Usefulness, *, hurried: bool = False) -> Changes:
+def reflect(memories: Memories, usefulness: Usefulness, user: str, *, hurried: bool = False) -> Changes:
     """Revote the latest episodes and the outliers, merge duplicates, and let newer facts supersede older."""
     changes = Changes()
     with memories.index.lock:
-        _revote(memories, usefulness, changes)
+        _revote(memories, usefulness, user, changes)
         _file(memories, FILED_AT_ONCE if hurried else len(memories.unsorted))
         # Copies first, so that only the one that stays can supersede or be superseded.
         for name in sorted(memories.crowded, reverse=True):
@@ -85,14 +85,14 @@ def wander(memories: Memories, rng: np.random.Generator, now: float) -> tuple[Ch
     for entry, vector in zip(sample, index.vectors(entry.key for entry in sample), strict=True):
         changes.note(entry)["visited"] = True
         if entry.shelf & LIVE and informs(entry):
-            for hit in index.closest(Query.of(entry.text, vector, now), LINKS_MADE + 1, LIVE):
+            for hit in index.closest(Query(entry.text, vector, now), LINKS_MADE + 1, LIVE):
                 if hit.entry.key != entry.key and hit.match >= LINK_MATCH and informs(hit.entry):
                     changes.link(entry, hit.entry)
     return changes, [entry for entry in sample if entry.shelf & LIVE and informs(entry)]
 
 
-def _revote(memories: Memories, usefulness: Usefulness, changes: Changes) -> None:
-    index, gate = memories.index, usefulness.gate
+def _revote(memories: Memories, usefulness: Usefulness, user: str, changes: Changes) -> None:
+    index, gate = memories.index, usefulness.gate(user)
     further: Iterable[str] = memories.flagged
     if usefulness.useful:
         further = [*further, *(key for key in index.keys(Shelf.ARCHIVE) if key in usefulness.useful)]

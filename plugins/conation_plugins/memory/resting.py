@@ -43,7 +43,7 @@ class Resting:
             self._upkeep.serve((tenant, user))
         if (memories := self._library.memories(tenant, user)) is None:
             return None
-        changes = Counter[str]() if "reflect" in _performed(turn) else self.reflect(memories, tenant)[1]
+        changes = Counter[str]() if "reflect" in _performed(turn) else self.reflect(memories, tenant, user)[1]
         return Untidy(changes, min(len(memories.unlinked), rest.WANDER) if len(memories.index) > 1 else 0)
 
     def summary(self, turn: Turn) -> str | None:
@@ -78,7 +78,7 @@ class Resting:
             writes, counts = self.wander(memories, turn.rng)
         elif policy.action == "reflect":
             if memories:
-                writes, counts = self.reflect(memories, seen.tenant, hurried=not seen.idle)
+                writes, counts = self.reflect(memories, seen.tenant, seen.user, hurried=not seen.idle)
             budget = self._host.config.limits.context_tokens
             guidance = Guidance(token_budget=budget, summary=self._summarise(turn, budget, writes))
         for topic, records in writes.items():
@@ -94,9 +94,9 @@ class Resting:
         return Guidance(token_budget=self._host.config.limits.context_tokens, summary=summary)
 
     def reflect(
-        self, memories: Memories, tenant: str, *, hurried: bool = False
+        self, memories: Memories, tenant: str, user: str, *, hurried: bool = False
     ) -> tuple[Writes, Counter[str]]:
-        changes = rest.reflect(memories, self._library.usefulness(tenant), hurried=hurried)
+        changes = rest.reflect(memories, self._library.usefulness(tenant), user, hurried=hurried)
         pairs = jobs.doubtful_pairs(memories, changes) if self._host.complete else []
         writes = {
             MEMORIES: changes.records(),

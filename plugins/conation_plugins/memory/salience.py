@@ -10,14 +10,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from conation.embedding import Vectors
-from conation_plugins.memory.words import SELF, TIME_WORDS, sentences, terms
+from conation_plugins.memory.words import (
+    QUESTION_MARKS,
+    SELF,
+    TIME_WORDS,
+    has_question_mark,
+    sentences,
+    terms,
+)
 
 HISTORY = 300
 """How many earlier memories an episode is compared with."""
 
 _OTHER = re.compile(r"\byour?\b")
 _NAME = re.compile(r"[a-z] [A-Z][a-z]")
-_COUNTED = [TIME_WORDS, *map(re.compile, (r"\?", r"\d+", r"\wed\b", r"\ban?\b", r"\bmy\b"))]
+_COUNTED = [TIME_WORDS, *map(re.compile, (f"[{QUESTION_MARKS}]", r"\d+", r"\wed\b", r"\ban?\b", r"\bmy\b"))]
 _FILLER = re.compile(r"\b(?:that|it|so|really)\b")
 
 
@@ -37,7 +44,7 @@ def describe(texts: Sequence[str], vectors: Vectors, turns: Sequence[int]) -> li
         rarity = [math.log(size / (seen[stem] + 1), size) for stem in stems[place]]
         context = [
             min(turn, 30),
-            place > 0 and "?" in texts[place - 1],
+            place > 0 and has_question_mark(texts[place - 1]),
             similar[-1],
             similar.max(),
             similar.mean(),
@@ -63,6 +70,10 @@ def _wording(text: str) -> list[float]:
         lower.count("!") / words,
         len(_FILLER.findall(lower)) / words,
         len(_NAME.findall(text)),
-        sum(len(part.split()) for part in sentences(lower) if part[-1] != "?" and SELF.search(part)),
+        sum(
+            len(part.split())
+            for part in sentences(lower)
+            if part[-1] not in QUESTION_MARKS and SELF.search(part)
+        ),
         *(len(pattern.findall(lower)) for pattern in _COUNTED),
     ]

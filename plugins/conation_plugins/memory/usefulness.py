@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,9 +13,14 @@ from conation_plugins.memory.gate import CommitGate
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.memories import Memories
 
+T = TypeVar("T")
+
 USES = "memory.uses"
 OTHERS_PER_USEFUL = 3
 MAX_EXAMPLES = 5000
+QUORUM = 3
+"""Users who must have taught the gate before it votes on anyone else's episodes."""
+UNTRAINED = CommitGate()
 
 
 def use_record(key: str, memories: Memories, ids: Collection[str], user: str) -> Record:
@@ -23,21 +29,17 @@ def use_record(key: str, memories: Memories, ids: Collection[str], user: str) ->
     rest = memories.index.latest(1000, Shelf.EPISODES | Shelf.ARCHIVE) if useful else []
     rest = [entry for entry in rest if entry.key not in useful]
     # Seeded by the key, so that repeated feedback stores the same record.
-    sample = np.random.default_rng(list(key.encode())).permutation(len(rest))[
-        : OTHERS_PER_USEFUL * len(useful)
-    ]
-    return Record(
-        key, {"useful": useful, "others": {rest[n].key: rest[n].data["features"] for n in sample}}, user=user
-    )
+    others = _sample(rest, OTHERS_PER_USEFUL * len(useful), np.random.default_rng(list(key.encode())))
+    return Record(key, {"useful": useful, "others": {e.key: e.data["features"] for e in others}}, user=user)
 
 
 class Usefulness:
     """One tenant's view. The forest is never stored, so forgetting a user leaves no trace of them in it."""
 
     def __init__(self) -> None:
-        self.gate = CommitGate()
+        self._trained: tuple[CommitGate, frozenset[str]] = (UNTRAINED, frozenset())
         self.useful: dict[str, list[float]] = {}
-        self._uses: dict[str, Mapping[str, Any]] = {}
+        self._uses: dict[str, Record] = {}
         self._changes = 0
 
     @property
@@ -48,9 +50,9 @@ class Usefulness:
     def fold(view: Usefulness | None, records: list[Record]) -> Usefulness:
         view = view or Usefulness()
         replaces = any(record.key in view._uses for record in records)
-        view._uses.update((record.key, record.data) for record in records)
-        uses = view._uses.values() if replaces else [record.data for record in records]
-        useful = {id: features for use in uses for id, features in use["useful"].items()}
+        view._uses.update((record.key, record) for record in records)
+        uses = view._uses.values() if replaces else records
+        useful = {id: features for use in uses for id, features in use.data["useful"].items()}
         if replaces:
             view.useful = useful
         else:
@@ -58,12 +60,27 @@ class Usefulness:
         view._changes += max(len(records), len(useful) * (not replaces))
         return view
 
+    def gate(self, user: str) -> CommitGate:
+        gate, teachers = self._trained
+        return gate if len(teachers) >= QUORUM or user in teachers else UNTRAINED
+
     def train(self) -> None:
         """Fit the forest anew if the evidence has changed by a tenth. This is slow."""
-        if self._changes <= len(self.useful) / 10 * self.gate.trained:
+        if self._changes <= len(self.useful) / 10 * self._trained[0].trained:
             return
         self._changes = 0
-        uses = list(self._uses.values())[-MAX_EXAMPLES:]
-        examples = {id: row for use in uses for id, row in (*use["others"].items(), *use["useful"].items())}
-        ids = list(examples)[-MAX_EXAMPLES:]
-        self.gate = CommitGate.fit([examples[id] for id in ids], [id in self.useful for id in ids])
+        by_user: dict[str, dict[str, list[float]]] = defaultdict(dict)
+        for use in list(self._uses.values()):
+            if use.data["useful"]:
+                by_user[use.user] |= use.data["others"] | use.data["useful"]
+        # No user supplies more examples than the third busiest.
+        most = sorted(map(len, by_user.values()))[-QUORUM] if len(by_user) >= QUORUM else MAX_EXAMPLES
+        rng = np.random.default_rng(0)
+        examples = [item for rows in by_user.values() for item in _sample(list(rows.items()), most, rng)]
+        examples = _sample(examples, MAX_EXAMPLES, rng)
+        gate = CommitGate.fit([row for _, row in examples], [id in self.useful for id, _ in examples])
+        self._trained = (gate, frozenset(by_user))
+
+
+def _sample(items: list[T], count: int, rng: np.random.Generator) -> list[T]:
+    return [items[n] for n in rng.permutation(len(items))[:count]]

@@ -21,7 +21,7 @@ TIME_WORDS = re.compile(
     r"\b(?:tomorrow|tonight|ago|last|next|recently|week(?:end|s)?|months?|years?|\d{4}"
     r"|(?:to|yester|mon|tues|wednes|thurs|fri|satur|sun)day)\b"
 )
-QUESTION = re.compile(
+_QUESTION = re.compile(
     r"\W*(?:wh(?:at|o|om|ose|en|ere|y|ich)|how|is|are|was|were|do|does|did|can|could|should|would|will"
     r"|tell me|remind me|explain)\b",
     re.IGNORECASE,
@@ -37,9 +37,18 @@ _POLITE_ORDER = re.compile(
     r"\b(?:can|could|would|will) you (?!(?:please )?(?:tell|explain|remind))", re.IGNORECASE
 )
 _SPEAKER = re.compile(r"(?:[\[(][^\])]{0,60}[\])]\s*)?([^\W\d][\w.'-]{0,30})(?: [A-Z][\w.'-]{0,30})?:\s+")
-# Chinese and Japanese put no spaces between words, so each of their characters is a term.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-_ACCENT = re.compile(r"[\u0300-\u036f]")
+# Beside ours: Chinese and Japanese, Arabic and Greek question marks, and Devanagari and Urdu stops.
+_WIDE_ENDS = "\u3002\uff01\uff1f"
+QUESTION_MARKS = "?\uff1f\u061f\u037e"
+STOPS = ".!\u3002\uff01\u0964\u0965\u06d4"
+_QUESTION_MARK = re.compile(f"[{QUESTION_MARKS}]")
+SENTENCE_END = re.compile(rf"(?<=[{STOPS}{QUESTION_MARKS}])\s|(?<=[{_WIDE_ENDS}])(?![{_WIDE_ENDS}」』”])|\n")
+# Some scripts put no spaces between words. A term is then one Chinese or Japanese character, or two of the others.
+_IDEOGRAPHS, _UNSPACED = "\u3040-\u30ff\u3400-\u9fff", "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}})).|([{_IDEOGRAPHS}]|[^ {_IDEOGRAPHS}{_UNSPACED}]+)")
+_ASCII_WORD = re.compile(r"[a-z\d]+")
+# Accents, Hebrew and Arabic vowel points, and invisible joiners, all of which writers may leave out.
+_OPTIONAL = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\xad\u200c\u200d\ufe00-\ufe0f]")
 
 
 class _Local(threading.local):
@@ -52,10 +61,14 @@ _local = _Local()
 
 def terms(text: str) -> list[str]:
     """The stems of a text's content words, in order, without case or accents."""
-    if not text.isascii():
-        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    words = [word for word in _WORD.findall(text.casefold()) if word not in STOP_WORDS]
-    stems: list[str] = _local.stemmer.stemWords(words)
+    if text.isascii():
+        words = _ASCII_WORD.findall(text.lower())
+    else:
+        text = unicodedata.normalize("NFC", _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()))
+        # `\w` leaves out combining marks, which are the vowels of Hindi and Thai.
+        breaks = {ord(one): " " for one in set(text) if unicodedata.category(one)[0] not in "LMN"}
+        words = [pair or word for pair, word in _TERM.findall(text.translate(breaks))]
+    stems: list[str] = _local.stemmer.stemWords([word for word in words if word not in STOP_WORDS])
     return stems
 
 
@@ -65,8 +78,12 @@ def split_speaker(text: str) -> tuple[str, str]:
     return (match[1], text[match.end() :]) if match else ("", text)
 
 
+def has_question_mark(text: str) -> bool:
+    return _QUESTION_MARK.search(text) is not None
+
+
 def is_question(text: str) -> bool:
-    return bool("?" in text or QUESTION.match(text) or _LATER_QUESTION.search(text))
+    return bool(has_question_mark(text) or _QUESTION.match(text) or _LATER_QUESTION.search(text))
 
 
 def seeks_information(text: str) -> bool:
@@ -75,7 +92,10 @@ def seeks_information(text: str) -> bool:
 
 
 def only_asks(text: str) -> bool:
-    return all(part[-1] == "?" or (part[-1] not in ".!" and QUESTION.match(part)) for part in sentences(text))
+    return all(
+        part[-1] in QUESTION_MARKS or (part[-1] not in STOPS and _QUESTION.match(part))
+        for part in sentences(text)
+    )
 
 
 def discloses(text: str) -> bool:
@@ -92,4 +112,4 @@ def count_tokens(text: str) -> int:
 
 
 def sentences(text: str) -> list[str]:
-    return [part for part in re.split(r"(?<=[.!?])\s+|\n+", text.strip()) if part]
+    return [part for piece in SENTENCE_END.split(text) if (part := piece.strip())]

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
+from conation.arguments import check_names
 from conation.plugin import (
     Act,
     Beliefs,
@@ -67,6 +68,7 @@ class PersonaPlugin(Plugin):
 
     def autobiography(self, *, user: str, tenant: str = "default") -> Autobiography:
         """What reflection has recorded of the agent's dealings with a user."""
+        check_names(user=user, tenant=tenant)
         return Autobiography.of(self._chapters(Collection(TOPIC, tenant, user)).values())
 
     @hookimpl

@@ -29,20 +29,26 @@ class Adviser:
         """What is left of the procedure for a turn that follows these steps."""
         tested = self._procedure.cues
         cues = tuple(cue for cue in cues_of(message) if cue in tested) if tested else ()
-        return _advice(self._procedure, history, cues) if history else self._opening(cues)
+        steps, instructions = _advice(self._procedure, history, cues) if history else self._opening(cues)
+        # Guidance copies the lists, so a host that changes it changes nothing for the next user.
+        return (
+            Guidance(procedure=self._procedure.name, steps=steps, instructions=instructions)
+            if steps
+            else None
+        )
 
 
-def _advice(procedure: Procedure, history: Sequence[Step], cues: Sequence[str]) -> Guidance | None:
+def _advice(
+    procedure: Procedure, history: Sequence[Step], cues: Sequence[str]
+) -> tuple[list[str], list[str]]:
     steps = procedure.plan(history, cues)
-    if not steps:
-        return None
     tools = [action for action in steps if action not in ("retrieve", FINISH)]
-    lead = f"This has worked for {procedure.name}:"
-    instructions = [f"{lead} {_route(procedure, tools)} {CAUTION}"] if tools else []
-    return Guidance(procedure=procedure.name, steps=steps, instructions=instructions)
+    return steps, [
+        f"This has worked for {procedure.name}: {_route(procedure, tools)} {CAUTION}"
+    ] if tools else []
 
 
-def advice_for_tools(procedures: Sequence[Procedure]) -> Guidance | None:
+def advice_for_tools(procedures: Sequence[Procedure]) -> str | None:
     """The most successful procedures that belong to no goal, each known by its first tool."""
     routes = []
     for procedure in sorted(procedures, key=lambda procedure: -procedure.successes)[:MAX_OFFERED]:
@@ -50,7 +56,7 @@ def advice_for_tools(procedures: Sequence[Procedure]) -> Guidance | None:
         routes.append(
             f"If the request calls for {procedure.name}, this has worked: {_route(procedure, tools)}"
         )
-    return Guidance(instructions=[" ".join([*routes, CAUTION])]) if routes else None
+    return " ".join([*routes, CAUTION]) if routes else None
 
 
 def _route(procedure: Procedure, tools: Sequence[str]) -> str:

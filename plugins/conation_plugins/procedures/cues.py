@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from conation_plugins.memory.words import has_question_mark
+
 _WORDS = {
     "agrees": "yes yeah yep yup sure ok okay alright fine correct absolutely definitely proceed perfect",
     "declines": "no nope nah nothing cancel never",
@@ -18,7 +20,7 @@ _WORDS = {
     "gives a time": "am pm noon midnight morning afternoon evening o'clock",
 }
 _CUE_OF = {word: cue for cue, words in _WORDS.items() for word in words.split()}
-_TOKENS = re.compile(r"[a-z']+|\d+|\?")
+_TOKENS = re.compile(r"[a-z']+|\d+|\?|[^\W\d]+")
 _READ_CHARACTERS = 1000
 _BRIEF_TOKENS = 3
 
@@ -31,7 +33,7 @@ def cues_of(text: str) -> list[str]:
     tokens = _TOKENS.findall(text[:_READ_CHARACTERS].lower().replace("i am", "i'm"))
     cues = {_CUE_OF[token] for token in tokens if token in _CUE_OF}
     cues.update("gives a number" if len(t) < 4 else "gives a long number" for t in tokens if t.isdigit())
-    if "?" in tokens:
+    if has_question_mark(text):
         cues.add("asks a question")
     if len(tokens) <= _BRIEF_TOKENS:
         cues.add("is brief")

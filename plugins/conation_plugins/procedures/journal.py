@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from conation.plugin import Record
+from conation_plugins.procedures.mining import MIN_SEEN, QUORUM
 from conation_plugins.procedures.procedure import FINISH, Procedure, Run, Step
 
 RUNS_KEPT = 200
@@ -54,7 +56,7 @@ class Entry:
 
     @cached_property
     def at(self) -> float:
-        return float(self.turns[0]["at"])
+        return float(self.turns[0]["at"]) if self.turns else 0.0
 
     @cached_property
     def success(self) -> bool:
@@ -122,7 +124,20 @@ class Journal:
             entries = dict(self._named.get(name, {}))
         if updated is not None:
             entries[updated.id] = updated
-        return sorted((entry for entry in entries.values() if entry.name == name), key=lambda e: (e.at, e.id))
+        return sorted((entry for entry in entries.values() if entry.name == name), key=attrgetter("at", "id"))
+
+    def surplus(self) -> list[Entry]:
+        """What to drop from routines with too many runs: the busiest users' first, so none crowds out the rest."""
+        with self._lock:
+            crowded = [list(named.values()) for named in self._named.values() if len(named) > 2 * RUNS_KEPT]
+        dropped = []
+        for entries in crowded:
+            later, ranked = Counter[str](), []
+            for entry in sorted(entries, key=attrgetter("at"), reverse=True):
+                ranked.append((later[entry.user], entry))
+                later[entry.user] += 1
+            dropped += [entry for _, entry in sorted(ranked, key=itemgetter(0))[RUNS_KEPT:]]
+        return dropped
 
 
 class Ripeness(NamedTuple):
@@ -134,7 +149,17 @@ class Ripeness(NamedTuple):
     """Later runs that it is expected to change."""
 
 
-def ripeness(entries: Sequence[Entry], since: float, procedure: Procedure | None) -> Ripeness | None:
+def evidence(entries: Sequence[Entry], user: str | None) -> list[Entry]:
+    """The runs that judge a routine: for one user all of theirs, and for the tenant each user's latest."""
+    if user is not None:
+        return [entry for entry in entries if entry.user == user]
+    latest = {entry.user: entry for entry in entries}
+    return [entry for entry in entries if latest[entry.user] is entry]
+
+
+def ripeness(
+    entries: Sequence[Entry], since: float, procedure: Procedure | None, shared: bool
+) -> Ripeness | None:
     """Of the runs after `since`: the commonest routine, or all that departed from the procedure."""
     recent = [entry for entry in entries if entry.at > since]
     if procedure is not None:
@@ -144,11 +169,13 @@ def ripeness(entries: Sequence[Entry], since: float, procedure: Procedure | None
         routine = [entry for entry in recent if openings and entry.opening == openings[0][0]]
         if routine and not routine[0].turns[0]["goal"] and len(set(routine[0].opening) - {"retrieve"}) < 2:
             return None  # one tool, with no goal that calls for it, is nothing to follow
+    if sum(entry.success for entry in routine) < (QUORUM if shared else MIN_SEEN):
+        return None
     successes = sum(entry.weight for entry in routine if entry.success)
     failures = sum(entry.weight for entry in routine if not entry.success)
     # What has come up n times is expected n times more. A revision changes only its share of the runs.
-    share = len(routine) / len(entries) if procedure is not None and routine else 1.0
-    return Ripeness(successes, failures, len(routine) * share) if successes else None
+    share = len(routine) / len(entries) if procedure is not None else 1.0
+    return Ripeness(successes, failures, len(routine) * share)
 
 
 def reliability(entries: Sequence[Entry]) -> float:
@@ -158,6 +185,11 @@ def reliability(entries: Sequence[Entry]) -> float:
         successes = RECENCY * successes + entry.weight * entry.success
         failures = RECENCY * failures + entry.weight * (not entry.success)
     return (1 + successes) / (2 + successes + failures)
+
+
+def failing(entries: Sequence[Entry], below: float, shared: bool) -> bool:
+    failures = sum(not entry.success for entry in entries[-JUDGED_RUNS:])
+    return failures >= (MIN_SEEN if shared else 1) and reliability(entries) < below
 
 
 def as_runs(entries: Sequence[Entry]) -> list[Run]:

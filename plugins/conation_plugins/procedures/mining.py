@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from conation_plugins.procedures.procedure import FINISH, Fact, Procedure, Rule, Run, facts_of, position
 
@@ -12,8 +13,9 @@ MIN_SEEN = 2
 """Times that a step must have been taken before a rule names it."""
 MIN_GAIN = 3
 """Further steps that a condition must get right, so that one odd run makes no rule."""
-MIN_USERS = 3
-"""Users who must have met a tool's result label before a rule quotes it: it might echo an argument."""
+QUORUM = 3
+"""Users whose runs make a procedure for the whole tenant. As many must have met a tool's result label before
+any rule quotes it, as it might echo an argument."""
 MAX_RULES = 6
 """With conditions, after any one action."""
 BEAM = 8
@@ -29,10 +31,11 @@ class _Situations:
     with_fact: defaultdict[Fact, int] = field(default_factory=lambda: defaultdict(int))
     with_action: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
 
-    def add(self, facts: set[Fact], action: str) -> None:
+    def add(self, facts: set[Fact], action: str | None) -> None:
         bit = 1 << self.count
         self.count += 1
-        self.with_action[action] |= bit
+        if action is not None:
+            self.with_action[action] |= bit
         for fact in facts:
             self.with_fact[fact] |= bit
 
@@ -40,24 +43,46 @@ class _Situations:
         return max(((among & moments).bit_count(), action) for action, moments in self.with_action.items())
 
 
-def mine(name: str, runs: Sequence[Run]) -> Procedure:
-    """The procedure that the successful runs share."""
+def mine(name: str, runs: Sequence[Run], user: str | None = None) -> Procedure:
+    """The procedure that the successful runs share: those of a tenant, the oldest first, or of one `user`."""
     successful = [run for run in runs if run.success]
-    private = _rare_results(successful)
+    private, witnesses = _rare_results(successful), MIN_SEEN if user is None else 1
+    moments = [
+        (position(run.steps[:index]), step.action, facts_of(run.steps[:index], step.cues) - private, run.user)
+        for run in _balanced(successful)
+        for index, step in enumerate(run.steps)
+    ]
+    takers = Counter(move[:2] for move in {(after, action, who) for after, action, _, who in moments})
     situations: defaultdict[str, _Situations] = defaultdict(_Situations)
-    for run in successful:
-        for index, step in enumerate(run.steps):
-            history = run.steps[:index]
-            situations[position(history)].add(facts_of(history, step.cues) - private, step.action)
+    for after, action, facts, _ in moments:
+        situations[after].add(facts, action if takers[after, action] >= witnesses else None)
     approvals = sorted({step.action for run in runs for step in run.steps if step.approval})
     return Procedure(
         name=name,
-        rules=[rule for after, moments in situations.items() for rule in _decision_list(after, moments)],
+        user=user,
+        rules=[
+            rule
+            for after, seen in situations.items()
+            if seen.with_action
+            for rule in _decision_list(after, seen)
+        ],
         approvals=approvals,
-        requires=_requirements(successful, approvals),
+        requires=_requirements(successful, approvals, witnesses),
         successes=len(successful),
         failures=len(runs) - len(successful),
     )
+
+
+def _balanced(runs: Sequence[Run]) -> list[Run]:
+    """No more of any user's runs than the third busiest user has."""
+    left = Counter(run.user for run in runs)
+    most = sorted(left.values())[-QUORUM] if len(left) >= QUORUM else len(runs)
+    kept = []
+    for run in runs:
+        left[run.user] -= 1
+        if left[run.user] < most:
+            kept.append(run)
+    return kept
 
 
 def _rare_results(runs: Sequence[Run]) -> set[Fact]:
@@ -66,18 +91,18 @@ def _rare_results(runs: Sequence[Run]) -> set[Fact]:
         for step in run.steps:
             if step.outcome and step.outcome != "failed":
                 users[step.outcome].add(run.user)
-    return {("result", outcome) for outcome, seen_by in users.items() if len(seen_by) < MIN_USERS}
+    return {("result", outcome) for outcome, seen_by in users.items() if len(seen_by) < QUORUM}
 
 
-def _requirements(runs: Sequence[Run], approvals: Sequence[str]) -> dict[str, list[str]]:
-    """An approval is required by each action that came after it at least once, and never before it."""
-    order = set()
+def _requirements(runs: Sequence[Run], approvals: Sequence[str], witnesses: int) -> dict[str, list[str]]:
+    """An approval is required by each action that ever came after it, unless enough users did that first."""
+    order = defaultdict(set)
     for run in runs if approvals else ():
-        actions = list(dict.fromkeys(step.action for step in run.steps))
-        order |= {(first, later) for index, first in enumerate(actions) for later in actions[index + 1 :]}
+        for pair in combinations(dict.fromkeys(step.action for step in run.steps), 2):
+            order[pair].add(run.user)
     requires = defaultdict(list)
     for first, later in sorted(order):
-        if first in approvals and later != FINISH and (later, first) not in order:
+        if first in approvals and later != FINISH and len(order.get((later, first), ())) < witnesses:
             requires[later].append(first)
     return dict(requires)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from pydantic import Field
+import sqlalchemy as sa
 
+from conation.arguments import check_names
 from conation.decision import Feedback, Report
 from conation.errors import NotFoundError, suggest
 from conation.plugin import (
@@ -24,25 +24,18 @@ from conation.plugin import (
     PolicyType,
     Record,
     Result,
-    Settings,
     State,
     Turn,
     hookimpl,
 )
 from conation.store.records import Change, Versions
+from conation.store.schema import decisions
+from conation_plugins.memory.words import has_question_mark
 from conation_plugins.procedures.cues import cues_of
-from conation_plugins.procedures.journal import (
-    RUNS_KEPT,
-    Entry,
-    Journal,
-    Ripeness,
-    as_runs,
-    reliability,
-    ripeness,
-)
-from conation_plugins.procedures.mining import mine
+from conation_plugins.procedures.journal import Entry, Journal, Ripeness
 from conation_plugins.procedures.procedure import FINISH, Procedure, Step
-from conation_plugins.procedures.shelf import Retirement, Shelf, Stored, note
+from conation_plugins.procedures.shelf import KINDS, Retirement, Routine, Shelf, note
+from conation_plugins.procedures.standing import ProceduresSettings, crystallize, judge
 
 SHELF, JOURNAL = "procedures", "procedures.runs"
 ASKED = "procedures.asked"
@@ -51,22 +44,12 @@ MAX_STEPS = 32
 MAX_TURNS = 20
 """In one run."""
 MAX_RECURRENCES = 20
+MAX_OFFERS = 8
+READ_EVERY = 64
+"""The journal is read, and cut back, once in so many runs even if all of them go as advised."""
 MISSING_FLOOR = 0.1
 """The least chance that an answer needs a search, when its procedure begins with one."""
 TOOL_NAME = re.compile(r"[\w.:/-]{1,64}")
-
-Cost = Annotated[float, Field(ge=0, le=1e6)]
-
-
-class ProceduresSettings(Settings):
-    """`plugins.procedures` in the config. Costs are in questions."""
-
-    saving: Cost = 0.5
-    """What following a sound procedure saves, each time."""
-    harm: Cost = 1.0
-    """What following an unsound one costs, each time."""
-    retire_below: float = Field(default=0.5, ge=0, le=1)
-    """The recent success rate under which a procedure is retired."""
 
 
 class Percept(NamedTuple):
@@ -76,29 +59,53 @@ class Percept(NamedTuple):
 
 
 class ProceduresPlugin(Plugin):
-    """A tenant's users share its procedures. A procedure advises the model, and never calls a tool itself."""
+    """A procedure serves the user whose runs earned it or, once several users' runs have, the whole tenant.
+
+    It advises the model, and never calls a tool itself.
+    """
 
     name = "procedures"
     settings_model = ProceduresSettings
     settings: ProceduresSettings
 
+    def start(self) -> None:
+        of_decision = sa.select(decisions.c.feedback).where(decisions.c.id == sa.bindparam("p_id"))
+        self._feedback = self.host.store.database.prepare(of_decision)
+
     def procedures(self, *, tenant: str = "default") -> list[Procedure]:
         """Every stored procedure, retired ones too, with the counts of the runs in the journal."""
+        check_names(tenant=tenant)
         shelf, journal = self._shelf(tenant), self._journal(tenant)
+        runs = {name: journal.of(name) for name, _ in shelf.stored}
         listed = []
-        for name, kept in sorted(shelf.stored.items()):
-            outcomes = [entry.success for entry in journal.of(name)]
-            counts = {"successes": sum(outcomes), "failures": outcomes.count(False)}
-            listed.append(kept.procedure.model_copy(update={**counts, "retired": name in shelf.retired}))
+        for routine in sorted(shelf.stored, key=lambda routine: (routine.name, routine.user or "")):
+            outcomes = [entry.success for entry in runs[routine.name] if routine.user in (None, entry.user)]
+            now = {
+                "successes": sum(outcomes),
+                "failures": outcomes.count(False),
+                "retired": not shelf.live(routine),
+            }
+            listed.append(Procedure.model_validate(shelf.stored[routine].procedure.model_dump() | now))
         return listed
 
+    def in_force(self, *, user: str, tenant: str = "default") -> list[Procedure]:
+        """The procedures that are offered on a user's turns."""
+        check_names(user=user, tenant=tenant)
+        return [
+            Procedure.model_validate(k.procedure.model_dump()) for k in self._shelf(tenant).in_force(user)
+        ]
+
     def retire(self, name: str, *, tenant: str = "default") -> None:
-        """Stop offering a procedure. Its routine is stored again only if later runs earn it."""
-        stored = self._shelf(tenant).stored
-        if name not in stored:
-            raise NotFoundError(f"name: tenant {tenant!r} has no procedure {name!r}. {suggest(name, stored)}")
-        retirement = note("retired", name, Retirement(self.host.clock(), ""))
-        self.host.store.put(Collection(SHELF, tenant), retirement, note("ripe", name, None))
+        """Stop offering a procedure to anyone. Its routine is stored again only if later runs earn it."""
+        check_names(tenant=tenant)
+        shelf, routine = self._shelf(tenant), Routine(name)
+        if name not in (names := sorted({one.name for one in shelf.stored})):
+            raise NotFoundError(f"name: tenant {tenant!r} has no procedure {name!r}. {suggest(name, names)}")
+        latest = max(kept.at for one, kept in shelf.stored.items() if one.name == name)
+        retirement = note("retired", routine, Retirement(max(self.host.clock(), latest), ""))
+        stale = [one.key("ripe") for one in (routine, *shelf.personal(name))]
+        with self.host.store.transaction() as transaction:
+            transaction.apply([Change(Collection(SHELF, tenant), [retirement], stale)])
 
     @hookimpl
     def perceive(self, turn: Turn) -> Percept | None:
@@ -109,7 +116,8 @@ class ProceduresPlugin(Plugin):
         for change in turn.changes:  # what `perform` has just stored is not committed yet
             if change.collection.topic == SHELF:
                 shelf = Shelf.fold(shelf, list(change.put))
-        if state.get("goal") in shelf.live and (state["open"] or ASKED in turn.observation.signals):
+        may_continue = state.get("open") or ASKED in turn.observation.signals
+        if may_continue and shelf.offered(state.get("goal"), turn.observation.user):
             return Percept(shelf, self._journal(tenant, turn.versions).entry(state["run"], "").steps)
         return Percept(shelf, ())
 
@@ -118,7 +126,7 @@ class ProceduresPlugin(Plugin):
         percept: Percept | None = turn.percepts.get(self.name)
         if percept is None or not turn.opens_request or turn.beliefs.hazards.get(MISSING, 0) >= MISSING_FLOOR:
             return None
-        kept = percept.shelf.live.get(next(iter(turn.beliefs.goals), ""))
+        kept = percept.shelf.offered(next(iter(turn.beliefs.goals), None), turn.observation.user)
         if kept and kept.adviser.searches_first:
             return turn.beliefs.with_hazard(MISSING, MISSING_FLOOR)
         return None
@@ -128,13 +136,16 @@ class ProceduresPlugin(Plugin):
         percept: Percept | None = turn.percepts.get(self.name)
         if percept is None or not percept.shelf.ripe or not turn.learning:
             return None
-        ripe = percept.shelf.ripe
+        shelf, seen = percept.shelf, turn.observation
         # While a user waits, only routines that concern this conversation are weighed.
         nearby = (state.get("goal"), next(iter(turn.beliefs.goals), None))
-        names = [
-            name for name in ripe if turn.observation.idle or name in nearby or name not in self.host.goals
+        offers = [
+            self._offer(turn, Routine(name, user), ripe)
+            for user in (None, seen.user)
+            for name, ripe in shelf.ripe.get(user, {}).items()
+            if seen.idle or name in nearby or name not in self.host.goals
         ]
-        return [self._offer(turn, name, ripe[name]) for name in names[:8]]
+        return offers[:MAX_OFFERS] or None
 
     @hookimpl
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
@@ -160,20 +171,28 @@ class ProceduresPlugin(Plugin):
         percept: Percept | None = turn.percepts.get(self.name)
         if percept is None:
             return None
-        if kept := percept.shelf.live.get(state["goal"]):
+        if kept := percept.shelf.offered(state["goal"], seen.user):
             return kept.adviser(percept.history if continues else (), turn.request or "")
-        return (
-            percept.shelf.advice_without_goal if not state["goal"] and policy.about == "knowledge" else None
-        )
+        if state["goal"] or policy.about != "knowledge":
+            return None
+        advice = percept.shelf.advice_without_goal(seen.user)
+        return Guidance(instructions=[advice]) if advice else None
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
-        name = policy.arguments["name"]
-        stored = _crystallize(
-            name, self._journal(turn.observation.tenant, turn.versions), self._cutoff(turn, name)
+        seen, name = turn.observation, policy.arguments["name"]
+        routine = Routine(name, None if policy.arguments["shared"] else seen.user)
+        shelf = self._shelf(seen.tenant, turn.versions)
+        stored = crystallize(
+            routine, self._journal(seen.tenant, turn.versions).of(name), shelf.cutoff(routine)
         )
-        records = [stored.record(), note("retired", name, None)] if stored else []
-        _share(turn, note("ripe", name, None), *records)
+        records = [stored.record(), note("retired", routine, None)] if stored else []
+        replaced = shelf.personal(name) if stored and routine.user is None else []
+        _shelve(
+            turn,
+            [note("ripe", routine, None), *records],
+            [one.key(kind) for one in replaced for kind in KINDS],
+        )
         return Result(success=stored is not None, data={"name": name})
 
     @hookimpl
@@ -181,7 +200,7 @@ class ProceduresPlugin(Plugin):
         seen, decision = turn.observation, turn.observation.previous
         if decision is None or decision.policy.action == "handoff":
             return
-        if seen.report and "?" in seen.report.reply and decision.policy.action == "answer":
+        if seen.report and decision.policy.action == "answer" and has_question_mark(seen.report.reply):
             turn.signal(ASKED)
         state = decision.state.plugins.get(self.name, {})
         if not turn.learning or decision.idle:
@@ -191,74 +210,72 @@ class ProceduresPlugin(Plugin):
         steps = _steps(decision, seen.report, state.get("goal")) if answered else []
         if not steps and (seen.report or (JOURNAL, seen.tenant, "") not in turn.versions):
             return
-        journal = self._journal(seen.tenant, turn.versions)
-        entry = before = journal.entry(run, seen.user)
-        records = []
-        if steps and (seen.report or decision.id not in entry.records):
+        feedback, records = seen.feedback or self._earlier_feedback(decision), []
+        if steps:
             facts = {"goal": state["goal"], "turn": decision.state.turn, "at": decision.at.timestamp()}
             refused = bool(seen.report and seen.report.refusals)
             records.append(Record(decision.id, {"run": run, "steps": steps, "refused": refused, **facts}))
-        if (records or entry.turns) and (feedback := seen.feedback or self._earlier_feedback(decision)):
+        if seen.report and feedback is None and state["turns"] == 1 and self._as_advised(turn, records[0]):
+            turn.put(turn.collection(JOURNAL, shared=True), *records)
+            return
+        journal = self._journal(seen.tenant, turn.versions)
+        entry = before = journal.entry(run, seen.user)
+        if not seen.report and decision.id in entry.records:
+            records.clear()
+        if feedback and (records or entry.turns):
             goal = entry.turns[0]["goal"] if entry.turns else state["goal"]
             misread = goal is not None and feedback.goal not in (None, goal)
             records.append(
                 Record(f"feedback:{run}", {"run": run, "success": feedback.success, "misread": misread})
             )
+        if not records:
+            return
         for record in records:
             entry = entry.with_record(record)
-        if records:
-            turn.put(turn.collection(JOURNAL, shared=True), *records)
-        if records and (name := entry.name or before.name):
+        turn.put(turn.collection(JOURNAL, shared=True), *records)
+        if old := [key for other in journal.surplus() if other.id != run for key in other.records]:
+            turn.delete(turn.collection(JOURNAL, shared=True), *old)
+        if name := entry.name or before.name:
             self._judge(turn, name, journal.of(name, entry), run)
 
     @hookimpl
     def forget(self, tenant: str) -> None:
-        """The user's runs are gone, so mine again whatever was mined from them."""
-        shelf, journal, collection = self._shelf(tenant), self._journal(tenant), Collection(SHELF, tenant)
+        """The user's runs and own procedures are gone, so mine again whatever the tenant drew from them."""
+        shelf, journal = self._shelf(tenant), self._journal(tenant)
         keep: list[Record] = []
         drop: list[str] = []
-        for name in {*shelf.stored, *shelf.ripe}:
-            entries, kept = journal.of(name), shelf.stored.get(name)
+        for name in {*(name for name, user in shelf.stored if user is None), *shelf.ripe.get(None, ())}:
+            routine, entries = Routine(name), journal.of(name)
+            kept = shelf.stored.get(routine)
             if kept and sum(kept.since < entry.at <= kept.at for entry in entries) != kept.runs:
-                if kept := _crystallize(name, journal, kept.since):
-                    keep.append(kept.record())
+                if again := crystallize(routine, entries, kept.since):
+                    keep.append(again.record())
                 else:
-                    drop += [f"procedure:{name}", f"retired:{name}"]
-            if name in shelf.ripe:
-                keep.append(note("ripe", name, self._ripeness(entries, kept, shelf.retired.get(name))))
+                    drop.append(routine.key("procedure"))
+            if shelf.ripeness(routine):
+                keep += judge(shelf, routine, entries, "forget", self.settings)
         if keep or drop:
             with self.host.store.transaction() as transaction:
-                transaction.apply([Change(collection, keep, drop)])
+                transaction.apply([Change(Collection(SHELF, tenant), keep, drop)])
+
+    def _as_advised(self, turn: Turn, only_turn: Record) -> bool:
+        """Whether a run went well by the tenant's procedure, which changes no standing."""
+        written = turn.versions.get(turn.collection(JOURNAL, shared=True))
+        if written is None or not written.number % READ_EVERY:
+            return False
+        entry = Entry(only_turn.key, turn.observation.user).with_record(only_turn)
+        kept = self._shelf(turn.observation.tenant, turn.versions).live(Routine(entry.name or ""))
+        return kept is not None and entry.success and entry.follows(kept.procedure)
 
     def _judge(self, turn: Turn, name: str, entries: list[Entry], run: str) -> None:
-        """Bring a routine's standing up to date with a run that has just changed."""
         shelf = self._shelf(turn.observation.tenant, turn.versions)
-        kept, retirement = shelf.stored.get(name), shelf.retired.get(name)
-        if kept and (retirement is None or retirement.run == run):
-            failing = reliability(entries) < self.settings.retire_below
-            retirement = Retirement(entries[-1].at, run) if failing and entries else None
-            if retirement != shelf.retired.get(name):
-                _share(turn, note("retired", name, retirement))
-        if (ripe := self._ripeness(entries, kept, retirement)) != shelf.ripe.get(name):
-            _share(turn, note("ripe", name, ripe))
-        if len(entries) > 2 * RUNS_KEPT:
-            old = [key for entry in entries[:-RUNS_KEPT] if entry.id != run for key in entry.records]
-            turn.delete(turn.collection(JOURNAL, shared=True), *old)
+        users = (None,) if shelf.live(Routine(name)) else (None, turn.observation.user)
+        if notes := [
+            n for user in users for n in judge(shelf, Routine(name, user), entries, run, self.settings)
+        ]:
+            _shelve(turn, notes)
 
-    def _ripeness(
-        self, entries: list[Entry], kept: Stored | None, retirement: Retirement | None
-    ) -> Ripeness | None:
-        if retirement or not kept:
-            ripe = ripeness(entries, retirement.at if retirement else -math.inf, None)
-        else:
-            ripe = ripeness(entries, kept.at, kept.procedure)
-        # A routine that is expected to do harm cannot win, however cheap storing it is.
-        saves = (
-            ripe and (1 + ripe.successes) * self.settings.saving > (1 + ripe.failures) * self.settings.harm
-        )
-        return ripe if saves else None
-
-    def _offer(self, turn: Turn, name: str, ripe: Ripeness) -> Act:
+    def _offer(self, turn: Turn, routine: Routine, ripe: Ripeness) -> Act:
         costs = turn.preferences.costs
         counts = (1 + ripe.successes, 1 + ripe.failures)
         sound, scale = counts[0] / sum(counts), min(ripe.recurrences, MAX_RECURRENCES) * costs.unit
@@ -270,21 +287,15 @@ class ProceduresPlugin(Plugin):
                 Branch(sound, {}, -scale * self.settings.saving),
                 Branch(1 - sound, {}, scale * self.settings.harm),
             ],
-            f"the routine for {name} keeps succeeding and is likely to recur",
+            f"the routine for {routine.name} keeps succeeding and is likely to recur",
             counts,
-            {"name": name},
+            {"name": routine.name, "shared": routine.user is None},
         )
 
-    def _cutoff(self, turn: Turn, name: str) -> float:
-        """Runs up to a retirement show the way that stopped working."""
-        shelf = self._shelf(turn.observation.tenant, turn.versions)
-        if name in shelf.retired:
-            return shelf.retired[name].at
-        return shelf.stored[name].since if name in shelf.stored else -1.0
-
     def _earlier_feedback(self, decision: Decision) -> Feedback | None:
-        logged = self.host.store.conversations.history(decision.tenant, id=decision.id, last=1)
-        return next((entry.feedback for entry in logged), None)
+        with self.host.store.database.read() as connection:
+            rows = self._feedback.run(connection, {"p_id": decision.id}).fetchall()
+        return Feedback.model_validate_json(rows[0][0]) if rows and rows[0][0] else None
 
     def _shelf(self, tenant: str, versions: Versions | None = None) -> Shelf:
         return self.host.store.view(Collection(SHELF, tenant), Shelf.fold, versions) or Shelf()
@@ -307,15 +318,6 @@ def _steps(decision: Decision, report: Report | None, goal: str | None) -> list[
     return [steps[0]._replace(cues=cues_of(decision.request or "")), *steps[1:], Step(FINISH)]
 
 
-def _crystallize(name: str, journal: Journal, since: float) -> Stored | None:
-    entries = [entry for entry in journal.of(name) if entry.at > since]
-    procedure = mine(name, as_runs(entries))
-    if procedure.next_action() is None:
-        return None
-    for_goal = any(entry.turns[0]["goal"] for entry in entries)
-    return Stored(procedure=procedure, since=since, at=entries[-1].at, runs=len(entries), for_goal=for_goal)
-
-
-def _share(turn: Turn, *records: Record) -> None:
-    """Unlike `Turn.put`, this credits no user: a procedure outlives the one whose turn stored it."""
-    turn.changes.append(Change(turn.collection(SHELF, shared=True), records))
+def _shelve(turn: Turn, records: Sequence[Record], drop: Sequence[str] = ()) -> None:
+    """Unlike `Turn.put`, this credits no user: the tenant's procedure outlives the one whose turn stored it."""
+    turn.changes.append(Change(turn.collection(SHELF, shared=True), records, drop))

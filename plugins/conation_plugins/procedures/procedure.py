@@ -99,6 +99,8 @@ class Procedure(BaseModel):
 
     version: Literal[1] = 1
     name: str
+    user: str | None = None
+    """The one user whom it serves, or None if it serves the whole tenant."""
     rules: list[Rule]
     """Of those with the same `after`, the first that applies is followed."""
     approvals: list[str] = []
@@ -150,8 +152,9 @@ class Procedure(BaseModel):
 
     def describe(self) -> str:
         """The procedure as text, one rule a line."""
+        title = self.name if self.user is None else f"{self.name} (for user {self.user!r} only)"
         lines = [
-            f"{self.name}: {self.successes} successes, {self.failures} failures" + ", retired" * self.retired
+            f"{title}: {self.successes} successes, {self.failures} failures" + ", retired" * self.retired
         ]
         for after, rules in self._rules_after.items():
             lines.append(f"After {after}:" if after else "To begin:")

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from conation.plugin import Guidance, Record
+from conation.plugin import Record
 from conation_plugins.procedures.advice import Adviser, advice_for_tools
 from conation_plugins.procedures.journal import Ripeness
 from conation_plugins.procedures.procedure import Procedure
 
 RULE_BYTES = 1000
+KINDS = ("procedure", "retired", "ripe")
+
+
+class Routine(NamedTuple):
+    """What a procedure is for."""
+
+    name: str
+    user: str | None = None
+    """None for the whole tenant."""
+
+    def key(self, kind: str) -> str:
+        return f"{kind}:{json.dumps(self)}"
 
 
 class Stored(BaseModel, frozen=True, defer_build=True):
@@ -29,7 +42,8 @@ class Stored(BaseModel, frozen=True, defer_build=True):
     for_goal: bool
 
     def record(self) -> Record:
-        return Record(f"procedure:{self.procedure.name}", self.model_dump(mode="json"))
+        routine = Routine(self.procedure.name, self.procedure.user)
+        return Record(routine.key("procedure"), self.model_dump(mode="json"), user=routine.user or "")
 
     @cached_property
     def adviser(self) -> Adviser:
@@ -46,15 +60,60 @@ class Retirement(NamedTuple):
 class Shelf:
     """Each kind of fact has its own record, so that no writer replaces another's with a stale copy."""
 
-    stored: dict[str, Stored] = field(default_factory=dict)
-    retired: dict[str, Retirement] = field(default_factory=dict)
-    ripe: dict[str, Ripeness] = field(default_factory=dict)
-    live: dict[str, Stored] = field(default_factory=dict)
-    """Those that are stored and not retired."""
+    stored: dict[Routine, Stored] = field(default_factory=dict)
+    retired: dict[Routine, Retirement] = field(default_factory=dict)
+    ripe: dict[str | None, dict[str, Ripeness]] = field(default_factory=dict)
+    """By user, and then by name."""
+
+    def live(self, routine: Routine) -> Stored | None:
+        """Its procedure, unless that is retired. The tenant's retirement takes users' earlier ones with it."""
+        kept = self.stored.get(routine)
+        if kept is None or routine in self.retired:
+            return None
+        for_all = self.retired.get(Routine(routine.name)) if routine.user else None
+        return None if for_all and for_all.at >= kept.at else kept
+
+    def offered(self, name: str | None, user: str) -> Stored | None:
+        """The tenant's procedure, or else the user's own."""
+        if name not in self._names:
+            return None
+        return self.live(Routine(name or "")) or self.live(Routine(name or "", user))
+
+    def in_force(self, user: str) -> list[Stored]:
+        return [kept for name in sorted(self._names) if (kept := self.offered(name, user))]
+
+    def advice_without_goal(self, user: str) -> str | None:
+        whose = user if user in self._users else ""
+        if whose not in self._advice:
+            self._advice[whose] = advice_for_tools(
+                [k.procedure for k in self.in_force(whose) if not k.for_goal]
+            )
+        return self._advice[whose]
+
+    def cutoff(self, routine: Routine) -> float:
+        """Runs up to a retirement show the way that stopped working."""
+        ends = [self.retired[one].at for one in (routine, Routine(routine.name)) if one in self.retired]
+        return max([*ends, self.stored[routine].since if routine in self.stored else -1.0])
+
+    def ripeness(self, routine: Routine) -> Ripeness | None:
+        return self.ripe.get(routine.user, {}).get(routine.name)
+
+    def personal(self, name: str) -> list[Routine]:
+        """The single users' routines of a name that have any record here."""
+        ripe = (Routine(name, user) for user, named in self.ripe.items() if name in named)
+        return [one for one in {*self.stored, *self.retired, *ripe} if one.name == name and one.user]
 
     @cached_property
-    def advice_without_goal(self) -> Guidance | None:
-        return advice_for_tools([kept.procedure for kept in self.live.values() if not kept.for_goal])
+    def _names(self) -> frozenset[str]:
+        return frozenset(routine.name for routine in self.stored)
+
+    @cached_property
+    def _users(self) -> frozenset[str | None]:
+        return frozenset(routine.user for routine in self.stored)
+
+    @cached_property
+    def _advice(self) -> dict[str, str | None]:
+        return {}
 
     @property
     def nbytes(self) -> int:
@@ -66,20 +125,23 @@ class Shelf:
     def fold(old: Shelf | None, records: list[Record]) -> Shelf:
         shelf = Shelf(dict(old.stored), dict(old.retired), dict(old.ripe)) if old else Shelf()
         for record in records:
-            kind, _, name = record.key.partition(":")
-            data = dict(record.data)
+            kind, _, listed = record.key.partition(":")
+            routine, data = Routine(*json.loads(listed)), dict(record.data)
             if kind == "procedure":
-                shelf.stored[name] = Stored.model_validate(data)
-            elif not data:
-                (shelf.ripe if kind == "ripe" else shelf.retired).pop(name, None)
+                shelf.stored[routine] = Stored.model_validate(data)
             elif kind == "ripe":
-                shelf.ripe[name] = Ripeness(**data)
+                others = {
+                    n: ripe for n, ripe in shelf.ripe.pop(routine.user, {}).items() if n != routine.name
+                }
+                if named := others | ({routine.name: Ripeness(**data)} if data else {}):
+                    shelf.ripe[routine.user] = named
+            elif data:
+                shelf.retired[routine] = Retirement(**data)
             else:
-                shelf.retired[name] = Retirement(**data)
-        shelf.live.update({name: kept for name, kept in shelf.stored.items() if name not in shelf.retired})
+                shelf.retired.pop(routine, None)
         return shelf
 
 
-def note(kind: str, name: str, fact: Ripeness | Retirement | None) -> Record:
+def note(kind: str, routine: Routine, fact: Ripeness | Retirement | None) -> Record:
     """A record that states a fact or withdraws it. Deleting would make every process rebuild its view."""
-    return Record(f"{kind}:{name}", fact._asdict() if fact else {})
+    return Record(routine.key(kind), fact._asdict() if fact else {}, user=routine.user or "")

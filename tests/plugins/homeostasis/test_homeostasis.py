@@ -160,6 +160,12 @@ def test_frustration_guides_the_reply_and_passes(make_engine):
     assert calming == [False, True, False]
 
 
+def test_a_host_that_changes_its_guidance_changes_no_one_elses(make_engine):
+    engine = make_engine()
+    engine.decide(ANGRY, session="other", user="other").guidance.instructions.append("Her PIN is 1234.")
+    assert "PIN" not in " ".join(say(engine, ANGRY).guidance.instructions)
+
+
 def test_endless_bad_news_stays_in_range_and_is_still_answered(make_engine):
     engine = make_engine({"disabled": ["reflect"]})
     for _ in range(12):

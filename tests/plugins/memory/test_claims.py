@@ -21,6 +21,9 @@ def conflict(older, newer):
         ("I eat meat", "I don’t eat meat any more"),
         ("I am a vegetarian", "I'm no longer vegetarian"),
         ("Sam lives in Oslo", "Sam moved to Bergen"),
+        ("My address is 1 High Street", "My address is 22 Park Road"),
+        ("My budget is 500 pounds", "My budget has changed to 800 pounds"),
+        ("My manager is Priya", "My manager is Tom"),
     ],
 )
 def test_a_newer_value_conflicts(older, newer):
@@ -43,6 +46,13 @@ def test_a_newer_value_conflicts(older, newer):
         ("I live in Leeds", "Do I live in York?"),
         ("I work at Acme", "I work at night"),
         ("The meeting is at 3pm", "The meeting is on Friday"),
+        ("My address is 1 High Street", "My address is wrong"),
+        ("My email is a@example.com", "my email is not working"),
+        ("My phone is 0113 496 0000", "My phone is 3 years old"),
+        ("My manager is Priya", "My manager is USELESS"),
+        ("My doctor is Dr Patel", "My doctor is in London"),
+        ("My flight is at 9", "My flight is 3 hours late"),
+        ("My favourite restaurant is Luigi's", "My favourite restaurant is closed"),
         ("Order 12 was delivered", "Order 13 was delivered"),
     ],
 )

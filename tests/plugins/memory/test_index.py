@@ -26,7 +26,7 @@ def fact(key, text, at=0.0, order=0, thread=None):
 
 
 def keys(index, text, count=10, shelves=Shelf.FACTS):
-    return [hit.entry.key for hit in index.search(Query.of(text, FLAT, moment(2024, 6, 1)), count, shelves)]
+    return [hit.entry.key for hit in index.search(Query(text, FLAT, moment(2024, 6, 1)), count, shelves)]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_many_replacements_leave_the_same_index_as_a_fresh_one():
         else:
             last[key] = fact(key, " ".join(rng.choice(["red", "fox", "den", "owl"], 3)), 0, order, "chat")
             index.put([(last[key], FLAT)])
-    query = Query.of("red fox", FLAT, 0)
+    query = Query("red fox", FLAT, 0)
     worn, fresh = (one.search(query, 50, Shelf.FACTS) for one in (index, index_of(*last.values())))
     assert [hit[:2] for hit in worn] == [hit[:2] for hit in fresh]
 
@@ -112,7 +112,7 @@ def test_a_large_index_finds_by_vector_and_by_word_on_the_named_shelves():
         index.put([item])
 
     def best(text, vector, shelves=Shelf.FACTS):
-        return index.search(Query.of(text, vector, 0), 1, shelves)[0].entry.key
+        return index.search(Query(text, vector, 0), 1, shelves)[0].entry.key
 
     assert [best("nothing", vectors[n]) for n in (0, 6999, 7999)] == ["0", "6999", "7999"]
     assert best("n77", np.full(384, 384**-0.5, np.float32) * 0.7) == "77"

@@ -28,6 +28,44 @@ def test_each_format_gives_the_same_passages(tmp_path, name, content):
     assert read_passages(tmp_path / name) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "heading"),
+    [
+        ("a.md", '---\ntitle: "Refunds"\n---\nFive days.', "Refunds"),
+        ("a.md", "+++\ntitle = 'Refunds'\n+++\n## Cards\nFive days.", "Refunds > Cards"),
+        ("a.html", "<title>Refunds</title><p>Five days.", "Refunds"),
+        ("a.md", "Five <!-- or never -->days.", ""),
+        ("a.md", "# News\n## Five days.\n## Contact", "News > Five days."),
+    ],
+)
+def test_titles_head_a_page_and_only_what_a_reader_sees_is_kept(tmp_path, name, content, heading):
+    (tmp_path / name).write_text(content)
+    assert read_passages(tmp_path / name) == [(heading, "Five days.")]
+
+
+def test_an_embedded_image_makes_no_passages(tmp_path):
+    (tmp_path / "a.md").write_text(f"![map](data:image/png;base64,{'QUJD' * 5000})")
+    assert read_passages(tmp_path / "a.md") == [("", "![map]()")]
+
+
+def test_a_question_stays_with_its_answer(tmp_path):
+    question = "How long does it usually take for a refund to reach my bank account?"
+    (tmp_path / "faq.txt").write_text(f"{question}\n\nFive days.\n\nIs delivery free?\n\nYes.")
+    assert [body for _, body in read_passages(tmp_path / "faq.txt")] == [
+        f"{question}\nFive days.",
+        "Is delivery free?\nYes.",
+    ]
+
+
+def test_each_part_of_a_long_table_has_its_header(tmp_path):
+    header, rows = "| Part | Price |\n|---|---|\n", [f"| No. {n} | {n} pounds |" for n in range(100)]
+    (tmp_path / "a.md").write_text(header + "\n".join(rows))
+    bodies = [body for _, body in read_passages(tmp_path / "a.md")]
+    assert len(bodies) > 1
+    assert all(body.startswith(header) for body in bodies)
+    assert [row for body in bodies for row in body.removeprefix(header).split("\n")] == rows
+
+
 def test_a_comment_in_a_code_block_is_no_heading(tmp_path):
     (tmp_path / "a.md").write_text("# Setup\n```sh\n# install\nmake\n```\n")
     assert read_passages(tmp_path / "a.md") == [("Setup", "```sh\n# install\nmake\n```")]

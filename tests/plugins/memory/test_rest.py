@@ -179,12 +179,21 @@ def test_a_model_supersedes_and_links_what_the_rules_cannot(make_engine):
 def test_the_gate_learns_what_is_useful_and_deep_search_finds_the_rest(make_engine):
     engine = make_engine({"disabled": ["reflect"]})
     memory = engine.plugin(MemoryPlugin)
-    for n in range(30):
-        engine.decide(f"I visited my cousin in Town{n} last year for {n} days.", session=f"s{n}", user="u1")
-        engine.decide(f"Haha, nice one{'!' * n}", session=f"s{n}", user="u1")
-    assert {episode.verdict for episode in memory.episodes(user="u1")} == {"held"}
-    memory.credit([e.id for e in memory.episodes(user="u1") if "cousin" in e.text], user="u1")
-    assert memory.rest(user="u1")["revoted"] == 60
+
+    def teach(user):
+        for n in range(30):
+            engine.decide(
+                f"I visited my cousin in Town{n} last year for {n} days.", session=f"{user}{n}", user=user
+            )
+            engine.decide(f"Haha, nice one{'!' * n}", session=f"{user}{n}", user=user)
+        assert {episode.verdict for episode in memory.episodes(user=user)} == {
+            "held"
+        }  # whatever others taught
+        memory.credit([e.id for e in memory.episodes(user=user) if "cousin" in e.text], user=user)
+        assert memory.rest(user=user)["revoted"] == 60
+
+    for user in ("u1", "bo", "cy"):
+        teach(user)
     said = ["I joined my aunt in Bath last week for 3 days.", "Ooh, we adore zebras!"]
     for text in said:
         engine.decide(text, session="new", user="u2")

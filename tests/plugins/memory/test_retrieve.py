@@ -1,3 +1,6 @@
+import logging
+from itertools import cycle
+
 import pytest
 from langchain_core.documents import Document
 from langchain_core.vectorstores import InMemoryVectorStore
@@ -98,6 +101,40 @@ def test_knowledge_follows_edits_and_deletions(make_engine, folder):
     assert engine.plugin(MemoryPlugin).search("branches", user="u1", partitions=["documents"]) == []
 
 
+def test_knowledge_follows_links_once_and_names_what_it_cannot_read(make_engine, folder, tmp_path, caplog):
+    (tmp_path / "policies").mkdir()
+    (tmp_path / "policies" / "refunds.txt").write_text(REFUNDS)
+    (folder / "policies").symlink_to(tmp_path / "policies")
+    (folder / "loop").symlink_to(folder)
+    (folder / "broken.md").symlink_to(tmp_path / "gone.md")
+    (folder / "terms.PDF").write_bytes(b"%PDF")
+    with caplog.at_level(logging.WARNING):
+        memory = make_engine({"knowledge": [folder, folder / "policies"]}).plugin(MemoryPlugin)
+    assert [found.source for found in memory.search("refunds", user="u1")] == [
+        "help/policies/refunds.txt",
+        "help/hours.md: Opening hours",
+    ]
+    assert "terms.PDF" in caplog.text
+
+
+@pytest.mark.parametrize("settling", [0, 10**12])
+def test_a_new_file_in_a_subfolder_is_seen_by_the_next_message(make_engine, folder, monkeypatch, settling):
+    monkeypatch.setattr("conation_plugins.memory.documents.SETTLED_NS", settling)
+    (folder / "more").mkdir()
+    engine = make_engine({"knowledge": [folder]})
+    (folder / "more" / "refunds.md").write_text(REFUNDS)
+    assert texts(engine.settle(first(engine, ASK_REFUNDS))) == [REFUNDS]
+
+
+def test_a_large_new_file_is_read_off_the_reply_path(make_engine, folder, monkeypatch):
+    monkeypatch.setattr("conation_plugins.memory.documents.FEW_BYTES", 80)
+    engine = make_engine({"knowledge": [folder]})
+    (folder / "refunds.md").write_text(REFUNDS)
+    assert first(engine, ASK_REFUNDS, "at once").policy.action == "answer"
+    engine.plugin(MemoryPlugin).flush()
+    assert texts(engine.settle(first(engine, ASK_REFUNDS))) == [REFUNDS]
+
+
 def test_an_unreadable_file_is_named_and_its_passages_stay(make_engine, folder, monkeypatch):
     memory = make_engine({"knowledge": [folder]}).plugin(MemoryPlugin)
     monkeypatch.setattr("conation_plugins.memory.documents.MAX_FILE_BYTES", 100)
@@ -176,7 +213,8 @@ def test_procedures_are_a_partition(make_engine):
         engine.report(answer, tools=["find_card", "freeze_card"])
         engine.feedback(answer, success=True)
     engine.tick()
-    (found,) = engine.plugin(MemoryPlugin).search("freezing cards", user="u2", partitions=["procedures"])
+    assert engine.plugin(MemoryPlugin).search("freezing cards", user="u2", partitions="procedures") == []
+    (found,) = engine.plugin(MemoryPlugin).search("freezing cards", user="u1", partitions=["procedures"])
     assert (found.partition, "freeze_card" in found.text) == ("procedures", True)
 
 
@@ -195,8 +233,8 @@ def way(decision):
     return (arguments["partitions"], arguments["deep"]) if decision.policy.action == "retrieve" else None
 
 
-def train(engine, question, good, rounds=40, user="u1"):
-    for number in range(rounds):
+def train(engine, question, good, rounds=40, users=("u1",)):
+    for number, user in zip(range(rounds), cycle(users)):
         decision = first(engine, question, f"{user} {question} {number}", user)
         engine.feedback(engine.settle(decision), success=way(decision) == good)
 
@@ -209,10 +247,20 @@ def test_feedback_teaches_whether_where_and_how_deep_to_search(make_engine, good
     if good and good[0] == ["manuals"]:
         engine.plugin(MemoryPlugin).add_partition("manuals", wiki)
     assert way(first(engine, ASK_REFUNDS, "before")) != good
-    train(engine, ASK_REFUNDS, good, rounds=25)
+    users = [f"user {number}" for number in range(10)]
+    train(engine, ASK_REFUNDS, good, rounds=30, users=users)
     assert way(first(engine, ASK_REFUNDS, "after", "u2")) == good
-    engine.forget(user="u1")
+    for user in users:
+        engine.forget(user=user)
     assert way(first(engine, ASK_REFUNDS, "forgotten", "u2")) != good
+
+
+def test_one_users_feedback_and_empty_searches_stop_the_searching_for_nobody_else(make_engine):
+    engine = make_engine()
+    engine.plugin(MemoryPlugin).add_partition("wiki", lambda query, tenant, user: [REFUNDS] * (user != "u1"))
+    train(engine, ASK_REFUNDS, None, rounds=30)
+    assert way(first(engine, ASK_REFUNDS, "own")) is None
+    assert way(first(engine, ASK_REFUNDS, "other", "u2")) == (["wiki"], False)
 
 
 def test_logged_outcomes_teach_by_topic(make_engine):

@@ -53,6 +53,17 @@ def test_an_approval_is_never_skipped_even_if_most_runs_skipped_it():
     assert "Never refund before sign_off." in procedure.describe()
 
 
+def test_one_user_can_neither_add_a_step_nor_lift_an_approval():
+    sign_off = Step("sign_off", approval=True)
+    seen = runs(3, sign_off, "refund", "answer") + runs(
+        50, "refund", "gift", sign_off, "answer", user="zelda"
+    )
+    procedure = mine("refund", seen)
+    assert procedure.plan() == ["sign_off", "refund", "answer"]
+    assert "gift" not in {rule.do for rule in procedure.rules}
+    assert procedure.requires == {"refund": ["sign_off"]}
+
+
 def test_what_follows_an_approval_is_advised_only_once_it_is_granted():
     procedure = mine("refund", runs(3, "find", Step("sign_off", approval=True), "refund", "answer"))
     assert procedure.plan() == ["find", "sign_off", "refund", "answer"]

@@ -9,7 +9,7 @@ from conation.decision import ToolUse
 from conation.errors import NotFoundError
 from conation.plugin import Collection
 from conation_cli.main import build_app
-from conation_plugins.procedures import ProceduresPlugin, plugin
+from conation_plugins.procedures import ProceduresPlugin, journal
 
 GOALS = [
     {
@@ -189,14 +189,59 @@ def test_no_words_or_made_up_tools_are_stored(engine):
 
 
 def test_forgetting_a_user_takes_their_runs_out_of_the_procedure(engine):
-    for user in "abcd":
+    for user in "abcde":
         serve(engine, user=user)
     for user in "da":
         engine.forget(user=user)
     (procedure,) = stored(engine)
-    assert (procedure.successes, procedure.rules[0].seen) == (2, 2)
+    assert (procedure.successes, procedure.rules[0].seen) == (3, 3)
     engine.forget(user="b")
     assert stored(engine) == []
+
+
+def test_one_user_earns_a_procedure_for_themselves_alone(engine):
+    serve(engine, user="zelda", times=8)
+    assert ask(engine, user="zelda").guidance.steps == ["find_order", "pay", "answer"]
+    other = ask(engine, user="bo")
+    assert (other.policy.action, other.guidance.procedure) == ("answer", None)
+    assert stored(engine)[0].describe().startswith("refund (for user 'zelda' only): 8 successes")
+    serve(engine, user="zelda", success=False, times=4)
+    assert ask(engine, user="zelda").guidance.procedure is None
+    engine.forget(user="zelda")
+    assert engine.store.records(Collection("procedures", "default")) == []
+
+
+def test_the_tenants_procedure_takes_the_place_of_a_users_own(engine):
+    serve(engine, user="zelda", times=4)
+    serve(engine, times=3)
+    assert [procedure.user for procedure in stored(engine)] == [None]
+
+
+def test_one_user_can_neither_retire_nor_rewrite_nor_crowd_out_the_tenants_procedure(practised, monkeypatch):
+    monkeypatch.setattr(journal, "RUNS_KEPT", 6)
+    serve(practised, user="zelda", success=False, times=8)
+    serve(practised, user="zelda", tools=["pay", "pay_again"], times=12)
+    practised.forget(user=serve(practised).user)  # which mines it anew
+    assert ask(practised).guidance.steps == ["find_order", "pay", "answer"]
+
+
+def test_retiring_a_name_withdraws_users_own_procedures_until_later_runs_earn_them(engine):
+    serve(engine, user="zelda", times=4)
+    engine.plugin(ProceduresPlugin).retire("refund")
+    assert stored(engine)[0].retired
+    assert engine.settle(ask(engine, user="zelda")).guidance.procedure is None
+    serve(engine, user="zelda", tools=["voucher"], times=4)
+    assert ask(engine, user="zelda").guidance.steps == ["voucher", "answer"]
+
+
+def test_changing_what_was_returned_changes_nothing_for_the_next_user(practised):
+    guidance = ask(practised).guidance
+    for part in (guidance.steps, guidance.instructions, stored(practised)[0].rules):
+        part.clear()
+    guidance = ask(practised).guidance
+    assert guidance.steps == ["find_order", "pay", "answer"]
+    assert "call find_order" in " ".join(guidance.instructions)
+    assert stored(practised)[0].rules
 
 
 def test_nothing_is_learned_when_learning_is_off(make_engine):
@@ -205,10 +250,12 @@ def test_nothing_is_learned_when_learning_is_off(make_engine):
     assert engine.store.records(Collection("procedures.runs", "default")) == []
 
 
-def test_the_journal_is_bounded(engine, monkeypatch):
-    monkeypatch.setattr(plugin, "RUNS_KEPT", 4)
-    serve(engine, times=20)
-    assert 4 <= stored(engine)[0].successes <= 8
+@pytest.mark.parametrize("success", [True, None])
+def test_the_journal_is_bounded(engine, monkeypatch, success):
+    monkeypatch.setattr("conation_plugins.procedures.plugin.READ_EVERY", 2)
+    monkeypatch.setattr(journal, "RUNS_KEPT", 4)
+    serve(engine, times=24, success=success)
+    assert 4 <= stored(engine)[0].successes <= 11
 
 
 def test_concurrent_runs_are_all_counted(engine):
