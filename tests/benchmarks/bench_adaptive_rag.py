@@ -42,7 +42,7 @@ def agent(folder, cost, embedder, learning):
 
 def choose(engine, question, session):
     """The decision, and the number of search steps that it takes."""
-    decision = engine.decide(question, session=session, user="reader")
+    decision = engine.decide(question, session=session, user=session)
     return decision, 1 + decision.policy.arguments["deep"] if decision.policy.action == "retrieve" else 0
 
 
@@ -62,7 +62,7 @@ def from_logs(embedder, questions, correct, scored):
 
 
 def from_feedback(embedder, questions, correct, scored):
-    """Told only how its own choice turned out, in one pass over the training questions."""
+    """Told only how its own choice turned out, in one pass over the training questions, each from a new user."""
     for cost in SEARCH_COSTS:
         with tempfile.TemporaryDirectory() as folder:
             with agent(folder, cost, embedder, learning=True) as engine:

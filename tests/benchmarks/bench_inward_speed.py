@@ -1,18 +1,23 @@
-"""What the homeostasis, persona and procedures plugins add to a decision and a report, without the embedder."""
+"""What the memory, homeostasis, persona and procedures plugins add to a call, without the embedder."""
 
 import csv
+import resource
 import time
 from collections import Counter
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from conation import Engine
 from conation.embedding import OnnxEmbeddings
 from conation_plugins.procedures.mining import mine
+from tests.benchmarks.bench_locomo import conversations, turns
 from tests.benchmarks.bench_star import read_runs
 from tests.benchmarks.support import DATA, PrecomputedEmbeddings, time_calls
 
-PLUGINS = ("homeostasis", "persona", "procedures")
+PLUGINS = ("memory", "homeostasis", "persona", "procedures")
 SOUL = {
     "name": "Ada",
     "purpose": "Help with banking.",
@@ -49,26 +54,31 @@ def meter(engine):
 
 
 def converse(engine, spent, requests, label, tools):
-    def row(start):
+    """The microseconds of each `decide` and `report`, by plugin and for the whole call."""
+
+    def timed(call, *arguments, **options):
+        spent.clear()
+        start = time.perf_counter()
+        answer = call(*arguments, **options)
         whole, parts = (time.perf_counter() - start) * 1e6, [spent[name] for name in PLUGINS]
-        return [*parts, sum(parts), whole]
+        return answer, [*parts, sum(parts), whole]
 
     rows = {"decide": [], "report": []}
     for number, text in enumerate(requests):
         who = f"{label} {number // TURNS}"
-        spent.clear()
-        start = time.perf_counter()
-        decision = engine.decide(text, session=who, user=who, without=["ask"])
-        rows["decide"].append(row(start))
+        decision, row = timed(engine.decide, text, session=who, user=who, without=["ask"])
+        rows["decide"].append(row)
         decision = engine.settle(decision)
-        spent.clear()
-        start = time.perf_counter()
-        engine.report(decision, reply="Your card is on its way.", tools=tools)
-        rows["report"].append(row(start))
-        engine.feedback(decision, success=True)
-    for call, times in rows.items():
-        medians = np.median(times, axis=0)
-        print(f"{call + ', ' + label:28}" + "".join(f"{median:13.1f}" for median in medians))
+        rows["report"].append(
+            timed(engine.report, decision, reply="Your card is on its way.", tools=tools)[1]
+        )
+        if tools:
+            engine.feedback(decision, success=True)
+    return rows
+
+
+def show(label, times):
+    print(f"| {label} | " + " | ".join(f"{median:.0f}" for median in np.median(times, axis=0)) + " |")
 
 
 def main():
@@ -77,21 +87,31 @@ def main():
     embedder = PrecomputedEmbeddings(OnnxEmbeddings())
     embedder.embed_documents(requests)
     config = {"soul": SOUL, "goals": {"file": FOLDER / "examples.csv"}, "database": "sqlite://"}
-    print(
-        f"{'median µs in the hooks':28}"
-        + "".join(f"{name:>13}" for name in (*PLUGINS, "together", "whole call"))
-    )
+    print(f"| Median µs in the hooks | {' | '.join(PLUGINS)} | Together | Whole call |\n|{'---|' * 7}")
     with Engine(config, embedder=embedder) as engine:
         spent = meter(engine)
-        converse(engine, spent, requests, "no tools", [])
-        converse(engine, spent, requests, "learning routines", ["find", "act"])
-        converse(engine, spent, requests, "following them", ["find", "act"])
+        for call, times in converse(engine, spent, requests, "plain", []).items():
+            show(f"`{call}`, nothing inward", times)
+        for runs in (REQUESTS, 10 * REQUESTS):
+            converse(engine, spent, islice(cycle(requests), runs), f"learning {runs}", ["find", "act"])
+            for call, times in converse(
+                engine, spent, requests, f"following {runs}", ["find", "act"]
+            ).items():
+                show(f"`{call}` with tools, after {runs:,} runs", times)
+    said = [turn["text"] for *_, turn in turns(conversations("train")[0])]
+    for passages in (100, 1000):
+        with TemporaryDirectory() as folder:
+            sections = (f"# Note {n}\n{text}\n" for n, text in zip(range(passages), cycle(said)))
+            Path(folder, "notes.md").write_text("".join(sections))
+            with Engine({**config, "knowledge": [folder]}, embedder=embedder) as engine:
+                times = converse(engine, meter(engine), requests, "reading", [])["decide"]
+        show(f"`decide` with {passages:,} passages of knowledge", times)
     runs = max(read_runs("train").values(), key=len)
-    for size in (40, 400, 4000):
-        sample = [runs[index % len(runs)] for index in range(size)]
-        print(
-            f"mining {size} runs: {time_calls(lambda chosen: mine('task', chosen), [sample] * 3).min():.1f} ms"
-        )
+    print("\n| Runs mined | ms |\n|---|---|")
+    for size in (400, 4000):
+        sample = list(islice(cycle(runs), size))
+        print(f"| {size:,} | {time_calls(lambda chosen: mine('task', chosen), [sample] * 3).min():.0f} |")
+    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 
 if __name__ == "__main__":

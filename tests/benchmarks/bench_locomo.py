@@ -61,11 +61,9 @@ def score_recall(scored, embedder):
 
         peer = recall_at_ten(scored, lambda q, user: [item.key for item in store.search((user,), query=q)])
         print(f"recall@10, LangGraph's store  {peer:.3f}")
-        print(f"recall@10, Conation           {recall_at_ten(scored, recall):.3f}  (target 0.73)")
+        print(f"recall@10, Conation           {recall_at_ten(scored, recall):.3f}")
         changed = sum((Counter(engine.plugin(MemoryPlugin).rest(user=c["id"])) for c in scored), Counter())
-        print(
-            f"recall@10, after rest         {recall_at_ten(scored, recall):.3f}  (no lower)  {dict(changed)}"
-        )
+        print(f"recall@10, after rest         {recall_at_ten(scored, recall):.3f}  {dict(changed)}")
 
 
 def play(engine, conversation):
@@ -99,7 +97,7 @@ def score_gate(training, scored, embedder):
             verdicts.update(episode.verdict for episode in episodes)
             evidence.update(e.verdict for e, used in zip(episodes, needed, strict=True) if used)
             outliers += sum(episode.outlier for episode in episodes)
-    print(f"evidence in the gate's top 60%     {np.divide(*np.sum(kept, axis=0)):.3f}  (target 0.85)")
+    print(f"evidence in the gate's top 60%     {np.divide(*np.sum(kept, axis=0)):.3f}")
     print(f"evidence in the longest 60%        {np.divide(*np.sum(longest, axis=0)):.3f}")
     for verdict, count in verdicts.most_common():
         share = evidence[verdict] / evidence.total()

@@ -1,9 +1,10 @@
-"""How quickly memory recalls, reflects and decides, without the embedder.
+"""How quickly memory recalls, reflects and decides, without the embedder: median (p99), in ms.
 
 The memories are LoCoMo turns, repeated with a serial number and a perturbed vector to reach each size.
 """
 
 import gc
+import resource
 import time
 from datetime import UTC, datetime
 
@@ -19,10 +20,11 @@ from tests.benchmarks.bench_locomo import conversations, line, questions, turns
 from tests.benchmarks.support import PrecomputedEmbeddings, time_calls
 
 START = datetime(2023, 1, 1, tzinfo=UTC).timestamp()
+LARGEST_PEER = 10_000
 
 
 def summary(times):
-    return f"median {np.median(times):7.3f} ms, p99 {np.percentile(times, 99):7.3f} ms"
+    return f"{np.median(times):.2f} ({np.percentile(times, 99):.2f})"
 
 
 def corpus(lines, embedder, size):
@@ -56,22 +58,13 @@ def time_size(size, lines, asked, embedder):
         recall = time_calls(lambda text: engine.recall(text, user="u"), asked)
         decide = time_calls(lambda text: engine.decide(text, session=text, user="u"), asked)
         remember = time_calls(lambda text: engine.remember(text, user="u"), lines[:200])
-        both = time_calls(
-            lambda text: (engine.remember(text, user="u"), engine.recall(text, user="u")), asked
-        )
-    print(f"{size:,} memories (first call, which loads them: {load:,.0f} ms)")
-    for name, times in (
-        ("recall", recall),
-        ("decide", decide),
-        ("remember", remember),
-        ("remember+recall", both),
-    ):
-        print(f"  {name:16}{summary(times)}")
-    if size == 10_000:
-        peer = time_peer(texts, vectors, asked, embedder)
-        print(
-            f"  LangGraph store {summary(peer)}: {np.median(peer) / np.median(recall):.0f}× ours (target 20×)"
-        )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peer = "not run"
+    if size <= LARGEST_PEER:
+        theirs = np.median(time_peer(texts, vectors, asked, embedder))
+        peer = f"{theirs:.0f}, or {theirs / np.median(recall):.0f} times ours"
+    ours = " | ".join(map(summary, (recall, decide, remember)))
+    print(f"| {size:,} | {ours} | {load:,.0f} | {peer} | {peak:,.0f} |")
 
 
 def time_reflection(lines, embedder):
@@ -92,19 +85,7 @@ def time_reflection(lines, embedder):
             start = time.perf_counter()
             engine.perform(decision)
             times.append((time.perf_counter() - start) * 1e3)
-    print(
-        f"reflect over 100 memories, with its summary and the next decision: {summary(times)} (target 20 ms)"
-    )
-
-
-def time_empty(asked, embedder):
-    for enabled in (True, False):
-        with Engine({"database": "sqlite://", "plugins": {"memory": enabled}}, embedder=embedder) as engine:
-            times = time_calls(
-                lambda n, engine=engine: engine.decide(asked[n % len(asked)], session=str(n), user=str(n)),
-                range(1000),
-            )
-        print(f"decide for a new user, memory {'on ' if enabled else 'off'}: {summary(times)}")
+    print(f"Reflecting over 100 memories, with its summary and the next decision: {summary(times)} ms\n")
 
 
 if __name__ == "__main__":
@@ -113,8 +94,8 @@ if __name__ == "__main__":
     queries = [qa["question"] for qa in questions(conversation)]
     embeddings = PrecomputedEmbeddings(OnnxEmbeddings())
     embeddings.embed_documents([*said, *queries])
-    time_empty(queries, embeddings)
     time_reflection(said, embeddings)
+    print("| Memories | `recall` | `decide` | `remember` | First call | LangGraph's search | Peak MB |")
+    print("|---" * 7 + "|")
     for count in (1_000, 10_000, 100_000):
         time_size(count, said, queries, embeddings)
-    print("target for recall at 100,000: under 10 ms")

@@ -12,8 +12,6 @@ from conation_plugins.procedures.mining import mine
 from conation_plugins.procedures.procedure import START, Procedure, Run, Step
 from tests.benchmarks.support import DATA
 
-TARGET = 0.60
-
 
 def label_of(item):
     """What a host would report as a tool's outcome: its status message, or whether it found anything."""
@@ -93,7 +91,7 @@ def main():
     rules = sum(len(procedure.rules) for procedure in procedures.values())
     rows = score(follow(procedures), dev)
     print(f"{len(procedures)} procedures with {rules} rules, mined in {seconds:.1f} s")
-    print(f"{len(rows)} dev dialogues, {rows[:, 0].sum()} actions; target {TARGET:.2f}\n")
+    print(f"{len(rows)} dev dialogues, {rows[:, 0].sum()} actions\n")
     print(f"{'':46} {'right [95% interval]':20} {'coverage':>9} {'where apply':>12}")
     show("procedures", rows)
     for name, without in (("result labels", {"outcomes": False}), ("the user's cues", {"words": False})):

@@ -21,7 +21,7 @@ EXASPERATED = Phrases("""
     frustrated|frustrating|annoyed|annoying|irritating|furious
     ugh|argh|wtf|ffs|damn|dammit|fuck|fucking|shit|crap
     fed up, sick|tired of, give up, waste|wasting of|my, come on, hurry up, gods|god|goodness sake, the hell
-    going nowhere, in circles, you kidding|serious|deaf|even, how hard|difficult, read what, pay attention
+    going nowhere, in circles, you kidding|serious|deaf|even, how hard|difficult can, read what, pay attention
 """)
 
 

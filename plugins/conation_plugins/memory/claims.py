@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 
-from conation_plugins.memory.words import QUESTION_MARKS, sentences, split_speaker, terms
+from conation.words import QUESTION_MARKS, sentences
+from conation_plugins.memory.words import split_speaker, terms
 
 MAX_CHARACTERS = 200
 

@@ -113,7 +113,7 @@ class Exploration:
         partitions, deep = policy.arguments["partitions"], policy.arguments["deep"]
         vector = self.vectors.pop(request, None)
         query = Query(text, self._host.embedder.query(text) if vector is None else vector, seen.now)
-        search, found = Search(query, self._results * (1 + deep), deep), {}
+        search, found = Search(query, self._results * (1 + deep), deep, not prospects.asks_for_all(text)), {}
         self.search_locally(seen.tenant, seen.user, partitions, search, skip=f"episode-{request}")
         for name in (name for name in partitions if name in self.partitions):
             try:
@@ -215,6 +215,8 @@ class Exploration:
             leads["episodes"] = prospects.episode_lead(
                 memories, query, recent, seen.session, seen_from, wording.recollects
             )
+        if wording.recollects and prospects.asks_for_all(query.text):
+            leads = dict.fromkeys(("facts", "episodes"), Lead(COVERED, prospects.NEEDED, answers=COVERED))
         leads = {name: lead for name, lead in leads.items() if max(lead.holds, lead.archived) > NEGLIGIBLE}
         if not leads:
             return

@@ -18,13 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conation.embedding import Embedder, Vectors
+from conation.words import has_question_mark
 from conation_plugins.memory.periods import DAY, named_period
 from conation_plugins.memory.vectors import VectorTable, grown, top
-from conation_plugins.memory.words import TIME_WORDS, has_question_mark, split_speaker, terms
+from conation_plugins.memory.words import TIME_WORDS, split_speaker, terms
 
 # Points that each kind of evidence adds to a score.
 MEANING = 8.5
 OWN_WORDS = 0.1
+EXACT_WORDS = 0.8
+"""The same for numbers, codes and other scripts, which an embedder tells apart poorly."""
 NEARBY_WORDS = 0.4
 SPEAKER = 2.0
 PERIOD = 3.5
@@ -46,8 +49,8 @@ _ASKS_WHEN = re.compile(r"\b(?:^\W*when|how long|what (?:year|month|day|date|tim
 _TIMED, _SAID_BY = "#time", "@"
 
 Rows = NDArray[np.intp]
-Words = list[tuple[Rows, NDArray[np.intc], float]]
-"""For each of a query's terms that occurs: its rows, its count in each, and its rarity."""
+Words = list[tuple[Rows, NDArray[np.intc], float, float]]
+"""For each of a query's terms that occurs: its rows, its count in each, its rarity, and its points."""
 Worth = list[tuple["array[int]", float]]
 """For each of a query's terms that occurs: its rows, and what it adds to their match."""
 
@@ -203,7 +206,7 @@ class Index:
             rows = np.flatnonzero(chosen & allowed)
             if not len(rows):
                 return []
-            meaning = self._meaning(query, rows)
+            meaning = self._meaning(self._vectors.cosines(query.vector, rows))
             scores = self._in_context(rows, meaning, words) + self._priors(query, rows, period)
             best = top(scores, count)
             matches = _match(rows[best], meaning[best], self._worth(query))
@@ -218,19 +221,18 @@ class Index:
         """
         with self.lock:
             table = self._vectors
-            if table.large:
-                rows = table.shortlist(query.vector, SHORTLIST // 4, self._on(shelves))
-            else:
-                rows = (self._shelf & shelves.value).nonzero()[0]
-            meaning = self._meaning(query, rows)
-            if not len(rows):
-                return []
-            shortfall = least - MEANING_SHARE * meaning.item(meaning.argmax())
+            rows = table.shortlist(query.vector, SHORTLIST // 4, self._on(shelves)) if table.large else None
+            cosines = table.cosines(query.vector, rows)
+            nearest = cosines.item(cosines.argmax()) if len(cosines) else -1.0
+            shortfall = least - MEANING_SHARE * self._meaning(nearest)
             if shortfall > 1 - MEANING_SHARE:
                 return []
             worth = self._worth(query)
             if shortfall > sum(share for _, share in worth):
                 return []
+            if rows is None:
+                cosines = cosines[rows := self._on(shelves).nonzero()[0]]
+            meaning = self._meaning(cosines)
             best = top(meaning, count + 16)
             matches = _match(rows[best], meaning[best], worth)
             found = sorted(zip(matches.tolist(), rows[best].tolist(), strict=True), reverse=True)
@@ -281,29 +283,23 @@ class Index:
                 if len(self._entries) > len(self._row) + 1:
                     kept = self._shelf[rows] > 0
                     rows, counts = rows[kept], counts[kept]
-                weights.append((rows, counts, self._rarity(len(rows))))
+                points = OWN_WORDS if term.isascii() and term.isalpha() else EXACT_WORDS
+                weights.append((rows, counts, self._rarity(len(rows)), points))
         return weights
 
     def _shortlist(self, query: Query, words: Words, allowed: NDArray[np.bool_], count: int) -> Rows:
         """The rows of a large index that are worth scoring: the nearest by words or meaning, and their neighbours."""
         shared = np.zeros(len(allowed), np.float32)
-        for rows, _, rarity in words:
+        for rows, _, rarity, _ in words:
             shared[rows] += rarity
         sharing = np.flatnonzero((shared > 0) & allowed)
         by_words = sharing[top(shared[sharing], count // 2)]
         rows = np.concatenate([by_words, self._vectors.shortlist(query.vector, count, allowed)])
         return np.concatenate([rows, self._before[rows], self._after[rows]])
 
-    def _meaning(self, query: Query, rows: Rows) -> NDArray[np.float32]:
-        # vecdot keeps to one thread, where a threaded matrix product can stall on a busy machine.
-        table = self._vectors
-        cosines = (
-            np.vecdot(table.rows[rows], query.vector)
-            if table.large
-            else np.vecdot(table.rows, query.vector)[rows]
-        )
-        meaning: NDArray[np.float32] = (cosines - self.unrelated) / (1 - self.unrelated)
-        return meaning
+    def _meaning(self, cosines: Any) -> Any:
+        """0 for unrelated text, and 1 for the same."""
+        return (cosines - self.unrelated) / (1 - self.unrelated)
 
     def _worth(self, query: Query) -> Worth:
         held = [self._postings.get(term) for term in query.terms]
@@ -325,13 +321,13 @@ class Index:
         scores: NDArray[Any] = MEANING * (meaning + nearby.sum(axis=0))
         mean_length = max(self._words / len(self._row), 1.0)
         by_row[rows] = 0
-        for holders, counts, rarity in words:
+        for holders, counts, rarity, points in words:
             # BM25, with each term counted once in a window, where it is strongest.
             by_row[holders] = (
                 rarity * 2.2 * counts / (counts + 0.6 + 0.6 / mean_length * self._length[holders])
             )
             weights = by_row[window]
-            scores += OWN_WORDS * weights[0] + NEARBY_WORDS * (weights * WORD_REACH).max(axis=0)
+            scores += points * weights[0] + NEARBY_WORDS * (weights * WORD_REACH).max(axis=0)
             by_row[holders] = 0
         return scores
 

@@ -64,7 +64,7 @@ def as_memory(hit: Hit) -> Memory:
         text=entry.text,
         score=hit.score,
         partition=entry.data["partition"],
-        source="an earlier statement, since replaced" if entry.shelf == Shelf.SUPERSEDED else None,
+        source="an earlier statement, probably out of date" if entry.shelf == Shelf.SUPERSEDED else None,
         at=None if entry.shelf == Shelf.DOCUMENTS else _EPOCH + timedelta(seconds=entry.at),
     )
 
@@ -139,7 +139,10 @@ class Memories:
                 newer = self.current(entry)
                 known = hits.get(newer.key, hit)
                 hits[newer.key] = Hit(newer, known.score, max(known.match, hit.match))
-                if not wants_past:
+                # Something said in passing may be misread, so it never hides what the host stored.
+                if not (
+                    wants_past or (entry.data["partition"], newer.data["partition"]) == ("facts", "episodes")
+                ):
                     continue
             elif not informs(entry):
                 if not shelves & Shelf.ARCHIVE:

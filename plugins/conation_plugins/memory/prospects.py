@@ -44,8 +44,11 @@ _ABOUT_SELF = re.compile(
 )
 _OPENS_ABOUT_SELF = re.compile(r"\W*(?:do|did|am|have) i\b")
 _RECOLLECTS = re.compile(
-    r"(?:you re(?:member|call)|remind me wh(?:at|ere|en|o|ich)|last time|about me"
+    r"(?:you re(?:member|call)|remind me wh(?:at|ere|en|o|ich)|last time|about m(?:e|yself)"
     r"|i(?<!\wi) (?:say|said|tell you|told you|mention(?:ed)?))\b"
+)
+_ASKS_FOR_ALL = re.compile(
+    r"\b(?:you (?:know|remember|recall)|tell me|told you)(?: all)? about (?:me|myself)\W*$"
 )
 
 
@@ -76,6 +79,11 @@ class Lead(NamedTuple):
     """Of searching it, as a multiple of `costs.retrieve`. Local partitions share one search."""
     answers: float = 0.0
     """The chance that it matches so closely as to answer a question outright."""
+
+
+def asks_for_all(text: str) -> bool:
+    """Whether a message asks what is known of its user, which no one memory resembles."""
+    return _ASKS_FOR_ALL.search(text[-100:].lower()) is not None
 
 
 def relevance(match: float, midpoint: float = STRONG_MATCH) -> float:

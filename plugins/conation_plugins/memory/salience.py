@@ -10,14 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from conation.embedding import Vectors
-from conation_plugins.memory.words import (
-    QUESTION_MARKS,
-    SELF,
-    TIME_WORDS,
-    has_question_mark,
-    sentences,
-    terms,
-)
+from conation.words import QUESTION_MARKS, has_question_mark, sentences
+from conation_plugins.memory.words import SELF, TIME_WORDS, terms
 
 HISTORY = 300
 """How many earlier memories an episode is compared with."""

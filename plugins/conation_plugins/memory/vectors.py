@@ -74,6 +74,13 @@ class VectorTable:
             self._signs[:, start : start + len(block)] = self._sign(block).T
         self._signed = self.size
 
+    def cosines(self, vector: Vectors, rows: NDArray[np.intp] | None) -> Vectors:
+        """With some rows, or with all."""
+        # vecdot keeps to one thread, where a threaded matrix product can stall on a busy machine.
+        picked_first = rows is not None and self.large
+        cosines: Vectors = np.vecdot(self.rows[rows] if picked_first else self.rows, vector)
+        return cosines if rows is None or picked_first else cosines[rows]
+
     def shortlist(self, vector: Vectors, count: int, allowed: NDArray[np.bool_]) -> NDArray[np.intp]:
         """About `count` allowed rows of a large table, whose signs agree most with the vector's."""
         differing = np.zeros(self.size, np.uint16)

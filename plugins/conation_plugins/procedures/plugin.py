@@ -30,7 +30,7 @@ from conation.plugin import (
 )
 from conation.store.records import Change, Versions
 from conation.store.schema import decisions
-from conation_plugins.memory.words import has_question_mark
+from conation.words import has_question_mark
 from conation_plugins.procedures.cues import cues_of
 from conation_plugins.procedures.journal import Entry, Journal, Ripeness
 from conation_plugins.procedures.procedure import FINISH, Procedure, Step
@@ -83,7 +83,7 @@ class ProceduresPlugin(Plugin):
             now = {
                 "successes": sum(outcomes),
                 "failures": outcomes.count(False),
-                "retired": not shelf.live(routine),
+                "retired": routine not in shelf.live,
             }
             listed.append(Procedure.model_validate(shelf.stored[routine].procedure.model_dump() | now))
         return listed
@@ -264,12 +264,12 @@ class ProceduresPlugin(Plugin):
         if written is None or not written.number % READ_EVERY:
             return False
         entry = Entry(only_turn.key, turn.observation.user).with_record(only_turn)
-        kept = self._shelf(turn.observation.tenant, turn.versions).live(Routine(entry.name or ""))
+        kept = self._shelf(turn.observation.tenant, turn.versions).live.get((entry.name, None))
         return kept is not None and entry.success and entry.follows(kept.procedure)
 
     def _judge(self, turn: Turn, name: str, entries: list[Entry], run: str) -> None:
         shelf = self._shelf(turn.observation.tenant, turn.versions)
-        users = (None,) if shelf.live(Routine(name)) else (None, turn.observation.user)
+        users = (None,) if Routine(name) in shelf.live else (None, turn.observation.user)
         if notes := [
             n for user in users for n in judge(shelf, Routine(name, user), entries, run, self.settings)
         ]:

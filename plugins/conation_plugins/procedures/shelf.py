@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -65,22 +66,23 @@ class Shelf:
     ripe: dict[str | None, dict[str, Ripeness]] = field(default_factory=dict)
     """By user, and then by name."""
 
-    def live(self, routine: Routine) -> Stored | None:
-        """Its procedure, unless that is retired. The tenant's retirement takes users' earlier ones with it."""
-        kept = self.stored.get(routine)
-        if kept is None or routine in self.retired:
-            return None
-        for_all = self.retired.get(Routine(routine.name)) if routine.user else None
-        return None if for_all and for_all.at >= kept.at else kept
+    @cached_property
+    def live(self) -> dict[tuple[str | None, str | None], Stored]:
+        """Those that are not retired. The tenant's retirement takes users' earlier procedures with it."""
+        ended = {name: retirement.at for (name, user), retirement in self.retired.items() if user is None}
+        return {
+            routine: kept
+            for routine, kept in self.stored.items()
+            if routine not in self.retired and kept.at > ended.get(routine.name, -math.inf)
+        }
 
     def offered(self, name: str | None, user: str) -> Stored | None:
         """The tenant's procedure, or else the user's own."""
-        if name not in self._names:
-            return None
-        return self.live(Routine(name or "")) or self.live(Routine(name or "", user))
+        return self.live.get((name, None)) or self.live.get((name, user))
 
     def in_force(self, user: str) -> list[Stored]:
-        return [kept for name in sorted(self._names) if (kept := self.offered(name, user))]
+        names = sorted({routine.name for routine in self.stored})
+        return [kept for name in names if (kept := self.offered(name, user))]
 
     def advice_without_goal(self, user: str) -> str | None:
         whose = user if user in self._users else ""
@@ -102,10 +104,6 @@ class Shelf:
         """The single users' routines of a name that have any record here."""
         ripe = (Routine(name, user) for user, named in self.ripe.items() if name in named)
         return [one for one in {*self.stored, *self.retired, *ripe} if one.name == name and one.user]
-
-    @cached_property
-    def _names(self) -> frozenset[str]:
-        return frozenset(routine.name for routine in self.stored)
 
     @cached_property
     def _users(self) -> frozenset[str | None]:

@@ -32,7 +32,7 @@ def judge(
     """The notes that bring a routine's standing up to date with a run that has just changed."""
     entries, shared = evidence(entries, routine.user), routine.user is None
     retirement = shelf.retired.get(routine)
-    if shelf.live(routine) or (retirement and retirement.run == run):
+    if routine in shelf.live or (retirement and retirement.run == run):
         since = shelf.stored[routine].since if routine in shelf.stored else -1.0
         fails = failing([entry for entry in entries if entry.at > since], settings.retire_below, shared)
         if (now := Retirement(entries[-1].at, run) if fails else None) != retirement:
@@ -56,7 +56,7 @@ def crystallize(routine: Routine, entries: Sequence[Entry], since: float) -> Sto
 def _ripeness(
     shelf: Shelf, routine: Routine, entries: Sequence[Entry], settings: ProceduresSettings
 ) -> Ripeness | None:
-    kept = shelf.live(routine)
+    kept = shelf.live.get(routine)
     since, procedure = (kept.at, kept.procedure) if kept else (shelf.cutoff(routine), None)
     ripe = ripeness(entries, since, procedure, routine.user is None)
     # A routine that is expected to do harm cannot win, however cheap storing it is.

@@ -30,6 +30,15 @@ def test_recall_ranks_by_meaning_and_keeps_the_time(make_engine):
     assert found[0].score > found[1].score
 
 
+def test_recall_tells_apart_numbers_and_words_that_the_embedder_cannot(make_engine):
+    engine = make_engine()
+    facts = {f"order {n}": f"Order {n} was delivered." for n in range(48210, 48230)}
+    facts |= {"बिल्ली": "मेरी बिल्ली का नाम मीरा है", "दिल्ली": "मैं दिल्ली में रहता हूँ"}
+    for query, fact in facts.items():
+        engine.remember(fact, user="u1", id=query)
+    assert [engine.recall(query, user="u1")[0].id for query in facts] == list(facts)
+
+
 def test_memories_belong_to_one_user_and_tenant(make_engine):
     engine = filled(make_engine())
     assert engine.recall("where do I live?", user="u2") == []

@@ -63,6 +63,14 @@ def test_the_newer_fact_supersedes_whichever_was_stored_first(make_engine):
     assert recalled(engine, "where did I live before?") == ["york", "leeds"]
 
 
+def test_something_said_in_passing_never_hides_a_stored_fact(make_engine):
+    engine = make_engine()
+    engine.remember("I live in Leeds", user="u1")
+    engine.decide("I moved to Premium", session="s", user="u1")
+    engine.tick()
+    assert "I live in Leeds" in [found.text for found in engine.recall("where do I live?", user="u1")]
+
+
 def test_duplicates_merge_and_come_back_if_the_survivor_is_rewritten(make_engine):
     engine = make_engine()
     remember(

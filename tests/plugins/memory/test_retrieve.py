@@ -93,6 +93,20 @@ def test_what_was_said_is_searched_only_from_another_session(make_engine):
     assert texts(engine.settle(first(engine, "what is my dog's name?", "friday"))) == ["My dog is called Rex"]
 
 
+def test_what_is_said_on_the_way_to_a_question_is_remembered(make_engine):
+    engine, said = make_engine(), "My dog is called Rex, can you suggest a walk?"
+    first(engine, said, "monday")
+    assert texts(engine.settle(first(engine, "what is my dog called?", "friday"))) == [said]
+
+
+def test_a_user_can_ask_for_all_that_is_known_of_them(make_engine):
+    engine, facts = make_engine({"goals": GOALS}), {"I am allergic to peanuts", "My booking is XK42PQ"}
+    for fact in facts:
+        engine.remember(fact, user="u1")
+    answer = engine.settle(first(engine, "What do you know about me?"))
+    assert (answer.policy.action, set(texts(answer))) == ("answer", facts)
+
+
 def test_knowledge_follows_edits_and_deletions(make_engine, folder):
     engine = make_engine({"knowledge": [folder]})
     (folder / "hours.md").write_text("# Opening hours\nBranches open from 8 to 6.")

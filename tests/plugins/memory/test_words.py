@@ -1,6 +1,7 @@
 import pytest
 
-from conation_plugins.memory.words import is_question, only_asks, sentences, terms
+from conation.words import sentences
+from conation_plugins.memory.words import is_question, only_asks, terms
 
 WIDE_QUESTION, WIDE_EXCLAMATION = "\N{FULLWIDTH QUESTION MARK}", "\N{FULLWIDTH EXCLAMATION MARK}"
 
