@@ -54,9 +54,7 @@ def main(part="dev"):
             [row for topic in topics for row in found_after_each_question(topic, embedder, plugins)]
         )
         one, two = found.mean(axis=0)
-        print(
-            f"{len(found)} facets, {start}: {one:.3f} after one question, {two:.3f} after two (targets 0.85, 0.93)"
-        )
+        print(f"{len(found)} facets, {start}: {one:.3f} after one question, {two:.3f} after two")
 
 
 if __name__ == "__main__":

@@ -107,7 +107,7 @@ def main():
             f"{alone['cost']:.3f}, {alone['calibration_error']:.3f}",
         )
     means = np.exp(np.log(ratios).mean(axis=0))
-    print("Times lower than (a), (b), (c): {:.2f}, {:.2f}, {:.2f} (targets 2.2, 1.5, 1);".format(*means[:3]))
+    print("Times lower than (a), (b), (c): {:.2f}, {:.2f}, {:.2f};".format(*means[:3]))
     print("with no calibration file: {:.2f}, {:.2f}, {:.2f}".format(*means[3:]))
     learning()
 

@@ -15,6 +15,7 @@ from conation import Config, Decision, Engine, Policy
 from conation.embedding import Embeddings
 from conation.errors import InputError, suggest
 from conation.tables import open_table
+from conation_plugins.goals.examples import means_no_goal
 
 BINS = 10
 OUT_OF_SCOPE = "(out of scope)"
@@ -50,7 +51,7 @@ def read_requests(path: Path, engine: Engine) -> list[Request]:
         for row in table:
             stated = row.text("goal")
             goal = names.get(stated, names.get(stated.casefold()))
-            if stated and goal is None:
+            if goal is None and not means_no_goal(stated, names):
                 raise row.error("goal", f"is not one of the agent's goals. {suggest(stated, engine.goals)}")
             requests.append(Request(row.required("text"), goal))
     if not requests:

@@ -24,6 +24,8 @@ PLANNED = 6
 OPEN = "open"
 CLARITY = 0.75
 """The chance that the reply to an open question makes the goal plain."""
+ELABORATION = 0.15
+"""The chance that a "no" goes on to make the goal plain: "no, I want to…"."""
 
 
 class Entry:
@@ -38,6 +40,14 @@ class Entry:
         self._mentions = [
             re.compile(rf"(\b(?:not|no|t) (?:an? |the |my )?)?\b{words(r)}\b") for r in self.replies
         ]
+
+    def foreseen(self, columns: Sequence[int]) -> Floats:
+        """p(what the user will say | hypothesis), for planning."""
+        table = self.table[:, columns]
+        if self.is_fact:
+            return table
+        no = table[row := [reply.casefold() for reply in self.replies].index("no")]
+        return np.vstack((table[1 - row], _perhaps_plain(no, ELABORATION)))
 
     def mentioned(self, text: str) -> str | None:
         """The reply that a text names, if it names exactly one without denying it."""
@@ -67,7 +77,7 @@ class Bank:
             max((len(e.table) for e in self._listed), default=0),
             len(self._numbers) + 1,
         )
-        self._tables = np.zeros(shape, np.float32)
+        self._tables = np.zeros(shape)
         for table, entry in zip(self._tables, self._listed, strict=True):
             table[: len(entry.table)] = entry.table
 
@@ -99,10 +109,10 @@ class Bank:
 
     def questions(self, beliefs: Beliefs, settled: Collection[object], cost: float) -> Questions | None:
         columns, entries = self._columns(beliefs), self.most_telling(beliefs, settled)
-        tables = [entry.table[:, columns] for entry in entries]
+        tables = [entry.foreseen(columns) for entry in entries]
         wordings = [(entry.id, entry.text, entry.replies) for entry in entries]
         if self._open_question and OPEN not in settled:
-            tables.append(np.vstack((CLARITY * np.eye(len(columns)), np.full(len(columns), 1 - CLARITY))))
+            tables.append(_perhaps_plain(np.ones(len(columns)), CLARITY))
             wordings.append((OPEN, self._open_question, []))
 
         def policy(index: int) -> Policy:
@@ -114,6 +124,11 @@ class Bank:
 
     def _columns(self, beliefs: Beliefs) -> Sequence[int]:
         return [*(self._numbers.get(name, -1) for name in beliefs.goals), -1, -1, -1, -1]
+
+
+def _perhaps_plain(reply: Floats, clarity: float) -> Floats:
+    """One reply's row, split into a row for naming each hypothesis and one for naming none."""
+    return np.vstack((np.diag(clarity * reply), (1 - clarity) * reply))
 
 
 def _inferred(text: str, vector: Vectors, classifier: Classifier) -> Floats:

@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 # The weights, in order: a goal's features; for "none", a constant, the features of the out-of-scope examples and
 # those of the best goal; for "another goal", a constant. "Another goal" also has the last goal's features.
 NONE, STRANGERS, BEST, OTHER = FEATURES, FEATURES + 1, 2 * FEATURES + 1, 3 * FEATURES + 1
-PRIOR = np.array([4, 2, 8, 8, 6, 5.5, *[0] * FEATURES, *[0] * FEATURES, 0])
+PRIOR = np.array([2, 2, 6, 3, 5, 4.2, *[0] * FEATURES, *[0] * FEATURES, 2])
 """What holds with descriptions alone: a cosine of about 0.25 is as likely out of scope as not."""
 PRIOR_SPREAD = np.array([*[4.0] * FEATURES, 3, *[4] * FEATURES, *[3] * FEATURES, 2])
 

@@ -16,15 +16,13 @@ from conation_plugins.goals import calibration
 from conation_plugins.goals.calibration import Floats
 from conation_plugins.goals.evidence import NEAREST, Evidence, Match, gather
 from conation_plugins.goals.examples import Examples
-from conation_plugins.goals.spelling import mistype
 
-METHOD = 3
+METHOD = 4
 """Part of the cache's key: raise it with any change to how a classifier is fitted."""
+ABSENT_OR_CUT_SHORT = (OSError, BadZipFile, EOFError, ValueError)
 FOLDS = 5
 MAX_HELD_OUT = 4000
-MISTYPED_SHARE = 0.25
-"""Written examples are tidier than real requests, so some are tried with typos."""
-SAME_REQUEST = 0.7
+SAME_REQUEST = 0.9
 """An example this close to another goal's would not be out of scope without its own."""
 STRANGER_SHARE = 0.15
 """The odds of an out-of-scope request, when no calibration file shows them."""
@@ -44,10 +42,7 @@ def load_or_fit(examples: Examples, embedder: Embedder) -> Classifier:
     )
     path = cache_folder() / f"goals-{hashlib.sha256(source).hexdigest()[:32]}.npz"
     with FileLock(f"{path}.lock"):
-        with (
-            suppress(OSError, BadZipFile, EOFError, ValueError),
-            np.load(path) as stored,
-        ):  # absent or cut short
+        with suppress(*ABSENT_OR_CUT_SHORT), np.load(path) as stored:
             arrays = dict(stored)
             return Classifier(names, weights=arrays.pop("weights"), evidence=Evidence(**arrays))
         classifier = fit(examples, embedder)
@@ -66,14 +61,12 @@ def fit(examples: Examples, embedder: Embedder) -> Classifier:
     vectors = embedder.documents(texts)
     first_written, first_real = len(examples.described), len(rows) - len(examples.calibration)
 
-    rng = np.random.default_rng(0)
     folds = np.full(len(rows), -1)
-    shuffled = first_written + rng.permutation(len(rows) - first_written)
+    shuffled = first_written + np.random.default_rng(0).permutation(len(rows) - first_written)
     folds[shuffled[labels[shuffled].argsort(kind="stable")]] = np.arange(len(shuffled)) % FOLDS
     sampled = np.zeros(len(rows), bool)
-    sampled[shuffled[shuffled < first_real][:MAX_HELD_OUT]] = sampled[
-        shuffled[shuffled >= first_real][:MAX_HELD_OUT]
-    ] = True
+    for kind in (shuffled < first_real, shuffled >= first_real):
+        sampled[shuffled[kind][:MAX_HELD_OUT]] = True
     written: list[tuple[Match, int, float]] = []
     real: list[tuple[Match, int, float]] = []
     with threadpool_limits(1):  # threads gain nothing at this size, and stall on a busy machine
@@ -85,8 +78,6 @@ def fit(examples: Examples, embedder: Embedder) -> Classifier:
                 if row >= first_real:
                     real.append((evidence.match(text, vector), label, 1.0))
                     continue
-                if rng.random() < MISTYPED_SHARE:
-                    vector = embedder.documents([text := mistype(text, rng)])[0]
                 written.append((evidence.match(text, vector), label, 1.0))
                 if label < goals and goals > 1:
                     stranger = evidence.match(text, vector, without=label)

@@ -96,7 +96,7 @@ class Evidence:
     def match(
         self, text: str, vector: Vectors, without: int | None = None, including: int | None = None
     ) -> Match:
-        """`without` hides a goal, to see how a request would look if it were out of scope. `including` shortlists one."""
+        """`without` hides a goal, to show the request as if out of scope. `including` shortlists one."""
         point, goals, spelling = self.whiten(vector), len(self.neighbours), self.spelling(text)
         closeness = _product(self.centres, point)
         rank = closeness + SPELLING_WEIGHT * spelling
@@ -130,7 +130,7 @@ def _product(rows: Vectors, point: Vectors) -> Vectors:
 
 
 def unit(vectors: Vectors) -> Vectors:
-    scaled: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors, keepdims=True) + 1e-20)
+    scaled: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors)[..., None] + 1e-20)
     return scaled
 
 
@@ -184,4 +184,4 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
 
 
 def _spread(rows: Vectors, most: int) -> Vectors:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int), axis=0)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from conation_plugins.goals import formats
 
 MAX_GOALS = 10_000
 MAX_EXAMPLES = 200_000
+NO_GOAL = re.compile(
+    r"|[-–—]|#?n/?a|nan|null|none|oos|(?:out[ _-]of[ _-]scope|nlu_fallback)(?:/.*)?", re.IGNORECASE
+)
 
 Labelled = tuple[str, str | None]
 """A text and its goal. None is out of scope."""
@@ -33,6 +37,11 @@ class Examples:
         return name
 
 
+def means_no_goal(label: str, declared: Container[str]) -> bool:
+    """Whether a label marks a request as out of scope. `declared` holds the goals' names in lower case."""
+    return label.casefold() not in declared and NO_GOAL.fullmatch(label) is not None
+
+
 def read_examples(config: Goals) -> Examples:
     """Names that differ only in letter case are one goal, spelt as it was first met."""
     examples = Examples()
@@ -43,17 +52,17 @@ def read_examples(config: Goals) -> Examples:
         examples.declare(goal, spelt)
         examples.written += [(text, goal.name) for text in goal.examples if text.strip()]
     if config.file and config.file.suffix.lower() in formats.SUFFIXES:
-        for goal, in_scope in formats.read_goals(config.file):
-            name = examples.declare(goal, spelt) if in_scope else None
+        for goal in formats.read_goals(config.file):
+            name = None if means_no_goal(goal.name, spelt) else examples.declare(goal, spelt)
             examples.written += [(text, name) for text in goal.examples if text.strip()]
     else:
         for text, stated, _ in _rows(config.file):
-            known = spelt.get(stated.casefold())
-            examples.written.append(
-                (text, known or examples.declare(Goal(name=stated), spelt) if stated else None)
-            )
+            name = spelt.get(stated.casefold())
+            if name is None and not means_no_goal(stated, spelt):
+                name = examples.declare(Goal(name=stated), spelt)
+            examples.written.append((text, name))
     for text, stated, line in _rows(config.calibration):
-        if stated and stated.casefold() not in spelt:
+        if stated.casefold() not in spelt and not means_no_goal(stated, spelt):
             raise ConfigError(
                 f"goals.calibration: line {line} of {config.calibration} has the goal {stated!r}, "
                 f"which has no examples. {suggest(stated, examples.goals)}"

@@ -6,7 +6,7 @@ import json
 import re
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from conation.config import Goal
 from conation.config.base import describe
@@ -14,7 +14,6 @@ from conation.errors import ConfigError
 from conation.tables import read_text, read_yaml
 
 SUFFIXES = (".yaml", ".yml", ".json")
-OUT_OF_SCOPE = ("out_of_scope", "nlu_fallback")
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]*\)|\{[^{}]*\}|\[\{[^\[\]]*\}\])")
 
 
@@ -28,7 +27,7 @@ class _Intent(BaseModel, coerce_numbers_to_str=True):
 
 
 class _Route(BaseModel, coerce_numbers_to_str=True):
-    name: str
+    name: str = Field(min_length=1)
     utterances: list[str] = []
     description: str | None = None
 
@@ -38,11 +37,11 @@ class _File(BaseModel):
     routes: list[_Route] = []
 
 
-def read_goals(path: Path) -> list[tuple[Goal, bool]]:
-    """Each intent or route, and whether it is in scope."""
+def read_goals(path: Path) -> list[Goal]:
+    """Each intent or route."""
     try:
         data = json.loads(read_text(path)) if path.suffix.lower() == ".json" else read_yaml(path)
-        file = _File.model_validate({"routes": data} if isinstance(data, list) else data)
+        file = _File.model_validate({"routes": data} if isinstance(data, list) else data or {})
     except json.JSONDecodeError as error:
         raise ConfigError(f"goals.file: {path} is not JSON. {error}.") from None
     except ValidationError as error:
@@ -53,7 +52,7 @@ def read_goals(path: Path) -> list[tuple[Goal, bool]]:
         )
     routes = [Goal(name=r.name, description=r.description or "", examples=r.utterances) for r in file.routes]
     intents = [Goal(name=intent.intent, examples=_texts(intent)) for intent in file.nlu if intent.intent]
-    return [(goal, goal.name.partition("/")[0] not in OUT_OF_SCOPE) for goal in (*routes, *intents)]
+    return routes + intents
 
 
 def _texts(intent: _Intent) -> list[str]:

@@ -50,7 +50,7 @@ class GoalsPlugin(Plugin):
         seen, question = turn.observation, turn.conversation.question
         heard, request = Heard(), seen.previous and seen.previous.request
         if seen.text is not None and seen.embedding is not None:
-            reply = question and self._read_reply(seen.text, question)
+            reply = self._read_reply(seen.text, question) if question else None
             if reply and reply.rest:
                 belief = self._classify(turn, reply.rest, self.host.embedder.query(reply.rest))
             else:
@@ -120,7 +120,7 @@ class GoalsPlugin(Plugin):
     def _classify(self, turn: Turn, text: str, vector: Vectors) -> Belief | None:
         if (supplied := turn.goal_probabilities) is not None:
             return Belief.of({name: p for name, p in supplied.items() if name is not None}, 0, supplied[None])
-        return self._learner and self._learner.classify(turn, text, vector)
+        return self._learner.classify(turn, text, vector) if self._learner else None
 
     def _read_reply(self, text: str, question: OpenQuestion) -> Reply:
         goals, choices = self.host.goals, question.choices

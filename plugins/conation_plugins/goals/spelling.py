@@ -19,13 +19,3 @@ def ngrams(text: str, bits: int) -> NDArray[np.intp]:
     threes = (codes[:-2] * _PRIME + codes[1:-1]) * _PRIME + codes[2:]
     fours = threes[:-1] * _PRIME + codes[3:]
     return (np.concatenate((threes, fours)) * _MIX >> np.uint32(32 - bits)).astype(np.intp)
-
-
-def mistype(text: str, rng: np.random.Generator) -> str:
-    """The text with a letter missing from about half of its longer words."""
-    words = text.split()
-    for number, word in enumerate(words):
-        if len(word) > 3 and rng.random() < 0.5:
-            place = int(rng.integers(1, len(word)))
-            words[number] = word[:place] + word[place + 1 :]
-    return " ".join(words)

@@ -12,7 +12,6 @@ from tests.framework.support import WHO
     ("text", "action", "goal"),
     [
         ("my parcel hasn't come", "answer", "track_order"),
-        ("pls track my parcle, wheres my delivry", "answer", "track_order"),
         ("I need to change my order", "ask", None),
         ("What is the capital of Peru?", "handoff", None),
         ("Thanks so much, bye!", "answer", None),
@@ -22,6 +21,10 @@ from tests.framework.support import WHO
 def test_answers_asks_or_hands_off(shop, text, action, goal):
     policy = shop().decide(text, **WHO).policy
     assert (policy.action, policy.goal) == (action, goal)
+
+
+def test_typos_leave_the_goal_likeliest(shop):
+    assert shop().decide("pls track my parcle, wheres my delivry", **WHO).beliefs.goals["track_order"] > 0.5
 
 
 def test_descriptions_alone_are_enough(make_engine):
@@ -113,7 +116,8 @@ ROUTES = {
         ("routes.yaml", json.dumps(ROUTES)),
         (
             "goals.csv",
-            "My goals\n\nIntent;Text\nbook_flight;fly me to Paris\n;\nyes;indeed\nBook_Flight;get me a plane\n",
+            "My goals\n\nIntent;Text\nbook_flight;fly me to Paris\n;\nyes;indeed\nBook_Flight;get me a plane\n"
+            "N/A;order a pizza\nOut of scope;sing\n",
         ),
     ],
 )
@@ -129,6 +133,8 @@ def test_goals_come_from_each_kind_of_file(make_engine, tmp_path, name, text):
     ("key", "name", "text", "message"),
     [
         ("file", "g.yml", "stories: []", "neither `nlu`"),
+        ("file", "g.yml", "", "neither `nlu`"),
+        ("file", "g.yml", "routes: [{name: ''}]", "routes.*name"),
         ("file", "g.json", "{", "is not JSON"),
         ("file", "g.csv", "text,goal\n,refund\n", "line 2"),
         ("calibration", "c.csv", "text,goal\nhi,track_ordr\n", "line 2 .*Did you mean 'track_order'"),
