@@ -39,7 +39,7 @@ BAD_MODELS = {
     "log_preferences[0] holds NaN at [1] (axes: outcome)": {"log_preferences": [[0, np.nan]]},
     "log_preferences[0] holds inf": {"log_preferences": [[0, np.inf]]},
     "log_preferences has 2 entries; give 1": {"log_preferences": [0, 1]},
-    "as in likelihoods=[table]": {"likelihoods": LIKELIHOOD},
+    "as in likelihoods=[...]": {"likelihoods": LIKELIHOOD},
     "likelihoods is empty": {"likelihoods": []},
     "likelihoods[0] has rows of different lengths": {"likelihoods": [[[1, 1, 1], [0]]]},
     "list them in likelihood_dependencies": {"transitions": [TRANSITION, TRANSITION]},
@@ -79,6 +79,7 @@ BAD_CALLS = {
     "horizon is 2.5": lambda: build().score([BELIEF], 2.5),
     "horizon is 3, but policies have 2 steps": lambda: build().score([BELIEF], 3, policies=[[0, 1]]),
     "policies holds -1 at [0, 1]": lambda: build().score([BELIEF], policies=[[0, -1]]),
+    "factors[0] is 'rain'": lambda: kernel.belief_propagation({"rain": [0.8, 0.2]}),
     "policies has shape (2,)": lambda: build().score([BELIEF], policies=[0, 1]),
     "log_preferences[0] has 2 entries on axis 0": lambda: build(log_preferences=[np.eye(2)]).score(
         [BELIEF], 3

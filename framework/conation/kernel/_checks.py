@@ -149,7 +149,8 @@ def names_of(given: Each, what: str) -> list[Name]:
         return list(given)
     if not isinstance(given, list | tuple):
         raise KernelError(
-            f"{what} is of type {type(given).__name__}; give a list or a dict, as in {what}=[table]."
+            f"{what} is of type {type(given).__name__}; give a list or a dict, with an entry for each "
+            f"factor or modality, as in {what}=[...]."
         )
     return list(range(len(given)))
 

@@ -1,6 +1,6 @@
 """Sum-product belief propagation on a discrete factor graph, in log space."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,9 +49,13 @@ def belief_propagation(
     """
     sizes: dict[Hashable, int] = {}
     potentials: list[Potential] = []
-    for index, (variables, values) in enumerate(factors):
+    for index, factor in enumerate(factors):
         what = f"factors[{index}]"
-        if isinstance(variables, str) or not 0 < len(set(variables)) == len(variables):
+        if not (isinstance(factor, tuple | list) and len(factor) == 2):
+            raise KernelError(f"{what} is {factor!r:.60}; give a (variables, table) pair.")
+        variables, values = factor
+        listed = isinstance(variables, Collection) and not isinstance(variables, str)
+        if not (listed and 0 < len(set(variables)) == len(variables)):
             raise KernelError(
                 f"{what} is over {variables!r}; give a list of one or more different variables."
             )
