@@ -1,6 +1,6 @@
 """Fault detection on SKAB (waico/SKAB, GPL-3.0), through the monitor's default settings.
 
-Each run's first 400 rows are the baseline, and the rest are scored. Settings were chosen on train.
+Each run's first 400 rows are the baseline, and the rest are scored. Cut-offs are chosen on train.
 """
 
 import csv
@@ -15,6 +15,7 @@ from tests.plugins.monitor.support import feed, make_stream
 BASELINE = 400
 WINDOW = 10
 LABELS = ("run", "step", "time", "anomaly", "changepoint")
+NOT_TEMPERATURES = [0, 1, 2, 3, 6, 7]
 
 
 def load(split):
@@ -67,34 +68,45 @@ def stretched(runs):
     return quiet, lasting
 
 
-def main():
-    splits = {split: load(split) for split in ("train", "dev")}
-    tried = {cut: figures(lambda v, cut=cut: mahalanobis(v) > cut, splits["train"]) for cut in range(4, 60)}
+def peers(name, columns, train):
+    """The distance over some columns, cut where train gives the best F1, and the best within 13.5%."""
+
+    def above(cut):
+        return lambda values: mahalanobis(values[:, columns]) > cut
+
+    tried = {cut: figures(above(cut), train) for cut in np.arange(3, 60, 0.5)}
     best = max(tried, key=lambda cut: tried[cut][0])
     careful = max((cut for cut in tried if tried[cut][1] <= 0.135), key=lambda cut: tried[cut][0])
+    return {f"{name}, cut for F1": above(best), f"{name}, cut for 13.5% false alarms": above(careful)}
+
+
+def main():
+    train, dev = load("train"), load("dev")
     detectors = {
-        "monitor": monitor,
-        "Mahalanobis, best F1 on train": lambda values: mahalanobis(values) > best,
-        "Mahalanobis, 13.5% on train": lambda values: mahalanobis(values) > careful,
-        "always alarm": lambda values: np.ones(len(values) - BASELINE, dtype=bool),
+        "Monitor": monitor,
+        **peers("Mahalanobis", slice(None), train),
+        **peers("Mahalanobis without the temperatures", NOT_TEMPERATURES, train),
+        "Always alarm": lambda values: np.ones(len(values) - BASELINE, dtype=bool),
     }
-    print(
-        "Target on dev: F1 at least 0.80 at no more than 13.5% false alarms. Published best: 0.78 at 13.55%."
-    )
-    for split, runs in splits.items():
-        print(f"{split}, {len(runs)} runs")
-        for name, detect in detectors.items():
-            print("  {:32} F1 {:.3f}, false alarms {:.1%}".format(name, *figures(detect, runs)))
+    print("| Detector | Train F1 | Train false alarms | Dev F1 | Dev false alarms |\n|---|---|---|---|---|")
+    for name, detect in detectors.items():
+        print(
+            "| {} | {:.3f} | {:.1%} | {:.3f} | {:.1%} |".format(
+                name, *figures(detect, train), *figures(detect, dev)
+            )
+        )
+
+    print("\n| Rows in alarm | Streams | Mean | Worst stream |\n|---|---|---|---|")
+    for split, runs in (("train", train), ("dev", dev)):
         quiet, lasting = stretched(runs)
-        print(
-            f"  cut before the fault and extended: {np.mean(quiet):.2%} of rows in alarm, {max(quiet):.2%} at worst"
-        )
-        print(
-            f"  {len(lasting)} lasting faults: {np.mean(lasting):.1%} in alarm at the end, {min(lasting):.1%} at worst"
-        )
-        for values, labels in runs:
-            if not labels.any():
-                print(f"  fault-free run of {len(values):,} rows: {monitor(values).mean():.2%} in alarm")
+        cases = {
+            "Cut before the fault and extended": (quiet, max),
+            "End of a fault ten times as long": (lasting, min),
+        }
+        if healthy := [monitor(values).mean() for values, labels in runs if not labels.any()]:
+            cases["Run with no fault"] = healthy, max
+        for name, (shares, worst) in cases.items():
+            print(f"| {name}, {split} | {len(shares)} | {np.mean(shares):.1%} | {worst(shares):.1%} |")
 
 
 if __name__ == "__main__":
