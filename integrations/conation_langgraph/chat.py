@@ -17,7 +17,7 @@ from langgraph.types import Checkpointer, Command, Send
 
 from conation import Engine
 from conation.errors import InputError
-from conation_langgraph.guarding import Guard, marked
+from conation_langgraph.guarding import marked
 from conation_langgraph.prompts import build_prompt, without_unanswered_calls
 from conation_langgraph.relay import Decisions, Relay
 from conation_langgraph.routes import INWARD_ACTIONS, Routes
@@ -89,7 +89,7 @@ class Writer:
     def __init__(
         self, steering: Steering, model: Runnable[Any, AIMessage], system_prompt: str | None, tool_rounds: int
     ) -> None:
-        self._engine, self._steering, self._guard = steering.engine, steering, Guard(steering.engine)
+        self._engine, self._steering, self._guard = steering.engine, steering, steering.guard
         self._model, self._tool_rounds = model, tool_rounds
         self._preamble = [SystemMessage(system_prompt)] if system_prompt else []
 
@@ -122,7 +122,7 @@ class Writer:
         if not (reply.tool_calls or text_of(reply).strip()):
             logger.error("The model's reply was empty.")
             return AIMessage(self._engine.config.replies.error)
-        return await self._guard.reply(reply, run, turn.record["tenant"])
+        return await self._steering.review(turn, reply, run)
 
 
 def _tool_failed(error: Exception) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 import threading
 import time
 import weakref
@@ -39,8 +40,8 @@ class Ticker:
 
     def _tick(self) -> None:
         try:
-            if (engine := self._engine()) and engine.tick(idle_seconds=self._idle_seconds):
-                self.note_turn()  # one tick has a limit, so there may be more
+            if engine := self._engine():  # with a limit, a busy bot would never catch up
+                engine.tick(idle_seconds=self._idle_seconds, limit=sys.maxsize)
         except ConationError as error:  # closed, or without its database: the sessions stay due
             logger.info("The idle tick was put off: %s", error)
         except Exception:

@@ -13,7 +13,7 @@ from langgraph.types import Command
 
 from conation import Decision, Engine
 from conation.errors import import_extra
-from conation_langgraph.guarding import Guard, marked
+from conation_langgraph.guarding import marked
 from conation_langgraph.ordering import Gate
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.runs import Run
@@ -62,7 +62,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
     ) -> None:
         super().__init__()
         self._steering = Steering(engine, without, idle_seconds, approvals)
-        self._engine, self._guard, self._gate = engine, Guard(engine), Gate(engine, wait_seconds=0)
+        self._engine, self._guard, self._gate = engine, self._steering.guard, Gate(engine, wait_seconds=0)
 
     def wrap_model_call(
         self, request: Request, handler: Callable[[Request], Response]
@@ -133,7 +133,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         result = list(response.result)
         for index, message in enumerate(result):
             if isinstance(message, AIMessage):
-                reviewed = await self._guard.reply(message, run, turn.record["tenant"])
+                reviewed = await self._steering.review(turn, message, run)
                 result[index] = marked(reviewed, **describe(turn.decision)) if turn.decision else reviewed
                 if reviewed is not message:
                     return ModelResponse([result[index]])

@@ -61,7 +61,7 @@ class Relay:
         self, steering: Steering, routes: Routes, name: str, messages_key: str, interrupt: bool
     ) -> None:
         self.engine, self._steering, self._routes = steering.engine, steering, routes
-        self._guard = Guard(self.engine)
+        self._guard = steering.guard
         self._name, self._key = name, messages_key
         self._closer = f"{name}_report"
         self._closes = False
@@ -165,8 +165,7 @@ class Relay:
         target = await self._route(turn, run)
         added = turn.removals()
         if target is None:
-            reply = self._steering.stock_message(turn)
-            added.append(reply := await self._guard.reply(reply, run, turn.record["tenant"]))
+            added.append(reply := await self._steering.review(turn, self._steering.stock_message(turn), run))
             await self._steering.finish(turn, [*messages[: len(messages) - len(turn.superseded)], reply], run)
             goto = [self._waiter] if self._waiter and turn.record["state"].get("question") else []
         else:
@@ -214,7 +213,7 @@ class Relay:
         turn = await self._steering.load(run)
         if turn is None or turn.record["phase"] == "done":
             return output
-        reply = await self._guard.reply(reply, run, turn.record["tenant"])
+        reply = await self._steering.review(turn, reply, run)
         await self._steering.finish(turn, [*as_messages(run.read(self._key)), reply], run)
         return {**output, self._key: [reply] if isinstance(said, list) else reply, "conation": turn.record}
 
@@ -227,15 +226,14 @@ class Relay:
         added: list[AIMessage] = []
         for index, message in enumerate(after, len(messages) - len(after)):
             if isinstance(message, AIMessage):
-                reviewed = await self._guard.reply(message, run, turn.record["tenant"])
-                if (
-                    reviewed is not message and message.tool_calls
-                ):  # they have run, and their results need them
+                reviewed = await self._steering.review(turn, message, run)
+                if reviewed is not message and message.tool_calls:
+                    # The calls have run, and their results need them.
                     reviewed = reviewed.model_copy(update={"content": "", "tool_calls": message.tool_calls})
                 messages[index] = reviewed
                 added += [] if reviewed is message else [reviewed]
         if last_reply(after) is None and not self.engine.config.shadow:
-            added = [await self._guard.reply(self._steering.stock_message(turn), run, turn.record["tenant"])]
+            added = [await self._steering.review(turn, self._steering.stock_message(turn), run)]
             messages += added
         await self._steering.finish(turn, messages, run)
         return turn.update() | ({self._key: added} if added else {})

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
 from conation import Policy, PolicyType
 from conation.errors import InputError, suggest
+from conation_langgraph.runs import Run, as_names
 
 INWARD_ACTIONS = ("retrieve", "crystallize", "reflect", "reframe")
 OUTWARD = ("answer", "handoff", "ask", PolicyType.PRAGMATIC_EXPLOITATION, PolicyType.CLARIFYING_INTERACTION)
 BUILT_IN = [*map(str, PolicyType), "answer", "handoff", "ask", *INWARD_ACTIONS]
+INWARD = [key for key in BUILT_IN if key not in OUTWARD]
+SPELLINGS = {name.casefold(): name for name in (*BUILT_IN, "wander")}
+
+
+def check_moves(field: str, names: Collection[str]) -> list[str]:
+    """The actions or types, as a list. A plugin may name any, so only a near miss is known to be a mistake."""
+    for name in (listed := as_names(names)):
+        if name not in SPELLINGS.values():
+            for close in difflib.get_close_matches(name.casefold(), SPELLINGS, n=1, cutoff=0.8):
+                raise InputError(
+                    f"{field}: {name!r} is no action or type. Did you mean {SPELLINGS[close]!r}?"
+                )
+    return listed
 
 
 class Routes:
@@ -22,14 +36,8 @@ class Routes:
     def __init__(self, routes: Mapping[str, str]) -> None:
         self._routes = {str(key): node for key, node in routes.items()}
         self.labels: dict[str, str] = {}
-        spellings = {name.casefold(): name for name in BUILT_IN}
+        check_moves("routes", self._routes)
         for key, node in self._routes.items():
-            # A plugin may name any action or type, so only a near miss is known to be a mistake.
-            close = difflib.get_close_matches(key.casefold(), spellings, n=1, cutoff=0.8)
-            if close and key not in BUILT_IN:
-                raise InputError(
-                    f"routes: {key!r} is no action or type. Did you mean {spellings[close[0]]!r}?"
-                )
             if not isinstance(node, str):
                 raise InputError(f"routes: got {node!r} for {key!r}. Give the name of a node.")
             self.labels[node] = f"{self.labels[node]}, {key}" if node in self.labels else key
@@ -53,17 +61,27 @@ class Routes:
             builder.add_edge(START, relay)
         elif not _reaches(builder, relay):
             raise InputError(f"No edge leads to {relay!r}. Add one, in place of the edge to your reply node.")
-        replying = {node for key, node in self._routes.items() if key in OUTWARD}
-        for node in replying:
-            if (node, relay) in builder.edges:
+        for key, node in self._routes.items():
+            if key in OUTWARD and (node, relay) in builder.edges:
                 raise InputError(
                     f"{node!r} replies, so its edge back to {relay!r} would never end. Remove it."
                 )
+        replying = self._serving_only(OUTWARD)
         for node in self.nodes - replying - {END}:
             if _targets(builder, node) <= {END}:
                 builder.edges.discard((node, END))
-                builder.add_edge(node, relay)
+                if node in self._serving_only(INWARD):
+                    builder.add_edge(node, relay)
+                else:  # only the decision tells whether a plugin's move is inward
+                    builder.add_conditional_edges(node, _direction, {"inward": relay, "reply": END})
         return {node for node in replying - {END} if _targets(builder, node) <= {END}}
+
+    def _serving_only(self, keys: Collection[str]) -> set[str]:
+        return self.nodes - {node for key, node in self._routes.items() if key not in keys}
+
+
+def _direction(_: Any) -> str:
+    return "inward" if Run(asynchronous=False).read("conation")["phase"] == "performing" else "reply"
 
 
 def _targets(builder: StateGraph[Any, Any, Any, Any], node: str) -> set[str]:

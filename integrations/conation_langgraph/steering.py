@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -15,14 +15,16 @@ from conation import ConationError, Decision, Engine, Result, ToolUse
 from conation.errors import InputError, OwnershipError
 from conation.replies import stock_reply
 from conation.turns import derived_id
-from conation_langgraph.guarding import marks, tools_used
+from conation_langgraph.guarding import Guard, marks, tools_used
 from conation_langgraph.idle import Ticker
 from conation_langgraph.prompts import build_prompt
+from conation_langgraph.routes import check_moves
 from conation_langgraph.runs import Caller, Run, as_names
 from conation_langgraph.transcript import is_from_user, last_reply, latest_turn, questions_in_a_row, text_of
 
 logger = logging.getLogger("conation")
 IDLE_SECONDS = 60.0
+TURN_OPTIONS = ("affect", "context", "without")
 
 
 class TurnRecord(TypedDict):
@@ -83,7 +85,12 @@ class Steering:
             )
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
-        self.engine, self._without, self._approvals = engine, as_names(without), as_names(approvals)
+        self.engine, self._without, self._approvals = (
+            engine,
+            check_moves("without", without),
+            as_names(approvals),
+        )
+        self.guard = Guard(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 
     async def load(self, run: Run) -> Progress | None:
@@ -155,6 +162,13 @@ class Steering:
             return AIMessage(turn.fallback or config.replies.error)
         return AIMessage(stock_reply(config, decision), response_metadata={"conation": describe(decision)})
 
+    async def review(self, turn: Progress, message: AIMessage, run: Run) -> AIMessage:
+        """The message, or its refusal. The owner's words for a handoff or a failure, such as a crisis line, stand."""
+        is_protected = turn.decision is None or turn.decision.policy.action == "handoff"
+        if is_protected and text_of(message) == self.stock_message(turn).content:
+            return message
+        return await self.guard.reply(message, run, turn.record["tenant"])
+
     async def finish(self, turn: Progress, messages: Sequence[BaseMessage], run: Run) -> None:
         """Report what came of the turn. The reply never depends on it."""
         turn.record["phase"] = "done"
@@ -199,8 +213,11 @@ class Steering:
         self, message: BaseMessage, messages: Sequence[BaseMessage], record: TurnRecord, run: Run
     ) -> Decision:
         engine, extra = self.engine, run.setting("conation") or {}
+        if not (isinstance(extra, Mapping) and all(name in TURN_OPTIONS for name in extra)):
+            got = list(extra) if isinstance(extra, Mapping) else type(extra).__name__
+            raise InputError(f"conation: got {got}. Give a mapping with any of: {', '.join(TURN_OPTIONS)}.")
         who: dict[str, Any] = {name: record[name] for name in ("tenant", "user", "session")}
-        without = [*self._without, *as_names(extra.get("without", ()))]
+        without = [*self._without, *check_moves("without", extra.get("without") or ())]
         # With no thread and no ids, the transcript is the only trace of the questions already asked.
         if run.thread is None and questions_in_a_row(messages) >= engine.config.limits.questions:
             without += [] if await run.pick(engine.history, engine.ahistory)(**who, last=1) else ["ask"]
@@ -214,9 +231,8 @@ class Steering:
             except InputError:  # the button of an older question counts as its words
                 pass
         decide = run.pick(engine.decide, engine.adecide)
-        return await decide(
-            text_of(message), **options, affect=extra.get("affect"), context=extra.get("context")
-        )
+        text = text_of(message).encode(errors="replace").decode()  # a client may have cut an emoji in half
+        return await decide(text, **options, affect=extra.get("affect"), context=extra.get("context"))
 
     async def _take(self, turn: Progress, deciding: Awaitable[Decision], run: Run) -> None:
         try:

@@ -86,7 +86,11 @@ class Toolkit:
         self,
         minutes: Annotated[float | None, Field(description="The time that the learner has.")] = None,
         flags: Annotated[
-            list[str] | None, Field(description="Safety flags to raise. Only a supervisor can clear one.")
+            list[str] | None,
+            Field(
+                description="Safety flags to raise: `suicidal_ideation`, `crisis`, or a condition of the learner's. "
+                "Only a supervisor can clear one."
+            ),
         ] = None,
     ) -> Json:
         """Choose the learner's next task. Whatever the status, tell them the message, and set no other task."""

@@ -7,6 +7,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 
+from conation.words import has_question_mark
+
 
 def as_messages(messages: Sequence[Any] | None) -> list[BaseMessage]:
     """A state without the `add_messages` reducer may hold tuples and dicts."""
@@ -43,7 +45,7 @@ def questions_in_a_row(messages: Sequence[BaseMessage]) -> int:
     count = 0
     for message in reversed(messages):
         if isinstance(message, AIMessage):
-            if "?" not in text_of(message):
+            if not has_question_mark(text_of(message)):
                 break
             count += 1
     return count

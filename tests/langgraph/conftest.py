@@ -5,9 +5,10 @@ from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 
 from conation import Engine
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from conation_langgraph.middleware import ConationMiddleware
-from tests.langgraph.support import GOALS, Classifier, Driver, ScriptedModel, own_graph
+from tests.langgraph.support import GOALS, Classifier, Driver, own_graph
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +42,7 @@ def engine(bank):
 
 @pytest.fixture
 def model():
-    return ScriptedModel()
+    return FakeChatModel()
 
 
 @pytest.fixture(params=["sync", "async"])

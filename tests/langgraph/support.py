@@ -1,12 +1,8 @@
-"""An agent, a model and a driver that the graph tests share."""
+"""An agent, a graph and a driver that the graph tests share."""
 
 import asyncio
-import json
-import re
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage
-from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
 from conation.hooks import hookimpl
@@ -38,36 +34,6 @@ class Classifier(Plugin):
         if text.startswith(LOST):
             return {"lost_card": 0.999, "card_arrival": 0.001}
         return {VAGUE: {"lost_card": 0.5, "card_arrival": 0.5}, FOREIGN: {None: 1.0}}.get(text)
-
-
-class ScriptedModel(BaseChatModel):
-    """Gives its replies in turn, and the last one for ever. A reply may be a function of the prompt."""
-
-    replies: list = ["Here is my answer."]
-    prompts: list = []
-
-    @property
-    def _llm_type(self):
-        return "scripted"
-
-    def bind_tools(self, tools, **options):
-        return self
-
-    def _next(self, messages):
-        reply = self.replies[min(len(self.prompts), len(self.replies) - 1)]
-        self.prompts.append(messages)
-        reply = reply(messages) if callable(reply) else reply
-        return AIMessage(reply) if isinstance(reply, str) else reply.model_copy()
-
-    def _generate(self, messages, stop=None, run_manager=None, **options):
-        return ChatResult(generations=[ChatGeneration(message=self._next(messages))])
-
-    def _stream(self, messages, stop=None, run_manager=None, **options):
-        reply = self._next(messages)
-        for word in re.findall(r"\S+\s*", reply.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
-        chunks = [{**c, "args": json.dumps(c["args"]), "index": i} for i, c in enumerate(reply.tool_calls)]
-        yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=chunks))
 
 
 def calls(*names, **arguments):

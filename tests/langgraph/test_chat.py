@@ -12,19 +12,10 @@ from langgraph.types import Command
 
 from conation import Guidance
 from conation.errors import InputError
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph, goals_from_tools
 from conation_langgraph.prompts import build_prompt
-from tests.langgraph.support import (
-    LOST,
-    NO_REFUNDS,
-    VAGUE,
-    ScriptedModel,
-    actions,
-    calls,
-    says,
-    texts,
-    thread,
-)
+from tests.langgraph.support import LOST, NO_REFUNDS, VAGUE, actions, calls, says, texts, thread
 
 MODEL_URL = os.environ.get("CONATION_TEST_MODEL_URL")
 
@@ -75,7 +66,7 @@ def test_the_drawing_shows_the_loops(engine, model, tools):
 
 def test_tools_are_guarded_run_and_reported(bank, tools, ran, driver):
     engine = bank(NO_REFUNDS)
-    model = ScriptedModel(replies=[calls("look_up", "wipe", "broken"), "Done."])
+    model = FakeChatModel(replies=[calls("look_up", "wipe", "broken"), "Done."])
     state = driver.invoke(chat_graph(engine, model, tools, InMemorySaver()), says(LOST), thread())
     assert ran == ["look_up"]
     assert (state["messages"][2].text, state["messages"][-1].text) == (LOST, "Done.")
@@ -88,19 +79,19 @@ def test_tools_are_guarded_run_and_reported(bank, tools, ran, driver):
 @pytest.mark.parametrize(("written", "sent"), [("A full refund.", None), ("It is frozen.", "It is frozen.")])
 def test_a_reply_under_review_is_streamed_whole_once_it_has_passed(bank, driver, written, sent):
     engine = bank(NO_REFUNDS)
-    graph = chat_graph(engine, ScriptedModel(replies=[written]))
+    graph = chat_graph(engine, FakeChatModel(replies=[written]))
     assert driver.tokens(graph, says(LOST)) == [sent or engine.config.replies.refused]
 
 
 @pytest.mark.parametrize("replies", [[lambda _: calls("freeze")], [""]])
 def test_a_model_that_never_answers_still_ends_in_a_reply(engine, tools, replies):
-    graph = chat_graph(engine, ScriptedModel(replies=replies), tools, tool_rounds=2)
+    graph = chat_graph(engine, FakeChatModel(replies=replies), tools, tool_rounds=2)
     assert graph.invoke(says(LOST))["messages"][-1].text == engine.config.replies.error
 
 
 @pytest.mark.parametrize("approved", [True, False, "no"])
 def test_an_approval_runs_each_tool_at_most_once(engine, tools, ran, driver, approved):
-    model = ScriptedModel(replies=[calls("look_up", "freeze"), "Done."])
+    model = FakeChatModel(replies=[calls("look_up", "freeze"), "Done."])
     graph = chat_graph(engine, model, tools, InMemorySaver(), approve=["freeze"])
     paused = driver.invoke(graph, says(LOST), thread())
     assert (paused["__interrupt__"][0].value, ran) == ({"tool": "freeze", "arguments": {}}, ["look_up"])
@@ -112,7 +103,7 @@ def test_an_approval_runs_each_tool_at_most_once(engine, tools, ran, driver, app
 
 
 def test_a_message_in_place_of_an_approval_leaves_no_stranded_call_in_the_prompt(engine, tools, ran):
-    model = ScriptedModel(replies=[calls("look_up", "freeze"), "Done."])
+    model = FakeChatModel(replies=[calls("look_up", "freeze"), "Done."])
     graph = chat_graph(engine, model, tools, InMemorySaver(), approve=["freeze"])
     graph.invoke(says(LOST), thread())
     graph.invoke(says(LOST), thread())
@@ -125,7 +116,7 @@ def test_a_procedure_never_skips_its_approval(engine, tools, ran):
         done = prompt[-1].name if isinstance(prompt[-1], ToolMessage) else None
         return {None: calls("look_up"), "look_up": calls("freeze")}.get(done, "Frozen.")
 
-    graph = chat_graph(engine, ScriptedModel(replies=[routine]), tools, InMemorySaver(), approve=["freeze"])
+    graph = chat_graph(engine, FakeChatModel(replies=[routine]), tools, InMemorySaver(), approve=["freeze"])
     for number in range(7):
         config = thread(f"t{number}", f"user{number}")
         assert "__interrupt__" in graph.invoke(says(LOST), config)
@@ -177,6 +168,7 @@ def test_bad_arguments_are_named(engine, model, tools):
         ({"model": "gpt"}, "model: got 'gpt'"),
         ({"tools": tools}, "only a model can call them"),
         ({"model": model, "tools": tools, "approve": ["freze"]}, "Did you mean 'freeze'"),
+        ({"without": ["retreive"]}, "Did you mean 'retrieve'"),
         ({"idle_seconds": 0}, "idle_seconds: got 0"),
     ]:
         with pytest.raises(InputError, match=message):

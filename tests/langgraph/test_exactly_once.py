@@ -14,19 +14,10 @@ from langgraph.types import RetryPolicy
 
 from conation.hooks import hookimpl
 from conation.plugin import Plugin
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from conation_langgraph.middleware import ConationMiddleware
-from tests.langgraph.support import (
-    FOREIGN,
-    LOST,
-    VAGUE,
-    ScriptedModel,
-    actions,
-    own_graph,
-    says,
-    texts,
-    thread,
-)
+from tests.langgraph.support import FOREIGN, LOST, VAGUE, actions, own_graph, says, texts, thread
 
 
 def fail(_):
@@ -38,7 +29,7 @@ def conversation(graph, config=None):
 
 
 def test_resuming_after_a_crash_decides_once(build, engine, driver):
-    model = ScriptedModel(replies=[fail, "Freeze it."])
+    model = FakeChatModel(replies=[fail, "Freeze it."])
     graph = build(engine, model)
     with pytest.raises(ConnectionError):
         driver.say(graph, LOST)
@@ -49,7 +40,7 @@ def test_resuming_after_a_crash_decides_once(build, engine, driver):
 
 
 def test_resending_after_a_crash_decides_once(build, engine):
-    graph = build(engine, ScriptedModel(replies=[fail, "Freeze it."]))
+    graph = build(engine, FakeChatModel(replies=[fail, "Freeze it."]))
     with pytest.raises(ConnectionError):
         graph.invoke(says(LOST, "m1"), thread())
     assert texts(graph.invoke(says(LOST, "m1"), thread())["messages"]) == [LOST, "Freeze it."]
@@ -58,7 +49,7 @@ def test_resending_after_a_crash_decides_once(build, engine):
 
 def test_a_retried_subgraph_decides_once(engine):
     builder = StateGraph(MessagesState)
-    inner = chat_graph(engine, ScriptedModel(replies=[fail, fail, "Freeze it."]))
+    inner = chat_graph(engine, FakeChatModel(replies=[fail, fail, "Freeze it."]))
     builder.add_node("agent", inner, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
     graph = builder.add_edge(START, "agent").compile()
     assert texts(graph.invoke(says(LOST), thread())["messages"]) == [LOST, "Freeze it."]

@@ -13,8 +13,9 @@ from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from conation.testing.chat import FakeChatModel
 from conation_langgraph.middleware import ConationMiddleware
-from tests.langgraph.support import LOST, NO_REFUNDS, VAGUE, ScriptedModel, actions, calls, says, thread
+from tests.langgraph.support import LOST, NO_REFUNDS, VAGUE, actions, calls, says, thread
 
 EMAIL = "ann@example.com"
 
@@ -37,7 +38,7 @@ def look_up():
 
 
 def test_it_decides_once_a_turn_and_keeps_the_agents_prompt(engine, driver):
-    model = ScriptedModel(replies=[calls("look_up"), "Done."])
+    model = FakeChatModel(replies=[calls("look_up"), "Done."])
     graph = create_agent(model, [look_up], system_prompt="Be brief.", middleware=[ConationMiddleware(engine)])
     state = driver.invoke(graph, says(LOST))
     assert set(state) == {"messages", "conation_decisions"}
@@ -48,7 +49,7 @@ def test_it_decides_once_a_turn_and_keeps_the_agents_prompt(engine, driver):
 
 
 def test_it_stores_only_redacted_text(agent, engine, driver):
-    model = ScriptedModel(replies=[f"I wrote to {EMAIL}."])
+    model = FakeChatModel(replies=[f"I wrote to {EMAIL}."])
     graph = agent(engine, model, PIIMiddleware("email", apply_to_output=True))
     driver.say(graph, f"{LOST}, write to {EMAIL}")
     driver.say(graph, f"{EMAIL} is about {VAGUE}")
@@ -59,9 +60,9 @@ def test_it_stores_only_redacted_text(agent, engine, driver):
 
 def test_a_summary_is_not_taken_for_the_users_message(agent, engine, driver):
     summariser = SummarizationMiddleware(
-        ScriptedModel(replies=["They lost a card."]), trigger=("messages", 3), keep=("messages", 1)
+        FakeChatModel(replies=["They lost a card."]), trigger=("messages", 3), keep=("messages", 1)
     )
-    model = ScriptedModel(replies=[calls("look_up"), calls("look_up"), "Done."])
+    model = FakeChatModel(replies=[calls("look_up"), calls("look_up"), "Done."])
     graph = agent(engine, model, summariser, [look_up])
     assert [driver.say(graph, LOST).text for _ in range(2)] == ["Done.", "Done."]
     assert LOST not in [message.text for message in model.prompts[2]]
@@ -76,7 +77,7 @@ def test_it_never_bypasses_an_approval(agent, engine, driver, verdict):
         """Freeze the card."""
         ran.append(True)
 
-    ran, model = [], ScriptedModel(replies=[calls("freeze"), "Done."])
+    ran, model = [], FakeChatModel(replies=[calls("freeze"), "Done."])
     graph = agent(engine, model, HumanInTheLoopMiddleware({"freeze": True}), [freeze], approvals=["freeze"])
     assert "__interrupt__" in driver.invoke(graph, says(LOST), thread())
     assert ran == []
@@ -92,7 +93,7 @@ def test_a_retried_model_call_is_one_decision(agent, engine):
     def fail(_):
         raise ConnectionError
 
-    graph = agent(engine, ScriptedModel(replies=[fail, "Done."]), ModelRetryMiddleware(initial_delay=0))
+    graph = agent(engine, FakeChatModel(replies=[fail, "Done."]), ModelRetryMiddleware(initial_delay=0))
     assert graph.invoke(says(LOST), thread())["messages"][-1].text == "Done."
     assert actions(engine) == ["answer"]
 
@@ -102,7 +103,7 @@ def test_guardrails_stop_a_tool_and_hold_back_tokens(bank, driver):
         """Wipe the account."""
         pytest.fail("A forbidden tool ran.")
 
-    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=[calls("wipe"), "Have a full refund."])
+    engine, model = bank(NO_REFUNDS), FakeChatModel(replies=[calls("wipe"), "Have a full refund."])
     graph = create_agent(model, [wipe], middleware=[ConationMiddleware(engine)])
     assert driver.tokens(graph, says(LOST))[1:] == [engine.config.replies.refused]
     assert engine.history()[0].report.refusals == 2
@@ -115,7 +116,7 @@ def test_middleware_that_rewrites_each_request_starts_no_new_turn(engine):
         rewritten = first.model_copy(update={"content": f"{LOST} at step {len(rest)}"})
         return handler(request.override(messages=[rewritten, *rest, HumanMessage("Be brief.")]))
 
-    model = ScriptedModel(replies=[calls("look_up"), "Done."])
+    model = FakeChatModel(replies=[calls("look_up"), "Done."])
     graph = create_agent(model, [look_up], middleware=[rewrite, ConationMiddleware(engine)])
     assert len(graph.invoke(says(f"{LOST}, {EMAIL}"))["messages"]) == 4
     assert [logged.decision.message for logged in engine.history()] == [f"{LOST} at step 0"]

@@ -16,9 +16,10 @@ from langgraph.types import Command
 from conation import Engine
 from conation.errors import ConflictError
 from conation.testing import FakeEmbeddings
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph, in_order
 from conation_langgraph.middleware import ConationMiddleware
-from tests.langgraph.support import LOST, VAGUE, ScriptedModel, own_graph, says, texts, thread
+from tests.langgraph.support import LOST, VAGUE, own_graph, says, texts, thread
 
 on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
@@ -39,7 +40,7 @@ class Held:
 
     def __init__(self):
         self.entered, self.released = threading.Event(), threading.Event()
-        self.model = ScriptedModel(replies=[self.reply, "Next."])
+        self.model = FakeChatModel(replies=[self.reply, "Next."])
 
     def reply(self, _):
         self.entered.set()
@@ -61,7 +62,7 @@ class Held:
 
 @on_both_databases
 async def test_tasks_and_threads_take_turns(make_engine):
-    graph = own_graph(make_engine(), ScriptedModel(replies=[slow_echo]), InMemorySaver()).with_config(
+    graph = own_graph(make_engine(), FakeChatModel(replies=[slow_echo]), InMemorySaver()).with_config(
         tags=["a"]
     )
     with ThreadPoolExecutor(3) as pool:
@@ -75,7 +76,7 @@ async def test_tasks_and_threads_take_turns(make_engine):
 
 def converse(database_url, checkpoints, name, barrier):
     """Five turns, and then death in the middle of a turn on another thread."""
-    model = ScriptedModel(replies=[*[slow_echo] * 5, lambda _: os._exit(0)])
+    model = FakeChatModel(replies=[*[slow_echo] * 5, lambda _: os._exit(0)])
     engine = Engine({"database": database_url}, embedder=FakeEmbeddings())
     with SqliteSaver.from_conn_string(checkpoints) as saver:
         graph = chat_graph(engine, model, checkpointer=saver)
@@ -122,7 +123,7 @@ def test_the_middleware_alone_refuses_an_overlap(engine, driver):
 
 
 async def test_an_agent_in_order_takes_turns(make_engine):
-    engine, model = make_engine(), ScriptedModel(replies=[slow_echo])
+    engine, model = make_engine(), FakeChatModel(replies=[slow_echo])
     agent = create_agent(model, middleware=[ConationMiddleware(engine)], checkpointer=InMemorySaver())
     agent = in_order(agent, engine)
     await asyncio.gather(*(agent.ainvoke(says(f"Task {n}"), thread()) for n in range(3)))

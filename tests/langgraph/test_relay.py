@@ -14,13 +14,14 @@ from pydantic import BaseModel
 
 from conation import PolicyType
 from conation.errors import InputError
+from conation.plugin import Ending, Plugin, Policy, hookimpl
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import Decisions, add_relay
 from tests.langgraph.support import (
     FOREIGN,
     LOST,
     NO_REFUNDS,
     VAGUE,
-    ScriptedModel,
     actions,
     calls,
     own_graph,
@@ -114,6 +115,38 @@ def test_an_inward_node_loops_back(make_engine, model, driver, passages, expecte
     assert [name for name in ("Rex", "Fido") if name in model.prompts[0][0].text] == [expected]
 
 
+def test_a_route_for_a_plugins_own_reply_ends_the_turn(bank, driver):
+    class Calls(Plugin):
+        name = "calls"
+
+        @hookimpl
+        def propose(self, turn):
+            policy = Policy(type="CALLBACK", action="call_back")
+            return [Ending(policy, [-1.0] * len(turn.beliefs.hypotheses()))]
+
+    engine = bank(plugins=[Calls])
+    builder = StateGraph(MessagesState).add_node("ring", lambda _: {"messages": [AIMessage("We will ring.")]})
+    add_relay(builder, engine, {"call_back": "ring"})
+    assert texts(driver.invoke(builder.compile(), says(LOST), thread())["messages"]) == [
+        LOST,
+        "We will ring.",
+    ]
+    assert engine.history()[0].report.reply == "We will ring."
+
+
+def test_one_node_may_serve_an_inward_action_and_the_reply(make_engine, driver):
+    def serve(_):
+        if relay.decision().policy.inward:
+            return relay.result(["The dog is Fido."])
+        return {"messages": [AIMessage(f"Found: {relay.decision().guidance.passages[0].text}")]}
+
+    engine = make_engine()
+    engine.remember("My dog is called Rex.", user="ann")
+    builder = StateGraph(MessagesState).add_node(serve)
+    relay = add_relay(builder, engine, {"retrieve": "serve", "answer": "serve"})
+    assert driver.say(builder.compile(), "What is my dog called?").text == "Found: The dog is Fido."
+
+
 def test_an_own_tool_loop_is_guarded_and_reported_once_it_ends(bank, driver):
     def freeze():
         """Freeze the card."""
@@ -124,7 +157,7 @@ def test_an_own_tool_loop_is_guarded_and_reported_once_it_ends(bank, driver):
         pytest.fail("A forbidden tool ran.")
 
     promise = calls("freeze").model_copy(update={"content": "A full refund is coming."})
-    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=[calls("wipe"), promise, "Done."])
+    engine, model = bank(NO_REFUNDS), FakeChatModel(replies=[calls("wipe"), promise, "Done."])
     builder = StateGraph(MessagesState).add_node("bot", lambda s: {"messages": [model.invoke(s["messages"])]})
     relay = add_relay(builder, engine, {"answer": "bot"})
     builder.add_node("tools", relay.tool_node([freeze, wipe]))
@@ -204,7 +237,7 @@ def test_other_replies_to_an_interrupt(engine, model, reply):
 
 @pytest.mark.parametrize("shape", ["last", "checked"])
 def test_an_own_node_streams_nothing_unchecked(bank, driver, shape):
-    engine, model = bank(NO_REFUNDS), ScriptedModel(replies=["Have a full refund."])
+    engine, model = bank(NO_REFUNDS), FakeChatModel(replies=["Have a full refund."])
     builder = StateGraph(MessagesState)
     relay = add_relay(builder, engine, {"answer": "bot"})
     if shape == "checked":

@@ -10,9 +10,10 @@ from langgraph.types import Command
 from mcp import Client
 
 from conation.errors import InputError
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph, conation_tools
 from conation_langgraph.mcp import mcp_server
-from tests.langgraph.support import LOST, VAGUE, ScriptedModel, calls, says, thread
+from tests.langgraph.support import LOST, VAGUE, calls, says, thread
 
 TASKS = {"tasks": [{"id": f"sum{level}", "axis": "sums", "difficulty": level} for level in (8, 9, 10)]}
 
@@ -109,14 +110,14 @@ def test_in_an_agent_the_user_is_the_runs(engine, driver):
     def reply(prompt):
         return "Noted." if isinstance(prompt[-1], ToolMessage) else calls("remember", text="I live in Leeds.")
 
-    agent = create_agent(ScriptedModel(replies=[reply]), conation_tools(engine))
+    agent = create_agent(FakeChatModel(replies=[reply]), conation_tools(engine))
     driver.invoke(agent, says("Remember that."), context={"user": "ann"})
     assert [memory.text for memory in engine.recall("Leeds", user="ann")] == ["I live in Leeds."]
     assert "the host named none" in driver.invoke(agent, says("Remember that."))["messages"][-2].text
 
 
 def test_after_a_resume_the_user_is_still_the_turns(engine):
-    model = ScriptedModel(replies=[calls("remember", text="I live in Leeds.", id="home"), "Noted."])
+    model = FakeChatModel(replies=[calls("remember", text="I live in Leeds.", id="home"), "Noted."])
     graph = chat_graph(engine, model, conation_tools(engine), InMemorySaver(), approve=["remember"])
     graph.invoke(says(LOST), thread())
     graph.invoke(Command(resume=True), thread(user=None))

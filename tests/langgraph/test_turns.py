@@ -13,17 +13,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from conation.errors import InputError, OwnershipError
 from conation.hooks import hookimpl
 from conation.plugin import Plugin
-from tests.langgraph.support import (
-    FOREIGN,
-    LOST,
-    NO_REFUNDS,
-    VAGUE,
-    ScriptedModel,
-    actions,
-    says,
-    texts,
-    thread,
-)
+from conation.testing.chat import FakeChatModel
+from conation_langgraph import chat_graph
+from tests.langgraph.support import FOREIGN, LOST, NO_REFUNDS, VAGUE, actions, says, texts, thread
 
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]
 
@@ -62,7 +54,7 @@ def test_only_the_reply_reaches_the_token_stream(build, bank, model, driver):
         def perceive(self, turn):
             private.invoke("What do you think?")
 
-    private = ScriptedModel(replies=["Private thoughts."])
+    private = FakeChatModel(replies=["Private thoughts."])
     graph = build(bank(plugins=[Consults]), model)
     assert driver.tokens(graph, says(LOST)) == ["Here ", "is ", "my ", "answer."]
     assert driver.tokens(graph, says(FOREIGN)) == ["I'm sorry, that isn't something I can help with here."]
@@ -71,10 +63,18 @@ def test_only_the_reply_reaches_the_token_stream(build, bank, model, driver):
 
 def test_a_forbidden_reply_is_replaced_and_reported(build, bank, driver):
     engine = bank(NO_REFUNDS)
-    graph = build(engine, ScriptedModel(replies=["You get a full refund."]))
+    graph = build(engine, FakeChatModel(replies=["You get a full refund."]))
     transcript = driver.invoke(graph, says(LOST), thread())["messages"]
     assert texts(transcript) == [LOST, engine.config.replies.refused]
     assert engine.history()[-1].report.refusals == 1
+
+
+def test_no_guardrail_replaces_the_owners_words_for_a_handoff(build, bank, model):
+    engine = bank({**NO_REFUNDS, "replies": {"handoff": "Ring us for a full refund."}})
+    assert (
+        build(engine, model).invoke(says(FOREIGN), thread())["messages"][-1].text
+        == "Ring us for a full refund."
+    )
 
 
 @pytest.mark.parametrize("content", ["", "  \n", IMAGE])
@@ -112,13 +112,13 @@ def test_a_reply_survives_a_report_that_fails(build, engine, caplog):
         engine.store.close()
         return "Freeze it."
 
-    graph = build(engine, ScriptedModel(replies=[answer_as_the_database_goes]))
+    graph = build(engine, FakeChatModel(replies=[answer_as_the_database_goes]))
     assert texts(graph.invoke(says(LOST), thread())["messages"]) == [LOST, "Freeze it."]
     assert "could not be reported" in caplog.text
 
 
 def test_shadow_records_and_never_steers(build, bank, driver):
-    engine, model = bank({"shadow": True, **NO_REFUNDS}), ScriptedModel(replies=["A full refund."])
+    engine, model = bank({"shadow": True, **NO_REFUNDS}), FakeChatModel(replies=["A full refund."])
     graph = build(engine, model)
     assert [driver.say(graph, text).text for text in (VAGUE, FOREIGN, "")] == ["A full refund."] * 3
     assert texts(model.prompts[0]) == [VAGUE]
@@ -177,6 +177,16 @@ def test_the_host_sets_affect_and_rules_out_actions(build, engine, model):
     build(engine, model).invoke(says(VAGUE), config)
     decision = engine.history()[0].decision
     assert (decision.homeostasis.arousal, decision.policy.action != "ask") == (0.5, True)
+
+
+def test_a_mistyped_option_of_a_turn_is_not_ignored(engine, caplog):
+    reply = chat_graph(engine).invoke(says(LOST), thread(conation={"witout": ["ask"]}))["messages"][-1]
+    assert reply.text == engine.config.replies.error
+    assert "conation: got ['witout']" in caplog.text
+
+
+def test_a_message_with_half_an_emoji_is_answered(engine):
+    assert chat_graph(engine).invoke(says(f"{LOST} \ud83d"))["messages"][-1].text == "Freeze it in the app."
 
 
 def test_idle_conversations_are_ticked_off_the_reply_path(build, bank, model):
