@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
 from conation import Engine
 from conation.arguments import MAX_NAME
-from conation.errors import InputError, NotFoundError
+from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin import Plugin
 from conation_server.problems import KINDS, AccessError, Problem, TooLargeError
 from conation_server.settings import Role, ServerSettings
@@ -30,7 +32,7 @@ def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError:
-        raise ValueError("it falls outside the years 1 to 9999 in UTC") from None
+        raise ValueError(f"got {moment}. Give a time within the years 1 to 9999 in UTC.") from None
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
@@ -111,7 +113,7 @@ class _BoundedRequest(Request):
         # Unlike the standard parser, this one refuses NaN, half characters and nesting past 200 levels.
         body = await self.body()
         try:
-            return from_json(body, allow_inf_nan=False)
+            return from_json(body.decode(json.detect_encoding(body)), allow_inf_nan=False)
         except ValueError as error:
             raise InputError(f"body: {error}. Send JSON in UTF-8.") from None
 
@@ -119,9 +121,16 @@ class _BoundedRequest(Request):
 class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        fields = get_flat_params(self.dependant)
+        known = ["tenant", *(field.alias for field in fields if isinstance(field.field_info, params.Query))]
 
         async def bounded(request: Request) -> Response:
             _call(request)  # nothing is read from a caller without a key
+            for name in request.query_params if request.scope["query_string"] else ():
+                if name not in known:  # a mistyped filter or tenant would reach other data than was meant
+                    raise InputError(
+                        f"{name[:80]}: the URL takes no such parameter. {suggest(name[:80], known)}"
+                    )
             return await handle(_BoundedRequest(request.scope, request.receive))
 
         return bounded

@@ -59,6 +59,8 @@ def _describe(fault: Mapping[str, Any]) -> str:
     field = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
     if isinstance(fault["input"], bytes):
         return "body: send JSON, with the header Content-Type: application/json."
+    if fault["type"] == "value_error":
+        return f"{field}: {fault['ctx']['error']}"
     if fault["type"] == "missing":
         return f"{field}: this is required. Add it."
     if fault["type"] == "extra_forbidden":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import ipaddress
+import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -51,6 +52,11 @@ class ServerSettings(Settings):
     def _check_access(self) -> Self:
         if self.hosts and not self.keys:
             raise ValueError(f"serving {self.hosts[0]!r} needs API keys. Make one with `conation key`.")
+        for host in self.hosts:
+            if not re.fullmatch(r"[\w.-]+", host, re.ASCII):
+                raise ValueError(
+                    f"{host!r} is no host name. Give one such as bot.example.com, with no port or *."
+                )
         if len({key.sha256 for key in self.keys}) < len(self.keys):
             raise ValueError("one key is listed twice. Give each tenant and role a key of its own.")
         return self

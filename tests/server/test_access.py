@@ -119,6 +119,9 @@ def test_other_machines_and_names_need_keys(engine):
     assert "only its own machine" in serve(engine, remote).get("/v1/agent").json()["message"]
     with pytest.raises(ValueError, match="needs API keys"):
         ServerSettings(hosts=["bot.test"])
+    for host in ("https://bot.test", "bot.test:8443", "*"):
+        with pytest.raises(ValueError, match="no host name"):
+            ServerSettings(keys=KEYS, hosts=[host])
     http = serve(engine, remote, keys=KEYS, hosts=["Bot.test"])
     for host, status in {"bot.test": 200, "192.0.2.2:8000": 200, "other.test": 403}.items():
         assert http.get("/v1/agent", headers={"Host": host, **bearer("acme")}).status_code == status

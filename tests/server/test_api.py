@@ -154,7 +154,22 @@ def test_bad_input_names_the_field_and_changes_nothing(http):
         assert response.status_code == 422
         assert words in response.json()["message"]
     assert "Content-Type: application/json" in http.post("/v1/decide", content=json.dumps(good)).text
+    assert "Did you mean 'tenant'" in http.post("/v1/decide?tennant=acme", json=good).json()["message"]
+    assert "Did you mean 'session'" in http.get("/v1/history?sesion=s").json()["message"]
     assert http.get("/v1/sessions").json() == []
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_body_may_be_a_file_saved_on_windows(http):
+    body, headers = (
+        json.dumps({"text": "café", **WHO}, ensure_ascii=False),
+        {"Content-Type": "application/json"},
+    )
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert (
+            http.post("/v1/decide", content=body.encode(encoding), headers=headers).json()["message"]
+            == "café"
+        )
 
 
 def test_the_openapi_file_is_current():
