@@ -70,14 +70,14 @@ def main():
             else:
                 counts["handed off"] += 1
                 counts["handed off though in scope"] += request.goal is not None
-    print(f"{len(requests):,} requests, {sum(r.goal is None for r in requests):,} of them out of scope")
-    for name in ("resolved", "wrong", "asked about", "handed off", "handed off though in scope"):
-        print(f"{name:28}{counts[name]:5,}  {counts[name] / len(requests):6.1%}")
-    print("ms without the embedder      p50    p99   CPU p50    p99")
+    print(f"{len(requests):,} requests, {sum(r.goal is None for r in requests):,} of them out of scope\n")
+    print("| Requests | Count | Share |\n|---|--:|--:|")
+    for name in ("resolved", "wrong", "handed off", "handed off though in scope", "asked about"):
+        print(f"| {name} | {counts[name]:,} | {counts[name] / len(requests):.1%} |")
+    print("\n| Without the embedder (ms) | p50 | p99 | CPU p50 | CPU p99 |\n|---|--:|--:|--:|--:|")
     for name, seconds in (("a decision", decisions), ("a whole turn of the graph", turns)):
         (wall, cpu), (wall_99, cpu_99) = np.percentile(np.array(seconds) * 1e3, [50, 99], axis=0)
-        print(f"{name:26}{wall:6.2f} {wall_99:6.2f}    {cpu:6.2f} {cpu_99:6.2f}")
-    print("Target: a decision's p99 is under 1 ms.")
+        print(f"| {name} | {wall:.2f} | {wall_99:.2f} | {cpu:.2f} | {cpu_99:.2f} |")
 
 
 if __name__ == "__main__":

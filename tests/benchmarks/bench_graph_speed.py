@@ -66,7 +66,8 @@ async def main():
         r.text for r in requests if engine.decide(r.text, session="s", user="u", commit=False).policy.goal
     )
     texts = list(itertools.islice(answered, TURNS))
-    print("median ms                                     without   with  added  (CPU)")
+    print("| Median (ms) | Call | Checkpoints | Turn | Without | With | Added | CPU added |")
+    print("|---|---|---|--:|--:|--:|--:|--:|")
     for pair, saver, mode, earlier in [
         (relay_pair, lambda: None, "invoke", 0),
         (relay_pair, lambda: None, "ainvoke", 0),
@@ -78,25 +79,30 @@ async def main():
         (middleware_pair, InMemorySaver, "ainvoke", 0),
     ]:
         plain, steered = await medians([turn(getattr(g, mode), earlier) for g in pair(engine, saver)], texts)
-        label = f"{pair.__name__[:-5]}, {mode}, {'checkpointed' if saver() else 'no checkpoints'}, turn {earlier + 1}"
-        print(
-            f"{label:46}{plain[0]:6.2f} {steered[0]:6.2f} {steered[0] - plain[0]:6.2f} ({steered[1] - plain[1]:.2f})"
-        )
-    print("Target: the relay adds under 1 ms.")
+        label = f"{pair.__name__[:-5]} | `{mode}` | {'yes' if saver() else 'no'} | {earlier + 1}"
+        added, cpu = steered - plain
+        print(f"| {label} | {plain[0]:.2f} | {steered[0]:.2f} | {added:.2f} | {cpu:.2f} |")
 
     def decide_and_report(text):
         engine.report(engine.decide(text, session=(name := next(names)), user=name), reply="Done.")
 
+    async def adecide_and_areport(text):
+        await engine.areport(
+            await engine.adecide(text, session=(name := next(names)), user=name), reply="Done."
+        )
+
+    print("\n| Median (ms) | Time | CPU |\n|---|--:|--:|")
     tool = conation_tools(engine, user="tools", only=["decide"])[0]
     async with Client(mcp_server(engine, user="mcp")) as client:
         calls = {
-            "the engine's own decide and report": decide_and_report,
-            "decide as a LangChain tool": lambda text: tool.invoke({"message": text}),
-            "decide by MCP, in one process": lambda text: client.call_tool("decide", {"message": text}),
+            "the engine's `decide` and `report`": decide_and_report,
+            "the engine's `adecide` and `areport`": adecide_and_areport,
+            "`decide` as a LangChain tool": lambda text: tool.invoke({"message": text}),
+            "`decide` by MCP, in one process": lambda text: client.call_tool("decide", {"message": text}),
         }
         for label, call in calls.items():
             ((wall, cpu),) = await medians([call], texts)
-            print(f"{label:53}{wall:6.2f}        ({cpu:.2f})")
+            print(f"| {label} | {wall:.2f} | {cpu:.2f} |")
     engine.close()
 
 

@@ -1,13 +1,11 @@
-"""Decisions a second that one server process sustains over loopback, with a key, metrics and SQLite."""
+"""Decisions a second that one server process sustains over loopback, with a key and metrics."""
 
-import argparse
 import asyncio
 import itertools
 import json
 import secrets
 import subprocess
 import sys
-import tempfile
 import time
 
 import httpx
@@ -20,12 +18,13 @@ from conation.embedding import OnnxEmbeddings
 from conation.tables import open_table
 from conation_cli.exporters import configure_exporters
 from conation_server import ApiKey, ServerSettings, serving
+from tests.benchmarks.databases import empty_databases
 from tests.benchmarks.support import DATA, PrecomputedEmbeddings
 
 FOLDER = DATA / "intents" / "banking77"
-TARGETS = {"without the embedder": 1000, "with the embedder": 300}
-CONNECTIONS, TURNS, USERS = 16, 4, 500
-MOST_REQUESTS = 30_000
+GOALS = {"file": FOLDER / "examples.csv", "calibration": FOLDER / "calibration.csv"}
+TURNS, USERS = 4, 500
+LOADS = [(1, 2), (16, 10), (160, 5)]  # connections and seconds
 
 
 def read_messages():
@@ -39,12 +38,11 @@ def serve(mode, database):
     settings = ServerSettings(keys=[ApiKey.of(app_key), ApiKey.of(metrics_key, role="metrics")])
     configure_exporters(prometheus=True)
     embedder = OnnxEmbeddings()
-    if mode == "without the embedder":
+    if mode == "without":
         embedder = PrecomputedEmbeddings(embedder)
         embedder.embed_documents(read_messages())
-    goals = {"file": FOLDER / "examples.csv", "calibration": FOLDER / "calibration.csv"}
     with (
-        Engine({"goals": goals, "database": database}, embedder=embedder) as engine,
+        Engine({"goals": GOALS, "database": database}, embedder=embedder) as engine,
         serving.listen("127.0.0.1", 0, settings) as listener,
     ):
         print(listener.getsockname()[1], flush=True)
@@ -58,7 +56,7 @@ async def load(port, key, seconds, connections, messages, sessions):
 
     async def converse():
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        while time.perf_counter() < deadline and len(times) < MOST_REQUESTS:
+        while time.perf_counter() < deadline:
             session = next(sessions)
             for text in itertools.islice(messages, TURNS):
                 body = json.dumps({"text": text, "session": f"s{session}", "user": f"u{session % USERS}"})
@@ -77,54 +75,48 @@ async def load(port, key, seconds, connections, messages, sessions):
 
 
 def scrape(port, key):
-    """The decisions that the server has stored, and the processor time that it has used."""
-    text = httpx.get(
-        f"http://127.0.0.1:{port}/metrics", headers={"Authorization": f"Bearer {key}"}, trust_env=False
-    ).text
+    """The decisions that the server has stored, its processor time and its memory."""
+    headers = {"Authorization": f"Bearer {key}"}
+    text = httpx.get(f"http://127.0.0.1:{port}/metrics", headers=headers, trust_env=False, timeout=60).text
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    names = ("conation_decisions_total", "process_cpu_seconds_total")
+    names = ("conation_decisions_total", "process_cpu_seconds_total", "process_resident_memory_bytes")
     return np.array([sum(sample.value for sample in samples if sample.name == name) for name in names])
 
 
-def measure(mode, seconds, database):
+def measure(name, database, embedder):
     app_key, metrics_key = secrets.token_hex(), secrets.token_hex()
-    command = [sys.executable, "-m", __spec__.name, "--serve", mode, "--database", database]
+    command = [sys.executable, "-m", __spec__.name, embedder, database]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         try:
             print(app_key, metrics_key, file=server.stdin, flush=True)
             port = int(server.stdout.readline())
             traffic = (itertools.cycle(read_messages()), itertools.count(secrets.randbits(30)))
-            uvloop.run(load(port, app_key, 1, CONNECTIONS, *traffic))
-            alone = uvloop.run(load(port, app_key, 1, 1, *traffic))
-            before, started = scrape(port, metrics_key), time.perf_counter()
-            times = uvloop.run(load(port, app_key, seconds, CONNECTIONS, *traffic))
-            elapsed = time.perf_counter() - started
-            stored, processor = scrape(port, metrics_key) - before
+            uvloop.run(load(port, app_key, 1, 16, *traffic))
+            for connections, seconds in LOADS:
+                before, started = scrape(port, metrics_key), time.perf_counter()
+                times = uvloop.run(load(port, app_key, seconds, connections, *traffic))
+                elapsed, after = time.perf_counter() - started, scrape(port, metrics_key)
+                stored, processor, _ = after - before
+                assert stored == len(times)
+                median, slowest = np.percentile(times, [50, 99]) * 1e3
+                print(
+                    f"| {name} | {embedder} | {connections} | {stored / elapsed:,.0f} | {median:.1f} | {slowest:.1f} "
+                    f"| {processor / stored * 1e3:.2f} | {after[2] / 2**20:.0f} |",
+                    flush=True,
+                )
         finally:
             server.terminate()
-    assert stored == len(times)
-    median, slowest = np.percentile(times, [50, 99]) * 1e3
-    print(
-        f"{mode}: {stored / elapsed:,.0f} decisions a second (target {TARGETS[mode]:,}) for {elapsed:.0f} s\n"
-        f"  {CONNECTIONS} connections: median {median:.1f} ms, p99 {slowest:.1f} ms; "
-        f"one connection: median {np.median(alone) * 1e3:.2f} ms\n"
-        f"  server's processor time: {processor / stored * 1e3:.2f} ms a decision"
-    )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--database", help="a URL, in place of a new SQLite file")
-    parser.add_argument("--only", choices=TARGETS)
-    parser.add_argument("--serve", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.serve:
-        return serve(options.serve, options.database)
-    for mode in [options.only] if options.only else TARGETS:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(mode, options.seconds, options.database or f"sqlite:///{folder}/conation.db")
+    print(
+        "| Database | Embedder | Connections | Decisions a second | p50 (ms) | p99 (ms) | CPU each (ms) | MB |"
+    )
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    for embedder in ("without", "with"):
+        for name, url, _ in empty_databases():
+            measure(name, url, embedder)
 
 
 if __name__ == "__main__":
-    main()
+    serve(*sys.argv[1:]) if sys.argv[1:] else main()

@@ -1,85 +1,97 @@
-"""A database that goes away, and a plugin that fails."""
+"""Workers that are killed, a database that goes away, and a plugin that fails."""
 
-import socket
-import socketserver
+import os
 import sqlite3
-import threading
-from contextlib import contextmanager, suppress
+import subprocess
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 from fastapi.testclient import TestClient
+from langgraph.checkpoint.memory import InMemorySaver
 
 from conation import Engine
 from conation.plugin import Plugin, hookimpl
 from conation.testing import FakeEmbeddings
-from conation_server import create_app
-from tests.server.support import wait_for
+from conation_langgraph import chat_graph
+from conation_server import ServerSettings, create_app
+from tests.benchmarks import bench_kills
+from tests.langgraph.support import says, thread
+from tests.server.support import AGENT, free_port, wait_for
 
 MESSAGE = {"text": "hello", "session": "s", "user": "u"}
+PROGRAMS = os.environ.get("CONATION_TEST_POSTGRES_BIN")
 
 
-class Relay(socketserver.ThreadingTCPServer):
-    """Stands between the engine and the tests' PostgreSQL, so that it can be cut without stopping that."""
-
-    daemon_threads = True
-
-    def __init__(self, target):
-        super().__init__(("127.0.0.1", 0), None)
-        self.target, self.is_cut, self.open = target, False, []
-
-    def finish_request(self, near, _):
-        if not self.is_cut:
-            with socket.create_connection(self.target) as far:
-                self.open += [near, far]
-                threading.Thread(target=copy, args=[far, near], daemon=True).start()
-                copy(near, far)
-
-    @contextmanager
-    def cut(self):
-        self.is_cut = True
-        for end in self.open:
-            with suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
-        yield
-        self.is_cut = False
-
-
-def copy(source, sink):
-    with suppress(OSError):
-        while data := source.recv(1 << 16):
-            sink.sendall(data)
+def test_killed_workers_lose_and_repeat_nothing(database_url, tmp_path):
+    entries, kills = bench_kills.run(database_url, tmp_path, calls=400, kills=10)
+    assert len(entries) == 400
+    assert kills > 0
+    assert bench_kills.audit(database_url, tmp_path, entries) == []
+    unstored = [{"turn": "t"}, {"memory": "m", "user": "u0"}, {"said": "s", "reply": "r"}]
+    assert len(bench_kills.audit(database_url, tmp_path, entries + unstored)) == 3
 
 
 @pytest.fixture
-def fragile(database_url, tmp_path):
-    """An engine, and a context in which its database cannot be reached."""
-    url = sa.make_url(database_url)
-    if url.get_backend_name() == "sqlite":
-        with Engine({"database": database_url}, embedder=FakeEmbeddings()) as engine:
+def fragile_sqlite(tmp_path):
+    """A database's URL, and a context in which it cannot be used."""
 
-            @contextmanager
-            def without_tables():
-                connection = sqlite3.connect(url.database, isolation_level=None)
-                names = ("conation_sessions", "conation_decisions", "conation_collections")
-                connection.executescript("".join(f"ALTER TABLE {n} RENAME TO gone_{n};" for n in names))
-                yield
-                connection.executescript("".join(f"ALTER TABLE gone_{n} RENAME TO {n};" for n in names))
-                connection.close()
+    @contextmanager
+    def without_tables():
+        names = ("conation_sessions", "conation_decisions", "conation_collections")
+        with closing(sqlite3.connect(tmp_path / "conation.db", isolation_level=None)) as connection:
+            connection.executescript("".join(f"ALTER TABLE {n} RENAME TO gone_{n};" for n in names))
+            yield
+            connection.executescript("".join(f"ALTER TABLE gone_{n} RENAME TO {n};" for n in names))
 
-            yield engine, without_tables
-        return
-    with Relay((url.host, url.port or 5432)) as relay:
-        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
-        near = url.set(host="127.0.0.1", port=relay.server_address[1]).render_as_string(False)
-        with Engine({"database": near}, embedder=FakeEmbeddings()) as engine:
-            yield engine, relay.cut
-        relay.shutdown()
+    return f"sqlite:///{tmp_path}/conation.db", without_tables
 
 
-def test_calls_fail_clearly_while_the_database_is_down_and_then_recover(fragile, make_http, caplog):
-    engine, outage = fragile
-    http = make_http(engine=engine, tick_seconds=0.05)
+@pytest.fixture
+def fragile_postgres():
+    """The same for a server of the test's own, which is stopped and started."""
+    if not PROGRAMS:
+        pytest.skip("CONATION_TEST_POSTGRES_BIN is not set")
+    port, user = free_port(), "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+
+        def control(*arguments, check=True):
+            command = [Path(PROGRAMS, "pg_ctl"), "--silent", "-D", "data", "-l", "log", *arguments]
+            subprocess.run(command, check=check, user=user, cwd=folder)
+
+        @contextmanager
+        def stopped():
+            control("stop", "--mode", "fast")
+            yield
+            control("start")
+
+        control("init", "-o", "--username postgres --auth trust --encoding UTF8 --no-sync")
+        with Path(folder, "data/postgresql.conf").open("a") as settings:
+            settings.write(f"port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n")
+        control("start")
+        yield f"postgresql://postgres@127.0.0.1:{port}/postgres", stopped
+        control("stop", "--mode", "immediate", check=False)
+
+
+@pytest.fixture(params=["fragile_sqlite", "fragile_postgres"])
+def fragile(request):
+    url, outage = request.getfixturevalue(request.param)
+    with (
+        Engine({**AGENT, "database": url}, embedder=FakeEmbeddings()) as engine,
+        TestClient(create_app(engine, ServerSettings(tick_seconds=0.05)), "http://localhost") as http,
+    ):
+        yield engine, http, outage
+
+
+def test_calls_fail_clearly_while_the_database_is_down_and_then_recover(fragile, caplog):
+    engine, http, outage = fragile
+    graph = chat_graph(engine, checkpointer=InMemorySaver(), idle_seconds=None)
+
+    def reply():
+        return graph.invoke(says("I lost my card", id="resent"), thread())["messages"][-1].text
+
     id = http.post("/v1/decide", json=MESSAGE).json()["id"]
     with outage():
         for response in (
@@ -96,6 +108,8 @@ def test_calls_fail_clearly_while_the_database_is_down_and_then_recover(fragile,
             assert "://" not in response.text
         assert http.get("/health/live").status_code == 200
         wait_for(lambda: "No tick" in caplog.text)
+        assert reply() == engine.config.replies.error
+    assert reply() == engine.goals["lost_card"].answer
     assert http.get("/health/ready").json() == {"status": "ok"}
     assert http.post("/v1/decide", json=MESSAGE).json()["parent"] == id
 
