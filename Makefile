@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench schemas lock
+.PHONY: demo test installs lint bench schemas lock
 
 demo: .venv/base.installed
 	$(BIN)/conation demo
 
 test: .venv/test.installed
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# Downloads packages and a model, and takes minutes.
+installs: .venv/test.installed
+	$(BIN)/pytest -q tests/installs
 
 lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .
