@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import difflib
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from conation.beliefs import Homeostasis
+from conation.config import INWARD_COSTS
 from conation.config.base import describe
+from conation.decision import PolicyType
 from conation.errors import InputError
 
 MAX_NAME = 256
+MOVES = {name.casefold(): str(name) for name in (*PolicyType, "answer", "handoff", "ask", *INWARD_COSTS)}
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -36,6 +40,18 @@ def check_text(field: str, text: object, limit: int) -> None:
         )
     if not _is_unicode(text):
         raise InputError(f"{field}: holds half of a surrogate pair. Give whole characters.")
+
+
+def check_moves(field: str, names: str | Iterable[str]) -> list[str]:
+    """The actions or types, as a list. A plugin may name any, so only a near miss is known to be a mistake."""
+    listed = [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if name not in MOVES.values():
+            if not isinstance(name, str):
+                raise InputError(f"{field}: got {reprlib.repr(name)}. Give names of actions or policy types.")
+            for close in difflib.get_close_matches(name.casefold(), MOVES, n=1, cutoff=0.8):
+                raise InputError(f"{field}: {name!r} is no action or type. Did you mean {MOVES[close]!r}?")
+    return listed
 
 
 def check_affect(affect: Mapping[str, float]) -> None:

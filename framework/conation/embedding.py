@@ -132,5 +132,10 @@ class Embedder:
             raise UnavailableError(f"The embedder failed with {type(error).__name__}.") from error
         if not np.vdot(vectors, vectors) < np.inf:
             raise UnavailableError("The embedder returned NaN or infinity. It must return finite vectors.")
-        unit: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors)[..., None] + 1e-30)
-        return unit
+        return unit(vectors)
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """One vector, or each row, at unit length. Zeros stay zeros."""
+    scaled: Vectors = (vectors.T * (np.vecdot(vectors, vectors) + 1e-30) ** -0.5).T
+    return scaled

@@ -15,7 +15,7 @@ import numpy as np
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from conation.arguments import check_affect, check_names, check_text, parse
+from conation.arguments import check_affect, check_moves, check_names, check_text, parse
 from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Report, Result, ToolCall, ToolUse
 from conation.dispatch import Dispatcher
@@ -60,6 +60,7 @@ class Engine:
         self.config = config = (
             config if isinstance(config, Config) else Config.from_mapping(dict(config or {}))
         )
+        check_moves("disabled", config.disabled)
         self.plugins = load_plugins(config, plugins)
         self.telemetry = Telemetry(config.soul.name, tracer_provider, meter_provider)
         self.hooks = Dispatcher(register(self.plugins), self.telemetry)
@@ -150,7 +151,7 @@ class Engine:
         observation, before = self._observe("message", text, session, user, tenant, key, state)
         if affect:
             check_affect(affect)
-        observation.text, observation.without = text, without
+        observation.text, observation.without = text, check_moves("without", without)
         observation.affect, observation.context = affect or {}, context or {}
         return await self._turns.decide(observation, before, repeatable=key is not None, commit=commit)
 
@@ -169,7 +170,7 @@ class Engine:
         if option is not None:
             check_text("option", option, self.config.limits.message_characters)
         observation, before = self._observe("choice", option, session, user, tenant, key, state)
-        observation.choice, observation.without = option, without
+        observation.choice, observation.without = option, check_moves("without", without)
         return await self._turns.decide(observation, before, repeatable=key is not None)
 
     async def _perform(
@@ -362,22 +363,22 @@ class Engine:
         else:
             check_names(key=key)
             id = derived_id(kind, tenant, user, session, key, content, before and before.decision)
-        return Observation(
-            kind, tenant, user, session, self.clock(), id, checkpointed=state is not None
-        ), before
+        seen = Observation(kind, tenant, user, session, self.clock(), id, checkpointed=state is not None)
+        return seen, before
 
     def _find(self, decision: Decision | str, tenant: str | None) -> Decision:
-        if isinstance(decision, Decision):
-            return self._find(decision.id, tenant or decision.tenant)
-        tenant = "default" if tenant is None else tenant
-        check_names(decision=decision, tenant=tenant)
+        id, own_tenant = (
+            (decision.id, decision.tenant) if isinstance(decision, Decision) else (decision, "default")
+        )
+        tenant = own_tenant if tenant is None else tenant
+        check_names(decision=id, tenant=tenant)
         with self.store.database.read() as connection:
-            found = self.store.conversations.decision(connection, tenant, decision)
-        if found is None:
+            stored = self.store.conversations.decision_json(connection, tenant, id)
+        if stored is None:
             raise NotFoundError(
-                f"decision: tenant {tenant!r} has no decision {decision!r}. Check the id and tenant."
+                f"decision: tenant {tenant!r} has no decision {id!r}. Check the id and tenant."
             )
-        return found
+        return decision if isinstance(decision, Decision) else Decision.model_validate_json(stored)
 
 
 def _local_embeddings(config: Config) -> OnnxEmbeddings:

@@ -102,9 +102,8 @@ class Planner:
             self._tree = _silence(len(self._belief))
         self._paths, missing, sound = self._expand()
         self._ending_costs = self._price_endings(missing, sound)
-        self._later = turn.beliefs.turns_expected * turn.preferences.costs.wrong * (1 - sound)
+        self._later = [turn.beliefs.turns_expected * turn.preferences.costs.wrong * (1 - s) for s in sound]
         self.refusals: list[str] = []
-        self.expected_endings: Floats
 
     def best_plans(self, guard: Callable[[Policy], str | None]) -> list[Plan]:
         """Each type's best plan that the guard allows. Guards see only the winners, which keeps them cheap."""
@@ -112,19 +111,19 @@ class Planner:
             terms = self._tree.score(
                 self._belief, self._ending_costs, self._question_costs, self._beta, self._depth
             )
-            if self._later.any():
-                dialogue.add_cost(terms, self._later[:, None], self._beta)
+            if any(self._later):
+                dialogue.add_cost(terms, np.array(self._later)[:, None], self._beta)
             plans = self._outward(terms, guard)
             if plans is not None:
                 return _best_of_each_type(plans + self._inward(terms))
 
-    def _expand(self) -> tuple[dialogue.Paths | None, Floats, Floats]:
+    def _expand(self) -> tuple[dialogue.Paths | None, list[float], list[float]]:
         """The paths through the inward acts; and for each context p_missing, and the chance that no other
         hazard strikes."""
         present = self._turn.beliefs.hazards
         if not self._groups:
             sound = math.prod(1 - chance for name, chance in present.items() if name != MISSING)
-            return None, np.array([present.get(MISSING, 0.0)]), np.array([sound], dtype=np.float64)
+            return None, [present.get(MISSING, 0.0)], [sound]
         changed = (
             name
             for group in self._groups.values()
@@ -137,7 +136,7 @@ class Planner:
         paths = dialogue.expand(np.array([present.get(name, 0.0) for name in names]), steps)
         pairs = paths.hazards[:, 0] + 1j * (1 - paths.hazards[:, 1:]).prod(axis=1)
         contexts, self._context_of_path = np.unique(pairs, return_inverse=True)
-        return paths, contexts.real, contexts.imag
+        return paths, contexts.real.tolist(), contexts.imag.tolist()
 
     def _step(self, group: Sequence[Offer], names: Sequence[str]) -> dialogue.Step:
         rows = [[0, 1.0, 0.0, 0.0, *[math.nan] * len(names)]]
@@ -149,14 +148,15 @@ class Planner:
         table = np.array(rows)
         return dialogue.Step(table[:, 0].astype(np.intp), table[:, 1], table[:, 2], table[:, 3], table[:, 4:])
 
-    def _price_endings(self, missing: Floats, sound: Floats) -> Floats:
+    def _price_endings(self, missing: list[float], sound: list[float]) -> Floats:
         """The cost of each ending under each hypothesis, in each context."""
         if self._turn.observation.idle:
             return np.zeros((len(sound), 1, len(self._belief)))
         costs = self._turn.preferences.costs
         goals = tuple([(goal.stakes, bool(goal.answer or goal.tool)) for goal in self._goals])
-        bad, alone, retrieved = _cost_tables(costs.wrong, costs.handoff, goals)
-        priced: Floats = bad - sound[:, None, None] * (alone + (1 - missing)[:, None, None] * retrieved)
+        shares = np.array([(1.0, -s, -s * (1 - m)) for m, s in zip(missing, sound, strict=True)])
+        tables = _cost_tables(costs.wrong, costs.handoff, goals)
+        priced: Floats = shares.dot(tables.reshape(3, -1)).reshape(-1, *tables.shape[1:])
         if self._endings:
             further = np.array([ending.costs for ending in self._endings])
             priced = np.concatenate([priced, np.broadcast_to(further, (len(priced), *further.shape))], axis=1)
@@ -165,21 +165,18 @@ class Planner:
     def _outward(self, terms: Floats, guard: Callable[[Policy], str | None]) -> list[Plan] | None:
         """The plans that take no inward act, or None if a guard has just ruled one of their moves out."""
         now = 0 if self._paths is None else int(self._context_of_path[0])
-        self.expected_endings = self._ending_costs[now] @ self._belief
-        built_in = len(self.expected_endings) - len(self._endings)
+        expected = self._ending_costs[now].dot(self._belief).tolist()
+        built_in = len(expected) - len(self._endings)
         plans = []
-        for index in (
-            int(self.expected_endings[:built_in].argmin()),
-            *range(built_in, len(self.expected_endings)),
-        ):
-            cost, policy = float(self.expected_endings[index]), self.ending(index)
+        for index in (expected.index(min(expected[:built_in])), *range(built_in, len(expected))):
+            cost, policy = expected[index], self._ending(index)
             if cost > FORBIDDEN / 2:
                 continue
             if index != built_in - 1 and (refusal := guard(policy)):  # a hand-off or a wait is always allowed
                 self.refusals.append(refusal)
                 self._ending_costs[:, index] = FORBIDDEN
                 return None
-            plans.append(Plan(policy, dialogue.ending_terms(cost + float(self._later[now]), self._beta)))
+            plans.append(Plan(policy, dialogue.ending_terms(cost + self._later[now], self._beta)))
         if self._question_costs:
             index = int(terms[EFE, now, 1:].argmin())
             if self._question_costs[index] < FORBIDDEN:
@@ -204,7 +201,7 @@ class Planner:
         ]
         return [Plan(o.policy(), plan, o.act.why) for o, plan in zip(offers, best.T.tolist(), strict=True)]
 
-    def ending(self, index: int) -> Policy:
+    def _ending(self, index: int) -> Policy:
         if self._turn.observation.idle:
             return Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="wait")
         if index < len(self._names):

@@ -15,6 +15,7 @@ import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -51,6 +52,9 @@ class Runner:
 
     def __init__(self, workers: int) -> None:
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="conation")
+        # Calls wait on their loop, which is cheap. A burst handed to the pool at once would stall the loop.
+        self._places = 2 * workers
+        self._gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
 
@@ -64,11 +68,12 @@ class Runner:
 
     async def arun(self, operation: Operation[T]) -> T:
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        gate = self._gates.get(loop) or self._gates.setdefault(loop, asyncio.Semaphore(self._places))
         outcome: Outcome = (None, None)
         while True:
-            finished, value = await loop.run_in_executor(
-                self._pool, context.run, _advance, operation, outcome
-            )
+            async with gate:
+                step = loop.run_in_executor(self._pool, context.run, _advance, operation, outcome)
+                finished, value = await step
             if finished:
                 return value  # type: ignore[no-any-return]
             outcome = await loop.create_task(_settle(value), context=context.copy())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, cast
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
@@ -29,7 +28,6 @@ from conation.turn import Turn
 
 PREFERENCES, HOMEOSTASIS, BELIEFS = instance_of(Preferences), instance_of(Homeostasis), instance_of(Beliefs)
 SELECTION, GUIDANCE = instance_of(Selection), instance_of(Guidance)
-_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 class Step:
@@ -181,16 +179,16 @@ class Step:
 
     def _storable_slices(self, turn: Turn) -> dict[str, dict[str, Any]]:
         """The plugins' state as plain JSON. A slice that is not JSON fails its plugin, and stays as it was."""
-        try:
-            encoded = _encode(turn.slices)
-        except (TypeError, ValueError, RecursionError):
-            for name, working in turn.slices.items():
-                try:
-                    _encode(working)
-                except (TypeError, ValueError, RecursionError) as error:
-                    self._hooks.fail(turn, self._plugins[name], "state", error)
-            encoded = _encode(turn.slices)
-        return {name: kept for name, kept in from_json(encoded).items() if kept}
+        stored = {}
+        for name, working in turn.slices.items():
+            try:
+                kept = working and from_json(to_json(working), allow_inf_nan=False)
+            except (PydanticSerializationError, ValueError) as error:
+                self._hooks.fail(turn, self._plugins[name], "state", error)
+                kept = turn.slices[name]
+            if kept:
+                stored[name] = kept
+        return stored
 
 
 def _weigh(turn: Turn, plans: Sequence[Plan]) -> tuple[float, list[Candidate]]:

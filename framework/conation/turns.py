@@ -194,9 +194,7 @@ class Turns:
     def _commit(self, session: Session, turn: Turn, decision: Decision) -> None:
         now, state = turn.observation.now, decision.state.model_dump_json()
         with self._database.write() as connection:
-            if (
-                decision.idle
-            ):  # a tick leaves the state alone, as a turn may be under way or the host may hold it
+            if decision.idle:  # it leaves the state alone: a turn may be under way, or the host may hold it
                 self._conversations.post(connection, decision, decision.id, turn.emitted)
             else:
                 self._conversations.advance(connection, session, state, now)

@@ -201,3 +201,12 @@ def test_pruning_keeps_conversations_going(engine):
     assert engine.prune(before=datetime.now(UTC) - timedelta(days=1)) == 0
     assert engine.prune(before=datetime.now(UTC) + timedelta(seconds=1)) == 1
     assert engine.choose(offered, **WHO).policy.goal == offered
+
+
+def test_a_mistyped_move_is_refused_and_one_name_needs_no_list(make_bare):
+    with pytest.raises(InputError, match=r"disabled: 'retreive' .* 'retrieve'"):
+        make_bare(disabled=["retreive"])
+    engine = make_bare()
+    with pytest.raises(InputError, match=r"without: 'Ask' .* 'ask'"):
+        engine.decide("0.5", without=["Ask"], **WHO)
+    assert engine.decide("0.5", without="ask", **WHO).policy.action != "ask"

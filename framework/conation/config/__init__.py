@@ -14,6 +14,7 @@ from conation.embedding import DEFAULT_FILE, DEFAULT_MODEL
 from conation.errors import ConfigError
 
 __all__ = [
+    "INWARD_COSTS",
     "Config",
     "Costs",
     "ExistingPath",

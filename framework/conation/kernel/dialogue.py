@@ -27,6 +27,18 @@ EFE, COST, AMBIGUITY, NOVELTY = range(4)
 """The rows of an array of terms."""
 
 
+class _Tables(NamedTuple):
+    """What scoring needs for a depth of one question or of two."""
+
+    pairs: Floats
+    """p(first reply, second reply | hypothesis), of the shape (hypotheses, replies × second replies)."""
+    ambiguities: Floats
+    """Of each second question after each first reply: (hypotheses, replies × second questions)."""
+    members: Floats
+    """Which second question each second reply belongs to."""
+    barred: Floats
+
+
 class QuestionTree:
     """Questions, each a table p(reply | hypothesis) of shape (replies, hypotheses).
 
@@ -51,8 +63,7 @@ class QuestionTree:
         # Nothing is asked twice, and nothing is asked after silence.
         self._barred = FORBIDDEN * self._members
         self._barred[0], self._barred[:, 0] = FORBIDDEN, 0
-        self._rows = np.arange(len(owners))
-        self._pairs: dict[int, Floats] = {}
+        self._tables: dict[bool, _Tables] = {}
 
     def score(
         self, belief: Floats, ending_costs: Floats, question_costs: Sequence[float], beta: float, depth: int
@@ -63,35 +74,40 @@ class QuestionTree:
         question is planned, for each reply to the first, if `depth` is over 1. Returns an array of the shape
         (4 terms, contexts, 1 + questions).
         """
-        contexts, replies = len(ending_costs), len(self._replies)
-        width, seconds = (replies, self._members.shape[1]) if depth > 1 else (1, 1)
-        pairs, members = self._pairs_of(width), self._members[:width, :seconds]
-        prices = np.minimum([0.0, *question_costs], FORBIDDEN)
+        pairs, ambiguities, members, barred = self._tables_for(depth > 1)
+        contexts, (replies, seconds) = len(ending_costs), barred.shape
+        prices = np.array([0.0, *[min(cost, FORBIDDEN) for cost in question_costs]])
 
-        chance = (belief @ pairs).reshape(replies, width)
-        endings = ((ending_costs * belief) @ pairs).min(axis=1).reshape(contexts, replies, width)
-        cost = endings @ members + chance[:, :1] * prices[:seconds]
-        ambiguity = (self._replies * belief) @ self._ambiguity[:, :seconds]
-        minus_entropy = (chance * np.log(chance + 1e-300)) @ members
-        efe = beta * cost + (minus_entropy + ambiguity + self._barred[:, :seconds])
+        # On arrays this small, dot and take cost half as much as @ and indexing.
+        chance = belief.dot(pairs).reshape(replies, -1)
+        ambiguity = belief.dot(ambiguities).reshape(replies, seconds)
+        endings = (ending_costs * belief).reshape(-1, len(belief)).dot(pairs)
+        best = np.minimum.reduce(endings.reshape(contexts, -1, chance.size), axis=1)
+        cost = best.reshape(-1, len(members)).dot(members).reshape(contexts, replies, seconds)
+        cost += chance[:, :1] * prices[:seconds]
+        efe = beta * cost + ((chance * np.log(chance + 1e-300)).dot(members) + ambiguity + barred)
 
-        second = efe.argmin(axis=2)
-        chosen = (np.arange(contexts)[:, None], self._rows, second)
-        branches = np.zeros((4, contexts, replies))
-        branches[EFE], branches[COST], branches[AMBIGUITY] = efe[chosen], cost[chosen], ambiguity[chosen[1:]]
-        terms: Floats = branches @ self._members
-        first_ambiguity = belief @ self._ambiguity
-        terms[EFE] += beta * prices + first_ambiguity
-        terms[COST] += prices
-        terms[AMBIGUITY] += first_ambiguity
+        chosen = efe.argmin(axis=2).ravel() + np.arange(0, efe.size, seconds)
+        branches = np.zeros((4, len(chosen)))
+        branches[EFE], branches[COST] = efe.take(chosen), cost.take(chosen)
+        branches[AMBIGUITY] = ambiguity.take(chosen, mode="wrap")
+        first_ambiguity = belief.dot(self._ambiguity)
+        first = np.array([beta * prices + first_ambiguity, prices, first_ambiguity, 0 * prices])
+        terms: Floats = branches.reshape(-1, replies).dot(self._members).reshape(4, contexts, -1)
+        terms += first[:, None]
         return terms
 
-    def _pairs_of(self, width: int) -> Floats:
-        """p(first reply, second reply | hypothesis), of the shape (hypotheses, replies × width)."""
-        if width not in self._pairs:
-            columns = np.ascontiguousarray(self._replies.T)
-            self._pairs[width] = (columns[:, :, None] * columns[:, None, :width]).reshape(self.hypotheses, -1)
-        return self._pairs[width]
+    def _tables_for(self, asks_twice: bool) -> _Tables:
+        if asks_twice not in self._tables:
+            width, seconds = self._members.shape if asks_twice else (1, 1)
+            first = np.ascontiguousarray(self._replies.T)[:, :, None]
+            self._tables[asks_twice] = _Tables(
+                (first * self._replies.T[:, None, :width]).reshape(self.hypotheses, -1),
+                (first * self._ambiguity[:, None, :seconds]).reshape(self.hypotheses, -1),
+                self._members[:width, :seconds],
+                self._barred[:, :seconds],
+            )
+        return self._tables[asks_twice]
 
 
 class Step(NamedTuple):

@@ -102,8 +102,12 @@ class Conversations:
         return Session(*rows[0]) if rows else Session(tenant, session, user), versions
 
     def decision(self, connection: sa.Connection, tenant: str, id: str) -> Decision | None:
+        stored = self.decision_json(connection, tenant, id)
+        return None if stored is None else Decision.model_validate_json(stored)
+
+    def decision_json(self, connection: sa.Connection, tenant: str, id: str) -> str | None:
         rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id}).fetchall()
-        return Decision.model_validate_json(rows[0][0]) if rows else None
+        return str(rows[0][0]) if rows else None
 
     def advance(self, connection: sa.Connection, session: Session, state: str, now: float) -> None:
         """Store the state and empty the inbox, if nobody has changed the session since it was loaded."""

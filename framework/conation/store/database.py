@@ -200,7 +200,7 @@ class Prepared:
         self._sql = str(compiled)
         binds = compiled.bind_names.items()
         self._constants = {name: bind.value for bind, name in binds if not bind.required}
-        self._converters = {
+        self._converters: dict[str, Any] = {
             name: bind.type.dialect_impl(dialect).bind_processor(dialect)
             for bind, name in binds
             if isinstance(bind.type, sa.TypeDecorator)

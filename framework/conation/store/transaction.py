@@ -96,7 +96,10 @@ class Transaction:
         """Records with the names of their embedders, the oldest first."""
         values = _named(collection, p_after=after, p_last=ALL if last is None else last)
         rows, read_vector = self._statements.latest.run(self.connection, values), self._statements.read_vector
-        return [(to_record(*row, read_vector(vector)), space) for *row, vector, space in rows][::-1]
+        return [
+            (to_record(key, body, user, version, read_vector(vector)), space)
+            for key, body, user, version, vector, space in rows
+        ][::-1]
 
     def version(self, collection: Collection) -> Version | None:
         rows = self._statements.version.run(self.connection, _named(collection)).fetchall()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,26 +12,24 @@ from conation_plugins.goals.evidence import FEATURES, Match
 
 Floats = NDArray[np.float64]
 
-# The weights, in order: a goal's features; for "none", a constant, the features of the out-of-scope examples and
-# those of the best goal; for "another goal", a constant. "Another goal" also has the last goal's features.
-NONE, STRANGERS, BEST, OTHER = FEATURES, FEATURES + 1, 2 * FEATURES + 1, 3 * FEATURES + 1
-PRIOR = np.array([2, 2, 6, 3, 5, 4.2, *[0] * FEATURES, *[0] * FEATURES, 2])
+# The weights, in order: a goal's features; for "none", the features of the out-of-scope examples, those of the
+# best goal and a constant; for "another goal", a constant. "Another goal" also has the last goal's features.
+STRANGERS, BEST, NONE, OTHER = FEATURES, 2 * FEATURES, 3 * FEATURES, 3 * FEATURES + 1
+PRIOR = np.array([2, 2, 6, 3, 5, *[0] * FEATURES, *[0] * FEATURES, 4.2, 2])
 """What holds with descriptions alone: a cosine of about 0.25 is as likely out of scope as not."""
-PRIOR_SPREAD = np.array([*[4.0] * FEATURES, 3, *[4] * FEATURES, *[3] * FEATURES, 2])
+PRIOR_SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 3, 2])
 
 
-def probabilities(weights: Floats, match: Match, goals: int) -> Floats:
+def probabilities(weights: Floats, match: Match, goals: int) -> list[float]:
     """For each shortlisted goal, then "none of these", then "another goal"."""
-    features = match.features
-    logits = np.empty(features.shape[1] + 1)
-    logits[:-1] = weights[:FEATURES] @ features
-    logits[-2] = (
-        weights[NONE] + weights[STRANGERS:BEST] @ features[:, -1] + weights[BEST:OTHER] @ features[:, 0]
-    )
-    logits[-1] = logits[-3] + weights[OTHER] if goals > len(logits) - 2 else -np.inf
-    chances = np.exp(logits - logits.max())
-    result: Floats = chances / chances.sum()
-    return result
+    as_goal, as_stranger, as_best = weights[:NONE].reshape(3, FEATURES).dot(match.features).tolist()
+    none, other = weights[NONE:].tolist()
+    logits = [*as_goal[:-1], none + as_stranger[-1] + as_best[0]]
+    logits.append(logits[-2] + other if goals >= len(logits) else -math.inf)
+    highest = max(logits)
+    chances = [math.exp(logit - highest) for logit in logits]
+    total = sum(chances)
+    return [chance / total for chance in chances]
 
 
 def _design(match: Match, rows: int, goals: int) -> tuple[Floats, Floats]:
@@ -38,7 +37,7 @@ def _design(match: Match, rows: int, goals: int) -> tuple[Floats, Floats]:
     listed, features = len(match.classes) - 1, match.features
     design, barred = np.zeros((rows, len(PRIOR))), np.zeros(rows)
     design[:listed, :FEATURES], barred[listed:-2] = features[:, :-1].T, -np.inf
-    design[-2, NONE], design[-2, STRANGERS:BEST], design[-2, BEST:OTHER] = 1, features[:, -1], features[:, 0]
+    design[-2, NONE], design[-2, STRANGERS:BEST], design[-2, BEST:NONE] = 1, features[:, -1], features[:, 0]
     design[-1, :FEATURES], design[-1, OTHER] = features[:, -2], 1
     barred[-1] = 0 if goals > listed + 1 else -np.inf
     return design, barred

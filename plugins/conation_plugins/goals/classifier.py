@@ -17,7 +17,7 @@ from conation_plugins.goals.calibration import Floats
 from conation_plugins.goals.evidence import NEAREST, Evidence, Match, gather
 from conation_plugins.goals.examples import Examples
 
-METHOD = 4
+METHOD = 5
 """Part of the cache's key: raise it with any change to how a classifier is fitted."""
 ABSENT_OR_CUT_SHORT = (OSError, BadZipFile, EOFError, ValueError)
 FOLDS = 5

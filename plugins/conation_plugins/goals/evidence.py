@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.embedding import Vectors
+from conation.embedding import Vectors, unit
 from conation_plugins.goals.spelling import ngrams
 
-Indices = NDArray[np.intp]
+Indices = NDArray[np.integer[Any]]
 
 SHORTLIST = 12
 SHRINKAGE = 0.7
@@ -61,7 +61,7 @@ class Evidence:
     """(n-grams, classes): each class's mean tf-idf vector, times the idf."""
 
     def whiten(self, vectors: Vectors) -> Vectors:
-        return unit((vectors - self.mean) @ self.whitening)
+        return unit((vectors - self.mean).dot(self.whitening))
 
     def copy(self) -> Evidence:
         """One that `recount` may change."""
@@ -90,8 +90,9 @@ class Evidence:
     def spelling(self, text: str) -> Vectors:
         """The cosine between the text's n-grams and each class's."""
         grams = self.ngrams(text)
-        total: Vectors = self.spellings.take(grams, axis=0).sum(axis=0)
-        return total / math.sqrt(self.rarity.take(grams).sum())
+        share = 1 / math.sqrt(np.add.reduce(self.rarity.take(grams)))
+        total: Vectors = np.full(len(grams), share, np.float32).dot(self.spellings.take(grams, axis=0))
+        return total
 
     def match(
         self, text: str, vector: Vectors, without: int | None = None, including: int | None = None
@@ -107,31 +108,26 @@ class Evidence:
             rank[without] = -np.inf
         size = min(SHORTLIST, goals - (without is not None)) + 1
         best = rank.argpartition(-size)[-size:]
-        classes = best[rank[best].argsort()]
+        classes = best.take(rank.take(best).argsort())
         classes[:-1] = classes[-2::-1]
 
         features = np.empty((FEATURES, size), np.float32)
-        near = self.neighbours.take(classes[:-1], axis=0) @ point
+        near = self.neighbours.take(classes[:-1], axis=0).reshape(-1, len(point)).dot(point)
+        near = near.reshape(size - 1, -1)
         near.sort()
         strange = _product(self.strangers, point)
         strange.sort()
-        features[RUNNER_UP : NEAREST + 1, :-1], features[RUNNER_UP : NEAREST + 1, -1] = (
-            near[:, -2:].T,
-            strange[-2:],
-        )
-        features[CENTRE], features[SPELLING] = closeness[classes], spelling[classes]
-        features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0) @ vector
+        features[RUNNER_UP : NEAREST + 1, :-1] = near[:, -2:].T
+        features[RUNNER_UP : NEAREST + 1, -1] = strange[-2:]
+        features[CENTRE], features[SPELLING] = closeness.take(classes), spelling.take(classes)
+        features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0).dot(vector)
         return Match(classes, features, point)
 
 
 def _product(rows: Vectors, point: Vectors) -> Vectors:
     """BLAS would share a large product between threads, which stalls on a busy machine."""
-    return rows @ point if rows.size < 200_000 else np.vecdot(rows, point)
-
-
-def unit(vectors: Vectors) -> Vectors:
-    scaled: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors)[..., None] + 1e-20)
-    return scaled
+    product: Vectors = rows.dot(point) if rows.size < 200_000 else np.vecdot(rows, point)
+    return product
 
 
 def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) -> Evidence:

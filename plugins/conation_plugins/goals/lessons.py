@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from conation.decision import Feedback
-from conation.embedding import Vectors
+from conation.embedding import Vectors, unit
 from conation.plugin import Decision, Host, Record, Turn
 from conation_plugins.goals.belief import Belief
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, RUNNER_UP, Evidence, Indices, Match, unit
+from conation_plugins.goals.evidence import CENTRE, NEAREST, RUNNER_UP, Evidence, Indices, Match
 
 OWN, SHARED = "goals.own", "goals.shared"
 QUORUM = 3
@@ -69,7 +69,7 @@ class Learner:
                 turn.collection(SHARED, shared=True), self.fold_shared, turn.versions
             )
         match, names = self.match(text, vector, own, shared), self._classifier.names
-        *chances, none, other = probabilities(self._classifier.weights, match, len(names)).tolist()
+        *chances, none, other = probabilities(self._classifier.weights, match, len(names))
         ranked = sorted(zip(chances, match.classes.tolist(), strict=False), reverse=True)
         return Belief({names[label]: chance for chance, label in ranked}, other, none)
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from conation.words import split_words
+
 
 class Reply(NamedTuple):
     kind: Literal["pick", "none", "any", "unsure", "stop", "other"]
@@ -30,6 +32,7 @@ _YES = (
 )
 _LEAD_IN = rf"(?:(?:{_YES}|no|i|d|meant?|want|like|choose|pick|think|it|s|is|the|option|number) ){{0,6}}"
 _PLACE = re.compile(rf"{_LEAD_IN}(\w+)(?: (?:one|option))?{_POLITE}")
+_PART_OF_NAME = re.compile(rf"{_LEAD_IN}(?:(?:my|an?) )?(?=.*\w{{3}})(.+?)(?: (?:one|option))?{_POLITE}")
 _AGREE = re.compile(rf"{_YES}(?: (?:{_YES}|that one|that is \w+|thanks|thank you)){{0,4}}|that one{_POLITE}")
 _AGREE_AND_MORE = re.compile(r"(?:yes|yeah|yep|yup|sure|correct|exactly) (?!.*\b(?:but|no|not|actually)\b)")
 _REFUSE = re.compile(
@@ -43,7 +46,7 @@ _UNSURE = re.compile(
 _STOP = re.compile(
     rf"(?:(?:no|oh|please|just) )*(?:stop(?: asking)?|cancel|quit|never ?mind|forget (?:it|that)|leave it){_POLITE}"
 )
-_WORD = re.compile(r"[^\W_]+")
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 
 _AGAIN = (
     r"(?: (?:there|again|all|then|a lot|so much|very much|for (?:now|that|(?:your|the) help|everything)))*"
@@ -61,8 +64,8 @@ MAX_CHAT_CHARACTERS = 60
 
 
 def words(text: str) -> str:
-    """Lower-case words with single spaces between."""
-    return " ".join(_WORD.findall(text.casefold()))
+    """Lower-case words with single spaces between, and digits of any script in ASCII."""
+    return _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), " ".join(split_words(text)))
 
 
 def small_talk(text: str) -> str | None:
@@ -90,6 +93,10 @@ def read_reply(text: str, labels: Sequence[Sequence[str]]) -> Reply:
         return Reply("pick", 0) if len(labels) == 1 else Reply("any")
     if match := _REFUSE.match(said):
         return Reply("none", rest=said[match.end() :])
+    if len(labels) > 1 and (match := _PART_OF_NAME.fullmatch(said)):
+        named = [{*match[1].split()} <= {*words(" ".join(names)).split()} for names in labels]
+        if named.count(True) == 1:
+            return Reply("pick", named.index(True))
     return Reply("other")
 
 

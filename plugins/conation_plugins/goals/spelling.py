@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_BYTES = 1000
-_NOT_WORD = re.compile(r"[\W_]+")
-_PRIME, _MIX = np.uint32(16_777_619), np.uint32(2_654_435_761)
+from conation.words import split_words
+
+MAX_CHARACTERS = 1000
+_MIX = 2_654_435_761
+# Shifting the factor by a byte makes the product overflow past a window's last byte, which leaves three.
+_FACTORS = np.array([[_MIX], [_MIX << 8 & 0xFFFFFFFF]], np.uint32)
 
 
-def ngrams(text: str, bits: int) -> NDArray[np.intp]:
+def ngrams(text: str, bits: int) -> NDArray[np.uint32]:
     """The bucket, below 2**bits, of each run of three or four bytes in the text's words."""
-    padded = f" {_NOT_WORD.sub(' ', text[:MAX_BYTES].casefold()).strip():1} "
-    codes = np.frombuffer(padded.encode(), np.uint8).astype(np.uint32)
-    threes = (codes[:-2] * _PRIME + codes[1:-1]) * _PRIME + codes[2:]
-    fours = threes[:-1] * _PRIME + codes[3:]
-    return (np.concatenate((threes, fours)) * _MIX >> np.uint32(32 - bits)).astype(np.intp)
+    padded = f" {' '.join(split_words(text[:MAX_CHARACTERS])):1}  ".encode()
+    windows = np.ndarray((len(padded) - 3,), "<u4", padded, strides=(1,))
+    buckets: NDArray[np.uint32] = (_FACTORS * windows).ravel() >> 32 - bits
+    return buckets

@@ -13,10 +13,13 @@ MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
     [
         *(
             (text, MENU, Reply("pick", 1))
-            for text in ("2", "2.", "The second one, please", "option two", "PIN")
+            for text in ("2", "2.", "\u0662", "\uff12", "The second one, please", "option two", "PIN")
         ),
         ("no, the last", MENU, Reply("pick", 2)),
         ("Report a lost card", MENU, Reply("pick", 0)),
+        ("the lost one please", MENU, Reply("pick", 0)),
+        ("not lost", MENU, Reply("other")),
+        ("the card one", [("card_lost",), ("card_fees",)], Reply("other")),
         ("7", MENU, Reply("unsure")),
         ("yes", MENU, Reply("any")),
         ("Yes please!", MENU[:1], Reply("pick", 0)),
