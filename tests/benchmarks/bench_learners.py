@@ -6,7 +6,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from tests.benchmarks.support import DATA
 
-TARGETS = {"assistments09": 0.775, "statics": 0.825}
+COURSES = ("assistments09", "statics")
 
 
 def conation(*arguments):
@@ -53,18 +52,16 @@ def item_means(train, dev):
     return [means.get(row[1], overall) for row in dev]
 
 
-def score_course(folder, course, target):
+def score_course(folder, course):
     train, dev = load("train", course), load("dev", course)
     write(folder / "train.csv", train)
-    start = time.perf_counter()
     predicted = predict(folder, dev)
-    seconds, truth, middle = time.perf_counter() - start, [row[3] for row in dev], len(dev) // 2
+    truth, middle = [row[3] for row in dev], len(dev) // 2
     changed = predict(folder, [*dev[:middle], *((*row[:3], 1 - row[3]) for row in dev[middle:])])
     print(
-        f"{course}: AUC {roc_auc_score(truth, predicted):.4f} (target {target}, "
-        f"item means {roc_auc_score(truth, item_means(train, dev)):.4f}), "
-        f"log loss {log_loss(truth, predicted):.4f}; {len(train):,} + {len(dev):,} rows in {seconds:.1f} s; "
-        f"unchanged up to the first changed answer: {changed[: middle + 1] == predicted[: middle + 1]}"
+        f"| {course} | {len(train):,} + {len(dev):,} | {roc_auc_score(truth, predicted):.3f} "
+        f"| {roc_auc_score(truth, item_means(train, dev)):.3f} | {log_loss(truth, predicted):.3f} "
+        f"| {'yes' if changed[: middle + 1] == predicted[: middle + 1] else 'NO'} |"
     )
 
 
@@ -74,14 +71,18 @@ def score_recordings(folder):
         path.write_bytes(recording["raw"].encode())
         raw, clean = (json.loads(conation("hrv", path, flag, "--json")) for flag in ("--no-clean", "--clean"))
         print(
-            f"{recording['id']}: RMSSD {raw['rmssd_ms']:.4f} ms, off by "
-            f"{abs(raw['rmssd_ms'] - recording['rmssd_uncleaned_ms']):.1e} (target 0.01); "
-            f"cleaned {clean['rmssd_ms']:.2f} without {clean['artefacts']} of {clean['intervals']}"
+            f"| {recording['id']} | {recording['format']} | {raw['intervals']:,} | {raw['rmssd_ms']:.2f} "
+            f"| {abs(raw['rmssd_ms'] - recording['rmssd_uncleaned_ms']):.5f} "
+            f"| {clean['rmssd_ms']:.2f} | {clean['artefacts']} |"
         )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        for course, target in TARGETS.items():
-            score_course(Path(name), course, target)
+        print("| Course | Rows fitted + scored | AUC | Item means' AUC | Log loss | Blind to later answers |")
+        print("|---" * 6 + "|")
+        for course in COURSES:
+            score_course(Path(name), course)
+        print("\n| Recording | Format | Intervals | RMSSD, ms | Off by | Cleaned | Artefacts |")
+        print("|---" * 7 + "|")
         score_recordings(Path(name))

@@ -4,11 +4,13 @@ import csv
 import random
 import tempfile
 import time
+import tracemalloc
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from conation.tables import open_table, write_table
 
+SIZES = (10_000, 100_000)
 SIGNALS = [f"signal {number}" for number in range(8)]
 FORMS = {
     "commas, ISO times": (",", ".", "%Y-%m-%d %H:%M:%S"),
@@ -46,26 +48,32 @@ def copy(path):
             write(row.cells)
 
 
-def report(name, job, path, rows):
+def measure(job, path, rows):
     seconds = []
     for _ in range(3):
         start = time.process_time()
         job(path)
         seconds.append(time.process_time() - start)
-    print(f"{name:<48}{rows:>9,} rows {rows / min(seconds):>10,.0f} a second")
+    tracemalloc.start()
+    job(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{round(rows / min(seconds), -3):,.0f} | {peak / 1e6:.2f}"
 
 
 def main():
-    print("Target for reading: 60,000 rows a second")
+    print("| File |", *(f"{rows:,} rows: a second | Peak MB |" for rows in SIZES))
+    print("|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "signals.csv"
-        for rows in (10_000, 100_000):
-            for name, form in FORMS.items():
+        paths = {rows: Path(folder) / f"{rows}.csv" for rows in SIZES}
+        for name, form in FORMS.items():
+            jobs = {name: read}
+            if form[0] == ",":
+                jobs |= {"the same by `csv.reader`, with no checks": read_bare, "the same, copied": copy}
+            for rows, path in paths.items():
                 make(path, rows, *form)
-                report(name, read, path, rows)
-                if form[0] == ",":
-                    report("  csv.reader and float, with no checks", read_bare, path, rows)
-                    report("  copied through write_table", copy, path, rows)
+            for label, job in jobs.items():
+                print(f"| {label} |", *(f"{measure(job, path, rows)} |" for rows, path in paths.items()))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""How fast the next task is scored and chosen, beside catsim's MaxInfoSelector, and how long the study takes."""
+"""How fast the next task is scored and chosen, beside catsim's MaxInfoSelector, and how the commands grow."""
 
+import asyncio
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from fastapi.testclient import TestClient
 
 from conation import Engine
 from conation.registry import installed
+from conation.tables import write_table
 from conation_plugins.next_task import NextTaskPlugin, beliefs
 from conation_plugins.next_task.records import Signals
 from conation_plugins.next_task.safety import cheapest_allowed, forbidden
@@ -23,6 +26,8 @@ from conation_plugins.next_task.study.cohort import make_library
 from conation_server import ServerSettings, create_app
 from tests.benchmarks.support import time_calls
 
+SIZES = (150, 1500, 10_000, 100_000)
+
 
 def medians(calls, repeats):
     """In milliseconds. The calls take turns, so that a busy spell slows them all."""
@@ -30,7 +35,7 @@ def medians(calls, repeats):
     return dict(zip(calls, np.median(rounds, axis=0), strict=True))
 
 
-def compare(size, folder):
+def compare(size):
     rng, settings = np.random.default_rng(0), NextTaskSettings()
     library, fitted = (make_library(size, np.random.default_rng(0))[0] for _ in range(2))
     fitted.use(fitted.stated + rng.normal(0, 0.1, fitted.stated.shape))
@@ -52,17 +57,21 @@ def compare(size, folder):
     peer, given = MaxInfoSelector(), situation.recent[0, 1:].tolist()
     plugins = {**dict.fromkeys(installed(), False), "next_task": {"tasks": library.tasks}}
     with (
-        Engine({"database": f"sqlite:///{folder}/{size}.db", "plugins": plugins}) as engine,
+        Engine({"database": "sqlite:///tasks.db", "plugins": plugins}) as engine,
         TestClient(create_app(engine, ServerSettings()), base_url="http://localhost") as http,
+        asyncio.Runner() as loop,
     ):
         tasks = engine.plugin(NextTaskPlugin)
         found = medians(
             {
-                "catsim": lambda _: peer.select(item_bank=bank, administered_items=given, est_theta=0.3),
+                "catsim's MaxInfoSelector": lambda _: peer.select(
+                    item_bank=bank, administered_items=given, est_theta=0.3
+                ),
                 "scoring with the safety rules": lambda _: scoring(library),
                 "the same, after a fit": lambda _: scoring(fitted),
                 "with the decision record": lambda _: selector.choose(learner, signals, rules, 0, "id"),
                 "next_task, committed to SQLite": lambda _: tasks.next_task(user="a"),
+                "anext_task": lambda _: loop.run(tasks.anext_task(user="a")),
                 "next_task by HTTP, in process": lambda _: http.post(
                     "/v1/tasks/next", json={"user": "a"}
                 ).raise_for_status(),
@@ -73,18 +82,60 @@ def compare(size, folder):
             },
             repeats=max(3, min(60, 200_000 // size)),
         )
-    print(f"{size:,} tasks")
-    for name, milliseconds in found.items():
-        print(f"  {name:32} {milliseconds:8.3f} ms  {found['catsim'] / milliseconds:5.2f} × catsim's speed")
+    return {name: f"{milliseconds:.3f}" for name, milliseconds in found.items()}
+
+
+def command(*arguments):
+    """Seconds and peak memory of one run of `conation`, with its start-up."""
+    # A child's peak starts from its parent's, so a small process stands between them.
+    watcher = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True)"
+    )
+    watcher += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    line = [sys.executable, "-c", watcher, Path(sys.executable).with_name("conation"), *map(str, arguments)]
+    start = time.perf_counter()
+    kilobytes = int(subprocess.run(line, check=True, capture_output=True).stdout)
+    return f"{time.perf_counter() - start:.1f} s, {kilobytes / 1024:.0f} MB"
+
+
+def commands(times):
+    """The commands in the current folder, on files of `times` the usual size."""
+    rng, rows = np.random.default_rng(0), 50_000 * times
+    with write_table("tasks.csv", ["id", "axis", "difficulty"]) as write:
+        for task in make_library(10_000 * times, rng)[0].tasks:
+            write([task.id, *task.axes, task.difficulty])
+    with write_table("log.csv", ["learner", "item", "skill", "correct"]) as write:
+        for row, (item, correct) in enumerate(rng.integers([2000, 2], size=(rows, 2)).tolist()):
+            write([row // 100, item, item % 50, correct])
+    np.savetxt("rr.txt", rng.normal(850, 30, 100_000 * times), "%d")
+    Path("agent.yaml").write_text("plugins: {next_task: {tasks: [{id: a, axis: a, difficulty: 9}]}}")
+    with Engine.from_file("agent.yaml") as engine:
+        for turn in range(1000 * times):
+            engine.plugin(NextTaskPlugin).next_task(user=str(turn // 50))
+    return {
+        "`tasks audit`, 1,000 decisions": command("tasks", "audit"),
+        "`tasks next`, 10,000 tasks": command("tasks", "next", "tasks.csv"),
+        "`tasks predict`, 50,000 + 50,000 rows": command(
+            "tasks", "predict", "log.csv", "--train", "log.csv", "--out", "out.csv"
+        ),
+        "`hrv`, 100,000 intervals": command("hrv", "rr.txt"),
+        "`tasks simulate`, 100 learners": command("tasks", "simulate", "--learners", 100 * times),
+    }
+
+
+def print_columns(title, columns):
+    print(f"\n| {title} | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|", sep="\n")
+    for name in next(iter(columns.values())):
+        print(f"| {name} | {' | '.join(column[name] for column in columns.values())} |")
+
+
+def in_a_new_folder(job, size):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        return job(size)
 
 
 if __name__ == "__main__":
-    print("Targets: scoring under 0.2 ms at 150 tasks, twice catsim's speed at 10,000; the study under 30 s.")
-    with tempfile.TemporaryDirectory() as name:
-        for size in (150, 10_000, 100_000):
-            compare(size, name)
-        if "--no-study" not in sys.argv:
-            start = time.perf_counter()
-            command = [Path(sys.executable).with_name("conation"), "tasks", "simulate", "--out", name]
-            subprocess.run(command, check=True, capture_output=True)
-            print(f"conation tasks simulate, with its plots: {time.perf_counter() - start:.1f} s")
+    print_columns("Milliseconds", {f"{size:,} tasks": in_a_new_folder(compare, size) for size in SIZES})
+    print_columns(
+        "Command", {"That size": in_a_new_folder(commands, 1), "Ten times it": in_a_new_folder(commands, 10)}
+    )

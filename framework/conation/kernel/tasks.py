@@ -6,7 +6,8 @@
 
 import numpy as np
 
-from ._arrays import Floats
+from ._arrays import Floats as Floats
+from ._arrays import Integers as Integers
 
 
 def expect_over_levels(values: Floats, belief: Floats) -> Floats:

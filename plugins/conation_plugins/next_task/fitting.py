@@ -8,8 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from conation.kernel._arrays import Floats, Integers
-from conation.kernel.tasks import expect_over_levels
+from conation.kernel.tasks import Floats, Integers, expect_over_levels
 from conation_plugins.next_task.response import (
     EASE,
     PARAMETERS,

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from conation.errors import InputError
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation.tables import open_table, read_text
 
 PLAUSIBLE_MS = (300.0, 2000.0)

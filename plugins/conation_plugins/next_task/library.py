@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from conation.config.base import describe
 from conation.errors import InputError, suggest
-from conation.kernel._arrays import Floats, Integers
+from conation.kernel.tasks import Floats, Integers
 from conation.tables import Row, open_table, read_yaml
 from conation_plugins.next_task.response import CONTEXT, EASE, SLOPE, Attempts, ResponseModel
 from conation_plugins.next_task.settings import (

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation_plugins.next_task.settings import Norm, Readiness, Sex
 
 

@@ -14,8 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conation.kernel._arrays import Floats, Integers
-from conation.kernel.tasks import expect_over_levels
+from conation.kernel.tasks import Floats, Integers, expect_over_levels
 from conation_plugins.next_task.settings import DEFAULT_LEVELS
 
 SPAN = 3.0

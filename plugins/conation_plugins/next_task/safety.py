@@ -9,7 +9,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.kernel._arrays import Floats, Integers
+from conation.kernel.tasks import Floats, Integers
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.settings import CRISIS, SUICIDAL_IDEATION, SafetyRules
 

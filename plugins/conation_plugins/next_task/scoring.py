@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conation.kernel import tasks as kernel
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.response import Learners, mix_axes
 from conation_plugins.next_task.safety import Situation

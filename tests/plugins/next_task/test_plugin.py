@@ -309,7 +309,9 @@ def test_suicidal_ideation_routes_every_turn_to_the_protocol_until_cleared(make_
 
 
 def test_the_ready_made_graph_replies_with_the_task_or_the_protocol(make_engine):
-    engine = make_engine({"goals": GOALS, "plugins": {"next_task": {"tasks": TASKS, "goal": "practise"}}})
+    soul = {"guardrails": ['Never say "emergency"']}  # the protocol does, and must get through
+    plugins = {"next_task": {"tasks": TASKS, "goal": "practise"}}
+    engine = make_engine({"soul": soul, "goals": GOALS, "plugins": plugins})
     tasks, graph = engine.plugin(NextTaskPlugin), chat_graph(engine, idle_seconds=None)
 
     def say(text):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.precision import norm_for
 from conation_plugins.next_task.safety import Mask

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation_plugins.next_task.settings import DEFAULT_LEVELS
 from conation_plugins.next_task.study.cohort import TASKS_A_DAY
 from conation_plugins.next_task.study.selectors import BASELINES

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from conation.kernel._arrays import Floats, Integers
+from conation.kernel.tasks import Floats, Integers
 from conation_plugins.next_task.precision import sigmoid
 from conation_plugins.next_task.safety import Mask
 from conation_plugins.next_task.study.cohort import HIGHEST, Cohort

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from conation.kernel import tasks as kernel
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.response import Learners
 from conation_plugins.next_task.safety import Situation

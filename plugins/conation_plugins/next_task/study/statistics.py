@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conation.kernel._arrays import Floats
+from conation.kernel.tasks import Floats
 from conation_plugins.next_task.safety import Mask
 from conation_plugins.next_task.study.cohort import SLOTS_A_DAY
 from conation_plugins.next_task.study.trial import Outcome

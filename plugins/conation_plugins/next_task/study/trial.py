@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conation.kernel._arrays import Floats, Integers
-from conation.kernel.tasks import response_information
+from conation.kernel.tasks import Floats, Integers, response_information
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.precision import from_rmssd
 from conation_plugins.next_task.safety import Situation, cheapest_allowed, forbidden
