@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
 from conation import Policy, PolicyType
+from conation.arguments import check_moves
 from conation.errors import InputError, suggest
-from conation_langgraph.runs import Run, as_names
+from conation_langgraph.runs import Run
 
 INWARD_ACTIONS = ("retrieve", "crystallize", "reflect", "reframe")
 OUTWARD = ("answer", "handoff", "ask", PolicyType.PRAGMATIC_EXPLOITATION, PolicyType.CLARIFYING_INTERACTION)
 BUILT_IN = [*map(str, PolicyType), "answer", "handoff", "ask", *INWARD_ACTIONS]
 INWARD = [key for key in BUILT_IN if key not in OUTWARD]
-SPELLINGS = {name.casefold(): name for name in (*BUILT_IN, "wander")}
-
-
-def check_moves(field: str, names: Collection[str]) -> list[str]:
-    """The actions or types, as a list. A plugin may name any, so only a near miss is known to be a mistake."""
-    for name in (listed := as_names(names)):
-        if name not in SPELLINGS.values():
-            for close in difflib.get_close_matches(name.casefold(), SPELLINGS, n=1, cutoff=0.8):
-                raise InputError(
-                    f"{field}: {name!r} is no action or type. Did you mean {SPELLINGS[close]!r}?"
-                )
-    return listed
 
 
 class Routes:

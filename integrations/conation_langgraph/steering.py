@@ -12,13 +12,13 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.errors import GraphBubbleUp
 
 from conation import ConationError, Decision, Engine, Result, ToolUse
+from conation.arguments import check_moves
 from conation.errors import InputError, OwnershipError
 from conation.replies import stock_reply
 from conation.turns import derived_id
 from conation_langgraph.guarding import Guard, marks, tools_used
 from conation_langgraph.idle import Ticker
 from conation_langgraph.prompts import build_prompt
-from conation_langgraph.routes import check_moves
 from conation_langgraph.runs import Caller, Run, as_names
 from conation_langgraph.transcript import is_from_user, last_reply, latest_turn, questions_in_a_row, text_of
 
@@ -85,11 +85,8 @@ class Steering:
             )
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
-        self.engine, self._without, self._approvals = (
-            engine,
-            check_moves("without", without),
-            as_names(approvals),
-        )
+        self.engine, self._approvals = engine, as_names(approvals)
+        self._without = check_moves("without", without)
         self.guard = Guard(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 
@@ -217,7 +214,7 @@ class Steering:
             got = list(extra) if isinstance(extra, Mapping) else type(extra).__name__
             raise InputError(f"conation: got {got}. Give a mapping with any of: {', '.join(TURN_OPTIONS)}.")
         who: dict[str, Any] = {name: record[name] for name in ("tenant", "user", "session")}
-        without = [*self._without, *check_moves("without", extra.get("without") or ())]
+        without = [*self._without, *as_names(extra.get("without") or ())]
         # With no thread and no ids, the transcript is the only trace of the questions already asked.
         if run.thread is None and questions_in_a_row(messages) >= engine.config.limits.questions:
             without += [] if await run.pick(engine.history, engine.ahistory)(**who, last=1) else ["ask"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from conation.errors import import_extra
@@ -19,6 +18,5 @@ _MODULES = {"ApiKey": "settings", "Client": "client", "ServerSettings": "setting
 def __getattr__(name: str) -> Any:
     # Imported on demand, so that the client loads without FastAPI or the engine.
     if name in _MODULES:
-        import_extra("httpx", "server")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return getattr(import_extra(f"{__name__}.{_MODULES[name]}", "server"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

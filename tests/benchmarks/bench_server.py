@@ -24,7 +24,7 @@ from tests.benchmarks.support import DATA, PrecomputedEmbeddings
 FOLDER = DATA / "intents" / "banking77"
 GOALS = {"file": FOLDER / "examples.csv", "calibration": FOLDER / "calibration.csv"}
 TURNS, USERS = 4, 500
-LOADS = [(1, 2), (16, 10), (160, 5)]  # connections and seconds
+LOADS = [(1, 2), (16, 8), (160, 3)]  # connections and seconds
 
 
 def read_messages():
@@ -35,7 +35,9 @@ def read_messages():
 def serve(mode, database):
     """As `conation serve` does. The keys come on standard input, and the port goes to standard output."""
     app_key, metrics_key = input().split()
-    settings = ServerSettings(keys=[ApiKey.of(app_key), ApiKey.of(metrics_key, role="metrics")])
+    settings = ServerSettings(
+        keys=[ApiKey.of(app_key), ApiKey.of(metrics_key, role="metrics")], tick_seconds=0
+    )
     configure_exporters(prometheus=True)
     embedder = OnnxEmbeddings()
     if mode == "without":
@@ -83,6 +85,16 @@ def scrape(port, key):
     return np.array([sum(sample.value for sample in samples if sample.name == name) for name in names])
 
 
+def scrape_when_idle(port, key):
+    """Episodes are stored once the load has passed, and their processor time counts too."""
+    last = scrape(port, key)
+    while True:
+        time.sleep(2)
+        before, last = last, scrape(port, key)
+        if last[1] - before[1] < 0.05:
+            return last
+
+
 def measure(name, database, embedder):
     app_key, metrics_key = secrets.token_hex(), secrets.token_hex()
     command = [sys.executable, "-m", __spec__.name, embedder, database]
@@ -92,10 +104,11 @@ def measure(name, database, embedder):
             port = int(server.stdout.readline())
             traffic = (itertools.cycle(read_messages()), itertools.count(secrets.randbits(30)))
             uvloop.run(load(port, app_key, 1, 16, *traffic))
+            after = scrape_when_idle(port, metrics_key)
             for connections, seconds in LOADS:
-                before, started = scrape(port, metrics_key), time.perf_counter()
+                before, started = after, time.perf_counter()
                 times = uvloop.run(load(port, app_key, seconds, connections, *traffic))
-                elapsed, after = time.perf_counter() - started, scrape(port, metrics_key)
+                elapsed, after = time.perf_counter() - started, scrape_when_idle(port, metrics_key)
                 stored, processor, _ = after - before
                 assert stored == len(times)
                 median, slowest = np.percentile(times, [50, 99]) * 1e3
