@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 # The weights, in order: a goal's features; for "none", the features of the out-of-scope examples, those of the
 # best goal and a constant; for "another goal", a constant. "Another goal" also has the last goal's features.
 STRANGERS, BEST, NONE, OTHER = FEATURES, 2 * FEATURES, 3 * FEATURES, 3 * FEATURES + 1
-PRIOR = np.array([2, 2, 6, 3, 5, *[0] * FEATURES, *[0] * FEATURES, 4.2, 2])
+PRIOR = np.array([2, 6, 3, 5, 0, *[0] * FEATURES, *[0] * FEATURES, 4.2, 2])
 """What holds with descriptions alone: a cosine of about 0.25 is as likely out of scope as not."""
 PRIOR_SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 3, 2])
 

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
 from pydantic_core import to_json
 
-from conation.embedding import Embedder, cache_folder
+from conation.embedding import Embedder, Vectors, cache_folder
 from conation_plugins.goals import calibration
 from conation_plugins.goals.calibration import Floats
-from conation_plugins.goals.evidence import NEAREST, Evidence, Match, gather
+from conation_plugins.goals.evidence import NEAREST, REGRESSION, Evidence, Match, gather
 from conation_plugins.goals.examples import Examples
+from conation_plugins.goals.regression import Fit, Regression
 
-METHOD = 5
+METHOD = 6
 """Part of the cache's key: raise it with any change to how a classifier is fitted."""
 ABSENT_OR_CUT_SHORT = (OSError, BadZipFile, EOFError, ValueError)
 FOLDS = 5
@@ -32,6 +33,7 @@ STRANGER_SHARE = 0.15
 class Classifier:
     names: list[str]
     evidence: Evidence
+    regression: Regression
     weights: Floats
 
 
@@ -43,10 +45,11 @@ def load_or_fit(examples: Examples, embedder: Embedder) -> Classifier:
     path = cache_folder() / f"goals-{hashlib.sha256(source).hexdigest()[:32]}.npz"
     with FileLock(f"{path}.lock"):
         with suppress(*ABSENT_OR_CUT_SHORT), np.load(path) as stored:
-            arrays = dict(stored)
-            return Classifier(names, weights=arrays.pop("weights"), evidence=Evidence(**arrays))
+            evidence = Evidence(*[stored[field.name] for field in fields(Evidence)])
+            regression = Regression(*[stored[field.name] for field in fields(Regression)])
+            return Classifier(names, evidence, regression, stored["weights"])
         classifier = fit(examples, embedder)
-        np.savez(path, weights=classifier.weights, **vars(classifier.evidence))
+        np.savez(path, weights=classifier.weights, **vars(classifier.evidence), **vars(classifier.regression))
     return classifier
 
 
@@ -70,17 +73,24 @@ def fit(examples: Examples, embedder: Embedder) -> Classifier:
     written: list[tuple[Match, int, float]] = []
     real: list[tuple[Match, int, float]] = []
     with threadpool_limits(1):  # threads gain nothing at this size, and stall on a busy machine
+        regression = Fit(vectors, labels, goals)
+        as_stranger: dict[int, Vectors] = {}
+        for label in range(goals if goals > 1 else 0):
+            own = np.flatnonzero((labels == label) & sampled & (np.arange(len(rows)) < first_real))
+            as_stranger.update(
+                zip(own.tolist(), regression.scores_without(labels == label, own), strict=True)
+            )
         for fold in range(min(FOLDS, len(shuffled))):
-            kept = np.flatnonzero(folds != fold)
+            kept, tried = np.flatnonzero(folds != fold), np.flatnonzero((folds == fold) & sampled)
             evidence = gather([texts[row] for row in kept], vectors[kept], labels[kept], goals)
-            for row in np.flatnonzero((folds == fold) & sampled):
+            for row, scores in zip(
+                tried.tolist(), regression.scores_without(folds == fold, tried), strict=True
+            ):
                 text, vector, label = texts[row], vectors[row], int(labels[row])
-                if row >= first_real:
-                    real.append((evidence.match(text, vector), label, 1.0))
-                    continue
-                written.append((evidence.match(text, vector), label, 1.0))
-                if label < goals and goals > 1:
-                    stranger = evidence.match(text, vector, without=label)
+                match = _with_scores(evidence.match(text, vector), scores)
+                (written if row < first_real else real).append((match, label, 1.0))
+                if row in as_stranger:
+                    stranger = _with_scores(evidence.match(text, vector, without=label), as_stranger[row])
                     if stranger.features[NEAREST, 0] < SAME_REQUEST:
                         written.append((stranger, goals, STRANGER_SHARE))
         weights = calibration.PRIOR
@@ -88,4 +98,9 @@ def fit(examples: Examples, embedder: Embedder) -> Classifier:
             if held_out:
                 matches, truths, shares = zip(*held_out, strict=True)
                 weights = calibration.fit(matches, truths, shares, goals, weights)
-        return Classifier(names, gather(texts, vectors, labels, goals), weights)
+        return Classifier(names, gather(texts, vectors, labels, goals), regression.regression, weights)
+
+
+def _with_scores(match: Match, scores: Vectors) -> Match:
+    match.features[REGRESSION] = scores[match.classes]
+    return match

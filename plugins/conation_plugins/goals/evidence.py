@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from conation.embedding import Vectors, unit
 from conation_plugins.goals.spelling import ngrams
 
+T = TypeVar("T", bound=np.generic)
 Indices = NDArray[np.integer[Any]]
 
 SHORTLIST = 12
@@ -24,7 +25,7 @@ TABLE_BITS = 23
 NEIGHBOURS, STRANGERS = 32, 512
 """How many of a goal's examples, and of those out of scope, are kept for finding the nearest."""
 
-CENTRE, RUNNER_UP, NEAREST, SPELLING, RAW_CENTRE = range(5)
+CENTRE, NEAREST, SPELLING, RAW_CENTRE, REGRESSION = range(5)
 FEATURES = 5
 
 
@@ -32,7 +33,7 @@ class Match(NamedTuple):
     classes: Indices
     """The shortlisted goals, the best first, and then the class of out-of-scope examples."""
     features: Vectors
-    """(FEATURES, classes)."""
+    """(FEATURES, classes). The row for the regression is left for it to fill."""
     point: Vectors
     """The text, whitened."""
 
@@ -52,7 +53,7 @@ class Evidence:
     neighbours: Vectors
     """(goals, at most NEIGHBOURS, dimensions): whitened examples, padded with zeros."""
     strangers: Vectors
-    """Whitened examples that are out of scope, and two rows of zeros."""
+    """Whitened examples that are out of scope, and a row of zeros."""
     spelling_lengths: Vectors
     """Of each class's summed tf-idf vector."""
     rarity: Vectors
@@ -99,7 +100,7 @@ class Evidence:
     ) -> Match:
         """`without` hides a goal, to show the request as if out of scope. `including` shortlists one."""
         point, goals, spelling = self.whiten(vector), len(self.neighbours), self.spelling(text)
-        closeness = _product(self.centres, point)
+        closeness = product(self.centres, point)
         rank = closeness + SPELLING_WEIGHT * spelling
         if including is not None:
             rank[including] = rank.max() + 1
@@ -111,23 +112,20 @@ class Evidence:
         classes = best.take(rank.take(best).argsort())
         classes[:-1] = classes[-2::-1]
 
-        features = np.empty((FEATURES, size), np.float32)
+        features = np.zeros((FEATURES, size), np.float32)
         near = self.neighbours.take(classes[:-1], axis=0).reshape(-1, len(point)).dot(point)
-        near = near.reshape(size - 1, -1)
-        near.sort()
-        strange = _product(self.strangers, point)
-        strange.sort()
-        features[RUNNER_UP : NEAREST + 1, :-1] = near[:, -2:].T
-        features[RUNNER_UP : NEAREST + 1, -1] = strange[-2:]
+        features[NEAREST, :-1] = np.maximum.reduce(near.reshape(size - 1, -1), axis=1)
+        strange = product(self.strangers, point)
+        features[NEAREST, -1] = strange[strange.argmax()]
         features[CENTRE], features[SPELLING] = closeness.take(classes), spelling.take(classes)
         features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0).dot(vector)
         return Match(classes, features, point)
 
 
-def _product(rows: Vectors, point: Vectors) -> Vectors:
+def product(rows: Vectors, point: Vectors) -> Vectors:
     """BLAS would share a large product between threads, which stalls on a busy machine."""
-    product: Vectors = rows.dot(point) if rows.size < 200_000 else np.vecdot(rows, point)
-    return product
+    cosines: Vectors = rows.dot(point) if rows.size < 200_000 else np.vecdot(rows, point)
+    return cosines
 
 
 def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) -> Evidence:
@@ -150,9 +148,9 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
     points = unit((vectors - mean) @ whitening)
 
     *own, strange = np.split(points[labels.argsort(kind="stable")], counts.cumsum()[:-1])
-    neighbours = np.zeros((goals, max(2, min(NEIGHBOURS, counts[:goals].max())), dimensions), np.float32)
+    neighbours = np.zeros((goals, min(NEIGHBOURS, counts[:goals].max()), dimensions), np.float32)
     for kept, examples in zip(neighbours, own, strict=True):
-        kept[: len(examples)] = _spread(examples, NEIGHBOURS)
+        kept[: len(examples)] = evenly(examples, NEIGHBOURS)
 
     bits = min(15, TABLE_BITS - goals.bit_length())
     grams = [ngrams(text, bits) for text in texts]
@@ -172,12 +170,13 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
         raw_sums=raw_sums,
         raw_centres=unit(raw_sums),
         neighbours=neighbours,
-        strangers=np.concatenate((_spread(strange, STRANGERS), np.zeros((2, dimensions), np.float32))),
+        strangers=np.concatenate((evenly(strange, STRANGERS), np.zeros((1, dimensions), np.float32))),
         spelling_lengths=np.linalg.norm(spelt, axis=1),
         rarity=(idf**2).astype(np.float32),
         spellings=np.ascontiguousarray((unit(spelt) * idf).T, dtype=np.float32),
     )
 
 
-def _spread(rows: Vectors, most: int) -> Vectors:
+def evenly(rows: NDArray[T], most: int) -> NDArray[T]:
+    """At most so many rows, at even steps."""
     return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int), axis=0)

@@ -7,6 +7,7 @@ once several users have taught that goal. Others see vectors alone, never words.
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from conation.plugin import Decision, Host, Record, Turn
 from conation_plugins.goals.belief import Belief
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, RUNNER_UP, Evidence, Indices, Match
+from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Evidence, Indices, Match
 
 OWN, SHARED = "goals.own", "goals.shared"
 QUORUM = 3
@@ -147,21 +148,9 @@ class Learner:
         match = evidence.match(text, vector)
         if own is not None and own.points:
             match = self._with_own_best(match, evidence, own, text, vector)
-        elif shared is None or not shared.points:
-            return match
-        features, point = match.features, match.point
-        nearest = features[RUNNER_UP : NEAREST + 1].T.tolist()
-        for place, label in enumerate(match.classes.tolist()):
-            near = nearest[place]
-            if shared is not None and (points := shared.points.get(label)) is not None:
-                second, first = sorted((points @ point).tolist())[-2:]
-                near += (second, min(first, second + LONE_LEAD))
-            if own is not None and (points := own.points.get(label)) is not None:
-                near += (points @ point).tolist()
-                centre = unit(evidence.sums[label] + points.sum(axis=0))
-                features[CENTRE, place] = max(features[CENTRE, place], centre @ point)
-            nearest[place] = sorted(near)[-2:]
-        features[RUNNER_UP : NEAREST + 1] = np.transpose(nearest)
+        match.features[REGRESSION] = self._classifier.regression.scores(vector, match.classes)
+        if (own and own.points) or (shared and shared.points):
+            _count_lessons(match, evidence, own.points if own else {}, shared.points if shared else {})
         return match
 
     @staticmethod
@@ -172,6 +161,27 @@ class Learner:
         return (
             match if best is None or best in match.classes else evidence.match(text, vector, including=best)
         )
+
+
+def _count_lessons(
+    match: Match, evidence: Evidence, own: Mapping[int, Vectors], shared: Mapping[int, Vectors]
+) -> None:
+    """Change a match's features to take in the lessons on its classes."""
+    features, point = match.features, match.point
+    nearest = features[NEAREST].tolist()
+    nearest_example = max(nearest)
+    for place, label in enumerate(match.classes.tolist()):
+        if (points := shared.get(label)) is not None:
+            second, first = sorted(points.dot(point).tolist())[-2:]
+            nearest[place] = max(nearest[place], min(first, second + LONE_LEAD))
+        if (points := own.get(label)) is not None:
+            nearest[place] = max(nearest[place], *points.dot(point).tolist())
+            centre = unit(evidence.sums[label] + points.sum(axis=0))
+            features[CENTRE, place] = max(features[CENTRE, place], centre.dot(point))
+    features[NEAREST] = nearest
+    # The regression has seen no lesson. It gives way to one as far as that is closer than every example.
+    leads = np.maximum(features[NEAREST] - nearest_example, 0) / (1.001 - nearest_example)
+    features[REGRESSION] += leads - leads.max() * features[REGRESSION]
 
 
 def _shared_key(turn: Turn, goal: str | None) -> str:
