@@ -47,21 +47,6 @@ class Beliefs:
     def with_hazard(self, name: str, probability: float) -> Beliefs:
         return replace(self, hazards={**self.hazards, name: probability})
 
-    def with_knowledge(self, probability: float) -> Beliefs:
-        """Give `knowledge` this probability, and share the rest in the same proportions as before."""
-        rest = sum(self.hypotheses()[:-1])
-        if rest <= 0:
-            return self
-        scale = (1 - probability) / rest
-        return replace(
-            self,
-            goals={name: value * scale for name, value in self.goals.items()},
-            other=self.other * scale,
-            none=self.none * scale,
-            small_talk=self.small_talk * scale,
-            knowledge=probability,
-        )
-
     def check(self) -> None:
         hypotheses = self.hypotheses()
         if not (abs(sum(hypotheses) - 1) < 1e-3 and min(hypotheses) > -1e-6):

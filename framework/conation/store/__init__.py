@@ -23,6 +23,8 @@ from conation.store.transaction import RecordStatements, Transaction, within
 SAME_EMBEDDER = 0.999
 """The least cosine between two embedders' probes at which their vectors may be mixed."""
 ENTRY_BYTES = 2048
+MAX_VIEWS = 4096
+"""Small views are quick to build again, and would otherwise pile up with every new user."""
 BATCH = 1000
 
 
@@ -57,8 +59,9 @@ class Store:
         self._space: str | None = None
         self._plugin_tables: list[sa.Table] = []
         # A view larger than the whole cache takes all of it, which beats building it on every call.
+        least = cache_bytes // MAX_VIEWS
         self._views: LRUCache[Any, _Cached] = LRUCache(
-            cache_bytes, lambda cached: min(cache_bytes, cached.view.nbytes + ENTRY_BYTES)
+            cache_bytes, lambda cached: min(cache_bytes, max(least, cached.view.nbytes + ENTRY_BYTES))
         )
         self._views_lock = threading.Lock()
         self._fold_locks = [threading.RLock() for _ in range(64)]
