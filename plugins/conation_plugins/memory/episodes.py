@@ -13,12 +13,14 @@ from conation.plugin import Collection, Decision, Record
 from conation_plugins.memory.gate import verdict
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.library import Library
-from conation_plugins.memory.memories import CURSOR, MEMORIES, memory_record
+from conation_plugins.memory.memories import CURSOR, MEMORIES, Memories, memory_record
 from conation_plugins.memory.outliers import Outliers
 from conation_plugins.memory.salience import HISTORY, describe
 from conation_plugins.memory.vectors import fold
 
 BATCH = 200
+FEW = 8
+"""First episodes that are quick to load later, if their user ever comes back."""
 MAX_CHARACTERS = 4000
 OUTLIER_DIMENSIONS = 128
 OUTLIER_HISTORY = 100
@@ -35,10 +37,10 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
         said = [logged.decision for logged in batch if (logged.decision.message or "").strip()]
         if not said:
             continue
-        records = _episodes(library, said, vectors)
+        records = _episodes(library, memories, said, vectors)
         with (
             library.host.telemetry.operation("create_memory"),
-            library.writing(tenant, said[0].id) as transaction,
+            library.writing(said[0].id) as transaction,
         ):
             transaction.lock(collection)
             cursor = transaction.get(collection, CURSOR)
@@ -46,18 +48,20 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
             if cursor is not None and cursor.data["sequence"] >= batch[-1].sequence:
                 continue
             transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
-        library.memories(tenant, user)  # so that no reply has to wait for the view to catch up
+        if memories or len(batch) > FEW:  # so that no reply has to wait for the view to catch up
+            memories = library.memories(tenant, user)
         for name, count in Counter(record.data["verdict"] for record in records).items():
             library.stored.add(count, {"verdict": name})
 
 
-def _episodes(library: Library, said: Sequence[Decision], known: Mapping[str, Vectors]) -> list[Record]:
+def _episodes(
+    library: Library, memories: Memories | None, said: Sequence[Decision], known: Mapping[str, Vectors]
+) -> list[Record]:
     texts = [(decision.message or "")[:MAX_CHARACTERS] for decision in said]
     unknown = [text for decision, text in zip(said, texts, strict=True) if decision.id not in known]
     embedded = iter(library.host.embedder.documents(unknown) if unknown else ())
     vectors = np.stack([known[decision.id] if decision.id in known else next(embedded) for decision in said])
 
-    memories = library.memories(said[0].tenant, said[0].user)
     earlier = memories.index.latest(HISTORY, Shelf.EPISODES | Shelf.ARCHIVE) if memories else []
     history = memories.index.vectors(entry.key for entry in earlier) if memories else vectors[:0]
     features = describe(

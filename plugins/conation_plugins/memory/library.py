@@ -31,6 +31,8 @@ class Library:
         self.stored = host.telemetry.meter.create_counter(
             "conation.memory.episodes", description="Episodes stored, by the commit gate's verdict"
         )
+        by_id = sa.select(decisions.c.id).where(decisions.c.id == sa.bindparam("p_id"))
+        self._lock_decision = host.store.database.prepare(by_id.with_for_update())
         self._order, self._order_lock = 0, threading.Lock()
 
     def memories(self, tenant: str, user: str, versions: Versions | None = None) -> Memories | None:
@@ -49,11 +51,10 @@ class Library:
             return self._order
 
     @contextmanager
-    def writing(self, tenant: str, decision: str) -> Iterator[Transaction]:
+    def writing(self, decision: str) -> Iterator[Transaction]:
         """A transaction for what was derived from a decision. `forget` comes wholly before or after it."""
-        still_there = sa.select(decisions.c.id).filter_by(tenant=tenant, id=decision).with_for_update()
         with self.host.store.transaction() as transaction:
-            if transaction.connection.scalar(still_there) is None:
+            if not self._lock_decision.run(transaction.connection, {"p_id": decision}).fetchall():
                 raise Forgotten
             yield transaction
 

@@ -33,7 +33,9 @@ ASKING_PENALTY = 6.0
 """Points off an episode that only asks, and so best matches the same question. Only deep search shows it."""
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_ASKS_OF_THE_PAST = re.compile(r"\b(?:before|used? to|previous(?:ly)?|former(?:ly)?|old|did|was)\b", re.I)
+_ASKS_OF_THE_PAST = re.compile(
+    r"\b(?:before|used? to|previous(?:ly)?|former(?:ly)?|(?<!how )old|did|was)\b", re.I
+)
 
 
 def memory_record(

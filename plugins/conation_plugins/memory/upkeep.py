@@ -23,6 +23,8 @@ CLOSING_SECONDS = 10.0
 """How long `close` waits for a model that has not answered."""
 MAX_WAITING = 256
 """Messages of one user that are kept in memory. Any others are read from the log and embedded again."""
+MAX_USERS = 2000
+"""Users whose work is waiting here. That of any others is left to a tick, a flush or their next message."""
 
 log = logging.getLogger("conation.memory")
 
@@ -55,6 +57,8 @@ class Upkeep:
 
     def expect(self, who: Who, decision: str = "", said: Said | None = None) -> None:
         with self._lock:
+            if len(self.waiting) >= MAX_USERS and who not in self.waiting:
+                return
             messages = self.waiting.setdefault(who, {})
             if said is not None and len(messages) < MAX_WAITING:
                 messages[decision] = said

@@ -113,6 +113,17 @@ def test_episodes_reach_another_engine_without_a_flush(make_engine, monkeypatch)
     assert [memory.text for memory in found] == ["I keep bees"]
 
 
+def test_a_flood_of_users_is_not_held_in_memory_and_a_tick_finds_their_episodes(make_engine, monkeypatch):
+    monkeypatch.setattr("conation_plugins.memory.upkeep.MAX_USERS", 1)
+    monkeypatch.setattr("conation_plugins.memory.upkeep.QUIET_SECONDS", 60)
+    engine = make_engine()
+    for user in ("u1", "u2"):
+        engine.decide("I live in Leeds", session=user, user=user)
+    assert engine.recall("Leeds", user="u2") == []
+    engine.tick()
+    assert [found.text for found in engine.recall("Leeds", user="u2")] == ["I live in Leeds"]
+
+
 def test_threads_remember_and_recall_at_once(make_engine):
     engine = make_engine()
 
