@@ -182,7 +182,7 @@ def test_a_conversation_with_a_real_model(engine, driver):
     model = ChatOpenAI(base_url=MODEL_URL, api_key="none", model="local", temperature=0, max_tokens=24)
     graph = chat_graph(engine, model, checkpointer=InMemorySaver())
     question = driver.say(graph, VAGUE)
-    tokens = driver.tokens(graph, says("I lost it"))
+    tokens = driver.tokens(graph, says("the first one"))
     thanks = driver.say(graph, "Thank you!")
     transcript = graph.get_state(thread()).values["messages"]
     assert actions(engine) == ["ask", "answer", "answer"]

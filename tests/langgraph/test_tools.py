@@ -102,7 +102,7 @@ def test_a_tool_that_the_agent_lacks_is_named(engine):
 def test_a_question_stays_open_between_calls(engine):
     decide = conation_tools(engine, user="ann")[0]
     assert decide.invoke({"message": VAGUE})["action"] == "ask"
-    assert decide.invoke({"message": "I lost it"})["goal"] == "lost_card"
+    assert decide.invoke({"message": "the first one"})["goal"] == "lost_card"
     assert engine.history()[-1].decision.request == VAGUE
 
 
