@@ -18,7 +18,7 @@ from conation_plugins.goals.evidence import NEAREST, REGRESSION, Evidence, Match
 from conation_plugins.goals.examples import Examples
 from conation_plugins.goals.regression import Fit, Regression
 
-METHOD = 6
+METHOD = 7
 """Part of the cache's key: raise it with any change to how a classifier is fitted."""
 ABSENT_OR_CUT_SHORT = (OSError, BadZipFile, EOFError, ValueError)
 FOLDS = 5

@@ -73,11 +73,9 @@ class Evidence:
             spellings=self.spellings.copy(),
         )
 
-    def recount(
-        self, label: int, fitted: Evidence, vectors: Sequence[Vectors], grams: Sequence[Indices]
-    ) -> None:
+    def recount(self, label: int, fitted: Evidence, further: Vectors, grams: Sequence[Indices]) -> None:
         """Set a class's centres to those of its fitted examples together with further ones."""
-        further, idf = np.reshape(vectors, (-1, len(self.mean))), np.sqrt(self.rarity)
+        idf = np.sqrt(self.rarity)
         self.centres[label] = unit(fitted.sums[label] + self.whiten(further).sum(axis=0))
         self.raw_centres[label] = unit(fitted.raw_sums[label] + further.sum(axis=0))
         spelt = fitted.spellings[:, label] / idf * fitted.spelling_lengths[label]

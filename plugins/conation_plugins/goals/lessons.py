@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from conation.plugin import Decision, Host, Record, Turn
 from conation_plugins.goals.belief import Belief
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Evidence, Indices, Match
+from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Evidence, Match
+from conation_plugins.goals.refitting import Lesson, Refitter, Taught
 
 OWN, SHARED = "goals.own", "goals.shared"
 QUORUM = 3
@@ -28,11 +28,6 @@ LONE_LEAD = 0.15
 KEPT_A_GOAL = 64
 LESSON_BYTES = 4096
 MAX_CHARACTERS = 1000
-
-
-class Lesson(NamedTuple):
-    vector: Vectors
-    grams: Indices
 
 
 @dataclass
@@ -44,15 +39,12 @@ class Lessons:
     """Of each key."""
     points: dict[int, Vectors] = field(default_factory=dict)
     """Whitened, for the labels whose lessons count."""
-    evidence: Evidence | None = None
-    """For shared lessons, once any count: a copy of the fitted evidence, with them counted in."""
+    taught: Taught | None = None
+    """For shared lessons, once any count."""
 
     @property
     def nbytes(self) -> int:
-        copied = (
-            0 if self.evidence is None else self.evidence.spellings.nbytes + 2 * self.evidence.centres.nbytes
-        )
-        return copied + LESSON_BYTES * len(self.labels)
+        return (self.taught.nbytes if self.taught else 0) + LESSON_BYTES * len(self.labels)
 
 
 class Learner:
@@ -61,6 +53,10 @@ class Learner:
     def __init__(self, classifier: Classifier, host: Host) -> None:
         self._classifier, self._evidence, self._host = classifier, classifier.evidence, host
         self._numbers = {name: number for number, name in enumerate([*classifier.names, None])}
+        self._refitter = Refitter()
+
+    def close(self) -> None:
+        self._refitter.close()
 
     def classify(self, turn: Turn, text: str, vector: Vectors) -> Belief:
         own = shared = None
@@ -109,15 +105,14 @@ class Learner:
         return view
 
     def fold_shared(self, view: Lessons | None, records: list[Record]) -> Lessons:
-        view, fitted = view or Lessons(), self._evidence
-        for label in self._take(view, records, QUORUM):
-            if label in view.points and view.evidence is None:
-                view.evidence = fitted.copy()
-            if view.evidence is not None:
-                counted = list(view.by_label[label].values()) if label in view.points else []
-                view.evidence.recount(
-                    label, fitted, [one.vector for one in counted], [one.grams for one in counted]
-                )
+        is_first, view = view is None, view or Lessons()
+        changed = self._take(view, records, QUORUM)
+        if view.points and view.taught is None:
+            view.taught = Taught(self._classifier)
+        if view.taught is not None and changed:
+            for label in changed:
+                view.taught.waiting[label] = [*view.by_label[label].values()] if label in view.points else []
+            self._refitter.refit(view.taught, is_first=is_first)
         return view
 
     def _take(self, view: Lessons, records: list[Record], least: int) -> set[int]:
@@ -144,11 +139,12 @@ class Learner:
         return changed
 
     def match(self, text: str, vector: Vectors, own: Lessons | None, shared: Lessons | None) -> Match:
-        evidence = (shared and shared.evidence) or self._evidence
+        current = (shared and shared.taught) or self._classifier
+        evidence = current.evidence
         match = evidence.match(text, vector)
         if own is not None and own.points:
             match = self._with_own_best(match, evidence, own, text, vector)
-        match.features[REGRESSION] = self._classifier.regression.scores(vector, match.classes)
+        match.features[REGRESSION] = current.regression.scores(vector, match.classes)
         if (own and own.points) or (shared and shared.points):
             _count_lessons(match, evidence, own.points if own else {}, shared.points if shared else {})
         return match
@@ -169,19 +165,19 @@ def _count_lessons(
     """Change a match's features to take in the lessons on its classes."""
     features, point = match.features, match.point
     nearest = features[NEAREST].tolist()
-    nearest_example = max(nearest)
+    closest_own = [0.0] * len(nearest)
     for place, label in enumerate(match.classes.tolist()):
         if (points := shared.get(label)) is not None:
             second, first = sorted(points.dot(point).tolist())[-2:]
             nearest[place] = max(nearest[place], min(first, second + LONE_LEAD))
         if (points := own.get(label)) is not None:
-            nearest[place] = max(nearest[place], *points.dot(point).tolist())
+            closest_own[place] = points.dot(point).max()
             centre = unit(evidence.sums[label] + points.sum(axis=0))
             features[CENTRE, place] = max(features[CENTRE, place], centre.dot(point))
-    features[NEAREST] = nearest
-    # The regression has seen no lesson. It gives way to one as far as that is closer than every example.
-    leads = np.maximum(features[NEAREST] - nearest_example, 0) / (1.001 - nearest_example)
-    features[REGRESSION] += leads - leads.max() * features[REGRESSION]
+    features[NEAREST] = np.maximum(nearest, closest_own)
+    if own:  # the regression gives way to a user's own lesson, as far as that is closer than all else
+        leads = np.maximum(features[NEAREST] - max(nearest), 0) / (1.001 - max(nearest))
+        features[REGRESSION] += leads - leads.max() * features[REGRESSION]
 
 
 def _shared_key(turn: Turn, goal: str | None) -> str:

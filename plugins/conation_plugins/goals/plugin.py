@@ -44,6 +44,10 @@ class GoalsPlugin(Plugin):
         self._tracker = Tracker(self._bank, self.host.goals, config.slip)
         self._shortlist = min(max(6, 2 * config.limits.options), KEPT)
 
+    def close(self) -> None:
+        if self._learner:
+            self._learner.close()
+
     @hookimpl
     def perceive(self, turn: Turn) -> tuple[Heard, Vectors | None]:
         """What a message says; and, if a reply may teach something, the vector of its request."""

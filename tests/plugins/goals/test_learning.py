@@ -1,6 +1,9 @@
 import itertools
+import time
 
 import pytest
+
+from conation_plugins.goals import refitting
 
 UNCLEAR = "I need to change my order"
 SESSIONS = map(str, itertools.count())
@@ -38,6 +41,27 @@ def test_several_users_teach_everyone_until_they_are_forgotten(shop):
     )
     engine.forget(user="a")
     assert chance(elsewhere, "new") == pytest.approx(before)
+
+
+def test_one_user_cannot_overturn_a_goal_that_others_have_taught(shop):
+    engine, target = shop(), "my parcel still has not arrived"
+    for user in "abc":
+        pick(engine, user)
+    for _ in range(5):
+        decision = engine.decide(target, session=next(SESSIONS), user="liar")
+        engine.feedback(decision, success=False, goal="change_address")
+    assert engine.decide(target, session="s", user="other").policy.goal == "track_order"
+
+
+def test_a_large_agent_catches_up_off_the_reply_path(shop, monkeypatch):
+    monkeypatch.setattr(refitting, "QUICK_POINTS", 0)
+    engine = shop()
+    for user in "abc":
+        pick(engine, user)
+    restarted, deadline = pytest.approx(chance(shop(), "other")), time.monotonic() + 30
+    while chance(engine, "other") != restarted and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert chance(engine, "other") == restarted
 
 
 def test_a_lesson_counts_once_and_later_feedback_withdraws_it(shop):
