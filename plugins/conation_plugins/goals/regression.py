@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from conation.embedding import Vectors, unit
 from conation_plugins.goals.evidence import Indices, evenly, product
@@ -76,7 +76,7 @@ class Fit:
         return scores
 
 
-def _gram(points: Vectors, ridge: ArrayLike) -> Vectors:
+def _gram(points: Vectors, ridge: float | NDArray[np.float64]) -> Vectors:
     gram = _kernel(points @ points.T)
     gram[np.diag_indices(len(points))] += ridge
     return gram
