@@ -50,6 +50,15 @@ IDEMPOTENT = {
 }
 """The `openapi_extra` of a route that uses `Call.key`."""
 
+# Left to itself, FastAPI describes a status by a phrase that differs between versions of Python.
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {
+        "model": Problem,
+        "description": " or ".join(k.code for k in KINDS.values() if k.status == status),
+    }
+    for status, _ in KINDS.values()
+}
+
 
 class Body(BaseModel):
     """Base of request bodies. Unknown fields are refused."""
@@ -138,5 +147,4 @@ class _Route(APIRoute):
 
 def make_router(tag: str, prefix: str = "") -> APIRouter:
     """A router under /v1, whose routes need a key if the server has any."""
-    problems: dict[int | str, dict[str, Any]] = {status: {"model": Problem} for status, _ in KINDS.values()}
-    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=_Route, responses=problems)
+    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=_Route, responses=PROBLEMS)
