@@ -21,6 +21,7 @@ MODEL = OnnxEmbeddings()
 KNOWN = PrecomputedEmbeddings(MODEL)
 NUMBERS = itertools.count()
 ROUND = 100
+TIERS, KINDS = ("gold", "silver", "basic", "plus"), ("student", "business", "family", "travel")
 
 
 def agent(folder, examples):
@@ -48,24 +49,7 @@ def compare(calls, texts):
 
 def many_goals(examples, count):
     """Each goal again for further products, until there are `count`."""
-    products = [
-        "",
-        *[
-            "gold",
-            "silver",
-            "student",
-            "business",
-            "family",
-            "travel",
-            "junior",
-            "classic",
-            "online",
-            "joint",
-            "plus",
-            "basic",
-            "pro",
-        ],
-    ]
+    products = ["", *(f"for the {tier} {kind} plan" for tier in TIERS for kind in KINDS)]
     goals = dict.fromkeys(goal for _, goal in examples if goal)
     kept = set(list(itertools.product(products, goals))[:count])
     return [(f"{text} {p}", f"{goal} {p}") for p in products for text, goal in examples if (p, goal) in kept]

@@ -1,10 +1,7 @@
 """How fast the next task is scored and chosen, beside catsim's MaxInfoSelector, and how the commands grow."""
 
 import asyncio
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -24,7 +21,7 @@ from conation_plugins.next_task.selector import Selector, situation_of
 from conation_plugins.next_task.settings import NextTaskSettings
 from conation_plugins.next_task.study.cohort import make_library
 from conation_server import ServerSettings, create_app
-from tests.benchmarks.support import time_calls
+from tests.benchmarks.support import time_calls, time_command
 
 SIZES = (150, 1500, 10_000, 100_000)
 
@@ -85,19 +82,6 @@ def compare(size):
     return {name: f"{milliseconds:.3f}" for name, milliseconds in found.items()}
 
 
-def command(*arguments):
-    """Seconds and peak memory of one run of `conation`, with its start-up."""
-    # A child's peak starts from its parent's, so a small process stands between them.
-    watcher = (
-        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True)"
-    )
-    watcher += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    line = [sys.executable, "-c", watcher, Path(sys.executable).with_name("conation"), *map(str, arguments)]
-    start = time.perf_counter()
-    kilobytes = int(subprocess.run(line, check=True, capture_output=True).stdout)
-    return f"{time.perf_counter() - start:.1f} s, {kilobytes / 1024:.0f} MB"
-
-
 def commands(times):
     """The commands in the current folder, on files of `times` the usual size."""
     rng, rows = np.random.default_rng(0), 50_000 * times
@@ -113,13 +97,13 @@ def commands(times):
         for turn in range(1000 * times):
             engine.plugin(NextTaskPlugin).next_task(user=str(turn // 50))
     return {
-        "`tasks audit`, 1,000 decisions": command("tasks", "audit"),
-        "`tasks next`, 10,000 tasks": command("tasks", "next", "tasks.csv"),
-        "`tasks predict`, 50,000 + 50,000 rows": command(
+        "`tasks audit`, 1,000 decisions": time_command("tasks", "audit"),
+        "`tasks next`, 10,000 tasks": time_command("tasks", "next", "tasks.csv"),
+        "`tasks predict`, 50,000 + 50,000 rows": time_command(
             "tasks", "predict", "log.csv", "--train", "log.csv", "--out", "out.csv"
         ),
-        "`hrv`, 100,000 intervals": command("hrv", "rr.txt"),
-        "`tasks simulate`, 100 learners": command("tasks", "simulate", "--learners", 100 * times),
+        "`hrv`, 100,000 intervals": time_command("hrv", "rr.txt"),
+        "`tasks simulate`, 100 learners": time_command("tasks", "simulate", "--learners", 100 * times),
     }
 
 
