@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import reprlib
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,9 +16,10 @@ import numpy as np
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from conation.arguments import check_affect, check_moves, check_names, check_text, parse
+from conation import arguments
+from conation.arguments import check_names, check_ruled_out, check_text, parse
 from conation.config import Config
-from conation.decision import Decision, Feedback, LoggedDecision, Memory, Report, Result, ToolCall, ToolUse
+from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.dispatch import Dispatcher
 from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
@@ -57,13 +59,12 @@ class Engine:
         meter_provider: MeterProvider | None = None,
     ) -> None:
         """`llm`, a chat model or a function from prompt to text, serves summaries. Deciding never calls it."""
-        self.config = config = (
-            config if isinstance(config, Config) else Config.from_mapping(dict(config or {}))
-        )
-        check_moves("disabled", config.disabled)
+        self.config = config = arguments.as_config(config)
         self.plugins = load_plugins(config, plugins)
         self.telemetry = Telemetry(config.soul.name, tracer_provider, meter_provider)
         self.hooks = Dispatcher(register(self.plugins), self.telemetry)
+        if config.soul.guardrails and not self.hooks.implementations["review"]:
+            raise ConfigError("soul.guardrails: no plugin enforces them. Turn on one that has a review hook.")
         self.embedder = Embedder(_local_embeddings(config) if embedder is None else embedder)
         self.goals = {goal.name: goal for goal in config.goals.items}
         self.clock = clock
@@ -72,7 +73,7 @@ class Engine:
                 config.database, config.folder, self.embedder, config.limits.cache_megabytes << 20
             )
             stack.callback(self.store.close)
-            self.runner = Runner(config.workers)
+            self.runner = Runner(config.workers, take_turns=self.store.database.is_sqlite)
             host = Host(
                 config,
                 self.store,
@@ -150,8 +151,8 @@ class Engine:
         check_text("text", text, self.config.limits.message_characters)
         observation, before = self._observe("message", text, session, user, tenant, key, state)
         if affect:
-            check_affect(affect)
-        observation.text, observation.without = text, check_moves("without", without)
+            arguments.check_affect(affect)
+        observation.text, observation.without = text, check_ruled_out("without", without)
         observation.affect, observation.context = affect or {}, context or {}
         return await self._turns.decide(observation, before, repeatable=key is not None, commit=commit)
 
@@ -170,7 +171,7 @@ class Engine:
         if option is not None:
             check_text("option", option, self.config.limits.message_characters)
         observation, before = self._observe("choice", option, session, user, tenant, key, state)
-        observation.choice, observation.without = option, check_moves("without", without)
+        observation.choice, observation.without = option, check_ruled_out("without", without)
         return await self._turns.decide(observation, before, repeatable=key is not None)
 
     async def _perform(
@@ -185,14 +186,18 @@ class Engine:
             )
         return await self._turns.perform(stored, None if result is None else parse(Result, result, "result"))
 
-    async def _settle(self, decision: Decision) -> Decision:
+    async def _settle(self, decision: Decision | str, *, tenant: str | None = None) -> Decision:
         """Perform inward policies until the decision is to reply, and return that one."""
+        if tenant is not None or not isinstance(decision, Decision):
+            decision = self._find(decision, tenant)
         while decision.policy.inward:
             decision = await self._perform(decision)
         return decision
 
     async def _review(self, output: str | ToolCall, *, tenant: str = "default") -> str | None:
         """The guardrail that a reply or a tool call breaks, or None if it may go ahead."""
+        if not isinstance(output, str | ToolCall):
+            raise InputError(f"output: got {reprlib.repr(output)}. Give the reply's text, or a ToolCall.")
         for implementation in self.hooks.implementations["review"]:
             try:
                 if refusal := await self.hooks.call(implementation, {"output": output, "tenant": tenant}):
@@ -213,11 +218,8 @@ class Engine:
         tenant: str | None = None,
     ) -> None:
         """Say what was done with a decision: the reply, the tools called in order, and guardrail refusals."""
-        used = [{"name": tool} if isinstance(tool, str) else tool for tool in tools]
-        report = parse(
-            Report, {"reply": reply, "tools": used, "refusals": refusals, "context_tokens": context_tokens}
-        )
-        report = report.model_copy(update={"reply": report.reply[: self.config.limits.message_characters]})
+        limit = self.config.limits.message_characters
+        report = arguments.as_report(reply, tools, limit, refusals=refusals, context_tokens=context_tokens)
         signals = {
             "refusals": report.refusals,
             "tool_failures": sum(not tool.success for tool in report.tools),
@@ -249,7 +251,7 @@ class Engine:
         id = secrets.token_hex(12) if id is None else id
         check_names(user=user, tenant=tenant, id=id)
         check_text("text", text, self.config.limits.message_characters)
-        at = _moment("at", datetime.fromtimestamp(self.clock(), UTC) if at is None else at)
+        at = arguments.as_moment("at", datetime.fromtimestamp(self.clock(), UTC) if at is None else at)
         with self.telemetry.operation("upsert_memory"):
             memory: Memory = await self.hooks.first(
                 "remember", text=text, tenant=tenant, user=user, id=id, at=at
@@ -284,6 +286,8 @@ class Engine:
         check_names(
             tenant=tenant, **{n: v for n, v in (("session", session), ("user", user)) if v is not None}
         )
+        if not isinstance(last, int):
+            raise InputError(f"last: got {last!r}. Give a whole number.")
         return list(self.store.conversations.history(tenant, user=user, session=session, last=max(0, last)))
 
     async def _lookup(self, id: str, *, tenant: str = "default") -> Decision:
@@ -293,7 +297,7 @@ class Engine:
     async def _prune(self, *, before: datetime, tenant: str = "default") -> int:
         """Delete the decisions made before a time, and return their number. What they taught is kept."""
         check_names(tenant=tenant)
-        return self.store.prune(tenant, _moment("before", before).timestamp())
+        return self.store.prune(tenant, arguments.as_moment("before", before).timestamp())
 
     async def _tick(
         self, *, tenant: str | None = None, idle_seconds: float = 0, limit: int = 1000
@@ -376,7 +380,8 @@ class Engine:
             stored = self.store.conversations.decision_json(connection, tenant, id)
         if stored is None:
             raise NotFoundError(
-                f"decision: tenant {tenant!r} has no decision {id!r}. Check the id and tenant."
+                f"decision: tenant {tenant!r} has no decision {id!r}. Check the id and tenant. "
+                "One that was pruned, or made with commit=False, is not stored."
             )
         return decision if isinstance(decision, Decision) else Decision.model_validate_json(stored)
 
@@ -384,9 +389,3 @@ class Engine:
 def _local_embeddings(config: Config) -> OnnxEmbeddings:
     folder = config.folder / Path(config.embedder.model).expanduser()
     return OnnxEmbeddings(folder if folder.is_dir() else config.embedder.model, config.embedder.file)
-
-
-def _moment(field: str, value: object) -> datetime:
-    if not isinstance(value, datetime):
-        raise InputError(f"{field}: got {value!r}. Give a datetime.")
-    return value if value.tzinfo else value.replace(tzinfo=UTC)

@@ -13,14 +13,18 @@ import inspect
 import threading
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from weakref import WeakValueDictionary
+
+from conation.errors import ClosedError
 
 T = TypeVar("T")
 P = ParamSpec("P")
 Operation = Coroutine[Any, Any, T]
 Outcome = tuple[Any, Exception | None]
+PATIENCE_SECONDS = 0.01
+"""How long a worker waits for its turn. One that holds it longer is taken to be blocked."""
 
 
 @types.coroutine
@@ -40,6 +44,13 @@ def _advance(operation: Operation[Any], outcome: Outcome) -> tuple[bool, Any]:
         return True, finished.value
 
 
+def _abandon(operation: Operation[Any], step: Future[tuple[bool, Any]]) -> None:
+    """End an operation's spans, and drop the hook that it was about to await."""
+    if not step.cancelled() and step.exception() is None and inspect.iscoroutine(hook := step.result()[1]):
+        hook.close()
+    operation.close()
+
+
 async def _settle(awaitable: Awaitable[Any]) -> Outcome:
     try:
         return await awaitable, None
@@ -50,7 +61,11 @@ async def _settle(awaitable: Awaitable[Any]) -> Outcome:
 class Runner:
     """Drives operations."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, *, take_turns: bool = False) -> None:
+        """Workers that compute at once double their cost in fighting for the GIL. So unless they mostly wait,
+        as for a remote database, they should `take_turns`."""
+        self._turn, self._patience = threading.Lock(), PATIENCE_SECONDS if take_turns else 0
+        self._holder: int | None = None
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="conation")
         # Calls wait on their loop, which is cheap. A burst handed to the pool at once would stall the loop.
         self._places = 2 * workers
@@ -70,13 +85,50 @@ class Runner:
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         gate = self._gates.get(loop) or self._gates.setdefault(loop, asyncio.Semaphore(self._places))
         outcome: Outcome = (None, None)
-        while True:
-            async with gate:
-                step = loop.run_in_executor(self._pool, context.run, _advance, operation, outcome)
-                finished, value = await step
-            if finished:
-                return value  # type: ignore[no-any-return]
-            outcome = await loop.create_task(_settle(value), context=context.copy())
+        step: Future[tuple[bool, Any]] | None = None
+        try:
+            while True:
+                async with gate:
+                    try:
+                        step = self._pool.submit(context.run, self._advance_in_turn, operation, outcome)
+                    except RuntimeError as error:
+                        raise ClosedError from error
+                    finished, value = await asyncio.wrap_future(step, loop=loop)
+                if finished:
+                    return value  # type: ignore[no-any-return]
+                outcome = await loop.create_task(_settle(value), context=context.copy())
+        except (asyncio.CancelledError, ClosedError):
+            if step is None:
+                operation.close()
+            else:  # a worker cannot be interrupted, so the operation is unwound when its step ends
+                step.add_done_callback(lambda done: context.run(_abandon, operation, done))
+            raise
+
+    def aside(self, slow: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call something that frees the GIL for long, and let another worker have its turn meanwhile."""
+        had_turn = self._end_turn()
+        try:
+            return slow(*args, **kwargs)
+        finally:
+            if had_turn:
+                self._begin_turn()
+
+    def _advance_in_turn(self, operation: Operation[Any], outcome: Outcome) -> tuple[bool, Any]:
+        self._begin_turn()
+        try:
+            return _advance(operation, outcome)
+        finally:
+            self._end_turn()
+
+    def _begin_turn(self) -> None:
+        if self._turn.acquire(timeout=self._patience):
+            self._holder = threading.get_ident()
+
+    def _end_turn(self) -> bool:
+        if had_turn := self._holder == threading.get_ident():
+            self._holder = None
+            self._turn.release()
+        return had_turn
 
     def close(self) -> None:
         self._pool.shutdown()

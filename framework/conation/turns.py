@@ -43,7 +43,7 @@ class Turns:
         self._host, self._hooks, self._telemetry, self._rng = host, hooks, telemetry, rng
         self._database, self._conversations = host.store.database, host.store.conversations
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
-        self.step = Step(host.config, host.goals, host.plugins, hooks)
+        self._step = Step(host.config, host.goals, host.plugins, hooks)
 
     async def decide(
         self,
@@ -79,7 +79,7 @@ class Turns:
             if observation.kind == "choice":
                 _check_choice(observation.choice, before)
             if observation.text is not None and observation.embedding is None:
-                observation.embedding = self._host.embedder.query(observation.text)
+                observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
             observation.signals = _pending(session)
             turn = self._begin(observation, before, versions)
             decision = await self._perceive_and_step(turn)
@@ -189,7 +189,7 @@ class Turns:
                     break
         for implementation in self._hooks.implementations["perceive"]:
             turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
-        return self.step(turn)
+        return self._step(turn)
 
     def _commit(self, session: Session, turn: Turn, decision: Decision) -> None:
         now, state = turn.observation.now, decision.state.model_dump_json()

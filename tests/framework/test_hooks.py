@@ -1,5 +1,6 @@
 import asyncio
 import math
+import threading
 from dataclasses import replace
 
 import pytest
@@ -153,6 +154,13 @@ async def test_waiting_hooks_hold_no_worker(make_bare):
     engine = make_bare(plugin_with("perceive", perceive), workers=1)
     calls = [engine.adecide("0.99", session=str(number), user="u") for number in range(20)]
     assert not any(decision.failures for decision in await asyncio.wait_for(asyncio.gather(*calls), 30))
+
+
+async def test_a_hook_that_blocks_holds_up_no_other_worker(make_bare):
+    barrier = threading.Barrier(4)
+    engine = make_bare(plugin_with("perceive", lambda self: barrier.wait(30)), workers=4)
+    calls = [engine.adecide("0.99", session=str(number), user="u") for number in range(4)]
+    assert not any(decision.failures for decision in await asyncio.gather(*calls))
 
 
 async def waits(self):
