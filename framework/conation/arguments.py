@@ -5,19 +5,37 @@ from __future__ import annotations
 import difflib
 import reprlib
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from conation.beliefs import Homeostasis
-from conation.config import INWARD_COSTS
+from conation.config import INWARD_COSTS, Config
 from conation.config.base import describe
-from conation.decision import PolicyType
-from conation.errors import InputError
+from conation.decision import PolicyType, Report, ToolUse
+from conation.errors import ConfigError, InputError
 
 MAX_NAME = 256
 MOVES = {name.casefold(): str(name) for name in (*PolicyType, "answer", "handoff", "ask", *INWARD_COSTS)}
+ALWAYS_OFFERED = ("answer", "handoff", PolicyType.PRAGMATIC_EXPLOITATION)
 M = TypeVar("M", bound=BaseModel)
+
+
+def as_config(config: Config | Mapping[str, Any] | None) -> Config:
+    """The config, with the moves that it names checked."""
+    if not isinstance(config, Config | Mapping | None):
+        raise ConfigError(f"config: got {reprlib.repr(config)}. Give a mapping, or use Engine.from_file.")
+    if not isinstance(config, Config):
+        config = Config.from_mapping(dict(config or {}))
+    try:
+        check_ruled_out("disabled", config.disabled)
+        for name in check_moves("precision.habit", config.precision.habit):
+            if name in MOVES.values() and name not in PolicyType.__members__:
+                raise InputError(f"precision.habit: {name!r} is an action. Name its policy type.")
+    except InputError as error:
+        raise ConfigError(str(error)) from None
+    return config
 
 
 def check_names(**names: object) -> None:
@@ -52,6 +70,34 @@ def check_moves(field: str, names: str | Iterable[str]) -> list[str]:
             for close in difflib.get_close_matches(name.casefold(), MOVES, n=1, cutoff=0.8):
                 raise InputError(f"{field}: {name!r} is no action or type. Did you mean {MOVES[close]!r}?")
     return listed
+
+
+def check_ruled_out(field: str, names: str | Iterable[str] | None) -> list[str]:
+    """As `check_moves`, for moves that are not to be offered."""
+    listed = check_moves(field, names or ())
+    for name in listed:
+        if name in ALWAYS_OFFERED:
+            raise InputError(
+                f"{field}: {name!r} is always offered, so that a turn can end. Remove it. "
+                "A guardrail can forbid the answers to some goals."
+            )
+    return listed
+
+
+def as_moment(field: str, value: object) -> datetime:
+    """A naive time is read as UTC."""
+    if not isinstance(value, datetime):
+        raise InputError(f"{field}: got {value!r}. Give a datetime.")
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def as_report(reply: str, tools: Iterable[ToolUse | str] | None, limit: int, **counts: object) -> Report:
+    """The reply has been sent by now, so one that cannot be stored whole is cut or mended, not refused."""
+    if isinstance(reply, str):
+        reply = reply[:limit].encode(errors="replace").decode()
+    listed = [tools] if isinstance(tools, str | ToolUse) else tools or ()
+    used = [{"name": tool} if isinstance(tool, str) else tool for tool in listed]
+    return parse(Report, {"reply": reply, "tools": used, **counts})
 
 
 def check_affect(affect: Mapping[str, float]) -> None:

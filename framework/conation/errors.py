@@ -41,6 +41,13 @@ class PluginError(ConationError):
     """A plugin is malformed, or failed where it cannot be skipped."""
 
 
+class ClosedError(ConationError):
+    """The engine has been closed."""
+
+    def __init__(self, message: str = "The engine is closed. Make a new one.") -> None:
+        super().__init__(message)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The fix for a name that was not found, as a sentence."""
     names = list(known)

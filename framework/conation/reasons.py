@@ -56,6 +56,8 @@ def _evidence(policy: Policy, beliefs: Beliefs, refusals: Sequence[str]) -> str:
         return f"this is {_percent(beliefs.knowledge)} likely to be a question of knowledge"
     if policy.action == "handoff" and beliefs.none >= likeliest:
         return f"the request is {_percent(beliefs.none)} likely to be out of scope"
+    if policy.options and beliefs.goals:
+        return f"the best guess is {_percent(max(beliefs.goals.values()))} likely"
     hazard, chance = max(beliefs.hazards.items(), key=lambda item: item[1], default=("", 0.0))
     if policy.action == "handoff" and chance > 1 - likeliest:
         return f"an answer is {_percent(chance)} likely to be spoilt ({hazard})"

@@ -12,7 +12,7 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.errors import GraphBubbleUp
 
 from conation import ConationError, Decision, Engine, Result, ToolUse
-from conation.arguments import check_moves
+from conation.arguments import check_ruled_out
 from conation.errors import InputError, OwnershipError
 from conation.replies import stock_reply
 from conation.turns import derived_id
@@ -86,7 +86,7 @@ class Steering:
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
         self.engine, self._approvals = engine, as_names(approvals)
-        self._without = check_moves("without", without)
+        self._without = check_ruled_out("without", without)
         self.guard = Guard(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 

@@ -1,12 +1,14 @@
 import asyncio
+import gc
 import json
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from conation import Decision, PolicyType, Result
-from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
+from conation import Decision, Engine, PolicyType, Result
+from conation.errors import ClosedError, ConfigError, ConflictError, InputError, NotFoundError, OwnershipError
 from conation.plugin import Act, Branch, Collection, Plugin, hookimpl
 from tests.framework.support import WHO
 
@@ -210,3 +212,68 @@ def test_a_mistyped_move_is_refused_and_one_name_needs_no_list(make_bare):
     with pytest.raises(InputError, match=r"without: 'Ask' .* 'ask'"):
         engine.decide("0.5", without=["Ask"], **WHO)
     assert engine.decide("0.5", without="ask", **WHO).policy.action != "ask"
+
+
+@pytest.mark.parametrize("move", ["answer", "handoff", "PRAGMATIC_EXPLOITATION"])
+def test_the_endings_cannot_be_ruled_out(make_bare, move):
+    with pytest.raises(ConfigError, match=f"disabled: '{move}' is always offered"):
+        make_bare(disabled=[move])
+    with pytest.raises(InputError, match=f"without: '{move}' is always offered"):
+        make_bare().decide("0.99", without=[move], **WHO)
+
+
+def test_a_config_that_would_do_nothing_is_refused(make_bare):
+    with pytest.raises(ConfigError, match=r"Engine\.from_file"):
+        Engine("agent.yaml")
+    with pytest.raises(ConfigError, match="habit: 'ask' is an action"):
+        make_bare(precision={"habit": {"ask": 2}})
+    with pytest.raises(ConfigError, match="guardrails: no plugin enforces them"):
+        make_bare(soul={"guardrails": ['Never say "free"']}, plugins={"preferences": False})
+
+
+def test_settle_takes_an_id(engine):
+    first = engine.decide("0.99 0.5", tenant="acme", **WHO)
+    assert engine.settle(first.id, tenant="acme").parent == first.id
+
+
+def test_a_report_takes_one_tool_and_a_reply_cut_within_a_character(engine):
+    engine.report(engine.decide("0.99", **WHO), reply="Done \ud83d", tools="search")
+    report = engine.history()[0].report
+    assert (report.reply, [tool.name for tool in report.tools]) == ("Done ?", ["search"])
+
+
+def test_review_refuses_what_is_neither_text_nor_a_call(engine):
+    with pytest.raises(InputError, match="output: got"):
+        engine.review({"name": "pay"})
+
+
+async def test_a_closed_engine_says_so(engine):
+    engine.close()
+    with pytest.raises(ClosedError):
+        engine.decide("0.99", **WHO)
+    with pytest.raises(ClosedError):
+        await engine.adecide("0.99", **WHO)
+
+
+async def test_cancelled_calls_leave_nothing_behind(make_bare):
+    reached = asyncio.Event()
+
+    class Slow(Plugin):
+        @hookimpl
+        async def perceive(self):
+            reached.set()
+            await asyncio.Event().wait()
+
+    engine = make_bare(Slow)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        calls = [asyncio.create_task(engine.adecide("0.99", **WHO)) for _ in range(50)]
+        await reached.wait()
+        for call in calls:
+            call.cancel()
+        await asyncio.wait(calls)
+        assert await engine.ahistory() == []
+        engine.close()
+        del calls, call
+        gc.collect()
+    assert [str(warning.message) for warning in caught if warning.category is RuntimeWarning] == []

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
-from conation.errors import ConationError, ConfigError, UnavailableError, import_extra
+from conation.errors import ClosedError, ConfigError, UnavailableError, import_extra
 from conation.store.schema import HEAD
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -101,7 +101,7 @@ class Database:
 
     def _take(self) -> sa.Connection:
         if self._closed:
-            raise ConationError("The engine is closed. Make a new one.")
+            raise ClosedError
         try:
             return self._idle.pop()
         except IndexError:
