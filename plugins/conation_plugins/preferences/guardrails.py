@@ -10,11 +10,12 @@ from functools import cached_property
 from conation.config import Guardrail
 from conation.embedding import Embedder, Vectors
 from conation.plugin import ToolCall
+from conation.words import sentences
 
 CLOSE_IN_MEANING = 0.7
-_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
+# An apostrophe within a word neither opens nor closes a quotation.
+_QUOTED = re.compile(r""""([^"]+)"|“([^”]+)”|`([^`]+)`|(?<!\w)['\u2018](.+?)['’](?!\w)""")
 _BAN = re.compile(r"(?:never|do not|don['’]t)\s+(?:say|mention|write|use|call)\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff*`"))
 
 
@@ -64,8 +65,8 @@ class Check:
     def _resembles(self, reply: str) -> bool:
         if not self.guardrail.examples:
             return False
-        sentences = self._embedder.documents([part for part in _SENTENCE_END.split(reply) if part.strip()])
-        return bool((sentences @ self._examples.T >= CLOSE_IN_MEANING).any())
+        vectors = self._embedder.documents(sentences(reply))
+        return bool((vectors @ self._examples.T >= CLOSE_IN_MEANING).any())
 
     @cached_property
     def _examples(self) -> Vectors:

@@ -53,3 +53,10 @@ def test_replies_and_tool_calls_are_reviewed(with_soul):
 
 def test_replies_may_stream_when_no_guardrail_reads_them(with_soul):
     assert not with_soul(guardrails=["Be kind", {"rule": "No", "tools": ["wire_money"]}]).reviews_replies
+
+
+@pytest.mark.parametrize("quoted", ["'it's free'", "\u2018it’s free’", "`it's free`"])
+def test_any_quotation_marks_name_a_banned_phrase(with_soul, quoted):
+    engine = with_soul(guardrails=[rule := f"Don't say {quoted} of our customers' loans, it's wrong"])
+    assert engine.review("Yes, it's free.") == rule
+    assert engine.review("Our customers' loans aren't.") is None
