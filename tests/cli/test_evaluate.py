@@ -8,7 +8,7 @@ from conation import Config, Engine
 from conation.errors import InputError
 from conation.plugin import Plugin, hookimpl
 from conation.testing import FakeEmbeddings
-from conation_cli.evaluation import replay
+from conation_cli.evaluation import replay, scripted
 from tests.cli.test_agent_commands import agent, run  # noqa: F401
 
 
@@ -30,6 +30,16 @@ def test_eval_names_a_goal_that_the_agent_lacks():
     Path("requests.csv").write_text("text,goal\nhello,track_ordr\n")
     with pytest.raises(InputError, match=r"line 2.*Did you mean 'track_order'"):
         run("eval", "agent.yaml", "requests.csv")
+
+
+@pytest.mark.parametrize("stated", [{"goals": ["a"]}, {"replies": {"red": ["a"], "blue": ["b"]}}])
+def test_the_scripted_user_answers_the_bank(stated):
+    items = [{"name": name, "examples": ["I forgot my PIN", "reset my PIN"]} for name in "ab"]
+    goals = {"items": items, "questions": [{"text": "Which?", **stated}]}
+    with scripted.trial_engine(Config(goals=goals, limits={"options": 0})) as engine:
+        for goal in "ab":
+            played = scripted.play(engine, scripted.Request("I forgot my PIN", goal), goal, 0)
+            assert (played.ending.goal, played.questions) == (goal, 1)
 
 
 @pytest.mark.usefixtures("agent")

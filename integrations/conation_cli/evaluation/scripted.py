@@ -81,10 +81,9 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
     first = decision = engine.settle(engine.decide(request.text, session=session, user=session))
     questions = 0
     while decision.policy.action == "ask":
-        options = decision.policy.options
-        pick = request.goal if request.goal in options else None
+        pick = _true_pick(engine, decision.policy, request.goal)
         if rng.random() < slip:
-            pick = rng.choice([*options, None])
+            pick = rng.choice([*(decision.policy.options or decision.policy.replies), None])
         decision = engine.settle(engine.choose(pick, session=session, user=session))
         questions += 1
     ending = decision.policy
@@ -92,6 +91,16 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
     cost = questions * engine.config.costs.question + ending_cost(engine, ending, right)
     believed, confidence = _likeliest(first)
     return Played(request, confidence, believed == request.goal, questions, ending, cost)
+
+
+def _true_pick(engine: Engine, asked: Policy, goal: str | None) -> str | None:
+    """The option or reply that is true of a goal. None also where the config does not say."""
+    for question in engine.config.goals.questions:
+        if question.text == asked.text and question.goals and not question.replies:
+            return "yes" if goal in question.goals else "no"
+        if question.text == asked.text:
+            return next((reply for reply, goals in question.replies.items() if goal in goals), None)
+    return goal if goal in asked.options else None
 
 
 def _likeliest(decision: Decision) -> tuple[str | None, float]:

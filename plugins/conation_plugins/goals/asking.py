@@ -14,6 +14,8 @@ from conation.plugin import Policy, PolicyType, Questions, QuestionTree
 
 Menu = tuple[int, ...]
 """Places on the shortlist."""
+FAR_FETCHED = 0.01
+"""A goal with less than this share of another's chance is not listed beside it."""
 
 
 def pick_likelihood(offered: Sequence[int], hypotheses: int, slip: float) -> NDArray[np.float64]:
@@ -36,7 +38,7 @@ def _menus(listed: int, options: int, slip: float) -> tuple[list[Menu], Question
 
 
 def menu_questions(
-    names: Sequence[str],
+    chances: Mapping[str, float],
     catalog: Mapping[str, Goal],
     asked: Sequence[object],
     options: int,
@@ -44,10 +46,13 @@ def menu_questions(
     cost: float,
 ) -> Questions:
     """The questions about a shortlist, less those in `asked`."""
+    names, ranked = list(chances), list(chances.values())
     menus, tree = _menus(len(names), options, slip)
-    costs = [cost] * len(menus)
-    if asked:
-        costs = [math.inf if sorted(names[place] for place in menu) in asked else cost for menu in menus]
+    # Padding a menu makes any one slip rarer, which G would count as a gain.
+    costs = [math.inf if ranked[menu[-1]] < FAR_FETCHED * ranked[menu[0]] else cost for menu in menus]
+    for index, menu in enumerate(menus if asked else ()):
+        if sorted(names[place] for place in menu) in asked:
+            costs[index] = math.inf
 
     def policy(index: int) -> Policy:
         offered = [names[place] for place in menus[index]]

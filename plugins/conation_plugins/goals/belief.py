@@ -40,6 +40,9 @@ class Belief(NamedTuple):
             {n: p * likelihood(n) for n, p in self.goals.items()}, self.other * rest, self.none * rest
         )
 
+    def without(self, names: Collection[str | None]) -> Belief:
+        return Belief.of({n: p for n, p in self.goals.items() if n not in names}, self.other, self.none)
+
     def given_pick(self, options: Collection[str], pick: str | None, slip: float) -> Belief:
         by_chance = slip / (len(options) + 1)
         return self.given(lambda name: by_chance + (1 - slip) * ((name if name in options else None) == pick))

@@ -15,7 +15,7 @@ from conation_plugins.goals.classifier import load_or_fit
 from conation_plugins.goals.examples import read_examples
 from conation_plugins.goals.lessons import Learner
 from conation_plugins.goals.replies import Reply, read_reply, read_yes_or_no, small_talk
-from conation_plugins.goals.tracking import SURE, Heard, Tracker
+from conation_plugins.goals.tracking import SURE, Heard, Tracker, open_question, park
 
 FACTS_RECALLED = 2
 RELEVANT = 0.3
@@ -51,7 +51,7 @@ class GoalsPlugin(Plugin):
     @hookimpl
     def perceive(self, turn: Turn) -> tuple[Heard, Vectors | None]:
         """What a message says; and, if a reply may teach something, the vector of its request."""
-        seen, question = turn.observation, turn.conversation.question
+        seen, question = turn.observation, open_question(turn, turn.slices.get(self.name, {}))
         heard, request = Heard(), seen.previous and seen.previous.request
         if seen.text is not None and seen.embedding is not None:
             reply = self._read_reply(seen.text, question) if question else None
@@ -59,8 +59,10 @@ class GoalsPlugin(Plugin):
                 belief = self._classify(turn, reply.rest, self.host.embedder.query(reply.rest))
             else:
                 belief = self._classify(turn, seen.text, seen.embedding)
-            heard = Heard(belief, reply, small_talk(seen.text), self._facts(turn, seen.text, belief))
-        may_teach = turn.learning and (seen.choice or (heard.reply and heard.reply.kind == "pick"))
+            chat = small_talk(seen.text, is_opening=turn.conversation.turn == 0)
+            heard = Heard(belief, reply, chat, self._facts(turn, seen.text, belief))
+        picks = seen.choice or (heard.reply and heard.reply.kind == "pick")
+        may_teach = turn.learning and picks and turn.conversation.question
         return heard, self.host.embedder.query(request) if may_teach and request else None
 
     @hookimpl(tryfirst=True)
@@ -73,10 +75,13 @@ class GoalsPlugin(Plugin):
             return _small_talk() if "chat" in state else before and before.stated(self._shortlist, True, 0.0)
         state.pop("chat", None)
         belief, continues, picked = self._tracker.update(turn, state, heard)
+        parked = state.pop("parked", None)
         if heard.reply and heard.reply.kind == "stop":
             state["chat"] = "stop"
         elif heard.chat and not continues and (belief is None or belief.best[1] < SURE):
             state["chat"] = heard.chat
+            if heard.chat != "farewell" and (parked := parked or park(turn, state)):
+                state["parked"] = parked
         if "chat" in state or belief is None:
             state.pop("belief", None)
             return _small_talk() if "chat" in state else None
@@ -94,8 +99,9 @@ class GoalsPlugin(Plugin):
         config, cost, asked = self.host.config, turn.preferences.costs.question, state.get("asked", ())
         offered = []
         if options := config.limits.options:
-            names = list(turn.beliefs.goals)
-            offered.append(menu_questions(names, self.host.goals, asked, options, config.slip, cost))
+            offered.append(
+                menu_questions(turn.beliefs.goals, self.host.goals, asked, options, config.slip, cost)
+            )
         if self._bank and (
             banked := self._bank.questions(turn.beliefs, [*asked, *state.get("facts", ())], cost)
         ):

@@ -17,7 +17,7 @@ from conation_plugins.goals.evidence import Indices
 QUICK_POINTS = 200
 """A refit of this size takes about a millisecond."""
 REST = 9
-"""How many times its own length the worker rests after a refit."""
+"""How many times its own length the worker rests before the next refit."""
 
 
 class Lesson(NamedTuple):
@@ -53,7 +53,7 @@ class Refitter:
     """Refits a small classifier at once, and a large one on a thread that is mostly idle."""
 
     def __init__(self) -> None:
-        self._closed = threading.Event()
+        self._closed, self._rested_at = threading.Event(), 0.0
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="conation-refit")
 
     def refit(self, taught: Taught, *, is_first: bool) -> None:
@@ -63,16 +63,19 @@ class Refitter:
             taught.refit()
         elif not taught.is_queued:
             taught.is_queued = True
-            self._worker.submit(self._refit_and_rest, taught)
+            self._worker.submit(self._rest_and_refit, taught)
 
     def close(self) -> None:
         self._closed.set()
         self._worker.shutdown(cancel_futures=True)
 
-    def _refit_and_rest(self, taught: Taught) -> None:
+    def _rest_and_refit(self, taught: Taught) -> None:
+        # Resting first, and not afterwards, lets a process that never closed its engine exit at once.
+        if self._closed.wait(self._rested_at - time.monotonic()):
+            return
         started, taught.is_queued = time.monotonic(), False
         try:
             taught.refit()
         except Exception:
             logging.getLogger("conation").exception("The goals could not be refitted to their lessons")
-        self._closed.wait(REST * (time.monotonic() - started))
+        self._rested_at = started + (1 + REST) * (time.monotonic() - started)

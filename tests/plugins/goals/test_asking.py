@@ -1,7 +1,7 @@
 import pytest
 
 from conation.plugin import Plugin, hookimpl
-from conation_plugins.goals.replies import Reply, read_reply, small_talk
+from conation_plugins.goals.replies import Reply, read_reply, read_yes_or_no, small_talk
 from tests.framework.support import WHO
 
 UNCLEAR = "I need to change my order"
@@ -18,7 +18,19 @@ MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
         ("no, the last", MENU, Reply("pick", 2)),
         ("Report a lost card", MENU, Reply("pick", 0)),
         ("the lost one please", MENU, Reply("pick", 0)),
-        ("not lost", MENU, Reply("other")),
+        ("not lost", MENU, Reply("not", 0)),
+        ("not the first one", MENU, Reply("not", 0)),
+        ("it wasn't lost, just the PIN", MENU, Reply("pick", 1)),
+        ("not lost, the machine ate it", MENU, Reply("not", 0, "the machine ate it")),
+        ("not working", [("card not working",), ("fees",)], Reply("pick", 0)),
+        ("don't renew", [("cancel auto-renew",)], Reply("other")),
+        ("don't cancel", [("cancel auto-renew",)], Reply("none")),
+        ("2, and also where is my parcel?", MENU, Reply("pick", 1)),
+        ("2 cards were taken, help", MENU, Reply("other")),
+        ("no one stole it", MENU, Reply("other")),
+        ("go ahead", MENU[:1], Reply("pick", 0)),
+        ("correct me if I'm wrong, is there a fee?", MENU[:1], Reply("other")),
+        ("both", MENU, Reply("any")),
         ("the card one", [("card_lost",), ("card_fees",)], Reply("other")),
         ("7", MENU, Reply("unsure")),
         ("yes", MENU, Reply("any")),
@@ -38,6 +50,14 @@ def test_typed_replies_are_read(text, labels, expected):
 
 
 @pytest.mark.parametrize(
+    ("text", "place"),
+    [("of course", 0), ("absolutely not", 1), ("I don't think so", 1), ("please show my balance", None)],
+)
+def test_yes_and_no_are_read(text, place):
+    assert read_yes_or_no(text, ["yes", "no"]).place == place
+
+
+@pytest.mark.parametrize(
     ("text", "kind"), [("Hi there!", "greeting"), ("no thanks", "thanks"), ("hi, refund", None)]
 )
 def test_small_talk_is_the_whole_message(text, kind):
@@ -50,6 +70,8 @@ def test_small_talk_is_the_whole_message(text, kind):
         ("change the delivery address", "answer", "change_address", True),
         ("the postcode is wrong", "answer", "change_address", True),
         ("no, I meant booking a repair at the workshop", "answer", "book_repair", True),
+        ("no, I meant the postcode is wrong", "answer", "change_address", True),
+        ("I want a human", "handoff", None, False),
         ("Can a mechanic look at my bike?", "answer", "book_repair", False),
         ("Can you find me a cheap flight to Rome?", "handoff", None, False),
         ("stop", "answer", None, True),
@@ -72,11 +94,79 @@ def test_nothing_is_asked_twice(shop):
     assert len(asked) == len(set(asked)) > 1
 
 
+def test_options_refused_in_words_are_not_offered_again(shop):
+    engine = shop()
+    refused = engine.decide(UNCLEAR, **WHO).policy.options
+    after = engine.decide("none of these", **WHO).policy
+    assert {*refused}.isdisjoint([*after.options, after.goal])
+
+
+def test_a_menu_outlasts_small_talk_and_teaches_nothing_of_it(shop):
+    engine = shop()
+    options = engine.decide(UNCLEAR, **WHO).policy.options
+    for chat in ("hang on", "sorry"):
+        assert engine.decide(chat, **WHO).policy.about == "small_talk"
+    assert engine.decide("2", **WHO).policy.goal == options[1]
+    assert not [record for record in engine.export(user=WHO["user"])["records"] if "goals." in str(record)]
+
+
+@pytest.fixture
+def closing(make_engine):
+    """An agent that has just asked for a costly goal to be confirmed."""
+    examples = {
+        "close_account": ["close my account", "I want to leave this bank", "delete my account for good"],
+        "balance": ["what's my balance", "how much money do I have", "show my account balance"],
+        "lost_card": ["I lost my card", "my card is missing", "I left my card in a taxi"],
+    }
+    goals = [{"name": name, "examples": texts, "stakes": 20} for name, texts in examples.items()]
+    engine = make_engine({"goals": goals})
+    assert engine.decide("I would like to close it", **WHO).policy.options == ["close_account"]
+    return engine
+
+
+@pytest.mark.parametrize(
+    ("reply", "confirms"),
+    [
+        ("yes, and also what's my balance?", True),
+        ("go ahead", True),
+        ("do not close my account", False),
+        ("no, I don't want to leave this bank", False),
+        ("what happens if I close my account?", False),
+        ("I don't know", False),
+    ],
+)
+def test_only_agreement_confirms(closing, reply, confirms):
+    assert (closing.decide(reply, **WHO).policy.goal == "close_account") == confirms
+
+
+def test_a_confirmation_does_not_outlast_small_talk(closing):
+    closing.decide("thanks", **WHO)
+    assert closing.decide("yes", **WHO).policy.about == "small_talk"
+
+
+def test_a_request_not_to_do_something_is_not_a_request_for_it(shop):
+    assert shop().decide("Please don't cancel my order", **WHO).policy.goal != "cancel_order"
+
+
 def test_a_doubt_that_was_settled_is_not_raised_again(shop):
     engine = shop(learning=False)
     engine.decide(UNCLEAR, **WHO)
     engine.choose("change_address", **WHO)
     assert engine.decide(UNCLEAR, **WHO).policy.goal == "change_address"
+
+
+@pytest.mark.parametrize(("later", "goal"), [((0.45, 0.5), "b"), ((0.2, 0.1), None), ((0.88, 0.12), "a")])
+def test_a_pick_settles_only_the_same_doubt(make_engine, later, goal):
+    class Stated(Plugin):
+        @hookimpl
+        def classify(self, turn):
+            a, b = later if turn.conversation.turn else (0.5, 0.45)
+            return {"a": a, "b": b, None: round(1 - a - b, 2)}
+
+    engine = make_engine({"goals": [{"name": "a"}, {"name": "b"}], "costs": {"wrong": 7}}, plugins=[Stated])
+    engine.decide("first", **WHO)
+    engine.choose("b", **WHO)
+    assert engine.decide("second", **WHO).policy.goal == goal
 
 
 @pytest.fixture
@@ -98,6 +188,15 @@ def test_the_most_telling_question_of_the_bank_is_asked_once(bank):
     assert bank.decide("I forgot my PIN", **WHO).policy.replies == ["debit", "credit"]
     assert bank.decide("it is the credit one I think", **WHO).policy.goal == "credit_pin"
     assert bank.decide("reset my PIN", **WHO).policy.goal == "credit_pin"
+
+
+@pytest.mark.parametrize(
+    ("reply", "goal"),
+    [("not credit", "debit_pin"), ("not debit", "credit_pin"), ("what's the weather", None)],
+)
+def test_what_follows_a_question_of_the_bank(bank, reply, goal):
+    bank.decide("I forgot my PIN", **WHO)
+    assert bank.decide(reply, **WHO).policy.goal == goal
 
 
 def test_what_the_message_or_memory_holds_is_not_asked(bank):
