@@ -9,6 +9,8 @@ from conation.plugin import Beliefs
 
 KEPT = 12
 MAX_LIKELIHOOD_RATIO = 20
+MISREAD = 0.02
+"""The share of a refused goal's chance that goes to "none", so that a remote goal does not win by default."""
 
 
 class Belief(NamedTuple):
@@ -41,7 +43,10 @@ class Belief(NamedTuple):
         )
 
     def without(self, names: Collection[str | None]) -> Belief:
-        return Belief.of({n: p for n, p in self.goals.items() if n not in names}, self.other, self.none)
+        """After a refusal of these goals."""
+        kept = {name: chance for name, chance in self.goals.items() if name not in names}
+        refused = sum(self.goals.values()) - sum(kept.values())
+        return Belief.of(kept, self.other, self.none + MISREAD * refused)
 
     def given_pick(self, options: Collection[str], pick: str | None, slip: float) -> Belief:
         by_chance = slip / (len(options) + 1)
