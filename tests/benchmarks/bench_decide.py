@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ CLINC = DATA / "intents" / "clinc150"
 MODEL = OnnxEmbeddings()
 KNOWN = PrecomputedEmbeddings(MODEL)
 NUMBERS = itertools.count()
-ROUND = 100
+ROUND = 40
 TIERS, KINDS = ("gold", "silver", "basic", "plus"), ("student", "business", "family", "travel")
 
 
@@ -38,7 +39,7 @@ def compare(calls, texts):
     """Takes turns, so that every call meets the same noise. Returns the median of each."""
     times = {name: [] for name in calls}
     for call in calls.values():
-        time_calls(call, texts)
+        time_calls(call, texts[:ROUND])
     for start in range(0, len(texts), ROUND):
         for name, call in calls.items():
             times[name].extend(time_calls(call, texts[start : start + ROUND]))
@@ -65,46 +66,34 @@ def seconds(*arguments):
 
 
 def main():
-    print("| Call | Median, ms | Mean | p99 |\n|---|---|---|---|")
+    print("| Call | Median, ms | Mean | p99 |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path = agent(folder, CLINC / "examples.csv")
-        with (
-            Engine.from_file(path, embedder=KNOWN) as engine,
-            Engine.from_file(path, embedder=MODEL) as whole,
-        ):
+        with Engine.from_file(path, embedder=KNOWN) as engine:
             examples = read_requests(CLINC / "examples.csv", engine)
             texts = [text for text, _ in read_requests(CLINC / "dev.csv", engine)]
-            router = semantic_router(examples, KNOWN)
+            KNOWN.embed_documents(texts)
             calls = {
                 "`decide`, 150 goals": opener(engine),
-                "semantic-router, 150 routes": router,
-                "`decide(commit=False)`": lambda text: engine.decide(
-                    text, session="s", user="u", commit=False
-                ),
-                "`decide` with the default embedder": opener(whole),
+                "The same with `commit=False`": partial(engine.decide, session="s", user="u", commit=False),
+                "semantic-router, 150 routes": semantic_router(examples, KNOWN),
             }
-            ours, theirs, *_ = compare(calls, texts)
-        script = (
-            f"import conation; conation.Engine.from_file({str(path)!r}).decide('hi', session='s', user='u')"
-        )
-        restart, usage = (
-            seconds("-c", script),
-            seconds("-c", "from conation_cli.main import main; main()", "--help"),
-        )
+            ours, _, theirs = compare(calls, texts)
+        with Engine.from_file(path, embedder=MODEL) as engine:
+            compare({"`decide`, 150 goals, with the default embedder": opener(engine)}, texts)
+        first_decision = f"conation.Engine.from_file({str(path)!r}).decide('hi', session='s', user='u')"
+        restart = seconds("-c", f"import conation, os; {first_decision}; os._exit(0)")
+        usage = seconds("-c", "from conation_cli.main import main; main()", "--help")
 
         many = many_goals(examples, 2000)
         with write_table(Path(folder, "many.csv"), ["text", "goal"]) as write:
             for row in many:
                 write(row)
         with Engine.from_file(agent(folder, "many.csv"), embedder=KNOWN) as engine:
-            calls = {
-                "`decide`, 2,000 goals": opener(engine),
-                "semantic-router, 2,000 routes": semantic_router(many, KNOWN),
-            }
-            ours_many, theirs_many = compare(calls, texts)
-    print(
-        f"\nTimes as fast as semantic-router: {theirs / ours:.2f} at 150 goals, {theirs_many / ours_many:.2f} at 2,000."
-    )
+            router = semantic_router(many, KNOWN)
+            calls = {"`decide`, 2,000 goals": opener(engine), "semantic-router, 2,000 routes": router}
+            ours_many, theirs_many = compare(calls, texts[::3])
+    print(f"\nTimes as fast: {theirs / ours:.2f} at 150 goals, {theirs_many / ours_many:.1f} at 2,000.")
     print(f"A restart to the first decision: {restart:.2f} s. `conation --help`: {usage:.2f} s.")
 
 

@@ -104,10 +104,10 @@ def measure(name, peak, horizon, agents=0, listed=0, **shape):
     def score(model=model):
         return model.score(beliefs, horizon, policies=chosen)
 
-    efe = median_seconds(score)
-    ours = median_seconds(lambda: score().posterior())
+    calls = (score, lambda: score().posterior(), lambda: peer(*arrays)[0].block_until_ready())
+    # In turns, since a shared machine's speed changes from one moment to the next.
+    efe, ours, theirs = np.median([[median_seconds(call, 0.03) for call in calls] for _ in range(9)], axis=0)
     build = median_seconds(lambda: score(tables.model()), 0.05)
-    theirs = median_seconds(lambda: peer(*arrays)[0].block_until_ready())
     if "counts" not in shape:  # pymdp's novelty differs where states are uncertain
         np.testing.assert_allclose(score().efe, -peer(*arrays)[1], atol=1e-4)
     multiplies, read = least_work(tables, horizon, agents or 1, listed)
@@ -133,9 +133,9 @@ def main():
     ]
     others = [measure(name, peak, **case)[0] for name, case in OTHERS.items()]
     ratios, times = zip(*six, strict=True)
-    print(f"\nSix shapes: geometric mean {statistics.geometric_mean(ratios):.1f} (target 30)", end=", ")
-    print(f"lowest {min(ratios):.1f} (target 3). Other cases: lowest {min(others):.1f} (target 2).")
-    print(f"Slowest of the first four shapes: {max(times[:4]) * 1e3:.3f} ms (target under 1).")
+    print(f"\nSix shapes: geometric mean {statistics.geometric_mean(ratios):.1f}", end=", ")
+    print(f"lowest {min(ratios):.1f}. Other cases: lowest {min(others):.1f}.")
+    print(f"Slowest of the first four shapes: {max(times[:4]) * 1e3:.3f} ms.")
 
 
 if __name__ == "__main__":

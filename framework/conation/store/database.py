@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import sqlite3
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +24,8 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x636F6E6174696F6E
 WAIT_SECONDS = 15
 IDLE_CONNECTIONS = 32
-PRAGMAS = ("synchronous=NORMAL", "secure_delete=ON", "wal_autocheckpoint=4000")
+PRAGMAS = ("synchronous=NORMAL", "secure_delete=ON", "wal_autocheckpoint=16000")
+WRITES_A_CHECKPOINT = 250
 
 
 class Database:
@@ -31,6 +35,8 @@ class Database:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._idle: list[sa.Connection] = []
         self._closed = False
+        self._writes = itertools.count(1)
+        self._checkpointer = ThreadPoolExecutor(1, thread_name_prefix="conation-checkpoint")
         self.url = self._locate(url, folder)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._write_lock: AbstractContextManager[Any] = nullcontext()
@@ -98,6 +104,10 @@ class Database:
             yield connection
             # SQLAlchemy knows of no transaction if only prepared statements have run.
             (connection if connection.in_transaction() else driver).commit()
+        # A checkpoint takes as long as thirty decisions. Done ahead on a thread, SQLite's own finds little left.
+        if self.is_sqlite and next(self._writes) % WRITES_A_CHECKPOINT == 0:
+            with suppress(RuntimeError):  # the interpreter is shutting down
+                self._checkpointer.submit(self._checkpoint, "PASSIVE")
 
     def _take(self) -> sa.Connection:
         if self._closed:
@@ -172,10 +182,17 @@ class Database:
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
         if self.is_sqlite:
-            with self._write_lock, self.read() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            deadline = time.monotonic() + WAIT_SECONDS
+            with self._write_lock:
+                while not self._checkpoint("TRUNCATE") and time.monotonic() < deadline:
+                    time.sleep(0.005)  # SQLite does not wait for another checkpoint by itself
+
+    def _checkpoint(self, mode: str) -> bool:
+        with self.read() as connection:
+            return not connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").one()[0]
 
     def close(self) -> None:
+        self._checkpointer.shutdown(cancel_futures=True)
         self._closed = True
         while self._idle:
             self._idle.pop().close()
