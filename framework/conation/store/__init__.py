@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from conation.embedding import Embedder
 from conation.store import personal
 from conation.store.conversations import Conversations
-from conation.store.database import Database
+from conation.store.database import Database, unindexed
 from conation.store.records import Collection, Record, Version, Versions
 from conation.store.schema import decisions, embedders, records
 from conation.store.transaction import RecordStatements, Transaction, within
@@ -160,15 +160,16 @@ class Store:
 
     def prune(self, tenant: str, before: float) -> int:
         """Delete the decisions made before a time, in batches that keep other writers waiting only briefly."""
-        old = sa.select(decisions.c.sequence).where(decisions.c.tenant == tenant, decisions.c.at < before)
-        total = 0
+        sequence, after, total = decisions.c.sequence, 0, 0
+        old = sa.select(sequence).where(unindexed(decisions.c.tenant) == tenant, decisions.c.at < before)
         while True:
-            with self.database.write() as connection:
-                batch = decisions.delete().where(decisions.c.sequence.in_(old.limit(BATCH)))
-                removed = connection.execute(batch).rowcount
-            total += removed
-            if removed < BATCH:
+            with self.database.read() as connection:
+                batch = connection.scalars(old.where(sequence > after).order_by(sequence).limit(BATCH)).all()
+            if not batch:
                 return total
+            with self.database.write() as connection:
+                total += connection.execute(decisions.delete().where(sequence.in_(batch))).rowcount
+            after = batch[-1]
 
     def close(self) -> None:
         self.database.close()

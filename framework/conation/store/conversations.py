@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from conation.decision import Decision, Feedback, LoggedDecision, Report
 from conation.errors import ConationError
-from conation.store.database import Database, bound, equal
+from conation.store.database import Database, bound, equal, unindexed
 from conation.store.records import Collection, Version
 from conation.store.schema import collections, decisions, sessions
 
@@ -204,8 +204,9 @@ class Conversations:
         last: int | None = None,
     ) -> Iterator[LoggedDecision]:
         """Decisions, the oldest first: those with a sequence above `after`, or only the `last` of them."""
-        wanted = {"tenant": tenant, "user": user, "session": session, "id": id}
-        query = decisions.select().filter_by(**{name: v for name, v in wanted.items() if v is not None})
+        wanted = {name: v for name, v in (("user", user), ("session", session), ("id", id)) if v is not None}
+        tenants = decisions.c.tenant if wanted else unindexed(decisions.c.tenant)
+        query = decisions.select().where(tenants == tenant).filter_by(**wanted)
         if session is not None and user is None:  # the index needs the user
             owner = sa.select(sessions.c.user).filter_by(tenant=tenant, session=session)
             query = query.where(decisions.c.user == owner.scalar_subquery())

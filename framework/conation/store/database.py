@@ -247,3 +247,8 @@ def bound(table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:
 
 def equal(table: sa.Table, *names: str) -> sa.ColumnElement[bool]:
     return sa.and_(*(table.c[name] == parameter for name, parameter in bound(table, *names).items()))
+
+
+def unindexed(column: sa.Column[str]) -> sa.ColumnElement[str]:
+    """The column, in a form that keeps SQLite from choosing an index that would read a whole tenant."""
+    return column.concat("")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 
+from conation.store.database import unindexed
 from conation.store.records import Collection
 from conation.store.schema import collections, decisions, records, sessions
 from conation.store.transaction import RECORD_COLUMNS, Transaction, to_record
@@ -21,8 +23,10 @@ def erase(transaction: Transaction, tenant: str, user: str, plugin_tables: Seque
     for table in (sessions, decisions, *plugin_tables):
         connection.execute(table.delete().filter_by(tenant=tenant, user=user))
     connection.execute(collections.delete().filter_by(tenant=tenant, owner=user))
-    shared = sa.select(records.c.topic).filter_by(tenant=tenant, user=user, owner="").distinct()
-    for topic in sorted(connection.scalars(shared)):
+    shared = (
+        sa.select(records.c.topic).filter_by(tenant=tenant, user=user).where(unindexed(records.c.owner) == "")
+    )
+    for topic in sorted(set(connection.scalars(shared))):
         transaction.renew(Collection(topic, tenant))
     connection.execute(records.delete().filter_by(tenant=tenant, user=user))
 
@@ -32,8 +36,11 @@ def export(
 ) -> dict[str, Any]:
     exported: dict[str, Any] = {"version": 1, "tenant": tenant, "user": user}
     for table in (sessions, decisions, *plugin_tables):
-        query = table.select().filter_by(tenant=tenant, user=user).order_by(*table.primary_key)
+        query = table.select().filter_by(tenant=tenant, user=user)
         rows = [dict(row) for row in connection.execute(query).mappings()]
+        rows.sort(
+            key=itemgetter("tenant", *table.primary_key.columns.keys())
+        )  # ORDER BY would scan the tenant
         for row in rows:
             row.update({name: json.loads(row[name] or "null") for name in JSON_COLUMNS.get(table.name, ())})
         exported[table.name.removeprefix("conation_")] = rows
