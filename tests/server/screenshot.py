@@ -21,7 +21,7 @@ CONVERSATIONS = {
     "jo": [
         "Where is my order?",
         False,
-        "This is so annoying, I need to do something about my order",
+        "This is so annoying, I need to change my order",
         None,
         True,
         "How often should I oil the chain?",
