@@ -300,8 +300,9 @@ def test_suicidal_ideation_routes_every_turn_to_the_protocol_until_cleared(make_
     assert tasks.next_task(user="ann", flags=["Suicidal ideation"]).message == "Call Sam now."
     policy = engine.decide("cancel my subscription", session="s", user="ann").policy
     assert (policy.action, policy.text) == ("handoff", "Call Sam now.")
-    barred = engine.decide("cancel my subscription", session="s", user="ann", without=["handoff"])
-    assert barred.policy == policy
+    with pytest.raises(InputError, match="always offered"):
+        engine.decide("cancel my subscription", session="s", user="ann", without=["handoff"])
+    assert engine.decide("hello again", session="s", user="ann").policy == policy
     assert engine.decide("cancel my subscription", session="t", user="bob").policy.action == "answer"
     assert tasks.audit(user="ann").statuses == {"crisis_protocol": 3}
     tasks.update_learner(user="ann", clear_flags=["suicidal_ideation"], by="sam")
