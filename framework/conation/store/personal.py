@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -36,11 +35,8 @@ def export(
 ) -> dict[str, Any]:
     exported: dict[str, Any] = {"version": 1, "tenant": tenant, "user": user}
     for table in (sessions, decisions, *plugin_tables):
-        query = table.select().filter_by(tenant=tenant, user=user)
+        query = table.select().filter_by(tenant=tenant, user=user).order_by(*table.primary_key)
         rows = [dict(row) for row in connection.execute(query).mappings()]
-        rows.sort(
-            key=itemgetter("tenant", *table.primary_key.columns.keys())
-        )  # ORDER BY would scan the tenant
         for row in rows:
             row.update({name: json.loads(row[name] or "null") for name in JSON_COLUMNS.get(table.name, ())})
         exported[table.name.removeprefix("conation_")] = rows
