@@ -17,6 +17,7 @@ from conation.decision import PolicyType, Report, ToolUse
 from conation.errors import ConfigError, InputError
 
 MAX_NAME = 256
+MAX_RECALL = 1000
 MOVES = {name.casefold(): str(name) for name in (*PolicyType, "answer", "handoff", "ask", *INWARD_COSTS)}
 ALWAYS_OFFERED = ("answer", "handoff", PolicyType.PRAGMATIC_EXPLOITATION)
 M = TypeVar("M", bound=BaseModel)
@@ -60,9 +61,19 @@ def check_text(field: str, text: object, limit: int) -> None:
         raise InputError(f"{field}: holds half of a surrogate pair. Give whole characters.")
 
 
+def check_recall_count(k: object) -> None:
+    if not (isinstance(k, int) and 1 <= k <= MAX_RECALL):
+        raise InputError(f"k: got {k!r}. Give a whole number from 1 to {MAX_RECALL}.")
+
+
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """One name alone is not a collection of letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
 def check_moves(field: str, names: str | Iterable[str]) -> list[str]:
     """The actions or types, as a list. A plugin may name any, so only a near miss is known to be a mistake."""
-    listed = [names] if isinstance(names, str) else list(names)
+    listed = as_names(names)
     for name in listed:
         if name not in MOVES.values():
             if not isinstance(name, str):

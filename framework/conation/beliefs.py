@@ -44,6 +44,10 @@ class Beliefs:
         """The probabilities in the order that likelihoods and costs use: the goals, then the other four."""
         return [*self.goals.values(), self.other, self.none, self.small_talk, self.knowledge]
 
+    def by_goal(self) -> dict[str | None, float]:
+        """The shortlist, and under None the chance that the user wants no goal at all."""
+        return dict([*self.goals.items(), (None, self.none + self.small_talk + self.knowledge)])
+
     def with_hazard(self, name: str, probability: float) -> Beliefs:
         return replace(self, hazards={**self.hazards, name: probability})
 

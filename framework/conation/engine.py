@@ -36,7 +36,6 @@ from conation.turns import Turns, derived_id
 P = TypeVar("P", bound=Plugin)
 State = ConversationState | Mapping[str, Any]
 
-MAX_RECALL = 1000
 LEASE_SECONDS = 300
 
 
@@ -262,8 +261,7 @@ class Engine:
         """The user's `k` most relevant memories, the best first."""
         check_names(user=user, tenant=tenant)
         check_text("query", query, self.config.limits.message_characters)
-        if not (isinstance(k, int) and 1 <= k <= MAX_RECALL):
-            raise InputError(f"k: got {k!r}. Give a whole number from 1 to {MAX_RECALL}.")
+        arguments.check_recall_count(k)
         with self.telemetry.operation("search_memory"):
             return list(await self.hooks.first("recall", query=query, tenant=tenant, user=user, k=k))
 

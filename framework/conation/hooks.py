@@ -95,3 +95,7 @@ class IOHooks:
     @hookspec
     def forget(self, tenant: str, user: str) -> None:
         """Delete what the plugin keeps about a user outside Conation's database."""
+
+
+STEP_HOOKS = [name for name in vars(StepHooks) if not name.startswith("_")]
+HOOKS = [*STEP_HOOKS, *(name for name in vars(IOHooks) if not name.startswith("_"))]

@@ -11,7 +11,7 @@ import pluggy
 from conation.config import Config
 from conation.config.base import validate
 from conation.errors import ConfigError, PluginError, suggest
-from conation.hooks import IOHooks, StepHooks
+from conation.hooks import HOOKS, IOHooks, StepHooks
 from conation.plugin import Plugin
 
 GROUP = "conation"
@@ -53,16 +53,15 @@ def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(StepHooks)
     manager.add_hookspecs(IOHooks)
-    known = [name for name in (*vars(StepHooks), *vars(IOHooks)) if not name.startswith("_")]
     for name, plugin in reversed(plugins.items()):  # pluggy calls the last registered first
         try:
             manager.register(plugin, name)
         except pluggy.PluginValidationError as error:
             raise PluginError(str(error)) from error
         for caller in manager.get_hookcallers(plugin) or ():
-            if caller.name not in known:
+            if caller.name not in HOOKS:
                 raise PluginError(
-                    f"Plugin {name!r}: there is no hook {caller.name!r}. {suggest(caller.name, known)}"
+                    f"Plugin {name!r}: there is no hook {caller.name!r}. {suggest(caller.name, HOOKS)}"
                 )
             for impl in caller.get_hookimpls():
                 if impl.plugin is plugin:

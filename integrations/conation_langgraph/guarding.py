@@ -11,7 +11,8 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
 from conation import Engine, ToolCall
-from conation_langgraph.runs import Run, as_names
+from conation.arguments import as_names
+from conation_langgraph.runs import Run
 from conation_langgraph.transcript import text_of
 
 M = TypeVar("M", bound=BaseMessage)

@@ -17,13 +17,14 @@ from langgraph.types import Command
 from langgraph.types import interrupt as pause
 
 from conation import Decision, Engine, Guidance, Memory, Result
+from conation.arguments import as_names
 from conation.errors import InputError, suggest
 from conation.turns import derived_id
 from conation_langgraph.guarding import Guard
 from conation_langgraph.ordering import in_order
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.routes import Routes
-from conation_langgraph.runs import Node, Run, as_names
+from conation_langgraph.runs import Node, Run
 from conation_langgraph.steering import IDLE_SECONDS, Progress, Steering
 from conation_langgraph.transcript import as_messages, last_reply, latest_turn, text_of
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar, cast
@@ -121,11 +121,6 @@ class Run:
                 yield
         finally:
             var_child_runnable_config.reset(token)
-
-
-def as_names(names: Collection[str]) -> list[str]:
-    """One name alone is not a collection of letters."""
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _under_node_span(callbacks: BaseCallbackManager) -> AbstractContextManager[Any]:

@@ -12,14 +12,14 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.errors import GraphBubbleUp
 
 from conation import ConationError, Decision, Engine, Result, ToolUse
-from conation.arguments import check_ruled_out
+from conation.arguments import as_names, check_ruled_out
 from conation.errors import InputError, OwnershipError
 from conation.replies import stock_reply
 from conation.turns import derived_id
 from conation_langgraph.guarding import Guard, marks, tools_used
 from conation_langgraph.idle import Ticker
 from conation_langgraph.prompts import build_prompt
-from conation_langgraph.runs import Caller, Run, as_names
+from conation_langgraph.runs import Caller, Run
 from conation_langgraph.transcript import is_from_user, last_reply, latest_turn, questions_in_a_row, text_of
 
 logger = logging.getLogger("conation")

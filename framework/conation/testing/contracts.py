@@ -14,10 +14,10 @@ from unittest import SkipTest
 from conation.decision import Decision, Memory, ToolCall
 from conation.embedding import Embeddings
 from conation.engine import Engine
-from conation.hooks import IOHooks, StepHooks
+from conation.hooks import HOOKS, STEP_HOOKS
 from conation.plugin import Plugin
 from conation.testing.fakes import FakeClock, FakeEmbeddings
-from conation.testing.script import STEP_HOOKS, USER, demand_purity, play, record_answers
+from conation.testing.script import USER, demand_purity, play, record_answers
 
 GOALS = [
     {"name": "lost_card", "examples": ["I lost my card", "my card was stolen"], "answer": "Freeze it."},
@@ -56,8 +56,7 @@ class PluginContract:
     def test_hooks_are_marked(self) -> None:
         """A method with a hook's name but no `@hookimpl` is never called."""
         with self._engine() as engine:
-            hooks = [name for name in (*vars(StepHooks), *vars(IOHooks)) if not name.startswith("_")]
-            named = [name for name in hooks if callable(getattr(self.plugin, name, None))]
+            named = [name for name in HOOKS if callable(getattr(self.plugin, name, None))]
             unmarked = set(named) - self._hooks(engine)
             assert not unmarked, f"Put @hookimpl on {sorted(unmarked)}."
 

@@ -12,11 +12,10 @@ from typing import Any
 from conation.decision import Decision
 from conation.dispatch import Implementation
 from conation.engine import Engine
-from conation.hooks import StepHooks
+from conation.hooks import STEP_HOOKS
 from conation.plugin import Plugin, Questions, Turn
 
 USER = "tester"
-STEP_HOOKS = [name for name in vars(StepHooks) if not name.startswith("_")]
 
 
 def play(

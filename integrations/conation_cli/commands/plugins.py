@@ -18,7 +18,7 @@ def plugins(
     from importlib.metadata import entry_points
 
     from conation import Config
-    from conation.hooks import IOHooks, StepHooks
+    from conation.hooks import HOOKS
     from conation.registry import GROUP, installed, load_plugins, register
     from conation_cli.display import print_table
 
@@ -33,6 +33,6 @@ def plugins(
             rows.append((point.name, package, "no", ""))
         else:
             own = {caller.name for caller in manager.get_hookcallers(enabled[point.name]) or ()}
-            hooks = [hook for hook in (*vars(StepHooks), *vars(IOHooks)) if hook in own]
+            hooks = [hook for hook in HOOKS if hook in own]
             rows.append((point.name, package, "yes", ", ".join(hooks)))
     print_table(("Plugin", "Package", "Enabled", "Hooks"), rows)

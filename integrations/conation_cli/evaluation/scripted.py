@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conation import Config, Decision, Engine, Policy
+from conation import Config, Engine, Policy
 from conation.embedding import Embeddings
 from conation.errors import InputError, suggest
 from conation.tables import open_table
@@ -89,7 +89,7 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
     ending = decision.policy
     right = request.goal is None if ending.action != "answer" else (ending.goal or "") == request.goal
     cost = questions * engine.config.costs.question + ending_cost(engine, ending, right)
-    believed, confidence = _likeliest(first)
+    believed, confidence = max(first.beliefs.by_goal().items(), key=lambda item: item[1])
     return Played(request, confidence, believed == request.goal, questions, ending, cost)
 
 
@@ -101,13 +101,6 @@ def _true_pick(engine: Engine, asked: Policy, goal: str | None) -> str | None:
         if question.text == asked.text:
             return next((reply for reply, goals in question.replies.items() if goal in goals), None)
     return goal if goal in asked.options else None
-
-
-def _likeliest(decision: Decision) -> tuple[str | None, float]:
-    beliefs = decision.beliefs
-    no_goal = beliefs.none + beliefs.small_talk + beliefs.knowledge
-    chances: list[tuple[str | None, float]] = [*beliefs.goals.items(), (None, no_goal)]
-    return max(chances, key=lambda item: item[1])
 
 
 def summarise(played: Sequence[Played]) -> dict[str, Any]:

@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from conation.arguments import check_names
+from conation.arguments import MAX_RECALL, check_names
 from conation.decision import Memory
-from conation.engine import MAX_RECALL
 from conation.errors import NotFoundError
 from conation.turns import derived_id
 from conation_plugins.memory import Episode, MemoryPlugin

@@ -145,7 +145,7 @@ class ArbitrationPlugin(Plugin):
         if not asking:
             return None
         own = weights.get(ENGINE, 1.0)
-        shares = {goal: own * chance for goal, chance in _chances(beliefs).items()}
+        shares = {goal: own * chance for goal, chance in beliefs.by_goal().items()}
         for module, vote in heard.items():
             shares[vote.choice] = shares.get(vote.choice, 0.0) + ruling.scores[module]
         goals = {goal: share for goal, share in shares.items() if goal is not None}
@@ -279,13 +279,9 @@ class ArbitrationPlugin(Plugin):
         return Policy(type=HANDOFF.type, action="answer", goal=goal, about="goal", text=answer)
 
 
-def _chances(beliefs: Beliefs) -> dict[str | None, float]:
-    return dict([*beliefs.goals.items(), (None, beliefs.none + beliefs.small_talk + beliefs.knowledge)])
-
-
 def _engine_vote(beliefs: Beliefs, planned: Policy | None = None) -> Vote:
     """For the goal that the engine would answer, or else for the likeliest."""
-    chances = _chances(beliefs)
+    chances = beliefs.by_goal()
     goal = planned.goal if planned and planned.action == "answer" else max(chances, key=chances.__getitem__)
     return Vote(goal, min(max(chances.get(goal, 0.0), 0.0), 1.0))
 

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, ImportString
 
-from conation.arguments import check_names, check_text
+from conation.arguments import as_names, check_names, check_recall_count, check_text
 from conation.decision import Failure
 from conation.errors import ConfigError, InputError, suggest
 from conation.plugin import (
@@ -47,7 +47,6 @@ from conation_plugins.memory.upkeep import Said, Upkeep
 from conation_plugins.memory.usefulness import USES, use_record
 
 FLUSHED_SESSIONS = 1000
-MAX_RESULTS = 1000
 NOTHING = (None, None, None)
 
 Percept = tuple[Sources | None, Untidy | None, str | None]
@@ -126,10 +125,9 @@ class MemoryPlugin(Plugin):
         """The best results from some partitions, or from all. A deep search reads the archive too."""
         check_names(user=user, tenant=tenant)
         check_text("query", query, self.host.config.limits.message_characters)
-        if not (isinstance(k, int) and 1 <= k <= MAX_RESULTS):
-            raise InputError(f"k: got {k!r}. Give a whole number from 1 to {MAX_RESULTS}.")
+        check_recall_count(k)
         search = Search(self._query(query), k, deep, strict=False)
-        names = self._partitions(_listed(partitions))
+        names = self._partitions(as_names(partitions))
         self._exploration.search_locally(tenant, user, names, search)
         for name, partition in self._exploration.partitions.items():
             if name in names:
@@ -161,7 +159,7 @@ class MemoryPlugin(Plugin):
     async def _credit(self, ids: Iterable[str], *, user: str, tenant: str = "default") -> None:
         """Say that episodes proved useful, for example because a reply cited them. The gate trains on it."""
         check_names(user=user, tenant=tenant)
-        ids, memories = sorted(_listed(ids)), self._library.memories(tenant, user)
+        ids, memories = sorted(as_names(ids)), self._library.memories(tenant, user)
         if unknown := [id for id in ids if memories is None or memories.index.get(id) is None]:
             raise InputError(
                 f"ids: user {user!r} has no memory {unknown[0]!r}. Give ids that a search returned."
@@ -327,10 +325,6 @@ class MemoryPlugin(Plugin):
             if name not in known:
                 raise InputError(f"partitions: there is no partition {name!r}. {suggest(name, known)}")
         return names or known
-
-
-def _listed(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _digest(*parts: str) -> str:
