@@ -16,22 +16,23 @@ import numpy as np
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from conation import arguments
-from conation.arguments import check_names, check_ruled_out, check_text, parse
+from conation.calls import arguments
+from conation.calls.arguments import check_names, check_ruled_out, check_text, parse
+from conation.calls.pipeline import Pipeline, derived_id
+from conation.calls.runner import Runner, twins
 from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
-from conation.dispatch import Dispatcher
 from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
 from conation.plugin import Host, Plugin
-from conation.registry import load_plugins, register
+from conation.plugin.dispatch import Dispatcher
+from conation.plugin.registry import load_plugins, register
+from conation.plugin.turn import Observation
+from conation.reading.language import Language
 from conation.replies import as_completer
-from conation.runner import Runner, twins
 from conation.state import ConversationState
 from conation.store import Store
 from conation.telemetry import Telemetry
-from conation.turn import Observation
-from conation.turns import Turns, derived_id
 
 P = TypeVar("P", bound=Plugin)
 State = ConversationState | Mapping[str, Any]
@@ -84,6 +85,7 @@ class Engine:
                 self._recall_for_plugin,
                 self.plugins,
                 self.telemetry,
+                Language(config.language),
             )
             for plugin in self.plugins.values():
                 plugin.host = host
@@ -92,7 +94,7 @@ class Engine:
                 plugin.start()
                 stack.callback(plugin.close)
             stack.callback(self.runner.close)
-            self._turns = Turns(host, self.hooks, self.telemetry, np.random.default_rng(seed))
+            self._pipeline = Pipeline(host, self.hooks, self.telemetry, np.random.default_rng(seed))
             self._resources = stack.pop_all()
 
     @classmethod
@@ -153,7 +155,7 @@ class Engine:
             arguments.check_affect(affect)
         observation.text, observation.without = text, check_ruled_out("without", without)
         observation.affect, observation.context = affect or {}, context or {}
-        return await self._turns.decide(observation, before, repeatable=key is not None, commit=commit)
+        return await self._pipeline.decide(observation, before, repeatable=key is not None, commit=commit)
 
     async def _choose(
         self,
@@ -171,7 +173,7 @@ class Engine:
             check_text("option", option, self.config.limits.message_characters)
         observation, before = self._observe("choice", option, session, user, tenant, key, state)
         observation.choice, observation.without = option, check_ruled_out("without", without)
-        return await self._turns.decide(observation, before, repeatable=key is not None)
+        return await self._pipeline.decide(observation, before, repeatable=key is not None)
 
     async def _perform(
         self, decision: Decision | str, *, tenant: str | None = None, result: Result | None = None
@@ -183,7 +185,9 @@ class Engine:
                 f"decision: its action, {stored.policy.action!r}, is yours to carry out. "
                 "Call `perform` only while `decision.policy.inward` is true."
             )
-        return await self._turns.perform(stored, None if result is None else parse(Result, result, "result"))
+        return await self._pipeline.perform(
+            stored, None if result is None else parse(Result, result, "result")
+        )
 
     async def _settle(self, decision: Decision | str, *, tenant: str | None = None) -> Decision:
         """Perform inward policies until the decision is to reply, and return that one."""
@@ -223,7 +227,7 @@ class Engine:
             "refusals": report.refusals,
             "tool_failures": sum(not tool.success for tool in report.tools),
         }
-        await self._turns.learn(
+        await self._pipeline.learn(
             self._find(decision, tenant), {n: v for n, v in signals.items() if v}, report=report
         )
 
@@ -235,7 +239,7 @@ class Engine:
         if goal is not None and self.goals and goal not in self.goals:
             raise InputError(f"goal: there is no goal {goal!r}. {suggest(goal, self.goals)}")
         signals = {"success" if feedback.success else "failure": 1.0}
-        await self._turns.learn(self._find(decision, tenant), signals, feedback=feedback)
+        await self._pipeline.learn(self._find(decision, tenant), signals, feedback=feedback)
 
     async def _remember(
         self,
@@ -317,10 +321,10 @@ class Engine:
             observation.idle = True
             try:
                 with self.telemetry.operation("rest"):
-                    decision = await self._turns.decide(observation, None, repeatable=False)
+                    decision = await self._pipeline.decide(observation, None, repeatable=False)
                     made += [decision] if decision.policy.inward else []
                     while decision.policy.inward:
-                        made.append(decision := await self._turns.perform(decision, None))
+                        made.append(decision := await self._pipeline.perform(decision, None))
             except NotFoundError:  # the user was forgotten meanwhile
                 continue
             if not decision.failures:  # otherwise it is tried again when the lease runs out

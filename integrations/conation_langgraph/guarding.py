@@ -11,7 +11,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
 from conation import Engine, ToolCall
-from conation.arguments import as_names
+from conation.calls.arguments import as_names
 from conation_langgraph.runs import Run
 from conation_langgraph.transcript import text_of
 

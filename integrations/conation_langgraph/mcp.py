@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from conation import Engine
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
 from conation.errors import import_extra
 from conation_langgraph.runs import Caller
 from conation_langgraph.toolkit import make_tools

@@ -17,9 +17,9 @@ from langgraph.types import Command
 from langgraph.types import interrupt as pause
 
 from conation import Decision, Engine, Guidance, Memory, Result
-from conation.arguments import as_names
+from conation.calls.arguments import as_names
+from conation.calls.pipeline import derived_id
 from conation.errors import InputError, suggest
-from conation.turns import derived_id
 from conation_langgraph.guarding import Guard
 from conation_langgraph.ordering import in_order
 from conation_langgraph.prompts import build_prompt

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 
 from conation import Policy, PolicyType
-from conation.arguments import check_moves
+from conation.calls.arguments import check_moves
 from conation.errors import InputError, suggest
 from conation_langgraph.runs import Run
 

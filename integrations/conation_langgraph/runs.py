@@ -17,7 +17,7 @@ from langgraph.runtime import Runtime, get_runtime
 from opentelemetry import trace
 
 from conation import Engine
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
 
 T = TypeVar("T")
 P = ParamSpec("P")

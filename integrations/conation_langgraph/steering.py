@@ -12,10 +12,10 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.errors import GraphBubbleUp
 
 from conation import ConationError, Decision, Engine, Result, ToolUse
-from conation.arguments import as_names, check_ruled_out
+from conation.calls.arguments import as_names, check_ruled_out
+from conation.calls.pipeline import derived_id
 from conation.errors import InputError, OwnershipError
 from conation.replies import stock_reply
-from conation.turns import derived_id
 from conation_langgraph.guarding import Guard, marks, tools_used
 from conation_langgraph.idle import Ticker
 from conation_langgraph.prompts import build_prompt

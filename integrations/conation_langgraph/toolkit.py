@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from conation import ConationError, Engine
-from conation.arguments import as_names
+from conation.calls.arguments import as_names
 from conation.errors import InputError, NotFoundError, suggest
 from conation.replies import stock_reply
 from conation_langgraph.runs import Caller

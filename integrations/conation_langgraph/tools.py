@@ -8,9 +8,9 @@ from collections.abc import Collection
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from conation import Engine
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
+from conation.calls.pipeline import derived_id
 from conation.errors import InputError
-from conation.turns import derived_id
 from conation_langgraph.runs import Caller, Run
 from conation_langgraph.toolkit import make_tools
 

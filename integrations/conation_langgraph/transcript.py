@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 
-from conation.words import has_question_mark
+from conation.reading.words import has_question_mark
 
 
 def as_messages(messages: Sequence[Any] | None) -> list[BaseMessage]:

@@ -16,7 +16,7 @@ from fastapi import FastAPI
 from opentelemetry.trace import TracerProvider
 
 from conation import Engine
-from conation.arguments import MAX_NAME
+from conation.calls.arguments import MAX_NAME
 from conation.errors import UnavailableError
 from conation.store.schema import sessions
 from conation_server import routes

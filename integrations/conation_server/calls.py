@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
 from conation import Engine
-from conation.arguments import MAX_NAME
+from conation.calls.arguments import MAX_NAME
 from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin import Plugin
 from conation_server.problems import KINDS, AccessError, Problem, TooLargeError

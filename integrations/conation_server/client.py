@@ -14,7 +14,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
 from conation.decision import Decision, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.errors import ConationError, UnavailableError
 from conation_server.problems import KINDS, Problem, RateError

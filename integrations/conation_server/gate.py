@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from conation import Engine
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
 from conation.errors import ConationError
 from conation_server.calls import CALL, Call
 from conation_server.problems import AccessError, RateError, UnknownKeyError

@@ -8,7 +8,7 @@ from typing import get_args
 
 from filelock import FileLock
 
-from conation.arguments import check_names, parse
+from conation.calls.arguments import check_names, parse
 from conation.errors import InputError
 from conation.tables import open_table, write_table
 from conation_server.settings import ApiKey, Role, digest

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from conation.arguments import MAX_NAME
+from conation.calls.arguments import MAX_NAME
 from conation.config import Settings
 
 Role = Literal["app", "admin", "metrics"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conation.registry import installed, is_built_in
+from conation.plugin.registry import installed, is_built_in
 from conation.testing import PluginContract
 
 BUILT_IN = {name: point for name, point in installed().items() if is_built_in(point)}

@@ -11,7 +11,7 @@ from catsim.selection import MaxInfoSelector
 from fastapi.testclient import TestClient
 
 from conation import Engine
-from conation.registry import installed
+from conation.plugin.registry import installed
 from conation.tables import write_table
 from conation_plugins.next_task import NextTaskPlugin, beliefs
 from conation_plugins.next_task.records import Signals

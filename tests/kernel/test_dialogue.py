@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conation.kernel import dialogue, information_gain
-from conation.kernel.dialogue import EFE, QuestionTree, Step, read_terms
+from conation.kernel.dialogue import EFE, InwardChoices, QuestionTree, read_terms
 
 BETA = 3.0
 
@@ -60,7 +60,7 @@ def test_acts_that_pay_only_together_are_planned_together():
     def step(hazard, cost):
         after = np.full((2, 2), np.nan)
         after[1, hazard] = 0
-        return Step(np.arange(2), np.ones(2), np.array([0, cost]), np.zeros(2), after)
+        return InwardChoices(np.arange(2), np.ones(2), np.array([0, cost]), np.zeros(2), after)
 
     paths = dialogue.expand(np.array([0.9, 0.9]), [step(0, 1.0), step(1, 2.0)])
     assert paths.hazards.tolist() == [list(pair) for pair in itertools.product([0.9, 0], repeat=2)]

@@ -5,8 +5,8 @@ import asyncio
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
-from conation.hooks import hookimpl
 from conation.plugin import Plugin
+from conation.plugin.hooks import hookimpl
 from conation_langgraph import add_relay
 
 LOST, VAGUE, FOREIGN = "I lost my card", "my card", "bake me a cake"

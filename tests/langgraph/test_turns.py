@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from conation.errors import InputError, OwnershipError
-from conation.hooks import hookimpl
 from conation.plugin import Plugin
+from conation.plugin.hooks import hookimpl
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from tests.langgraph.support import FOREIGN, LOST, NO_REFUNDS, VAGUE, actions, says, texts, thread

@@ -121,6 +121,8 @@ class Config(Settings):
     goals: Goals = Goals()
     knowledge: list[ExistingPath] = []
     """Folders or files of Markdown, text and HTML."""
+    language: ExistingPath | None = None
+    """A folder of files that replace the English sentences and words by which messages are read."""
     costs: Costs = Costs()
     limits: Limits = Limits()
     setpoints: Setpoints = Setpoints()

@@ -110,7 +110,7 @@ class QuestionTree:
         return self._tables[asks_twice]
 
 
-class Step(NamedTuple):
+class InwardChoices(NamedTuple):
     """One inward action's alternatives, with a row for each way in which each may turn out."""
 
     alternative: Indices
@@ -134,7 +134,7 @@ class Paths(NamedTuple):
     """Of each step, leaving it out included. Plans are numbered in the C order of this shape."""
 
 
-def expand(hazards: Floats, steps: Sequence[Step]) -> Paths:
+def expand(hazards: Floats, steps: Sequence[InwardChoices]) -> Paths:
     """Combine the steps, starting from the present `hazards`."""
     paths = Paths(np.zeros(1, np.intp), np.ones(1), np.zeros(1), np.zeros(1), hazards[None], ())
     for step in steps:

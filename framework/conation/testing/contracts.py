@@ -14,8 +14,8 @@ from unittest import SkipTest
 from conation.decision import Decision, Memory, ToolCall
 from conation.embedding import Embeddings
 from conation.engine import Engine
-from conation.hooks import HOOKS, STEP_HOOKS
 from conation.plugin import Plugin
+from conation.plugin.hooks import HOOKS, STEP_HOOKS
 from conation.testing.fakes import FakeClock, FakeEmbeddings
 from conation.testing.script import USER, demand_purity, play, record_answers
 

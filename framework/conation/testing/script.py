@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 from conation.decision import Decision
-from conation.dispatch import Implementation
 from conation.engine import Engine
-from conation.hooks import STEP_HOOKS
 from conation.plugin import Plugin, Questions, Turn
+from conation.plugin.dispatch import Implementation
+from conation.plugin.hooks import STEP_HOOKS
 
 USER = "tester"
 

@@ -18,8 +18,8 @@ def plugins(
     from importlib.metadata import entry_points
 
     from conation import Config
-    from conation.hooks import HOOKS
-    from conation.registry import GROUP, installed, load_plugins, register
+    from conation.plugin.hooks import HOOKS
+    from conation.plugin.registry import GROUP, installed, load_plugins, register
     from conation_cli.display import print_table
 
     enabled, usable = load_plugins(Config.from_file(agent) if agent else Config(), ()), installed()

@@ -40,7 +40,7 @@ def serve(
 ) -> None:
     """Serve the HTTP API, the inspector and /metrics."""
     from conation import Config, Engine
-    from conation.arguments import parse
+    from conation.calls.arguments import parse
     from conation.errors import import_extra
 
     for module in ("fastapi", "uvicorn", "opentelemetry.exporter.prometheus"):

@@ -38,7 +38,7 @@ def _open(source: Path) -> Iterator[NextTaskPlugin]:
     from conation import Engine
     from conation.config import Config
     from conation.errors import ConfigError
-    from conation.registry import installed
+    from conation.plugin.registry import installed
     from conation.tables import read_yaml
     from conation_plugins.next_task import NextTaskPlugin
 
@@ -248,7 +248,7 @@ def rules(
     tenant: Tenant = "default",
 ) -> None:
     """Show the safety rules, after any changes."""
-    from conation.arguments import parse
+    from conation.calls.arguments import parse
     from conation_plugins.next_task.settings import SafetyRules
 
     changes: dict[str, Any] = {}

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import Field
 
-from conation.arguments import MAX_RECALL, check_names
+from conation.calls.arguments import MAX_RECALL, check_names
+from conation.calls.pipeline import derived_id
 from conation.decision import Memory
 from conation.errors import NotFoundError
-from conation.turns import derived_id
 from conation_plugins.memory import Episode, MemoryPlugin
 from conation_server.calls import IDEMPOTENT, Admin, Body, Call, Caller, Moment, Name, make_router
 

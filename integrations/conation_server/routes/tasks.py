@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from pydantic import ConfigDict, Field
 
-from conation.arguments import parse
+from conation.calls.arguments import parse
 from conation.errors import InputError
 from conation_plugins.next_task import Audit, NextTaskPlugin, Progress, Standing, Summary, TaskDecision
 from conation_plugins.next_task.records import FittedTask, Mark, Outcome, Profile, Signals

@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
+from conation.calls.runner import Runner, twins
 from conation.decision import Failure
 from conation.errors import InputError, suggest
 from conation.plugin import (
@@ -29,7 +30,6 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
-from conation.runner import Runner, twins
 from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
 from conation_plugins.arbitration.metrics import arbitration_counters
 from conation_plugins.goals.belief import Belief

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence, Set
 from typing import Literal, NamedTuple
 
-from conation.words import has_question_mark, split_words
+from conation.reading.words import has_question_mark, split_words
 
 
 class Reply(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.words import split_words
+from conation.reading.words import split_words
 
 MAX_CHARACTERS = 1000
 _MIX = 2_654_435_761

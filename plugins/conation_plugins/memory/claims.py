@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from conation.words import QUESTION_MARKS, sentences
+from conation.reading.words import QUESTION_MARKS, sentences
 from conation_plugins.memory.words import split_speaker, terms
 
 MAX_CHARACTERS = 200

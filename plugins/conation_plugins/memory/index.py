@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conation.embedding import Embedder, Vectors
-from conation.words import has_question_mark
+from conation.reading.words import has_question_mark
 from conation_plugins.memory.periods import DAY, named_period
 from conation_plugins.memory.vectors import VectorTable, grown, top
 from conation_plugins.memory.words import TIME_WORDS, split_speaker, terms

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from conation.calls.runner import resolve
 from conation.decision import Memory
 from conation.errors import ConfigError
-from conation.runner import resolve
 
 MAX_PASSAGE_CHARACTERS = 4000
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from conation.words import QUESTION_MARKS, SENTENCE_END, STOPS
+from conation.reading.words import QUESTION_MARKS, SENTENCE_END, STOPS
 
 PASSAGE_CHARACTERS = 800
 HTML_SUFFIXES = (".html", ".htm")

@@ -14,7 +14,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, ImportString
 
-from conation.arguments import as_names, check_names, check_recall_count, check_text
+from conation.calls.arguments import as_names, check_names, check_recall_count, check_text
+from conation.calls.runner import Runner, twins
 from conation.decision import Failure
 from conation.errors import ConfigError, InputError, suggest
 from conation.plugin import (
@@ -32,7 +33,6 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
-from conation.runner import Runner, twins
 from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.exploration import Exploration, Sources, outcome_record

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from conation.embedding import Vectors
-from conation.words import QUESTION_MARKS, has_question_mark, sentences
+from conation.reading.words import QUESTION_MARKS, has_question_mark, sentences
 from conation_plugins.memory.words import SELF, TIME_WORDS, terms
 
 HISTORY = 300

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from conation.decision import LoggedDecision
 from conation.plugin import Record
-from conation.words import sentences
+from conation.reading.words import sentences
 from conation_plugins.memory.words import STOP_WORDS, count_tokens, discloses, is_question
 
 SUMMARIES = "memory.summaries"

@@ -7,7 +7,7 @@ import threading
 
 import Stemmer
 
-from conation.words import QUESTION_MARKS, STOPS, has_question_mark, sentences, split_words
+from conation.reading.words import QUESTION_MARKS, STOPS, has_question_mark, sentences, split_words
 
 STOP_WORDS = frozenset(
     re.findall(

@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from conation.arguments import check_names, check_text, parse
+from conation.calls.arguments import check_names, check_text, parse
+from conation.calls.runner import Runner, resolve, twins
 from conation.embedding import Vectors
 from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin import Guidance, Memory, Plugin, Turn, hookimpl
-from conation.runner import Runner, resolve, twins
 from conation_plugins.monitor import wording
 from conation_plugins.monitor.advice import Advice, Reading, Reflection, Status
 from conation_plugins.monitor.settings import ASK_PERSON, Hypothesis, MonitorSettings

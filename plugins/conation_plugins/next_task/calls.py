@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from os import PathLike
 from typing import Any, get_args
 
-from conation.arguments import check_names, check_text, parse
+from conation.calls.arguments import check_names, check_text, parse
+from conation.calls.runner import Runner, twins
 from conation.errors import ConflictError, InputError, NotFoundError
 from conation.plugin import Collection, Plugin
-from conation.runner import Runner, twins
 from conation.store.records import Versions
 from conation_plugins import next_task as lazy
 

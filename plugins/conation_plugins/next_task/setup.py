@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from conation.arguments import parse
+from conation.calls.arguments import parse
 from conation.errors import InputError
 from conation.plugin import Record
 from conation_plugins.next_task.calibration import calibrated

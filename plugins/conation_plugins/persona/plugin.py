@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
 from conation.plugin import (
     Act,
     Beliefs,

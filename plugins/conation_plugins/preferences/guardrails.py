@@ -10,7 +10,7 @@ from functools import cached_property
 from conation.config import Guardrail
 from conation.embedding import Embedder, Vectors
 from conation.plugin import ToolCall
-from conation.words import sentences
+from conation.reading.words import sentences
 
 CLOSE_IN_MEANING = 0.7
 # An apostrophe within a word neither opens nor closes a quotation.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from conation.words import has_question_mark
+from conation.reading.words import has_question_mark
 
 _WORDS = {
     "agrees": "yes yeah yep yup sure ok okay alright fine correct absolutely definitely proceed perfect",

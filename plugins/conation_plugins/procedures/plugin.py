@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from conation.arguments import check_names
+from conation.calls.arguments import check_names
 from conation.decision import Feedback, Report
 from conation.errors import NotFoundError, suggest
 from conation.plugin import (
@@ -28,9 +28,9 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
+from conation.reading.words import has_question_mark
 from conation.store.records import Change, Versions
 from conation.store.schema import decisions
-from conation.words import has_question_mark
 from conation_plugins.procedures.cues import cues_of
 from conation_plugins.procedures.journal import Entry, Journal, Ripeness
 from conation_plugins.procedures.procedure import FINISH, Procedure, Step

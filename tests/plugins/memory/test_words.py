@@ -1,6 +1,6 @@
 import pytest
 
-from conation.words import sentences
+from conation.reading.words import sentences
 from conation_plugins.memory.words import is_question, only_asks, terms
 
 WIDE_QUESTION, WIDE_EXCLAMATION = "\N{FULLWIDTH QUESTION MARK}", "\N{FULLWIDTH EXCLAMATION MARK}"

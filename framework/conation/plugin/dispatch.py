@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import pluggy
 
+from conation.calls.runner import resolve
 from conation.decision import Failure
 from conation.errors import ConationError, PluginError
 from conation.plugin import Plugin
-from conation.runner import resolve
+from conation.plugin.turn import Turn
 from conation.telemetry import Telemetry
-from conation.turn import Turn
 
 logger = logging.getLogger("conation")
 

@@ -15,15 +15,15 @@ from pydantic_core import from_json, to_json
 
 from conation.beliefs import Preferences
 from conation.decision import Decision, Result
-from conation.dispatch import Dispatcher, instance_of
 from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
 from conation.plugin import Host
+from conation.plugin.dispatch import Dispatcher, instance_of
+from conation.plugin.turn import Observation, Turn
 from conation.state import ConversationState
-from conation.step import Step
+from conation.step import Decider
 from conation.store.conversations import Session, Superseded
 from conation.store.records import Versions
 from conation.telemetry import Telemetry
-from conation.turn import Observation, Turn
 
 T = TypeVar("T")
 RETRY_SECONDS = 10
@@ -36,14 +36,14 @@ def derived_id(*parts: object) -> str:
     return hashlib.sha256(to_json(parts)).hexdigest()[:32]
 
 
-class Turns:
+class Pipeline:
     """Runs observations through the hooks and the store."""
 
     def __init__(self, host: Host, hooks: Dispatcher, telemetry: Telemetry, rng: np.random.Generator) -> None:
         self._host, self._hooks, self._telemetry, self._rng = host, hooks, telemetry, rng
         self._database, self._conversations = host.store.database, host.store.conversations
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
-        self._step = Step(host.config, host.goals, host.plugins, hooks)
+        self._decider = Decider(host.config, host.goals, host.plugins, hooks)
 
     async def decide(
         self,
@@ -189,7 +189,7 @@ class Turns:
                     break
         for implementation in self._hooks.implementations["perceive"]:
             turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
-        return self._step(turn)
+        return self._decider(turn)
 
     def _commit(self, session: Session, turn: Turn, decision: Decision) -> None:
         now, state = turn.observation.now, decision.state.model_dump_json()

@@ -15,22 +15,22 @@ from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.config import Config, Goal
 from conation.decision import Candidate, Decision, Guidance, Policy
-from conation.dispatch import Dispatcher, instance_of
 from conation.errors import PluginError
 from conation.kernel.dialogue import EFE, read_terms
-from conation.planning import Asking, Offer, Plan, Planner
 from conation.plugin import Plugin
-from conation.proposals import Act, Ending, Proposal, Questions, Selection, check_reply
-from conation.reasons import explain
+from conation.plugin.dispatch import Dispatcher, instance_of
+from conation.plugin.proposals import Act, Ending, Proposal, Questions, Selection, check_reply
+from conation.plugin.turn import Turn
 from conation.state import ConversationState, OpenQuestion
+from conation.step.pricing import Asking, Offer, Planner, PricedPlan
+from conation.step.reasons import explain
 from conation.telemetry import traceparent
-from conation.turn import Turn
 
 PREFERENCES, HOMEOSTASIS, BELIEFS = instance_of(Preferences), instance_of(Homeostasis), instance_of(Beliefs)
 SELECTION, GUIDANCE = instance_of(Selection), instance_of(Guidance)
 
 
-class Step:
+class Decider:
     """believe → propose → guard → score → select. It reads only the turn, and does no I/O."""
 
     def __init__(
@@ -191,7 +191,7 @@ class Step:
         return stored
 
 
-def _weigh(turn: Turn, plans: Sequence[Plan]) -> tuple[float, list[Candidate]]:
+def _weigh(turn: Turn, plans: Sequence[PricedPlan]) -> tuple[float, list[Candidate]]:
     """γ, and the plans as candidates with their Q, the most probable first."""
     settings, affect, beta = turn.preferences.precision, turn.homeostasis, turn.preferences.beta
     gamma = kernel.precision(

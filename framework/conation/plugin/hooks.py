@@ -16,8 +16,8 @@ import pluggy
 
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.decision import Candidate, Decision, Guidance, Memory, Policy, Result, ToolCall
-from conation.proposals import Proposal, Selection
-from conation.turn import Turn
+from conation.plugin.proposals import Proposal, Selection
+from conation.plugin.turn import Turn
 
 hookspec = pluggy.HookspecMarker("conation")
 hookimpl = pluggy.HookimplMarker("conation")

@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from conation.beliefs import MISSING, Beliefs, Homeostasis, Preferences
+from conation.calls.runner import Runner, twins
 from conation.config import Config, Costs, Goal, Settings
 from conation.config.base import ExistingPath
 from conation.decision import Candidate, Decision, Guidance, Memory, Policy, PolicyType, Result, ToolCall
 from conation.embedding import Embedder
 from conation.errors import ConfigError
-from conation.hooks import State, hookimpl
 from conation.kernel.dialogue import QuestionTree
-from conation.proposals import Act, Branch, Ending, Proposal, Questions, Selection
-from conation.runner import Runner, twins
+from conation.plugin.hooks import State, hookimpl
+from conation.plugin.proposals import Act, Branch, Ending, Proposal, Questions, Selection
+from conation.plugin.turn import Observation, Turn
+from conation.reading.language import Language
 from conation.store import Store
 from conation.store.records import Collection, Record
 from conation.telemetry import Telemetry
-from conation.turn import Observation, Turn
 
 if TYPE_CHECKING:
     from sqlalchemy import MetaData
@@ -80,6 +81,7 @@ class Host:
     """Every enabled plugin by name."""
     telemetry: Telemetry
     """For spans and metrics of a plugin's own."""
+    language: Language
 
 
 class Plugin:

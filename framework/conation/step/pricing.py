@@ -14,8 +14,8 @@ from conation.config import Goal
 from conation.decision import Policy, PolicyType
 from conation.kernel import column_novelty, dialogue
 from conation.kernel.dialogue import EFE, FORBIDDEN, Floats, QuestionTree
-from conation.proposals import Act, Ending
-from conation.turn import Turn
+from conation.plugin.proposals import Act, Ending
+from conation.plugin.turn import Turn
 
 GOALLESS_ENDINGS: tuple[dict[str, Any], ...] = (
     {"action": "answer", "about": "small_talk"},
@@ -25,7 +25,7 @@ GOALLESS_ENDINGS: tuple[dict[str, Any], ...] = (
 UNLISTED = Goal(name="unlisted")
 
 
-class Plan(NamedTuple):
+class PricedPlan(NamedTuple):
     """A plan's first move and its terms, in the kernel's order."""
 
     policy: Policy
@@ -105,7 +105,7 @@ class Planner:
         self._later = [turn.beliefs.turns_expected * turn.preferences.costs.wrong * (1 - s) for s in sound]
         self.refusals: list[str] = []
 
-    def best_plans(self, guard: Callable[[Policy], str | None]) -> list[Plan]:
+    def best_plans(self, guard: Callable[[Policy], str | None]) -> list[PricedPlan]:
         """Each type's best plan that the guard allows. Guards see only the winners, which keeps them cheap."""
         while True:
             terms = self._tree.score(
@@ -138,7 +138,7 @@ class Planner:
         contexts, self._context_of_path = np.unique(pairs, return_inverse=True)
         return paths, contexts.real.tolist(), contexts.imag.tolist()
 
-    def _step(self, group: Sequence[Offer], names: Sequence[str]) -> dialogue.Step:
+    def _step(self, group: Sequence[Offer], names: Sequence[str]) -> dialogue.InwardChoices:
         rows = [[0, 1.0, 0.0, 0.0, *[math.nan] * len(names)]]
         for number, (_, act) in enumerate(group, start=1):
             novelty = float(column_novelty(act.counts, axis=0)) if act.counts and self._turn.learning else 0.0
@@ -146,7 +146,9 @@ class Planner:
                 hazards = [branch.hazards.get(name, math.nan) for name in names]
                 rows.append([number, branch.probability, act.cost + branch.later_cost, novelty, *hazards])
         table = np.array(rows)
-        return dialogue.Step(table[:, 0].astype(np.intp), table[:, 1], table[:, 2], table[:, 3], table[:, 4:])
+        return dialogue.InwardChoices(
+            table[:, 0].astype(np.intp), table[:, 1], table[:, 2], table[:, 3], table[:, 4:]
+        )
 
     def _price_endings(self, missing: list[float], sound: list[float]) -> Floats:
         """The cost of each ending under each hypothesis, in each context."""
@@ -162,7 +164,7 @@ class Planner:
             priced = np.concatenate([priced, np.broadcast_to(further, (len(priced), *further.shape))], axis=1)
         return priced
 
-    def _outward(self, terms: Floats, guard: Callable[[Policy], str | None]) -> list[Plan] | None:
+    def _outward(self, terms: Floats, guard: Callable[[Policy], str | None]) -> list[PricedPlan] | None:
         """The plans that take no inward act, or None if a guard has just ruled one of their moves out."""
         now = 0 if self._paths is None else int(self._context_of_path[0])
         expected = self._ending_costs[now].dot(self._belief).tolist()
@@ -176,7 +178,7 @@ class Planner:
                 self.refusals.append(refusal)
                 self._ending_costs[:, index] = FORBIDDEN
                 return None
-            plans.append(Plan(policy, dialogue.ending_terms(cost + self._later[now], self._beta)))
+            plans.append(PricedPlan(policy, dialogue.ending_terms(cost + self._later[now], self._beta)))
         if self._question_costs:
             index = int(terms[EFE, now, 1:].argmin())
             if self._question_costs[index] < FORBIDDEN:
@@ -186,10 +188,10 @@ class Planner:
                 if guard(question):
                     self._question_costs[index] = math.inf
                     return None
-                plans.append(Plan(question, terms[:, now, index + 1].tolist()))
+                plans.append(PricedPlan(question, terms[:, now, index + 1].tolist()))
         return plans
 
-    def _inward(self, terms: Floats) -> list[Plan]:
+    def _inward(self, terms: Floats) -> list[PricedPlan]:
         if self._paths is None:
             return []
         contexts = self._context_of_path
@@ -199,7 +201,9 @@ class Planner:
         offers = [
             group[number - 1] for group, number in zip(self._groups.values(), taken.tolist(), strict=True)
         ]
-        return [Plan(o.policy(), plan, o.act.why) for o, plan in zip(offers, best.T.tolist(), strict=True)]
+        return [
+            PricedPlan(o.policy(), plan, o.act.why) for o, plan in zip(offers, best.T.tolist(), strict=True)
+        ]
 
     def _ending(self, index: int) -> Policy:
         if self._turn.observation.idle:
@@ -230,8 +234,8 @@ def answer(name: str, goal: Goal) -> Policy:
     )
 
 
-def _best_of_each_type(plans: Sequence[Plan]) -> list[Plan]:
-    best: dict[str, Plan] = {}
+def _best_of_each_type(plans: Sequence[PricedPlan]) -> list[PricedPlan]:
+    best: dict[str, PricedPlan] = {}
     for plan in plans:
         if plan.policy.type not in best or plan.terms[EFE] < best[plan.policy.type].terms[EFE]:
             best[plan.policy.type] = plan

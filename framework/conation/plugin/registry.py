@@ -11,8 +11,8 @@ import pluggy
 from conation.config import Config
 from conation.config.base import validate
 from conation.errors import ConfigError, PluginError, suggest
-from conation.hooks import HOOKS, IOHooks, StepHooks
 from conation.plugin import Plugin
+from conation.plugin.hooks import HOOKS, IOHooks, StepHooks
 
 GROUP = "conation"
 

@@ -1,0 +1,1 @@
+"""Reading text: its words and sentences, and the data of a language."""
