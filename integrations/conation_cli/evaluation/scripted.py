@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conation import Config, Engine, Policy
-from conation.embedding import Embeddings
+from conation import Engine, Policy
 from conation.errors import InputError, suggest
+from conation.evaluation.trial import trial_engine as trial_engine
+from conation.evaluation.trial import true_pick
 from conation.tables import open_table
 from conation_plugins.goals.examples import means_no_goal
 
@@ -59,12 +60,6 @@ def read_requests(path: Path, engine: Engine) -> list[Request]:
     return requests
 
 
-def trial_engine(config: Config, embedder: Embeddings | None = None, **changes: Any) -> Engine:
-    """The agent on a scratch database, learning nothing, so that a measurement leaves no trace."""
-    changes = {"database": "sqlite://", "learning": False, "shadow": False, **changes}
-    return Engine(config.model_copy(update=changes), embedder=embedder, seed=0)
-
-
 def ending_cost(engine: Engine, ending: Policy, was_right: bool) -> float:
     """What an answer or a hand-off cost, given whether it was the right thing."""
     costs = engine.config.costs
@@ -81,7 +76,7 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
     first = decision = engine.settle(engine.decide(request.text, session=session, user=session))
     questions = 0
     while decision.policy.action == "ask":
-        pick = _true_pick(engine, decision.policy, request.goal)
+        pick = true_pick(engine.config, decision.policy, [request.goal])
         if rng.random() < slip:
             pick = rng.choice([*(decision.policy.options or decision.policy.replies), None])
         decision = engine.settle(engine.choose(pick, session=session, user=session))
@@ -91,16 +86,6 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
     cost = questions * engine.config.costs.question + ending_cost(engine, ending, right)
     believed, confidence = max(first.beliefs.by_goal().items(), key=lambda item: item[1])
     return Played(request, confidence, believed == request.goal, questions, ending, cost)
-
-
-def _true_pick(engine: Engine, asked: Policy, goal: str | None) -> str | None:
-    """The option or reply that is true of a goal. None also where the config does not say."""
-    for question in engine.config.goals.questions:
-        if question.text == asked.text and question.goals and not question.replies:
-            return "yes" if goal in question.goals else "no"
-        if question.text == asked.text:
-            return next((reply for reply, goals in question.replies.items() if goal in goals), None)
-    return goal if goal in asked.options else None
 
 
 def summarise(played: Sequence[Played]) -> dict[str, Any]:

@@ -1,0 +1,37 @@
+"""An agent on trial, and the simulated user who answers its questions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from conation.config import Config
+from conation.decision import Decision, Policy
+from conation.embedding import Embeddings
+from conation.engine import Engine
+
+
+def trial_engine(config: Config, embedder: Embeddings | None = None, **changes: Any) -> Engine:
+    """The agent on a scratch database, learning nothing, so that a measurement leaves no trace."""
+    changes = {"database": "sqlite://", "learning": False, "shadow": False, **changes}
+    return Engine(config.model_copy(update=changes), embedder=embedder, seed=0)
+
+
+def true_pick(config: Config, asked: Policy, wanted: Collection[str | None]) -> str | None:
+    """The option or reply that is true of a wanted goal. None also where the config does not say."""
+    for question in config.goals.questions:
+        if question.text == asked.text and question.goals and not question.replies:
+            return "no" if set(question.goals).isdisjoint(wanted) else "yes"
+        if question.text == asked.text:
+            true = (reply for reply, goals in question.replies.items() if not set(goals).isdisjoint(wanted))
+            return next(true, None)
+    return next((goal for goal in wanted if goal in asked.options), None)
+
+
+def answer_questions(engine: Engine, first: Decision, pick: Callable[[Policy], str | None]) -> list[Decision]:
+    """A turn's replies: the first, and the one after each pick, up to an answer or a hand-off."""
+    replies = [first]
+    while (asked := replies[-1].policy).action == "ask":
+        picked = engine.choose(pick(asked), session=first.session, user=first.user, tenant=first.tenant)
+        replies.append(engine.settle(picked))
+    return replies

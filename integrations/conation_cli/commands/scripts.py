@@ -1,0 +1,57 @@
+"""`conation test`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conation_cli.commands._options import AgentFile, AsJson
+
+app = typer.Typer()
+
+
+@app.command("test")
+def play_conversations(
+    agent: AgentFile,
+    files: Annotated[list[Path], typer.Argument(help="YAML files of conversations, or folders of them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Play scripted conversations, and exit with 1 if a turn does not go as expected."""
+    from conation import Config
+    from conation.evaluation import play_scripts, read_scripts, trial_engine
+    from conation_cli.display import plain, print_table, progress, say
+
+    scripts = [script for file in files for script in read_scripts(file)]
+    with trial_engine(Config.from_file(agent)) as engine:
+        turns = [one for one in play_scripts(engine, progress(scripts, "Playing")) if one.checked]
+    failures = [
+        {
+            "conversation": one.conversation,
+            "turn": one.number,
+            "kind": one.turn.kind,
+            "user": one.turn.user,
+            "expected": one.expected,
+            "got": one.got,
+            "reason": one.replies[0].reason,
+        }
+        for one in turns
+        if not one.passed
+    ]
+    played, failed = Counter(one.turn.kind for one in turns), Counter(one["kind"] for one in failures)
+    kinds = {kind or "(no kind)": {"passed": n - failed[kind], "turns": n} for kind, n in played.items()}
+    passed = len(turns) - len(failures)
+    if as_json:
+        result = {"passed": passed, "turns": len(turns), "kinds": kinds, "failures": failures}
+        typer.echo(json.dumps(result, indent=2))
+    else:
+        for one in failures:
+            say(plain("FAILED {conversation}, turn {turn}: ".format(**one), "bold red"), plain(one["user"]))
+            say(plain("  Expected {expected}, got {got}.".format(**one)))
+            say(plain("  {reason}".format(**one), "dim"))
+        if any(played):
+            print_table(("Kind", "Passed", "Turns"), [(kind, *n.values()) for kind, n in kinds.items()])
+        share = f" ({passed / len(turns):.0%})" if turns else ""
+        typer.echo(f"{passed} of {len(turns)} turns passed{share}.")
+    raise typer.Exit(1 if failures else 0)
