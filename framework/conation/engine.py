@@ -269,6 +269,12 @@ class Engine:
         with self.telemetry.operation("search_memory"):
             return list(await self.hooks.first("recall", query=query, tenant=tenant, user=user, k=k))
 
+    async def _protections(self, *, user: str, tenant: str = "default") -> list[str]:
+        """Why only an admin may erase this user, if that is so. Ask before you `forget` for anyone else."""
+        check_names(user=user, tenant=tenant)
+        asked, named = self.hooks.implementations["protect"], {"tenant": tenant, "user": user}
+        return [str(reason) for each in asked if (reason := await self.hooks.insist(each, named))]
+
     async def _forget(self, *, user: str, tenant: str = "default") -> None:
         """Delete everything held about a user: memories, sessions, decisions and what was learned from them."""
         check_names(user=user, tenant=tenant)
@@ -340,6 +346,7 @@ class Engine:
     feedback, afeedback = twins(_feedback)
     remember, aremember = twins(_remember)
     recall, arecall = twins(_recall)
+    protections, aprotections = twins(_protections)
     forget, aforget = twins(_forget)
     export, aexport = twins(_export)
     history, ahistory = twins(_history)

@@ -93,6 +93,10 @@ class IOHooks:
         """Return this user's k most relevant memories, the best first."""
 
     @hookspec
+    def protect(self, tenant: str, user: str) -> str | None:
+        """Return why only an admin may erase this user, if that is so."""
+
+    @hookspec
     def forget(self, tenant: str, user: str) -> None:
         """Delete what the plugin keeps about a user outside Conation's database."""
 
