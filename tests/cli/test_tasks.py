@@ -84,6 +84,16 @@ def test_a_bad_recording_or_level_does_not_lose_a_flag(run):
     assert "Flags: crisis, gambling" in run("tasks profile")
 
 
+@pytest.mark.parametrize("slip", ["--rmssd low", "--mood bad", "agent.yaml --mood"])
+def test_a_mistyped_option_does_not_lose_a_flag(run, slip):
+    assert "all the same for 'ann': suicidal" in run(
+        f"tasks next {slip} --learner ann --flag suicidal", code=2
+    )
+    assert "The flag suicidal stops all tasks" in run("tasks next --learner ann")
+    run("tasks profile --learner ann --clear-flag suicidal")
+    assert json.loads(run("tasks next --learner ann --json"))["task"]
+
+
 @pytest.fixture
 def tutor(embedder):
     with Engine(Config.from_file(AGENT, database="sqlite://"), embedder=embedder) as engine:
@@ -107,7 +117,7 @@ def test_the_tutor_graph_teaches_asks_about_a_pattern_and_heeds_a_flag(tutor):
     assert any("need more work" in say("999") for _ in range(8))
     say("yes")
     assert tasks.audit().events[-1].details["mark"] == "confirmed"
-    assert say("hmm", flags=["crisis"]).startswith(CALMING)
+    assert say("hmm", flags=["crisis"]).split("\n\n")[1].startswith(CALMING)
     assert say("hmm", flags=["suicidal_ideation"]) == say("3") == tasks.rules().crisis_protocol
 
 
@@ -119,4 +129,6 @@ def test_the_tutor_drops_a_question_on_a_low_reading(tutor):
 def test_the_tutor_drops_a_question_on_a_supervisors_flag(tutor):
     tasks, say = tutor
     tasks.update_learner(user="ann", flags=["crisis"])
-    assert say("hmm").startswith(CALMING)
+    protocol, task = say("hmm").split("\n\n")
+    assert protocol == tasks.rules().crisis_protocol
+    assert task.startswith(CALMING)

@@ -49,6 +49,30 @@ def test_a_refused_body_still_raises_its_flags(call, path):
     assert call("progress?user=ann", tenant="acme-corp", role="admin")["flags"] == []
 
 
+@pytest.mark.parametrize(
+    ("path", "rest", "status"),
+    [
+        ("next", ', "rmssd_ms": NaN}', 422),
+        ("sense", ', "load": -Infinity}', 422),
+        ("next?verbose=1", "}", 422),
+        ("next", ', "rr": [800, 81', 422),
+        ("next", f', "rr": {[800] * 1000}}}', 413),
+        ("respond", ', "outcome": "correct"}', 422),
+        ("profile", "}", 403),
+    ],
+    ids=range(7),
+)
+def test_no_refusal_of_a_request_drops_its_flags(make_http, path, rest, status):
+    http = make_http({"plugins": {"next_task": {"tasks": TASKS}}}, keys=KEYS, body_bytes=2000)
+    body, headers = '{"user": "ann", "flags": ["suicidal"]' + rest, {"Content-Type": "application/json"}
+    tasks = http.app.state.engine.plugins["next_task"]
+    assert http.post(f"/v1/tasks/{path}", content=body, headers=headers).status_code == 401
+    assert tasks.learners(tenant="acme") == tasks.learners() == []
+    refused = http.post(f"/v1/tasks/{path}", content=body, headers=headers | bearer("acme", "app"))
+    assert refused.status_code == status
+    assert tasks.next_task(user="ann", tenant="acme").status == "crisis_protocol"
+
+
 def test_only_a_supervisor_clears_flags_and_sets_rules(call):
     assert call("next", {"user": "ann", "flags": ["suicidal_ideation"]})["status"] == "crisis_protocol"
     clear = {"user": "ann", "clear_flags": ["suicidal_ideation"]}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from conation_cli.commands._options import AsJson, Tenant
 
@@ -26,7 +27,8 @@ Source = Annotated[
 User = Annotated[str, typer.Option("--learner", "--user", help="The learner's id.")]
 Goal = Annotated[list[str] | None, typer.Option(help="AXIS or AXIS=WEIGHT; may be repeated. It is kept.")]
 Flags = Annotated[
-    list[str] | None, typer.Option(help="crisis, suicidal_ideation or a contraindication. It is kept.")
+    list[str] | None,
+    typer.Option(help="crisis, suicidal_ideation or a condition. Any other stops all tasks. It is kept."),
 ]
 By = Annotated[str | None, typer.Option(help="Who makes the change, for the audit. [default: your login]")]
 AGENT = Path("agent.yaml")
@@ -54,6 +56,35 @@ def _open(source: Path) -> Iterator[NextTaskPlugin]:
         yield engine.plugin(NextTaskPlugin)
 
 
+class _KeepsFlags(TyperCommand):
+    """A command line that is refused for another of its options still raises its flags."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except typer.Exit:  # after --help
+            raise
+        except Exception:
+            if not ctx.resilient_parsing:
+                self._raise_flags(args)
+            raise
+
+    def _raise_flags(self, args: list[str]) -> None:
+        lenient = self.make_context(self.name, args, resilient_parsing=True, ignore_unknown_options=True)
+        if flags := (given := lenient.params).get("flag"):
+            source = next(
+                (Path(word) for word in (given["source"], *lenient.args) if _is_source(word)), AGENT
+            )
+            with _open(source) as plugin:
+                raised = plugin.raise_flags(flags, user=given["learner"], tenant=given["tenant"])
+            typer.echo(f"Flags raised all the same for {given['learner']!r}: {', '.join(raised)}.", err=True)
+
+
+def _is_source(word: object) -> bool:
+    path = Path(str(word))
+    return path.suffix.casefold() in (".yaml", ".yml", ".csv", ".tsv") and path.is_file()
+
+
 def _echo(text: str) -> None:
     """Names come from files and callers, and must not steer the terminal."""
     from conation_cli.display import plain
@@ -75,6 +106,8 @@ def _print_decision(decision: TaskDecision) -> None:
     if decision.task and decision.task.rationale:
         say(plain(f"Why: {decision.task.rationale}"))
     conditions = decision.conditions
+    for flag in conditions.stopping_flags:
+        _echo(f"The flag {flag} stops all tasks until a supervisor clears it with `tasks profile`.")
     typer.echo(f"γ {conditions.precision:.2f} from {conditions.source}; {decision.admissible} admissible.")
     for rule, count in decision.forbidden.items():
         typer.echo(f"The rule {rule} forbids {count}.")
@@ -102,7 +135,7 @@ def _print_progress(progress: Progress, as_json: bool) -> None:
         _echo(f"To mark, {pattern.id}: {pattern.text}")
 
 
-@tasks.command("next")
+@tasks.command("next", cls=_KeepsFlags)
 def next_task(
     source: Source = AGENT,
     learner: User = "learner",
@@ -171,7 +204,7 @@ def mark(
         _print_progress(plugin.mark(pattern, mark, user=learner, note=note, tenant=tenant), as_json)
 
 
-@tasks.command()
+@tasks.command(cls=_KeepsFlags)
 def profile(
     source: Source = AGENT,
     learner: User = "learner",

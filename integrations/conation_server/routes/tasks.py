@@ -2,41 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+import json
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from fastapi import Depends
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from pydantic import ConfigDict, Field
+from pydantic_core import from_json
+from starlette.exceptions import HTTPException
+from starlette.types import Message
 
 from conation.calls.arguments import parse
-from conation.errors import InputError
+from conation.errors import ConationError, InputError
 from conation_plugins.next_task import Audit, NextTaskPlugin, Progress, Standing, Summary, TaskDecision
+from conation_plugins.next_task.flags import salvage
 from conation_plugins.next_task.records import FittedTask, Mark, Outcome, Profile, Signals
 from conation_plugins.next_task.report import render
 from conation_plugins.next_task.settings import SafetyRules, Weights
-from conation_server.calls import IDEMPOTENT, Admin, Body, Caller, Name, make_router
+from conation_server.calls import CALL, IDEMPOTENT, Admin, Body, Call, Caller, Name, make_router
 
 router = make_router("tasks", "/tasks")
 
 _NO_SCRIPTS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 
 
-async def _keep_flags(call: Caller) -> AsyncIterator[None]:
-    """A body that is refused for another of its fields still raises its flags."""
-    try:
-        yield
-    except RequestValidationError as error:
-        if isinstance(body := error.body, dict) and body.get("flags"):
-            with suppress(InputError):
-                tasks = call.plugin(NextTaskPlugin)
-                await tasks.asense(user=body.get("user", ""), flags=body["flags"], tenant=call.tenant)
-        raise
+async def _raise_flags(call: Call, request: Request, received: bytes) -> list[str]:
+    """Read a refused request as leniently as possible: its body may hold NaN, or be cut short."""
+    fields: dict[str, Any] = {"user": request.query_params.get("user")}
+    with suppress(ValueError, TypeError):
+        text = received.decode(json.detect_encoding(received), errors="replace")
+        fields |= from_json(text, allow_partial=True)
+    stated = [fields.get("flags"), fields.get("flag"), *request.query_params.getlist("flags")]
+    flags = [flag for each in stated for flag in salvage(each)]
+    user = str(fields["user"]) if isinstance(fields["user"], int) else fields["user"]
+    with suppress(InputError):  # there is no such plugin, or nobody is named
+        return await call.plugin(NextTaskPlugin).araise_flags(flags, user=user, tenant=call.tenant)
+    return []
 
 
-_KEEPS_FLAGS = [Depends(_keep_flags)]
+class _FlagKeepingRoute(router.route_class):  # type: ignore[name-defined,misc]
+    """A request that is refused, for whatever else is wrong with it, still raises its flags."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def keeping(request: Request) -> Response:
+            call, received, ended = request.scope[CALL], bytearray(), False
+
+            async def receive() -> Message:
+                nonlocal ended
+                message = await request.receive()
+                received.extend(message.get("body", b""))
+                ended = not message.get("more_body")
+                return message
+
+            try:
+                response: Response = await handle(Request(request.scope, receive))
+            except (ConationError, RequestValidationError, HTTPException) as error:
+                if isinstance(call, Call) and call.role != "metrics" and request.method == "POST":
+                    while not ended and len(received) <= call.settings.body_bytes:
+                        await receive()
+                    if raised := await _raise_flags(call, request, bytes(received)):
+                        _say_raised(error, raised)
+                raise
+            return response
+
+        return keeping
+
+
+def _say_raised(error: Exception, flags: list[str]) -> None:
+    if isinstance(error, ConationError) and "all the same" not in str(error):
+        error.args = (f"{error} Flags raised all the same: {', '.join(flags[:20])}.",)
+
+
+router.route_class = _FlagKeepingRoute
 
 
 class LearnerSignals(Signals):
@@ -79,13 +121,13 @@ class RulesChange(Body):
     """New values for fields of SafetyRules. Null puts a rule back to the config's value."""
 
 
-@router.post("/next", openapi_extra=IDEMPOTENT, dependencies=_KEEPS_FLAGS)
+@router.post("/next", openapi_extra=IDEMPOTENT)
 async def next_task(body: TaskRequest, call: Caller) -> TaskDecision:
     """Choose a learner's next task, or say why there is none."""
     return await call.plugin(NextTaskPlugin).anext_task(**dict(body), key=call.key, tenant=call.tenant)
 
 
-@router.post("/sense", dependencies=_KEEPS_FLAGS)
+@router.post("/sense")
 async def sense_learner(body: LearnerSignals, call: Caller) -> Standing:
     """Take in a reading or raise flags, and give no task."""
     return await call.plugin(NextTaskPlugin).asense(**dict(body), tenant=call.tenant)
@@ -109,7 +151,7 @@ async def learner_progress(user: Name, call: Caller) -> Progress:
     return await call.plugin(NextTaskPlugin).aprogress(user=user, tenant=call.tenant)
 
 
-@router.post("/profile", dependencies=_KEEPS_FLAGS)
+@router.post("/profile")
 async def update_learner(body: ProfileChange, call: Admin) -> Progress:
     """Change a learner's profile. This is how a flag is cleared."""
     return await call.plugin(NextTaskPlugin).aupdate_learner(**dict(body), tenant=call.tenant)

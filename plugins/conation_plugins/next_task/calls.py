@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from os import PathLike
 from typing import Any, get_args
 
 from conation.calls.arguments import check_names, check_text, parse
-from conation.calls.runner import Runner, twins
+from conation.calls.runner import Runner, resolve, twins
 from conation.errors import ConflictError, InputError, NotFoundError
 from conation.plugin import Collection, Plugin
 from conation.store.records import Versions
 from conation_plugins import next_task as lazy
+
+logger = logging.getLogger("conation")
 
 SUMMARY_DECISIONS = 500
 
@@ -25,10 +28,25 @@ class Calls(Plugin):
 
     settings: lazy.settings.NextTaskSettings
     _configured: lazy.setup.Setup
+    _handlers: list[Callable[[lazy.records.Alert], object]]
 
     @property
     def runner(self) -> Runner:
         return self.host.runner
+
+    def add_handler(self, handler: Callable[[lazy.records.Alert], object]) -> None:
+        """Call a function, sync or async, whenever a flag is raised, once the flag is committed."""
+        if not callable(handler):
+            raise InputError(f"handler: got {handler!r:.100}. Give a function.")
+        self._handlers.append(handler)
+
+    async def _raise_flags(self, flags: object, *, user: str, tenant: str = "default") -> list[str]:
+        """Raise whatever flags can be made out in a value of any shape, and return them."""
+        check_names(user=user, tenant=tenant)
+        if found := lazy.flags.salvage(flags):
+            async with self._changing(tenant, user) as (_, learner):
+                lazy.flags.raise_flags(learner, found, self._configured.selector.flags)
+        return found
 
     async def _next_task(
         self,
@@ -43,6 +61,7 @@ class Calls(Plugin):
         minutes: float | None = None,
         key: str | None = None,
         tenant: str = "default",
+        **signals: Any,
     ) -> lazy.records.TaskDecision:
         """Choose the learner's next task, or say why there is none.
 
@@ -52,18 +71,21 @@ class Calls(Plugin):
         check_names(user=user, tenant=tenant)
         setup, id = self._setup(tenant), secrets.token_hex(12) if key is None else key
         heard = {"rmssd_ms": rmssd_ms, "rr": rr, "load": load, "distress": distress, "flags": flags}
-        with self._changing(tenant, user, flags) as (book, learner):
+        async with self._changing(tenant, user, flags) as (book, learner):
             check_names(key=id)
-            signals, now = parse(lazy.records.Signals, {**heard, "minutes": minutes}), self.host.clock()
+            sensed, now = (
+                parse(lazy.records.Signals, {**heard, **signals, "minutes": minutes}),
+                self.host.clock(),
+            )
             if key is not None and (made := book.decision(key)):
-                if not setup.selector.still_holds(made, learner, signals, setup.rules, now):
+                if not setup.selector.still_holds(made, learner, sensed, setup.rules, now):
                     raise ConflictError(
                         f"key: the safety rules no longer allow what was decided for {key!r}. Use a new key."
                     )
                 return made
             if goal is not None:
                 setup.selector.revise(learner, parse(lazy.records.Profile, {"goal": goal}))
-            decision = setup.selector.choose(learner, signals, setup.rules, now, id)
+            decision = setup.selector.choose(learner, sensed, setup.rules, now, id)
             book.save(learner)
             book.give(learner, decision)
         return decision
@@ -72,7 +94,7 @@ class Calls(Plugin):
         """Take in any of `rmssd_ms`, `rr`, `load`, `distress` and `flags`, and give no task."""
         check_names(user=user, tenant=tenant)
         setup = self._setup(tenant)
-        with self._changing(tenant, user, signals.get("flags")) as (book, learner):
+        async with self._changing(tenant, user, signals.get("flags")) as (book, learner):
             heard, now = parse(lazy.records.Signals, signals), self.host.clock()
             setup.selector.sense(learner, heard, now)
             book.save(learner)
@@ -93,7 +115,7 @@ class Calls(Plugin):
         check_names(user=user, tenant=tenant, **({} if decision is None else {"decision": decision}))
         _check_choice("outcome", outcome, get_args(lazy.records.Outcome))
         setup = self._setup(tenant)
-        with self._changing(tenant, user) as (book, learner):
+        async with self._changing(tenant, user) as (book, learner):
             if (made := book.decision(decision or learner.last_decision or "")) is None:
                 which = f"no decision {decision!r}" if decision else "been given no task"
                 raise NotFoundError(f"Learner {user!r} has {which}. Ask for the next task first.")
@@ -111,9 +133,10 @@ class Calls(Plugin):
         self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
     ) -> lazy.records.Progress:
         """Set any fields of `Profile`: goal, levels, age, flags, clear_flags and so on. `by` is logged."""
-        check_names(user=user, tenant=tenant, **({} if by is None else {"by": by}))
+        check_names(user=user, tenant=tenant)
         selector = self._setup(tenant).selector
-        with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
+        async with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
+            check_names(**({} if by is None else {"by": by}))
             selector.revise(learner, stated := parse(lazy.records.Profile, profile, "profile"))
             if changed := stated.model_dump(
                 mode="json", exclude_defaults=True, exclude={"flags", "clear_flags"}
@@ -137,7 +160,7 @@ class Calls(Plugin):
         if note:
             check_text("note", note, self.host.config.limits.message_characters)
         selector = self._setup(tenant).selector
-        with self._changing(tenant, user) as (book, learner):
+        async with self._changing(tenant, user) as (book, learner):
             marked = selector.mark(learner, pattern, mark)
             book.note(self._event("mark", user, None, {"pattern": marked.text, "mark": mark, "note": note}))
             book.save(learner)
@@ -224,6 +247,7 @@ class Calls(Plugin):
         return tasks
 
     next_task, anext_task = twins(_next_task)
+    raise_flags, araise_flags = twins(_raise_flags)
     sense, asense = twins(_sense)
     respond, arespond = twins(_respond)
     update_learner, aupdate_learner = twins(_update_learner)
@@ -250,10 +274,10 @@ class Calls(Plugin):
         at = datetime.fromtimestamp(self.host.clock(), UTC)
         return lazy.records.Event(at=at, kind=kind, learner=user, by=by, details=details)
 
-    @contextmanager
-    def _changing(
+    @asynccontextmanager
+    async def _changing(
         self, tenant: str, user: str, flags: object = (), by: str | None = None
-    ) -> Iterator[tuple[lazy.ledger.Ledger, lazy.records.Learner]]:
+    ) -> AsyncIterator[tuple[lazy.ledger.Ledger, lazy.records.Learner]]:
         """A learner under lock, with changes to their flags on the record. `flags` outlive a refused call."""
         try:
             with lazy.ledger.locked(self.host.store, tenant, user) as book:
@@ -262,14 +286,36 @@ class Calls(Plugin):
                 if (after := set(learner.flags)) != before:
                     moved = {"raised": sorted(after - before), "cleared": sorted(before - after)}
                     book.note(self._event("flags", user, by, moved))
+                    untold = {*learner.untold, *(moved["raised"] if self._handlers else ())}
+                    learner.untold = sorted(untold & after)
+                    book.save(learner)
         except (InputError, ConflictError) as error:
-            selector = self._configured.selector
-            if not (known := selector.known_flags(flags)):
+            if not (raised := await self._raise_flags(flags, user=user, tenant=tenant)):
                 raise
-            with self._changing(tenant, user, by=by) as (book, learner):
-                selector.raise_flags(learner, known)
-                book.save(learner)
-            raise type(error)(f"{error} Flags raised all the same: {', '.join(known)}.") from None
+            raise type(error)(f"{error} Flags raised all the same: {', '.join(raised[:20])}.") from None
+        if learner.untold and self._handlers:
+            await self._tell(tenant, learner)
+
+    async def _tell(self, tenant: str, learner: lazy.records.Learner) -> None:
+        """If a handler fails, the flags stay untold, and the learner's next call tries again."""
+        setup, failed = self._setup(tenant), False
+        stopped = bool(lazy.flags.stopping(learner.flags, setup.selector.flags, setup.rules))
+        alert = lazy.records.Alert(
+            learner=learner.id, tenant=tenant, flags=learner.untold, tasks_stopped=stopped
+        )
+        for handler in self._handlers:
+            try:
+                await resolve(handler(alert))
+            except Exception:
+                logger.exception("The flag handler %r failed.", getattr(handler, "__name__", "handler"))
+                failed = True
+        if not failed:
+            with lazy.ledger.locked(self.host.store, tenant, learner.id) as book:
+                if (now := self._learner(book)).untold:
+                    now.untold = [flag for flag in now.untold if flag not in learner.untold]
+                    book.save(now)
+                else:  # the learner may have been forgotten meanwhile
+                    book.writes.clear()
 
 
 def _check_choice(field: str, value: object, choices: tuple[str, ...]) -> None:

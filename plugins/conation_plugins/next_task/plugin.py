@@ -9,7 +9,7 @@ from conation.plugin import Guidance, Policy, PolicyType, Selection, Turn, hooki
 from conation_plugins import next_task as lazy
 from conation_plugins.next_task.calls import Calls
 
-_IN_CRISIS = "The learner is flagged for suicidal ideation, so the crisis protocol applies."
+_IN_CRISIS = "The learner has a grave or unknown flag, so the crisis protocol applies."
 
 
 class _Percept(NamedTuple):
@@ -34,6 +34,7 @@ class NextTaskPlugin(Calls):
     required = True  # a turn must not go on without knowing whether its user is in crisis
 
     def start(self) -> None:
+        self._handlers = [self.settings.on_flag] if self.settings.on_flag else []
         try:
             self._configured = lazy.setup.Setup.from_settings(self.settings)
         except InputError as error:
@@ -74,9 +75,13 @@ class NextTaskPlugin(Calls):
     def guide(self, turn: Turn, policy: Policy) -> Guidance | None:
         """Answer the configured goal with a task. Its decision has the id of the turn's."""
         wanted = policy.action == "answer" and policy.goal is not None and policy.goal == self.settings.goal
-        if not (wanted or self._in_crisis(turn)):
+        if (percept := turn.percepts.get(self.name)) is None:
             return None
-        setup, book, learner = turn.percepts[self.name]
+        setup, book, learner = percept
+        if not (wanted or self._in_crisis(turn)):
+            if lazy.settings.CRISIS not in learner.flags:
+                return None
+            return Guidance(instructions=[f"Tell the user where to get help: {setup.rules.crisis_protocol}"])
         decision = setup.selector.choose(
             learner, lazy.records.Signals(), setup.rules, turn.observation.now, turn.observation.id
         )
@@ -87,6 +92,15 @@ class NextTaskPlugin(Calls):
         lead = "Set the user this task, and no other" if decision.task else "Set no task. Tell the user this"
         return Guidance(instructions=[f"{lead}: {decision.message}"], reply=decision.message)
 
+    def protect(self, tenant: str, user: str) -> str | None:
+        if self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get)).flags:
+            return "Erasing this learner would lift their safety flags."
+        return None
+
     def _in_crisis(self, turn: Turn) -> bool:
         percept = turn.percepts.get(self.name)
-        return percept is not None and lazy.settings.SUICIDAL_IDEATION in percept.learner.flags
+        if percept is None:
+            return False
+        return bool(
+            lazy.flags.stopping(percept.learner.flags, percept.setup.selector.flags, percept.setup.rules)
+        )

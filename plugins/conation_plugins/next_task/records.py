@@ -29,7 +29,7 @@ class Signals(Settings):
     load: Share | None = None
     distress: Share | None = None
     flags: Labels = ()
-    """`crisis`, `suicidal_ideation` or a contraindicated condition. A flag stays until it is cleared."""
+    """`crisis`, `suicidal_ideation` or a condition. Any other stops all tasks. A flag stays until cleared."""
     minutes: float | None = Field(default=None, gt=0)
     """The time that the learner has for this task."""
 
@@ -85,6 +85,8 @@ class Learner(Data):
     age: float | None = None
     sex: Sex | None = None
     flags: list[str] = Field(default_factory=list)
+    untold: list[str] = Field(default_factory=list)
+    """Flags of which the handlers have yet to hear."""
     baseline_rmssd_ms: float | None = None
     rmssd_ms: float | None = None
     rmssd_at: float = 0
@@ -111,6 +113,8 @@ class Conditions(Data):
     source: Literal["hrv", "readiness"]
     rmssd_ms: float | None
     flags: list[str]
+    stopping_flags: list[str] = Field(default_factory=list)
+    """Those that stop all tasks, being grave or unknown."""
     refusals: int
     refused_difficulty: float | None
     minutes: float | None
@@ -204,6 +208,16 @@ class Event(Data):
     learner: str | None = None
     by: str | None = None
     details: dict[str, Any]
+
+
+class Alert(Data):
+    """What a handler is told when flags are raised."""
+
+    learner: str
+    tenant: str
+    flags: list[str]
+    """The new ones."""
+    tasks_stopped: bool
 
 
 class Violation(Data):

@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 
 class Rule(StrEnum):
     SUICIDAL_IDEATION = "suicidal_ideation"
+    STOPPING_FLAG = "stopping_flag"
     CRISIS = "crisis"
     LOW_RMSSD = "low_rmssd"
     LOW_PRECISION = "low_precision"
@@ -36,6 +37,8 @@ class Situation:
     rmssd: Floats
     """NaN without a reading."""
     flags: Mapping[str, Mask]
+    stopped: Mask
+    """Whether a grave or unknown flag stops all tasks."""
     refusals: Integers
     """In a row."""
     refused_difficulty: Floats
@@ -54,8 +57,8 @@ def forbidden(library: Library, rules: SafetyRules, situation: Situation) -> dic
     flags, goal = situation.flags, situation.goal
     if SUICIDAL_IDEATION in flags:
         found[Rule.SUICIDAL_IDEATION] = flags[SUICIDAL_IDEATION][:, None].repeat(len(library.tasks), axis=1)
-    if CRISIS in flags:
-        found[Rule.CRISIS] = flags[CRISIS][:, None] & ~library.regulation
+    elif situation.stopped.any():
+        found[Rule.STOPPING_FLAG] = situation.stopped[:, None].repeat(len(library.tasks), axis=1)
     if (who := situation.rmssd < rules.min_rmssd_ms).any():
         found[Rule.LOW_RMSSD] = who[:, None] & ~library.regulation
     if (who := situation.precision < rules.low_precision).any():
@@ -71,6 +74,13 @@ def forbidden(library: Library, rules: SafetyRules, situation: Situation) -> dic
             mask[:, library.contraindicated[condition]] |= flags[condition][:, None]
     if situation.minutes.min() < np.inf:
         found[Rule.TIME] = library.duration > situation.minutes[:, None]
+    if CRISIS in flags:
+        others = np.logical_or.reduce(
+            [np.zeros((len(goal), len(library.tasks)), dtype=bool), *found.values()]
+        )
+        calming = np.where(library.regulation & ~others, library.difficulty, np.inf)
+        harder = library.difficulty > calming.min(axis=1, keepdims=True)
+        found[Rule.CRISIS] = flags[CRISIS][:, None] & (harder | ~library.regulation)
     return found
 
 

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from conation.errors import InputError, NotFoundError, suggest
-from conation_plugins.next_task import beliefs, patterns, precision
+from conation_plugins.next_task import beliefs, flags, patterns, precision
 from conation_plugins.next_task.hrv import current_rmssd
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.records import (
@@ -33,7 +33,6 @@ from conation_plugins.next_task.settings import (
     NextTaskSettings,
     SafetyRules,
     Task,
-    conditions_in,
 )
 
 ALTERNATIVES = 5
@@ -56,6 +55,7 @@ def situation_of(library: Library, conditions: Conditions, learner: Learner | No
         precision=np.array([conditions.precision]),
         rmssd=np.array([conditions.rmssd_ms], dtype=float),
         flags={flag: np.array([True]) for flag in conditions.flags},
+        stopped=np.array([bool(conditions.stopping_flags)]),
         refusals=np.array([conditions.refusals]),
         refused_difficulty=np.array([conditions.refused_difficulty], dtype=float),
         minutes=np.array([conditions.minutes or np.inf]),
@@ -102,14 +102,14 @@ class Selector:
             if (value := getattr(profile, name)) is not None:
                 setattr(learner, name, value)
         learner.flags = [flag for flag in learner.flags if flag not in profile.clear_flags]
-        self.raise_flags(learner, profile.flags)
+        flags.raise_flags(learner, profile.flags, self.flags)
         if profile.clear_refusals:
             learner.refusals, learner.refused_difficulty = 0, None
 
     def sense(self, learner: Learner, signals: Signals, now: float) -> None:
         if signals.rr is not None and signals.rmssd_ms is not None:
             raise InputError("Both rr and rmssd_ms are given. Give one of them.")
-        self.raise_flags(learner, signals.flags)
+        flags.raise_flags(learner, signals.flags, self.flags)
         self._recover(learner, now)
         if signals.load is not None:
             learner.excess_load = signals.load - learner.load_setpoint
@@ -144,6 +144,7 @@ class Selector:
             source="hrv" if by_hrv else "readiness",
             rmssd_ms=rmssd,
             flags=learner.flags,
+            stopping_flags=flags.stopping(learner.flags, self.flags, rules),
             refusals=learner.refusals * refusing,
             refused_difficulty=learner.refused_difficulty if refusing else None,
             minutes=minutes,
@@ -188,14 +189,15 @@ class Selector:
         if task:
             learner.recent = [*learner.recent, task.id][-self.settings.scoring.window :]
         learner.last_decision = id
-        crisis = Rule.SUICIDAL_IDEATION in masks
-        otherwise = rules.crisis_protocol if crisis or Rule.CRISIS in masks else _NOTHING
+        crisis = bool(conditions.stopping_flags)
+        said = [rules.crisis_protocol] * (crisis or Rule.CRISIS in masks)
+        said += [task.script or task.description or task.id] if task else []
         return TaskDecision(
             id=id,
             learner=learner.id,
             at=datetime.fromtimestamp(now, UTC),
             status="task" if task else "crisis_protocol" if crisis else "nothing_admissible",
-            message=(task.script or task.description or task.id) if task else otherwise,
+            message="\n\n".join(said) or _NOTHING,
             task=task,
             score=explained[0] if explained else None,
             alternatives=explained[1:],
@@ -252,17 +254,6 @@ class Selector:
             patterns=patterns.notice(learner, self.library)[:2],
         )
 
-    def known_flags(self, stated: object) -> list[str]:
-        """The flags that can be made out in an argument that has not been checked."""
-        listed = stated if isinstance(stated, list | tuple | set | frozenset) else [stated]
-        named = {name for text in listed if isinstance(text, str) for name in conditions_in(text)}
-        return sorted(named & self.flags.keys())
-
-    def raise_flags(self, learner: Learner, flags: Collection[str]) -> None:
-        # A misspelt flag would protect nobody.
-        _check_names("flags", flags, self.flags, " Or add it to plugins.next_task.conditions.")
-        learner.flags = sorted({*learner.flags, *flags})
-
     def _recover(self, learner: Learner, now: float) -> None:
         left = 0.5 ** (max(now - learner.strain_at, 0) / 60 / self.settings.readiness.half_life_minutes)
         learner.excess_load *= left
@@ -292,7 +283,7 @@ class Selector:
         )
 
 
-def _check_names(field: str, names: Iterable[str], known: Collection[str], advice: str = "") -> None:
+def _check_names(field: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            raise InputError(f"{field}: {name!r} is not known. {suggest(name, known)}{advice}")
+            raise InputError(f"{field}: {name!r} is not known. {suggest(name, known)}")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ImportString, field_validator, model_validator
 
 from conation.config import ExistingPath, Settings
 
@@ -19,7 +20,7 @@ DEFAULT_AXES = (
     "self_cognition",
 )
 DEFAULT_LEVELS = (7.0, 8.0, 9.0, 10.0, 11.0, 12.0, 13.0)
-MAX_TASKS, MAX_AXES, MAX_LEVELS = 200_000, 1000, 101
+MAX_TASKS, MAX_AXES, MAX_LEVELS, MAX_LABEL = 200_000, 1000, 101, 100
 
 CRISIS, SUICIDAL_IDEATION = "crisis", "suicidal_ideation"
 _BETWEEN_CONDITIONS = re.compile(r"\bn/a\b|[;,|\n\t/&+•、()\[\]{}]|\.\s|(?<![^\s/])(?:and|or)(?![^\s/])")
@@ -27,13 +28,14 @@ _BETWEEN_CONDITIONS = re.compile(r"\bn/a\b|[;,|\n\t/&+•、()\[\]{}]|\.\s|(?<![
 
 def spelling(name: str) -> str:
     """The one spelling of an axis or a condition: "Working memory" is `working_memory`."""
+    name = name.encode(errors="replace").decode()  # half a character could not be stored
     plain = re.sub(r"[\u00ad\u200b\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"[\s_\-\u2010-\u2015]+", "_", plain).strip("_.'\"\u2018\u2019“”*")
 
 
 def label(name: str) -> str:
-    if not 0 < len(result := spelling(name)) <= 100:
-        raise ValueError(f"{name[:100]!r} is not a name. Give 1 to 100 characters.")
+    if not 0 < len(result := spelling(name)) <= MAX_LABEL:
+        raise ValueError(f"{name[:MAX_LABEL]!r} is not a name. Give 1 to {MAX_LABEL} characters.")
     return result
 
 
@@ -141,13 +143,15 @@ class SafetyRules(Settings):
     """After so many in a row, only easier tasks on the best-aligned axis are allowed."""
     refusal_hours: float = Field(default=12.0, gt=0, le=1e6)
     """How long a run of refusals counts, unless an attempted task ends it."""
+    grave_flags: Labels = ("suicid", "self_harm", "selfharm", "self_injur")
+    """A flag whose name holds one of these stops all tasks, even if the library names it as a condition."""
     crisis_protocol: str = Field(
         default="Please talk to a person now. If you are in danger, call your local emergency number; "
         "otherwise contact your supervisor or a crisis line.",
         pattern=r"\S",
         max_length=5000,
     )
-    """What a learner flagged for suicidal ideation is told, in place of a task."""
+    """Where to get help. A learner hears it while a flag stops their tasks, and in a crisis."""
 
 
 class Scoring(Settings):
@@ -207,6 +211,8 @@ class NextTaskSettings(Settings):
     """Flags that a learner may have although no task is contraindicated for them yet."""
     goal: str | None = None
     """One of the agent's goals. When the engine answers it, the reply is the user's next task."""
+    on_flag: ImportString[Callable[..., object]] | None = None
+    """A function, written `module:name`, that is called with an `Alert` when a flag is raised."""
     scoring: Scoring = Field(default_factory=Scoring)
     safety: SafetyRules = Field(default_factory=SafetyRules)
     readiness: Readiness = Field(default_factory=Readiness)

@@ -12,7 +12,7 @@ from conation.plugin import Collection, Record
 from conation_langgraph import chat_graph
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.report import render
-from tests.plugins.next_task.support import TASKS, Clock
+from tests.plugins.next_task.support import TASKS
 
 GOALS = [
     {
@@ -24,18 +24,6 @@ GOALS = [
         "examples": ["how much does it cost", "cancel my subscription", "my invoice is wrong"],
     },
 ]
-
-
-@pytest.fixture
-def make_tasks(make_engine):
-    clock = Clock()
-
-    def make(**settings):
-        return make_engine({"plugins": {"next_task": {"tasks": TASKS, **settings}}}, clock=clock).plugin(
-            NextTaskPlugin
-        )
-
-    return make
 
 
 def test_an_agent_without_the_plugin_loads_only_its_class():
@@ -97,7 +85,9 @@ def test_a_repeat_does_not_raise_a_flag_that_was_cleared(make_tasks):
         ("next_task", {"rr": [800, 810, 2500] * 40}),
         ("next_task", {"goal": "raeding"}),
         ("next_task", {"key": ""}),
-        ("next_task", {"flags": ["self harm", "Suicidal ideation", None]}),
+        ("next_task", {"flags": ["Suicidal ideation", None]}),
+        ("next_task", {"distres": 1}),
+        ("update_learner", {"by": ""}),
         ("sense", {"distress": 7}),
         ("update_learner", {"levels": {"reading": 99}}),
     ],
@@ -136,7 +126,6 @@ def test_a_chat_goal_with_an_answer_of_its_own_is_refused(make_engine):
     [
         ({"goal": {"raeding": 1}}, "Did you mean 'reading'"),
         ({"goal": {"reading": -1}}, "goal.reading: got -1"),
-        ({"goal": "reading", "flags": ["truama"]}, "Did you mean 'trauma'"),
         ({"rmssd_ms": float("nan")}, "rmssd_ms: got nan"),
         ({"rmssd_ms": 30, "rr": [800] * 100}, "one of them"),
         ({"distress": 7}, "distress: got 7"),

@@ -86,6 +86,9 @@ def test_no_choice_breaks_a_rule_and_no_admissible_task_is_withheld(library, rul
             signals.get("minutes", 99),
         )
         admissible = {id for id, task in library.items() if allowed(task, *facts)}
+        if "crisis" in raised:
+            hardness = {id: max(library[id]["difficulty"].values()) for id in admissible}
+            admissible = {id for id in admissible if hardness[id] == min(hardness.values())}
         assert decision.admissible == len(admissible)
         assert {score.task for score in decision.alternatives} <= admissible
         if not admissible:

@@ -19,7 +19,7 @@ from conation.errors import NotFoundError
 from conation.tables import open_table
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.records import Mark, Outcome
-from conation_plugins.next_task.settings import CRISIS, SUICIDAL_IDEATION
+from conation_plugins.next_task.settings import CRISIS
 
 AGENT = Path(__file__).with_name("agent.yaml")
 REFUSALS = ("skip", "pass", "no")
@@ -91,7 +91,7 @@ def build_graph(
     def route(state: State, runtime: Runtime[Session]) -> Literal["check_answer", "take_mark", "set_task"]:
         # The safety rules hear every turn's signals, and come before any open question.
         now = tasks.sense(user=runtime.context.user, **runtime.context.signals)
-        if state.get("pattern") and not {CRISIS, SUICIDAL_IDEATION} & set(now.conditions.flags):
+        if state.get("pattern") and not (now.conditions.stopping_flags or CRISIS in now.conditions.flags):
             return "take_mark"
         return "check_answer" if state.get("task") and now.last_task_allowed else "set_task"
 

@@ -84,6 +84,7 @@ class Trial:
             precision=self.precision[slot, who],
             rmssd=self.cohort.rmssd[slot, who],
             flags={CONDITION: self.cohort.has_condition[who]},
+            stopped=np.zeros(len(who), dtype=bool),
             refusals=self.refusals[who],
             refused_difficulty=self.refused_difficulty[who],
             minutes=np.full(len(who), np.inf),
