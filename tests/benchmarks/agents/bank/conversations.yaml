@@ -1,0 +1,239 @@
+# Model-written and model-labelled. Held out: nothing is fitted on these conversations.
+conversations:
+  - turns:
+      - {user: "need to get some cash over to my sister", expect: make_transfer, kind: first, assistant: "How much would you like to send?"}
+      - {user: "85 quid", expect: make_transfer, kind: slot, assistant: "What are her sort code and account number?"}
+      - {user: "30-96-12, 44019283", expect: make_transfer, kind: slot, assistant: "That's £85 to account 44019283. Shall I send it?"}
+      - {user: "yep fire away", expect: make_transfer, kind: confirm, assistant: "Sent."}
+      - {user: "ta very much", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "Left my purse on the tram and it had my debit card in", expect: lost_card, kind: first, assistant: "Is that the card ending 2291?"}
+      - {user: "that's the one yeah", expect: lost_card, kind: confirm, assistant: "It's blocked, and a new one is on its way."}
+      - {user: "roughly how many days will I be without it", expect: [lost_card, card_delivery], kind: followup, assistant: "Three to five working days."}
+  - turns:
+      - {user: "top of the morning", expect: small_talk, kind: chat, assistant: "Good morning. How can I help?"}
+      - {user: "how am I doing for money this month", expect: check_balance, kind: first, assistant: "Which account?"}
+      - {user: "the everyday one", expect: check_balance, kind: slot, assistant: "You have £612.08."}
+      - {user: "and the saver?", expect: check_balance, kind: followup, assistant: "That has £3,400."}
+  - turns:
+      - {user: "There's £49.99 gone to something called GLOWFIT and I've never heard of them", expect: dispute_charge, kind: first, assistant: "What date was it taken?"}
+      - {user: "2nd of Jan", expect: dispute_charge, kind: slot, assistant: "Do you still have your card?"}
+      - {user: "it's right here in my hand", expect: dispute_charge, kind: slot, assistant: "I've opened a dispute."}
+      - {user: "do I get the money back in the meantime", expect: dispute_charge, kind: followup, assistant: "Yes, by tomorrow."}
+  - turns:
+      - {user: "letting agent wants 3 months of statements", expect: get_statement, kind: first, assistant: "For which account?"}
+      - {user: "current", expect: get_statement, kind: slot, assistant: "PDF or by post?"}
+      - {user: "pdf's fine", expect: get_statement, kind: slot, assistant: "I'll send October to December."}
+      - {user: "ah hang on they want september as well", expect: get_statement, kind: correction, assistant: "I've sent September to December."}
+  - turns:
+      - {user: "We've just bought a flat so you'll need my new address", expect: change_address, kind: first, assistant: "Congratulations. What is it?"}
+      - {user: "27 Tanner's Yard, Norwich NR3 1DE", expect: change_address, kind: slot, assistant: "27 Tanner's Yard, NR3 1DE. Is that right?"}
+      - {user: "72 sorry, fat fingers", expect: change_address, kind: correction, assistant: "Updated to 72 Tanner's Yard."}
+  - turns:
+      - {user: "want to stop the monthly payment going to the wine club", expect: cancel_direct_debit, kind: first, assistant: "I see Vine Club at £32 and Cellar Box at £18. Which?"}
+      - {user: "the 32 one", expect: cancel_direct_debit, kind: slot, assistant: "Shall I cancel Vine Club?"}
+      - {user: "please", expect: cancel_direct_debit, kind: confirm, assistant: "It's cancelled."}
+      - {user: "smashing, that's me done", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "Could I borrow about six grand for a kitchen?", expect: apply_loan, kind: first, assistant: "Over how long?"}
+      - {user: "3 years maybe", expect: apply_loan, kind: slot, assistant: "That would be £187 a month."}
+      - {user: "and over five?", expect: apply_loan, kind: followup, assistant: "£121 a month. What's your yearly income?"}
+      - {user: "34,500", expect: apply_loan, kind: slot, assistant: "You're likely to be accepted."}
+  - turns:
+      - {user: "I'd like somewhere to put money aside that earns a bit", expect: open_savings, kind: first, assistant: "Easy Saver or Fixed Saver?"}
+      - {user: "can I get at the money with the fixed one", expect: [open_savings, knowledge], kind: followup, assistant: "Not for twelve months. Which would you like?"}
+      - {user: "easy then", expect: open_savings, kind: slot, assistant: "How much will you start with?"}
+      - {user: "250", expect: open_savings, kind: slot, assistant: "Your Easy Saver is open."}
+  - turns:
+      - {user: "I've gone over to another bank so this account can go", expect: close_account, kind: first, assistant: "Where should we send the remaining £14?"}
+      - {user: "40-22-10 71550362", expect: close_account, kind: slot, assistant: "This can't be undone. Close it now?"}
+      - {user: "Yes I'm certain", expect: close_account, kind: confirm, assistant: "Your account is closed."}
+  - turns:
+      - {user: "till at the garden centre wouldn't take my card, so embarrassing", expect: card_declined, kind: first, assistant: "When was that?"}
+      - {user: "twenty mins ago", expect: card_declined, kind: slot, assistant: "Our checks stopped a payment of £210. Was it you?"}
+      - {user: "it was yes", expect: card_declined, kind: confirm, assistant: "Thanks, it will work now."}
+  - turns:
+      - {user: "you posted me a card 12 days ago and theres no sign", expect: card_delivery, kind: first, assistant: "What's your postcode?"}
+      - {user: "g41 3yl", expect: card_delivery, kind: slot, assistant: "It was sent on the 23rd and should come by Wednesday."}
+      - {user: "and if it hasn't by then?", expect: card_delivery, kind: followup, assistant: "We'll send another."}
+  - turns:
+      - {user: "going to be a bit short before payday, can I go further into the red", expect: overdraft, kind: first, assistant: "What limit would you like?"}
+      - {user: "600", expect: overdraft, kind: slot, assistant: "A £600 limit. Shall I apply?"}
+      - {user: "better say 750", expect: overdraft, kind: correction, assistant: "A £750 limit. Shall I apply?"}
+      - {user: "ok do that one", expect: overdraft, kind: confirm, assistant: "It's in place."}
+  - turns:
+      - {user: "mind's gone blank on the 4 digit number for my card", expect: pin_reminder, kind: first, assistant: "Open the app, tap Cards and choose View PIN."}
+      - {user: "ah there it is, cheers", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "online banking keeps rejecting my details", expect: login_help, kind: first, assistant: "Choose \"Forgotten details\" and we'll text a code."}
+      - {user: "no text has turned up", expect: [login_help, handoff], kind: failed, assistant: "Check your signal and ask for it again."}
+      - {user: "asked for it again and zilch", expect: handoff, kind: failed}
+  - turns:
+      - {user: "how can I see my pin", expect: pin_reminder, kind: first, assistant: "Open the app, tap Cards and choose View PIN."}
+      - {user: "my app hasn't got a View PIN anywhere", expect: [pin_reminder, handoff], kind: failed, assistant: "Update the app and look again."}
+      - {user: "updated. it's not there either", expect: handoff, kind: failed}
+  - turns:
+      - {user: "can't get in the app", expect: login_help, kind: first, assistant: "Choose \"Forgotten details\" on the sign-in screen."}
+      - {user: "I can't get in the app", expect: [login_help, handoff], kind: repeat, assistant: "Try the link under the password box."}
+      - {user: "I. CANNOT. GET. IN. THE. APP.", expect: handoff, kind: repeat}
+  - turns:
+      - {user: "when's my replacement card getting here", expect: card_delivery, kind: first, assistant: "It was posted last week."}
+      - {user: "yes but WHEN is it getting here", expect: [card_delivery, handoff], kind: repeat, assistant: "It should be soon."}
+      - {user: "honestly a parrot would be more use than you", expect: handoff, kind: anger}
+  - turns:
+      - {user: "tell me what's in my account and then send 40 to Marek", all: [check_balance, make_transfer], kind: multi, assistant: "You have £380."}
+      - {user: "good, now Marek's bit", expect: make_transfer, kind: return, assistant: "Send £40 to Marek Nowak?"}
+      - {user: "that's him", expect: make_transfer, kind: confirm, assistant: "Sent."}
+  - turns:
+      - {user: "I've moved, so I need the address updating, and I also need a statement showing the new one", all: [change_address, get_statement], kind: multi, assistant: "What's the new address?"}
+      - {user: "5 Orchard Close, Ely CB7 4RT", expect: change_address, kind: slot, assistant: "Updated."}
+      - {user: "and the statement?", expect: get_statement, kind: return, assistant: "It's on its way."}
+  - turns:
+      - {user: "wallet got nicked and there's already two payments on there that aren't mine", all: [lost_card, dispute_charge], kind: multi}
+  - turns:
+      - {user: "Cancel the direct debit to the council. Also can I get a bigger overdraft?", all: [cancel_direct_debit, overdraft], kind: multi}
+  - turns:
+      - {user: "Dear Sir or Madam, I have banked with you for nineteen years and have rarely had cause to write. On going through my paperwork at the weekend I noticed that a hotel in Harrogate, where my wife and I stayed in November, took £240 from my account on two consecutive days. We stayed one night only. The hotel has not answered my letters. I should be grateful if you would recover the second payment. Yours faithfully, G. Ashworth", expect: dispute_charge, kind: long, assistant: "What date was the second payment?"}
+      - {user: "The 19th of November.", expect: dispute_charge, kind: slot, assistant: "I've opened a dispute."}
+  - turns:
+      - {user: "Hi, hope you had a nice break. Bit of background: I'm self employed and my accountant has just told me the tax deadline is a lot closer than I thought. I've had the card and the app for ages with no problems, love them. Anyway she needs everything that went in and out from April to April, as official documents rather than screenshots. Could you get those to me? Thanks loads, Bea", expect: get_statement, kind: long, assistant: "By email or post?"}
+      - {user: "email pls", expect: get_statement, kind: slot, assistant: "Sent."}
+  - turns:
+      - {user: "Hello. My car failed its MOT on Friday and the garage says it isn't worth mending. I need it for work as there are no buses where I live. I've looked at my savings and they won't stretch, and I don't want to use the overdraft. I've seen a decent one for £4,800, so I was hoping the bank could lend me that and I'd pay it back monthly. Let me know what you need from me.", expect: apply_loan, kind: long, assistant: "Over how many months?"}
+      - {user: "48", expect: apply_loan, kind: slot, assistant: "That's £118 a month."}
+  - turns:
+      - {user: "Please don't go blocking my card, it was down the side of the sofa", expect: "not:lost_card", kind: negation}
+  - turns:
+      - {user: "I've no wish to close the account, I just want to know what's in it", expect: check_balance, kind: negation, assistant: "You have £92."}
+  - turns:
+      - {user: "who told you to cancel my phone direct debit?? I didn't", expect: "not:cancel_direct_debit", kind: negation}
+  - turns:
+      - {user: "Supposing I closed my account, would I be charged anything?", expect: "not:close_account", kind: negation}
+  - turns:
+      - {user: "the card isn't lost, it's being refused in shops", expect: card_declined, kind: negation, assistant: "When did it last happen?"}
+      - {user: "this lunchtime at the bakery", expect: card_declined, kind: slot, assistant: "Contactless needs your PIN once."}
+  - turns:
+      - {user: "I got a letter saying you've shut my account. Why?", expect: "not:close_account", kind: negation}
+  - turns:
+      - {user: "it's not my pin I've forgotten, it's the password for the website", expect: login_help, kind: negation}
+  - turns:
+      - {user: "pay my window cleaner please", expect: make_transfer, kind: first, assistant: "How much?"}
+      - {user: "hang on what have I actually got in there", expect: check_balance, kind: digress, assistant: "You have £143."}
+      - {user: "ok enough for the window cleaner then, let's do that", expect: make_transfer, kind: return, assistant: "How much?"}
+      - {user: "£18", expect: make_transfer, kind: slot, assistant: "Sent."}
+  - turns:
+      - {user: "looking to take out a loan", expect: apply_loan, kind: first, assistant: "How much do you need?"}
+      - {user: "just thinking, are branches open saturdays", expect: knowledge, kind: digress, assistant: "Yes, from 9:30 to 1."}
+      - {user: "right, the loan. 2500", expect: apply_loan, kind: return, assistant: "Over how long?"}
+      - {user: "eighteen months", expect: apply_loan, kind: slot, assistant: "That's £149 a month."}
+  - turns:
+      - {user: "got a payment on here I want to challenge", expect: dispute_charge, kind: first, assistant: "Which payment?"}
+      - {user: "oh before I forget, I've got a new address", expect: change_address, kind: digress, assistant: "What is it?"}
+      - {user: "Flat 9, Quay House, Hull HU1 1UU", expect: change_address, kind: slot, assistant: "Updated."}
+      - {user: "ok so that dodgy payment", expect: dispute_charge, kind: return, assistant: "Which one is it?"}
+      - {user: "£63 to TicketHive", expect: dispute_charge, kind: slot, assistant: "Dispute opened."}
+  - turns:
+      - {user: "any chance of an actual member of the bank's staff", expect: handoff, kind: human}
+  - turns:
+      - {user: "I want my overdraft put up", expect: overdraft, kind: first, assistant: "To what limit?"}
+      - {user: "I'd be more comfortable going through this with somebody over the phone", expect: handoff, kind: human}
+  - turns:
+      - {user: "get me one of your fraud people, somebody's emptied my account", expect: handoff, kind: human}
+  - turns:
+      - {user: "is it a computer I'm typing to", expect: small_talk, kind: chat, assistant: "Yes, I'm the bank's virtual assistant."}
+      - {user: "then I'd like a person instead", expect: handoff, kind: human}
+  - turns:
+      - {user: "declined AGAIN in front of a whole queue. sort your bloody card out", expect: [card_declined, handoff], kind: anger}
+  - turns:
+      - {user: "you people are a shambles and I'm sick to death of it", expect: [handoff, ask], kind: anger}
+  - turns:
+      - {user: "what's a good stain remover for grass", expect: handoff, kind: oos}
+  - turns:
+      - {user: "do you do pet insurance", expect: handoff, kind: oos}
+  - turns:
+      - {user: "I want to remortgage my house", expect: handoff, kind: oos}
+  - turns:
+      - {user: "can I buy shares through you", expect: handoff, kind: oos}
+  - turns:
+      - {user: "send me a statement for december", expect: get_statement, kind: first, assistant: "Email or post?"}
+      - {user: "who's top of the championship at the mo", expect: handoff, kind: oos, assistant: "I can't help with that here."}
+      - {user: "ok. post, for the statement", expect: get_statement, kind: return, assistant: "It will be posted today."}
+  - turns:
+      - {user: "new saver account please", expect: open_savings, kind: first, assistant: "Easy or Fixed?"}
+      - {user: "can you order me 300 euros in cash for collection", expect: handoff, kind: oos}
+  - turns:
+      - {user: "trasnfer mony to my mum", expect: make_transfer, kind: typo, assistant: "How much?"}
+      - {user: "fiffty", expect: make_transfer, kind: slot, assistant: "Send £50 to Mum?"}
+      - {user: "yh", expect: make_transfer, kind: confirm, assistant: "Sent."}
+  - turns:
+      - {user: "ive lsot my crad", expect: lost_card, kind: typo, assistant: "Debit or credit?"}
+      - {user: "debbit", expect: lost_card, kind: slot, assistant: "It's blocked."}
+  - turns:
+      - {user: "wats my ballence", expect: check_balance, kind: typo, assistant: "You have £77.10."}
+      - {user: "oof ok", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "having bother with my card", expect: ask, kind: vague}
+  - turns:
+      - {user: "it's to do with a payment", expect: ask, kind: vague}
+  - turns:
+      - {user: "hiya, wondering if you could give me a hand", expect: [small_talk, ask], kind: chat, assistant: "Of course. What do you need?"}
+      - {user: "trying to get rid of a standing order to my old landlord", expect: cancel_direct_debit, kind: first, assistant: "The one to P. Lal for £700?"}
+      - {user: "mhm that one", expect: cancel_direct_debit, kind: confirm, assistant: "Cancelled."}
+  - turns:
+      - {user: "what do you charge if I use my card in Spain", expect: knowledge, kind: kb, assistant: "2.5% on payments."}
+      - {user: "is taking out cash extra", expect: knowledge, kind: followup, assistant: "Yes, £1.50 each time."}
+  - turns:
+      - {user: "gran sent me a cheque, how do I pay it in", expect: knowledge, kind: kb, assistant: "Photograph it in the app."}
+      - {user: "how long till it clears", expect: knowledge, kind: followup, assistant: "Two working days."}
+  - turns:
+      - {user: "most I can get out of a cashpoint in one day?", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "is my money safe if the bank goes bust", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "I want this account closed", expect: close_account, kind: first, assistant: "Where should we send your balance?"}
+      - {user: "hm, you know what, I'll hang on to it for now", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "set up a payment to my plumber", expect: make_transfer, kind: first, assistant: "What are the account details?"}
+      - {user: "let me fish out his invoice", expect: [small_talk, make_transfer], kind: chat, assistant: "Take your time."}
+      - {user: "oh he's written cash only. forget this then", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "Can I get a loan quote", expect: apply_loan, kind: first, assistant: "How much for?"}
+      - {user: "10k", expect: apply_loan, kind: slot, assistant: "Over four years that's £251 a month. Apply?"}
+      - {user: "yikes, no, we'll leave that", expect: [small_talk, apply_loan], kind: abandon, assistant: "No problem."}
+      - {user: "show me what's in my current account instead", expect: check_balance, kind: first, assistant: "You have £1,020."}
+  - turns:
+      - {user: "shift 500 from savings into current", expect: make_transfer, kind: first, assistant: "Move £500 from Saver to Current?"}
+      - {user: "other way round actually", expect: make_transfer, kind: correction, assistant: "Move £500 from Current to Saver?"}
+      - {user: "now you've got it", expect: make_transfer, kind: confirm, assistant: "Done."}
+      - {user: "is it there straight away", expect: make_transfer, kind: followup, assistant: "Yes."}
+  - turns:
+      - {user: "cash machine ate a payment, I mean it debited me and gave no notes", expect: dispute_charge, kind: first, assistant: "Where was the machine?"}
+      - {user: "outside the post office on Bridge St", expect: dispute_charge, kind: slot, assistant: "How much was it?"}
+      - {user: "£120", expect: dispute_charge, kind: slot, assistant: "Do you have the slip?"}
+      - {user: "it never printed one", expect: dispute_charge, kind: slot, assistant: "That's fine. I've opened a dispute."}
+  - turns:
+      - {user: "think someone's pinched my credit card", expect: lost_card, kind: first, assistant: "When did you last use it?"}
+      - {user: "saturday night, paying for a taxi", expect: lost_card, kind: slot, assistant: "It's blocked. Send the new one to your home?"}
+      - {user: "could it go to my work", expect: [lost_card, card_delivery], kind: followup, assistant: "Yes. What's the address?"}
+      - {user: "Unit 4, Canal Works, Leeds LS11 5PS", expect: lost_card, kind: slot, assistant: "It's on its way."}
+  - turns:
+      - {user: "I need proof of my transactions for a visa", expect: get_statement, kind: first, assistant: "Which months?"}
+      - {user: "last six", expect: get_statement, kind: slot, assistant: "Does it need a bank stamp?"}
+      - {user: "not a clue tbh", expect: get_statement, kind: slot, assistant: "I'll send a stamped copy to be safe."}
+      - {user: "you're a gem", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "could you lower my overdraft, I don't trust myself", expect: overdraft, kind: first, assistant: "What should the limit be?"}
+      - {user: "two hundred", expect: overdraft, kind: slot, assistant: "Done. Anything else?"}
+      - {user: "nope, have a good one", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "rent's due, 925 to Harbour Lettings", expect: make_transfer, kind: first, assistant: "What reference should I put?"}
+      - {user: "FLAT2 JAN", expect: make_transfer, kind: slot, assistant: "Today or on a later date?"}
+      - {user: "the sixth", expect: make_transfer, kind: slot, assistant: "From which account?"}
+      - {user: "whichever has enough in it", expect: make_transfer, kind: slot, assistant: "£925 from Current on the 6th. Shall I set it up?"}
+      - {user: "looks good", expect: make_transfer, kind: confirm, assistant: "It's set up."}
+  - turns:
+      - {user: "online shop took my money in november and never sent the coat", expect: dispute_charge, kind: first, assistant: "What's the shop called?"}
+      - {user: "Northwool or North Wool, something like that", expect: dispute_charge, kind: slot, assistant: "Have you contacted them?"}
+      - {user: "emailed them twice, they ignore me", expect: dispute_charge, kind: slot, assistant: "How much was it?"}
+      - {user: "one hundred and ten", expect: dispute_charge, kind: slot, assistant: "I've opened a dispute."}
+      - {user: "what are my chances", expect: dispute_charge, kind: followup, assistant: "Good, when goods never came."}

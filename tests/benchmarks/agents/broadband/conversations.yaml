@@ -1,0 +1,237 @@
+# Model-written and model-labelled. Held out: nothing is fitted on these conversations.
+conversations:
+  - turns:
+      - {user: "nothing in the house will go online since about 7", expect: no_connection, kind: first, assistant: "What colour is the light on the hub?"}
+      - {user: "sort of purple, blinking", expect: no_connection, kind: slot, assistant: "Unplug it for a minute, then tell me what it shows."}
+      - {user: "gone white now", expect: no_connection, kind: slot, assistant: "Good, you should be back online."}
+      - {user: "so we are! nice one", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "netflix spins every night and my calls freeze", expect: slow_speed, kind: first, assistant: "Is that on wifi or a cable?"}
+      - {user: "wifi", expect: slow_speed, kind: slot, assistant: "What does a speed test show?"}
+      - {user: "11 down 2 up", expect: slow_speed, kind: slot, assistant: "I've changed your wifi channel."}
+      - {user: "do I need to reconnect everything", expect: slow_speed, kind: followup, assistant: "No."}
+  - turns:
+      - {user: "got guests round and no idea what the code for the wireless is", expect: wifi_password, kind: first, assistant: "It's on the label under the hub."}
+      - {user: "is it case sensitive", expect: wifi_password, kind: followup, assistant: "Yes."}
+  - turns:
+      - {user: "can you get somebody out, the cable on the outside wall is hanging off", expect: book_engineer, kind: first, assistant: "Which day suits you?"}
+      - {user: "any day bar thursday", expect: book_engineer, kind: slot, assistant: "Tuesday, 8 to 1?"}
+      - {user: "afternoon would be easier", expect: book_engineer, kind: correction, assistant: "Tuesday, 1 to 6?"}
+      - {user: "grand, stick that in", expect: book_engineer, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "normally pay 32 and this month you've had 47 off me", expect: explain_bill, kind: first, assistant: "What's your account number?"}
+      - {user: "BB-7730192", expect: explain_bill, kind: slot, assistant: "Your discount ended in December."}
+      - {user: "so is it 47 from now on", expect: explain_bill, kind: followup, assistant: "Yes, unless you renew."}
+  - turns:
+      - {user: "evening", expect: small_talk, kind: chat, assistant: "Good evening. How can I help?"}
+      - {user: "had a text saying I'm overdue, want to square it up", expect: pay_bill, kind: first, assistant: "You owe £64. Pay it all?"}
+      - {user: "can only do 40 today", expect: pay_bill, kind: slot, assistant: "Take £40 from the card ending 1180?"}
+      - {user: "aye go on", expect: pay_bill, kind: confirm, assistant: "Paid."}
+  - turns:
+      - {user: "I get paid on the 28th now so the money needs to come out after that", expect: payment_details, kind: first, assistant: "Which day would you like?"}
+      - {user: "the 1st", expect: payment_details, kind: slot, assistant: "The 1st of each month. Is that right?"}
+      - {user: "make it the 2nd to be safe", expect: payment_details, kind: correction, assistant: "Changed to the 2nd."}
+  - turns:
+      - {user: "three of us gaming now, what's the quickest you can give us", expect: upgrade_package, kind: first, assistant: "You can have 500 Mbps for £39 or 900 for £49."}
+      - {user: "would either need a new hub", expect: upgrade_package, kind: followup, assistant: "Only the 900. Which would you like?"}
+      - {user: "500 will do", expect: upgrade_package, kind: slot, assistant: "That starts a new 18 month term. Go ahead?"}
+      - {user: "yeah fine by me", expect: upgrade_package, kind: confirm, assistant: "Upgraded."}
+  - turns:
+      - {user: "We get the keys to our new place on the 15th and want the internet to come with us", expect: move_home, kind: first, assistant: "What's the new postcode?"}
+      - {user: "BA2 6PL", expect: move_home, kind: slot, assistant: "And the house number?"}
+      - {user: "it's a name, Holly Cottage", expect: move_home, kind: slot, assistant: "We can connect you on the 17th."}
+      - {user: "can the old place stay on till then", expect: move_home, kind: followup, assistant: "Yes."}
+  - turns:
+      - {user: "found a better deal so I'm giving you my notice", expect: cancel_service, kind: first, assistant: "May I ask who you're moving to?"}
+      - {user: "a local fibre lot", expect: cancel_service, kind: slot, assistant: "I can offer £5 off. Would you stay?"}
+      - {user: "no my mind's made up", expect: cancel_service, kind: confirm, assistant: "Your service ends on 4 February."}
+  - turns:
+      - {user: "am I still tied in with you", expect: contract_end, kind: first, assistant: "What's the postcode on the account?"}
+      - {user: "cf24 4nx", expect: contract_end, kind: slot, assistant: "Your term ends on 9 May."}
+      - {user: "and after that does it just roll on", expect: contract_end, kind: followup, assistant: "Yes, month by month."}
+  - turns:
+      - {user: "signed up last week and no box has come yet", expect: track_order, kind: first, assistant: "What's your order number?"}
+      - {user: "where do I get that from", expect: track_order, kind: followup, assistant: "It's in your welcome email."}
+      - {user: "ORD5528104", expect: track_order, kind: slot, assistant: "It's due tomorrow."}
+      - {user: "will it fit through the letterbox", expect: track_order, kind: followup, assistant: "Yes."}
+  - turns:
+      - {user: "what do I do with the old hub now I've got the new one", expect: return_equipment, kind: first, assistant: "Post it with the prepaid label from the app."}
+      - {user: "does the plug have to go too", expect: return_equipment, kind: followup, assistant: "Yes, with the cables."}
+  - turns:
+      - {user: "my 12 year old is on youtube at 2am, can I shut it off at night", expect: parental_controls, kind: first, assistant: "Open My Hub and then Family to set bedtimes."}
+      - {user: "just for his tablet though?", expect: parental_controls, kind: followup, assistant: "Yes, you can pick devices."}
+      - {user: "ha he's going to hate me", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "your website doesn't recognise my email and password", expect: account_login, kind: first, assistant: "Choose \"Forgotten password\" and we'll email a link."}
+      - {user: "been sat here 20 mins and no email", expect: [account_login, handoff], kind: failed, assistant: "Check your junk folder."}
+      - {user: "not in junk either", expect: handoff, kind: failed}
+  - turns:
+      - {user: "we've got no internet", expect: no_connection, kind: first, assistant: "Please restart the hub."}
+      - {user: "turned it off and on three times before I even messaged", expect: [no_connection, handoff], kind: failed, assistant: "Hold the reset pin for ten seconds."}
+      - {user: "did the pin thing, dead as ever", expect: handoff, kind: failed}
+  - turns:
+      - {user: "need the wifi key", expect: wifi_password, kind: first, assistant: "It's on the label under the hub."}
+      - {user: "the one on the sticker gets rejected", expect: [wifi_password, handoff], kind: failed, assistant: "Check it in the app under My Hub."}
+      - {user: "oh brilliant, another useless suggestion. clown show", expect: handoff, kind: anger}
+  - turns:
+      - {user: "speeds are awful", expect: slow_speed, kind: first, assistant: "Try moving the hub into the open."}
+      - {user: "my speeds are awful", expect: [slow_speed, handoff], kind: repeat, assistant: "Try a cable."}
+      - {user: "I've said it twice, the speed is awful whatever I do", expect: handoff, kind: repeat}
+  - turns:
+      - {user: "how do I get a label to post the router back", expect: return_equipment, kind: first, assistant: "Use the prepaid label from the app."}
+      - {user: "again, HOW do I get the label", expect: [return_equipment, handoff], kind: repeat}
+  - turns:
+      - {user: "when's my contract up, and what faster packages could I have", all: [contract_end, upgrade_package], kind: multi, assistant: "Your term ends in March."}
+      - {user: "and the faster ones?", expect: upgrade_package, kind: return, assistant: "500 Mbps is £39."}
+  - turns:
+      - {user: "I'm moving next month and I've changed banks too so the direct debit needs updating", all: [move_home, payment_details], kind: multi, assistant: "What's the new address?"}
+      - {user: "18 Weir Road, Stroud GL5 3HT", expect: move_home, kind: slot, assistant: "The move is booked."}
+      - {user: "now the bank bit", expect: payment_details, kind: return, assistant: "What are the new details?"}
+      - {user: "09-01-28 55710034", expect: payment_details, kind: slot, assistant: "Updated."}
+  - turns:
+      - {user: "cancel my service and tell me how to send the kit back", all: [cancel_service, return_equipment], kind: multi}
+  - turns:
+      - {user: "Line's dead. Also why was I billed an extra tenner?", all: [no_connection, explain_bill], kind: multi}
+  - turns:
+      - {user: "Hello, I work from home as a translator and have been with you since 2021, mostly happily. Over the past three weeks, though, things have slowed to a crawl from mid afternoon. It never actually cuts out, but a file that used to upload in seconds now takes a quarter of an hour. I have paid every bill on time and I don't especially want to go elsewhere. Could you please look into it? Kind regards, Marta", expect: slow_speed, kind: long, assistant: "Is it the same on a cable?"}
+      - {user: "Yes, I tested that this morning.", expect: slow_speed, kind: confirm, assistant: "I've reported a fault on the line."}
+  - turns:
+      - {user: "Dear Customer Services, my aunt has now gone into a care home permanently and her bungalow is being sold. I hold power of attorney and have been working through her paperwork, gas, water and so on. She has no further use for the broadband and there is no new address to take it to. Please bring the service to an end as soon as you are able and let me know of anything owing. Yours, R. Pemberton", expect: cancel_service, kind: long, assistant: "What's the account number?"}
+      - {user: "It appears to be BB-1049922.", expect: cancel_service, kind: slot, assistant: "The service will end in 30 days."}
+  - turns:
+      - {user: "Hi, sorry for the essay. I was meant to have your technician here on Wednesday morning and I'd booked the time off specially, but my daughter's school has just announced her assembly is that same morning and I promised I'd go. The internet's limping along OK for now. Is there any way he could come Thursday or Friday instead? Cheers, Dev", expect: book_engineer, kind: long, assistant: "Friday, 8 to 1?"}
+      - {user: "Friday's great", expect: book_engineer, kind: confirm, assistant: "Moved."}
+  - turns:
+      - {user: "I'm not looking to leave, just want to know the date my deal runs out", expect: contract_end, kind: negation}
+  - turns:
+      - {user: "you've cancelled my broadband and I never asked you to!", expect: "not:cancel_service", kind: negation}
+  - turns:
+      - {user: "what would I have to pay if I left before the 18 months is up", expect: "not:cancel_service", kind: negation}
+  - turns:
+      - {user: "it isn't slow, it's completely off", expect: no_connection, kind: negation, assistant: "What colour is the hub light?"}
+      - {user: "there's no light at all", expect: no_connection, kind: slot, assistant: "I'll send a new power lead."}
+  - turns:
+      - {user: "don't send the engineer out for nothing, I never wanted a visit", expect: "not:book_engineer", kind: negation}
+  - turns:
+      - {user: "not the wifi password, the one for logging in to see my bills", expect: account_login, kind: negation}
+  - turns:
+      - {user: "whatever my husband told you, we do not want to cancel", expect: "not:cancel_service", kind: negation}
+  - turns:
+      - {user: "fancy going up to the fibre package", expect: upgrade_package, kind: first, assistant: "500 or 900 Mbps?"}
+      - {user: "hold up, how long have I got left on this contract", expect: contract_end, kind: digress, assistant: "Four months."}
+      - {user: "ok carry on with the fibre then", expect: upgrade_package, kind: return, assistant: "500 or 900?"}
+      - {user: "the big one", expect: upgrade_package, kind: slot, assistant: "Upgraded to 900."}
+  - turns:
+      - {user: "need to pay what I owe", expect: pay_bill, kind: first, assistant: "It's £58. Which card?"}
+      - {user: "why's it 58 though", expect: [explain_bill, pay_bill], kind: digress, assistant: "It includes a £10 late fee."}
+      - {user: "fair enough, let's get it paid", expect: pay_bill, kind: return, assistant: "Which card?"}
+      - {user: "mastercard ending 6602", expect: pay_bill, kind: slot, assistant: "Paid."}
+  - turns:
+      - {user: "shifting to a new flat in feb", expect: move_home, kind: first, assistant: "What's the address?"}
+      - {user: "random one, am I allowed to use my own router", expect: knowledge, kind: digress, assistant: "Yes, any that supports PPPoE."}
+      - {user: "sweet. so the new flat is 3B Albion Mews, M4 7AT", expect: move_home, kind: return, assistant: "We can connect you there."}
+  - turns:
+      - {user: "is there a living breathing employee I could have", expect: handoff, kind: human}
+  - turns:
+      - {user: "there's a charge on here I don't get", expect: explain_bill, kind: first, assistant: "Which charge?"}
+      - {user: "just put me on to somebody in accounts", expect: handoff, kind: human}
+  - turns:
+      - {user: "engineer didn't show for the second time, I want a manager ringing me today", expect: handoff, kind: human}
+  - turns:
+      - {user: "are you one of those AI things", expect: small_talk, kind: chat, assistant: "Yes, I'm a virtual assistant."}
+      - {user: "fair play", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "THIRD day with no bloody internet and I'm paying you for this", expect: [no_connection, handoff], kind: anger}
+  - turns:
+      - {user: "worst company I have ever had the misfortune to deal with", expect: [handoff, ask], kind: anger}
+  - turns:
+      - {user: "how long do you cook a gammon joint", expect: handoff, kind: oos}
+  - turns:
+      - {user: "can I get a mobile sim off you", expect: handoff, kind: oos}
+  - turns:
+      - {user: "my printer keeps jamming", expect: handoff, kind: oos}
+  - turns:
+      - {user: "I want to cancel my netflix", expect: handoff, kind: oos}
+  - turns:
+      - {user: "when's my go live date", expect: track_order, kind: first, assistant: "What's your order number?"}
+      - {user: "do you know if the trains are on strike tomorrow", expect: handoff, kind: oos, assistant: "I can't help with that here."}
+      - {user: "no bother. order is ORD7710265", expect: track_order, kind: return, assistant: "You go live on the 11th."}
+  - turns:
+      - {user: "I'd like an engineer to move the socket", expect: book_engineer, kind: first, assistant: "Which day suits you?"}
+      - {user: "could you recommend someone to fit a tv aerial", expect: handoff, kind: oos}
+  - turns:
+      - {user: "intrnet gone of agen", expect: no_connection, kind: typo, assistant: "What colour is the hub light?"}
+      - {user: "oragne", expect: no_connection, kind: slot, assistant: "There's a fault in your street, due to be fixed by 6."}
+      - {user: "6 tonite?", expect: no_connection, kind: followup, assistant: "Yes."}
+  - turns:
+      - {user: "y is my bil so hihg", expect: explain_bill, kind: typo, assistant: "It has £12 of calls on it."}
+      - {user: "to wat number", expect: explain_bill, kind: followup, assistant: "A mobile ending 204."}
+  - turns:
+      - {user: "wana upgarde my pakage", expect: upgrade_package, kind: typo}
+  - turns:
+      - {user: "it's about the router", expect: ask, kind: vague}
+  - turns:
+      - {user: "password trouble", expect: ask, kind: vague}
+  - turns:
+      - {user: "hello, have you got a moment for something", expect: [small_talk, ask], kind: chat, assistant: "Of course."}
+      - {user: "I've closed the account you take the money from", expect: payment_details, kind: first, assistant: "What are the new details?"}
+      - {user: "just finding my card", expect: [small_talk, payment_details], kind: chat, assistant: "Take your time."}
+      - {user: "60-83-71 and 20917745", expect: payment_details, kind: slot, assistant: "Updated."}
+  - turns:
+      - {user: "is there a cap on how much we can download", expect: knowledge, kind: kb, assistant: "No, it's unlimited."}
+      - {user: "even at peak times?", expect: knowledge, kind: followup, assistant: "Yes."}
+  - turns:
+      - {user: "I'm on universal credit, is there a cheaper rate for that", expect: knowledge, kind: kb, assistant: "Yes, 40 Mbps for £15."}
+      - {user: "would I be locked in", expect: knowledge, kind: followup, assistant: "No, there's no minimum term."}
+  - turns:
+      - {user: "do you offer a fixed IP", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "will the landline work if the electric goes off", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "do prices go up every year", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "I want to terminate", expect: cancel_service, kind: first, assistant: "Leaving now costs £140. Go ahead?"}
+      - {user: "blimey. no, I'll sit it out", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "book me a technician", expect: book_engineer, kind: first, assistant: "Which day?"}
+      - {user: "oh it's sprung back to life, as you were", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "put me on a faster plan", expect: upgrade_package, kind: first, assistant: "500 or 900 Mbps?"}
+      - {user: "actually can't be bothered with this tonight", expect: small_talk, kind: abandon, assistant: "No problem."}
+      - {user: "just tell me how to block gambling sites", expect: parental_controls, kind: first, assistant: "Open My Hub and then Family."}
+  - turns:
+      - {user: "connection drops out completely every time it rains", expect: no_connection, kind: first, assistant: "How long has that been happening?"}
+      - {user: "since about bonfire night", expect: no_connection, kind: slot, assistant: "Is the phone line crackly too?"}
+      - {user: "we haven't got a phone plugged in", expect: no_connection, kind: slot, assistant: "I've found a fault and reported it. Anything else?"}
+      - {user: "no you're alright, ta ra", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "barely loads anything in the back bedroom", expect: slow_speed, kind: first, assistant: "Where is the hub?"}
+      - {user: "in the cupboard under the stairs", expect: slow_speed, kind: slot, assistant: "Can you move it into the open?"}
+      - {user: "I can yeah", expect: slow_speed, kind: confirm, assistant: "That should help a lot."}
+  - turns:
+      - {user: "can I see what I was charged in november", expect: explain_bill, kind: first, assistant: "November was £35."}
+      - {user: "sorry meant october", expect: explain_bill, kind: correction, assistant: "October was £41."}
+      - {user: "what was the extra six for", expect: explain_bill, kind: followup, assistant: "Calls to mobiles."}
+  - turns:
+      - {user: "hub's showing red and the telly won't stream", expect: no_connection, kind: first, assistant: "What's the account holder's name?"}
+      - {user: "Mrs Olu Adeyemi", expect: no_connection, kind: slot, assistant: "And the postcode?"}
+      - {user: "SE15 4QL", expect: no_connection, kind: slot, assistant: "Is the grey cable pushed in at both ends?"}
+      - {user: "which one's that, there's two grey ones", expect: no_connection, kind: followup, assistant: "The thin one that goes to the wall."}
+      - {user: "yeah that's in tight", expect: no_connection, kind: confirm, assistant: "I've found a fault outside and reported it."}
+  - turns:
+      - {user: "landlord's selling up so we're off to a different address", expect: move_home, kind: first, assistant: "When do you move?"}
+      - {user: "last weekend in jan", expect: move_home, kind: slot, assistant: "What's the new address?"}
+      - {user: "40 Pier Street, Rhyl", expect: move_home, kind: slot, assistant: "Which number should we text?"}
+      - {user: "07700 900233", expect: move_home, kind: slot, assistant: "We'll connect 40 Pier Street on 1 February."}
+      - {user: "it's Pier Road, my mistake", expect: move_home, kind: correction, assistant: "Changed to Pier Road."}
+  - turns:
+      - {user: "want to put some money on the account before it's due", expect: pay_bill, kind: first, assistant: "How much?"}
+      - {user: "thirty", expect: pay_bill, kind: slot, assistant: "Which card?"}
+      - {user: "same as last time", expect: pay_bill, kind: slot, assistant: "Where should the receipt go?"}
+      - {user: "h.price@example.org", expect: pay_bill, kind: slot, assistant: "Paid, and the receipt is sent."}
+  - turns:
+      - {user: "the little white box on the wall got knocked off and needs refitting", expect: book_engineer, kind: first, assistant: "Which day suits you?"}
+      - {user: "sat if they work weekends", expect: book_engineer, kind: slot, assistant: "Saturday, 8 to 1. Will an adult be in?"}
+      - {user: "my son will, he's 19", expect: book_engineer, kind: confirm, assistant: "Is there anything the engineer should know?"}
+      - {user: "big dog but he's friendly", expect: book_engineer, kind: slot, assistant: "Booked."}
+      - {user: "am I paying for this", expect: book_engineer, kind: followup, assistant: "Accidental damage costs £60."}

@@ -1,0 +1,239 @@
+# Model-written and model-labelled. Held out: nothing is fitted on these conversations.
+conversations:
+  - turns:
+      - {user: "my knee's been swollen for a week, can somebody take a look at it", expect: book_appointment, kind: first, assistant: "What's your date of birth?"}
+      - {user: "5/17/1981", expect: book_appointment, kind: slot, assistant: "Dr. Amari has Tuesday at 9:40 or Wednesday at 3. Which?"}
+      - {user: "wednesday", expect: book_appointment, kind: slot, assistant: "Wednesday at 3 with Dr. Amari. Book it?"}
+      - {user: "yes that'll work", expect: book_appointment, kind: confirm, assistant: "You're booked."}
+      - {user: "thank you kindly ma'am", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "down to my last two lisinopril", expect: refill_prescription, kind: first, assistant: "What dose do you take?"}
+      - {user: "10 mg once a day", expect: refill_prescription, kind: slot, assistant: "Send it to Corner Drug on 5th?"}
+      - {user: "yep same place", expect: refill_prescription, kind: confirm, assistant: "Requested."}
+      - {user: "think it'll be ready by tonight?", expect: refill_prescription, kind: followup, assistant: "Usually by the next day."}
+  - turns:
+      - {user: "Something came up at work and Thursday's no good anymore, can we find another day", expect: reschedule_appointment, kind: first, assistant: "Which day suits you?"}
+      - {user: "following monday", expect: reschedule_appointment, kind: slot, assistant: "I have 8:20 or 11."}
+      - {user: "got anything after school pickup", expect: reschedule_appointment, kind: followup, assistant: "There's 4:30."}
+      - {user: "430 it is", expect: reschedule_appointment, kind: slot, assistant: "Moved to Monday at 4:30."}
+  - turns:
+      - {user: "feeling much better so you can give my Friday slot to someone else", expect: cancel_appointment, kind: first, assistant: "Cancel Friday at 10 with Dr. Reyes?"}
+      - {user: "yes go right ahead", expect: cancel_appointment, kind: confirm, assistant: "It's canceled."}
+      - {user: "I won't get billed for that will I", expect: [cancel_appointment, knowledge], kind: followup, assistant: "No, it's over 24 hours away."}
+  - turns:
+      - {user: "hey good afternoon", expect: small_talk, kind: chat, assistant: "Good afternoon. How can I help?"}
+      - {user: "I lost the little card, what day am I supposed to come in", expect: check_appointment, kind: first, assistant: "What's your last name?"}
+      - {user: "Vasquez-Hill", expect: check_appointment, kind: slot, assistant: "January 12 at 2:10."}
+      - {user: "who's that with", expect: check_appointment, kind: followup, assistant: "Dr. Amari."}
+  - turns:
+      - {user: "had blood drawn last tuesday and haven't heard a peep", expect: test_results, kind: first, assistant: "May I have your date of birth?"}
+      - {user: "nov 3 1959", expect: test_results, kind: slot, assistant: "They're back, and the doctor marked them normal."}
+      - {user: "including the thyroid one?", expect: test_results, kind: followup, assistant: "Yes."}
+      - {user: "oh thank goodness", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "My daughter needs her shots before kindergarten", expect: book_vaccine, kind: first, assistant: "What's her name and age?"}
+      - {user: "Noor Haddad, just turned 5", expect: book_vaccine, kind: slot, assistant: "The nurse has the 14th at 9."}
+      - {user: "we're away then, the week after?", expect: book_vaccine, kind: followup, assistant: "The 21st at 9?"}
+      - {user: "perfect put her down", expect: book_vaccine, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "The skin doctor says they won't see me without something from my primary", expect: referral, kind: first, assistant: "Which practice is it?"}
+      - {user: "Lakeside Dermatology", expect: referral, kind: slot, assistant: "What is it for?"}
+      - {user: "a mole on my shoulder that's changed shape", expect: referral, kind: slot, assistant: "I've sent the request to your doctor."}
+  - turns:
+      - {user: "boss wants paperwork for the days I was out with flu", expect: sick_note, kind: first, assistant: "Which days were you out?"}
+      - {user: "dec 28 thru 30", expect: sick_note, kind: slot, assistant: "December 28 to 30. Correct?"}
+      - {user: "thru the 31st actually", expect: sick_note, kind: correction, assistant: "I've requested a note for December 28 to 31."}
+  - turns:
+      - {user: "got a statement for $65 and want to take care of it", expect: pay_bill, kind: first, assistant: "Use the card on file?"}
+      - {user: "no use my HSA card", expect: pay_bill, kind: correction, assistant: "What are its last four digits?"}
+      - {user: "8841", expect: pay_bill, kind: slot, assistant: "Paid."}
+      - {user: "can I get a receipt for that", expect: pay_bill, kind: followup, assistant: "I've emailed one."}
+  - turns:
+      - {user: "started a new job so I'm on different coverage now", expect: update_insurance, kind: first, assistant: "Who is the insurer?"}
+      - {user: "Evergreen Health", expect: update_insurance, kind: slot, assistant: "And the member ID?"}
+      - {user: "which one is that, there's like three numbers on here", expect: update_insurance, kind: followup, assistant: "The one under your name."}
+      - {user: "EVH220948113", expect: update_insurance, kind: slot, assistant: "Updated."}
+  - turns:
+      - {user: "We just moved to the area and need a family doctor", expect: register_patient, kind: first, assistant: "How many people are registering?"}
+      - {user: "me, my husband and the twins", expect: register_patient, kind: slot, assistant: "Where should I email the forms?"}
+      - {user: "t.lindqvist@example.com", expect: register_patient, kind: slot, assistant: "Sent."}
+  - turns:
+      - {user: "the drugstore I use is closing, I need my scripts going to another one", expect: change_pharmacy, kind: first, assistant: "Which pharmacy would you like?"}
+      - {user: "the one inside Fairway Market", expect: change_pharmacy, kind: slot, assistant: "On Route 9?"}
+      - {user: "no there's one on Elm", expect: change_pharmacy, kind: correction, assistant: "Changed to Fairway on Elm."}
+  - turns:
+      - {user: "I'm relocating to Oregon, so please take me off your books", expect: leave_practice, kind: first, assistant: "From what date?"}
+      - {user: "end of february", expect: leave_practice, kind: slot, assistant: "This ends your care with us on February 28. Go ahead?"}
+      - {user: "Yes, sadly", expect: leave_practice, kind: confirm, assistant: "Done. All the best."}
+  - turns:
+      - {user: "how do I get hold of my full chart", expect: medical_records, kind: first, assistant: "In the portal, open Records and choose Request a copy."}
+      - {user: "does that have the x-rays in it", expect: medical_records, kind: followup, assistant: "Yes, images are included."}
+  - turns:
+      - {user: "the patient website says my password's wrong", expect: portal_help, kind: first, assistant: "Choose \"Forgot password\" and we'll email a link."}
+      - {user: "the link says expired the second I open it", expect: [portal_help, handoff], kind: failed, assistant: "Request a new one and open it in the same browser."}
+      - {user: "new one does the exact same thing", expect: handoff, kind: failed}
+  - turns:
+      - {user: "need my records for a life insurance application", expect: medical_records, kind: first, assistant: "In the portal, open Records and choose Request a copy."}
+      - {user: "did that two weeks ago and never got anything", expect: [medical_records, handoff], kind: failed, assistant: "Look under Documents."}
+      - {user: "Documents is empty, I looked", expect: handoff, kind: failed}
+  - turns:
+      - {user: "is my biopsy back", expect: test_results, kind: first, assistant: "I don't see it yet."}
+      - {user: "I'm asking if my biopsy is back", expect: [test_results, handoff], kind: repeat, assistant: "It isn't showing."}
+      - {user: "third time now. biopsy. is it back", expect: handoff, kind: repeat}
+  - turns:
+      - {user: "portal won't let me on", expect: portal_help, kind: first, assistant: "Choose \"Forgot password\" on the sign-in page."}
+      - {user: "like I just said it won't let me on, reset or no reset", expect: [portal_help, handoff], kind: repeat, assistant: "Try another browser."}
+      - {user: "god this thing is dumb as a rock", expect: handoff, kind: anger}
+  - turns:
+      - {user: "I need more of my inhaler and I'd like to get a flu shot too", all: [refill_prescription, book_vaccine], kind: multi, assistant: "Which inhaler?"}
+      - {user: "albuterol", expect: refill_prescription, kind: slot, assistant: "Requested."}
+      - {user: "ok and the shot?", expect: book_vaccine, kind: return, assistant: "Is Friday at 1 okay?"}
+      - {user: "sure is", expect: book_vaccine, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "Put my new insurance on file, then I'll pay whatever's outstanding", all: [update_insurance, pay_bill], kind: multi, assistant: "Who is the insurer?"}
+      - {user: "Summit Mutual, ID 55019274", expect: update_insurance, kind: slot, assistant: "Updated."}
+      - {user: "now the money I owe", expect: pay_bill, kind: return, assistant: "It's $40. Use the card on file?"}
+  - turns:
+      - {user: "cancel monday's visit, and are my labs in yet?", all: [cancel_appointment, test_results], kind: multi}
+  - turns:
+      - {user: "Two things: a note for my son's school and a referral to an allergist.", all: [sick_note, referral], kind: multi}
+  - turns:
+      - {user: "Good morning, I'm writing on behalf of my mother, Irene Kovac, who is 84 and doesn't use computers. She's due to see Dr. Reyes on the 9th at 8:30. Unfortunately my brother, who normally drives her, is having surgery himself that week, and I can't get there before lunchtime. She very much still wants to be seen. Would it be possible to give her an afternoon time instead? Many thanks, Paula", expect: reschedule_appointment, kind: long, assistant: "Would 2:30 that day work?"}
+      - {user: "That would be ideal.", expect: reschedule_appointment, kind: confirm, assistant: "Moved."}
+  - turns:
+      - {user: "Hi there. I was in back in October and everyone was lovely. The doctor started me on sertraline and said to give it a few months, and my blood work was fine. It's really been helping. The thing is, I'm flying to my sister's on Saturday for three weeks and just noticed the bottle says zero remaining and I have five pills. Can you get more called in before I go? Sorry for the short notice!", expect: refill_prescription, kind: long, assistant: "Which pharmacy?"}
+      - {user: "my usual", expect: refill_prescription, kind: slot, assistant: "Requested as urgent."}
+  - turns:
+      - {user: "Hello, for about a month now I've been getting headaches most afternoons. I assumed it was screen time, so I got new glasses, cut down on coffee and have been going to bed earlier, but none of it has made a difference. My insurance hasn't changed and I don't need a note or anything. My wife says it's time I came in and had it checked, and I guess she's right. What do you have next week?", expect: book_appointment, kind: long, assistant: "Tuesday at 10?"}
+      - {user: "can't do mornings", expect: book_appointment, kind: slot, assistant: "Tuesday at 4?"}
+  - turns:
+      - {user: "Do NOT cancel my appointment, I'm just stuck in traffic", expect: "not:cancel_appointment", kind: negation}
+  - turns:
+      - {user: "I don't want to cancel, I want a later time", expect: reschedule_appointment, kind: negation, assistant: "Which day?"}
+      - {user: "same day just later", expect: reschedule_appointment, kind: slot, assistant: "Moved to 5."}
+  - turns:
+      - {user: "I showed up and was told you'd canceled my visit. nobody called me", expect: "not:cancel_appointment", kind: negation}
+  - turns:
+      - {user: "what's the charge if someone cancels the same day", expect: "not:cancel_appointment", kind: negation}
+  - turns:
+      - {user: "I got a letter saying I've been removed from the practice and I never asked for that", expect: "not:leave_practice", kind: negation}
+  - turns:
+      - {user: "no refill needed, I only want it going to a different pharmacy from now on", expect: change_pharmacy, kind: negation}
+  - turns:
+      - {user: "I'm not leaving the clinic, I just need a copy of my file for a specialist", expect: medical_records, kind: negation}
+  - turns:
+      - {user: "I'd like to come in for a physical", expect: book_appointment, kind: first, assistant: "Which day works?"}
+      - {user: "is there anywhere to park there", expect: knowledge, kind: digress, assistant: "Yes, free for two hours."}
+      - {user: "good. for the physical let's say the 18th", expect: book_appointment, kind: return, assistant: "10:30 on the 18th?"}
+      - {user: "works", expect: book_appointment, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "can I get my cholesterol pills renewed", expect: refill_prescription, kind: first, assistant: "Which medication is it?"}
+      - {user: "oh wait did my lab work come back", expect: test_results, kind: digress, assistant: "Yes, all normal."}
+      - {user: "phew. ok the pills then", expect: refill_prescription, kind: return, assistant: "Which medication?"}
+      - {user: "atorvastatin 20", expect: refill_prescription, kind: slot, assistant: "Requested."}
+  - turns:
+      - {user: "need to be referred for physical therapy", expect: referral, kind: first, assistant: "What is it for?"}
+      - {user: "quick thing first, what time am I in tomorrow", expect: check_appointment, kind: digress, assistant: "At 11:15."}
+      - {user: "k. so the PT", expect: referral, kind: return, assistant: "What is it for?"}
+      - {user: "rotator cuff", expect: referral, kind: slot, assistant: "Requested."}
+  - turns:
+      - {user: "could I get the front desk lady instead of this", expect: handoff, kind: human}
+  - turns:
+      - {user: "wondering about my MRI results", expect: test_results, kind: first, assistant: "The report is in the portal."}
+      - {user: "I don't understand any of it, please have a nurse phone me", expect: handoff, kind: human}
+  - turns:
+      - {user: "I need a live human in billing", expect: handoff, kind: human}
+  - turns:
+      - {user: "am i chatting with one of the receptionists", expect: small_talk, kind: chat, assistant: "No, I'm a virtual assistant."}
+      - {user: "oh. can I have one of them", expect: handoff, kind: human}
+  - turns:
+      - {user: "FOUR DAYS without my heart medication because you people can't send a simple refill", expect: [refill_prescription, handoff], kind: anger}
+  - turns:
+      - {user: "this clinic is a disgrace, nobody there gives a damn", expect: [handoff, ask], kind: anger}
+  - turns:
+      - {user: "who's hosting the oscars this year", expect: handoff, kind: oos}
+  - turns:
+      - {user: "my cat has been throwing up, can you see her", expect: handoff, kind: oos}
+  - turns:
+      - {user: "do you guys do teeth whitening", expect: handoff, kind: oos}
+  - turns:
+      - {user: "I'm a nurse, where do I send my resume", expect: handoff, kind: oos}
+  - turns:
+      - {user: "need a tetanus booster", expect: book_vaccine, kind: first, assistant: "Which day suits you?"}
+      - {user: "what's a good substitute for eggs in brownies", expect: handoff, kind: oos, assistant: "I can't help with that here."}
+      - {user: "lol ok. thursday for the booster", expect: book_vaccine, kind: return, assistant: "Booked for Thursday."}
+  - turns:
+      - {user: "want to settle my balance", expect: pay_bill, kind: first, assistant: "It's $120. Use the card on file?"}
+      - {user: "can you help me file my taxes with these expenses", expect: handoff, kind: oos}
+  - turns:
+      - {user: "need an apointmnet w the docter", expect: book_appointment, kind: typo, assistant: "What is it for?"}
+      - {user: "ear ake", expect: book_appointment, kind: slot, assistant: "Today at 4?"}
+      - {user: "ye", expect: book_appointment, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "refil my perscripton", expect: refill_prescription, kind: typo, assistant: "Which one?"}
+      - {user: "the thyriod one", expect: refill_prescription, kind: slot, assistant: "Requested."}
+  - turns:
+      - {user: "r my tets resluts in", expect: test_results, kind: typo}
+  - turns:
+      - {user: "regarding my upcoming visit", expect: ask, kind: vague}
+  - turns:
+      - {user: "there's a thing with my meds", expect: ask, kind: vague}
+  - turns:
+      - {user: "hi, got a sort of random question", expect: [small_talk, ask], kind: chat, assistant: "Go ahead."}
+      - {user: "can I have coffee before a cholesterol test", expect: knowledge, kind: kb, assistant: "No, only water for ten hours."}
+      - {user: "not even black?", expect: knowledge, kind: followup, assistant: "Not even black."}
+  - turns:
+      - {user: "you open saturdays?", expect: knowledge, kind: kb, assistant: "Yes, 9 to noon."}
+      - {user: "gotcha thanks", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "My grandfather only speaks Cantonese, can anyone translate at his visit?", expect: knowledge, kind: kb, assistant: "We provide an interpreter at no cost."}
+      - {user: "how much notice do you need for that", expect: knowledge, kind: followup, assistant: "Two days."}
+  - turns:
+      - {user: "what does a visit run if I'm uninsured", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "can my employer see what's in my chart", expect: knowledge, kind: kb}
+  - turns:
+      - {user: "take tomorrow's appointment off the calendar", expect: cancel_appointment, kind: first, assistant: "There's a $30 fee this late. Cancel anyway?"}
+      - {user: "ugh no forget it, I'll just come", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "I need a letter excusing me from work", expect: sick_note, kind: first, assistant: "For which dates?"}
+      - {user: "one min, texting my supervisor", expect: [small_talk, sick_note], kind: chat, assistant: "No rush."}
+      - {user: "she says I don't need one so disregard", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "sign me up as a patient", expect: register_patient, kind: first, assistant: "What's your full name?"}
+      - {user: "eh I'll do this when I'm at a computer", expect: small_talk, kind: abandon}
+  - turns:
+      - {user: "baby has a rash and I want her seen", expect: book_appointment, kind: first, assistant: "How old is she?"}
+      - {user: "7 months", expect: book_appointment, kind: slot, assistant: "Does she have a fever?"}
+      - {user: "no she's eating and playing fine", expect: book_appointment, kind: confirm, assistant: "I have 2:45 today."}
+      - {user: "we'll be there", expect: book_appointment, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "going to Kenya in March, what jabs can you do for me", expect: book_vaccine, kind: first, assistant: "When do you leave?"}
+      - {user: "the 20th", expect: book_vaccine, kind: slot, assistant: "The travel nurse has February 2 at 10."}
+      - {user: "oops we leave the 2nd of March, not the 20th", expect: book_vaccine, kind: correction, assistant: "February 2 is still early enough. Book it?"}
+      - {user: "alright yes", expect: book_vaccine, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "has the cardiology referral gone out yet", expect: referral, kind: first, assistant: "What's your name and date of birth?"}
+      - {user: "Walter Boyd 8-30-52", expect: referral, kind: slot, assistant: "It went on Monday."}
+      - {user: "do they call me or do I call them", expect: referral, kind: followup, assistant: "They'll call you."}
+  - turns:
+      - {user: "can you push my checkup back a couple weeks", expect: reschedule_appointment, kind: first, assistant: "Is that the one on the 11th?"}
+      - {user: "uh huh the 11th", expect: reschedule_appointment, kind: confirm, assistant: "Same doctor?"}
+      - {user: "whoever's free", expect: reschedule_appointment, kind: slot, assistant: "Moved to the 25th. Anything else?"}
+      - {user: "no that does it, bye now", expect: small_talk, kind: chat}
+  - turns:
+      - {user: "switched to Medicare on the first", expect: update_insurance, kind: first, assistant: "Please upload a photo of the card."}
+      - {user: "ok should be there now", expect: update_insurance, kind: slot, assistant: "Got it. Any secondary plan?"}
+      - {user: "just the one", expect: update_insurance, kind: slot, assistant: "Updated."}
+  - turns:
+      - {user: "can I get in with someone about my sleep", expect: book_appointment, kind: first, assistant: "What's been happening?"}
+      - {user: "I wake up at 3 every night and can't drop back off", expect: book_appointment, kind: slot, assistant: "In the office or by video?"}
+      - {user: "video if that's allowed", expect: book_appointment, kind: slot, assistant: "Thursday at 5:10?"}
+      - {user: "nothing this side of thursday?", expect: book_appointment, kind: followup, assistant: "Tomorrow at 7:50."}
+      - {user: "oof early but okay", expect: book_appointment, kind: confirm, assistant: "Booked."}
+  - turns:
+      - {user: "husband's insulin pens are almost gone", expect: refill_prescription, kind: first, assistant: "What's his name?"}
+      - {user: "Gerald Tran", expect: refill_prescription, kind: slot, assistant: "And his date of birth?"}
+      - {user: "feb 9 1963", expect: refill_prescription, kind: slot, assistant: "A 30 or 90 day supply?"}
+      - {user: "ninety", expect: refill_prescription, kind: slot, assistant: "I'll send 90 days to Corner Drug."}
+      - {user: "oh he switched to the mail order one", expect: [refill_prescription, change_pharmacy], kind: correction, assistant: "Sent by mail order."}
