@@ -1,6 +1,6 @@
 """True goal-weighted gain of the next-task selector against the best baseline, on three simulated cohorts."""
 
-from conation_plugins.next_task.study.run import Design, run_study
+from conation_cli.study.run import Design, run_study
 
 COMPARED = ("teaching", "paper", "goal+difficulty")
 SEEDS = 3

@@ -342,7 +342,7 @@ def simulate(
     from rich.console import Console
     from rich.progress import Progress
 
-    from conation_plugins.next_task.study import display, run
+    from conation_cli.study import display, run
 
     models = tuple(dict.fromkeys(model or run.Design().models))
     design = run.Design(learners, days, library_size, resamples, seed, models, sensitivity)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from conation.kernel.tasks import Floats
+from conation_cli.study.cohort import SLOTS_A_DAY
+from conation_cli.study.trial import Outcome
 from conation_plugins.next_task.safety import Mask
-from conation_plugins.next_task.study.cohort import SLOTS_A_DAY
-from conation_plugins.next_task.study.trial import Outcome
 
 
 class Estimate(NamedTuple):

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 
 from conation.errors import import_extra
-from conation_plugins.next_task.study.run import Results
-from conation_plugins.next_task.study.statistics import Estimate
+from conation_cli.study.run import Results
+from conation_cli.study.statistics import Estimate
 
 _HEADINGS = {
     "goal_weighted_gain": "Goal-weighted gain",

@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from conation.kernel.tasks import Floats
+from conation_cli.study.cohort import TASKS_A_DAY
+from conation_cli.study.selectors import BASELINES
+from conation_cli.study.statistics import Bootstrap, Estimate, ratio
+from conation_cli.study.trial import Outcome
 from conation_plugins.next_task.settings import DEFAULT_LEVELS
-from conation_plugins.next_task.study.cohort import TASKS_A_DAY
-from conation_plugins.next_task.study.selectors import BASELINES
-from conation_plugins.next_task.study.statistics import Bootstrap, Estimate, ratio
-from conation_plugins.next_task.study.trial import Outcome
 
 _BINS = 10
 

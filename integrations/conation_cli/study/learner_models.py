@@ -11,9 +11,9 @@ from typing import ClassVar
 import numpy as np
 
 from conation.kernel.tasks import Floats, Integers
+from conation_cli.study.cohort import HIGHEST, Cohort
 from conation_plugins.next_task.precision import sigmoid
 from conation_plugins.next_task.safety import Mask
-from conation_plugins.next_task.study.cohort import HIGHEST, Cohort
 
 
 class LearnerModel(ABC):

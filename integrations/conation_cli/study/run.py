@@ -10,25 +10,25 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from conation.errors import InputError, suggest
-from conation_plugins.next_task.settings import Scoring
-from conation_plugins.next_task.study import hypotheses
-from conation_plugins.next_task.study.cohort import make_cohort, make_library
-from conation_plugins.next_task.study.learner_models import LEARNER_MODELS
-from conation_plugins.next_task.study.selectors import (
+from conation_cli.study import hypotheses
+from conation_cli.study.cohort import make_cohort, make_library
+from conation_cli.study.learner_models import LEARNER_MODELS
+from conation_cli.study.selectors import (
     BASELINES,
     SELECTORS,
     Selector,
     free_energy,
     sampled_free_energy,
 )
-from conation_plugins.next_task.study.statistics import (
+from conation_cli.study.statistics import (
     Bootstrap,
     Estimate,
     goal_weighted_gain,
     measures,
     ratio,
 )
-from conation_plugins.next_task.study.trial import Outcome, Trial
+from conation_cli.study.trial import Outcome, Trial
+from conation_plugins.next_task.settings import Scoring
 
 _LIMITS = {"learners": (10, 20_000), "days": (1, 365), "tasks": (10, 10_000), "resamples": (100, 20_000)}
 MAX_LEARNER_DAYS = 1_000_000

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from conation.kernel.tasks import Floats, Integers, response_information
+from conation_cli.study.cohort import CONDITION, HIGHEST, SLOTS_A_DAY
+from conation_cli.study.learner_models import LearnerModel
+from conation_cli.study.selectors import Selector, View
 from conation_plugins.next_task.library import Library
 from conation_plugins.next_task.precision import from_rmssd
 from conation_plugins.next_task.safety import Situation, cheapest_allowed, forbidden
 from conation_plugins.next_task.scoring import willingness
 from conation_plugins.next_task.settings import Readiness, SafetyRules, Scoring
-from conation_plugins.next_task.study.cohort import CONDITION, HIGHEST, SLOTS_A_DAY
-from conation_plugins.next_task.study.learner_models import LearnerModel
-from conation_plugins.next_task.study.selectors import Selector, View
 
 _BLOCK = 256  # learners scored at once; their arrays then stay in the processor's cache
 
