@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from conation.errors import InputError, suggest
-from conation_plugins.arbitration.arbiter import Vote, rule
+from conation.voting.arbiter import Vote, rule
 from conation_plugins.monitor import hypotheses
 from conation_plugins.monitor.advice import Advice, Reflection, Trigger
 from conation_plugins.monitor.arrays import Floats, Singles

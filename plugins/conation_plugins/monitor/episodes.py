@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from conation_plugins.arbitration.arbiter import Vote
-from conation_plugins.memory.gate import MIN_EVIDENCE, CommitGate, Verdict, verdict
+from conation.voting.arbiter import Vote
+from conation.voting.gate import MIN_EVIDENCE, CommitGate, Verdict, verdict
 from conation_plugins.monitor.advice import Precedent
 from conation_plugins.monitor.arrays import Floats, Singles
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from opentelemetry.metrics import Meter
 
-from conation_plugins.arbitration.metrics import arbitration_counters
+from conation.voting.arbiter import arbitration_counters
 
 _DESCRIPTIONS = {
     "observations": "Observations counted",

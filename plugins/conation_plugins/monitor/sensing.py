@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from conation.errors import InputError
-from conation_plugins.memory.outliers import Outliers
+from conation.voting.outliers import Outliers
 from conation_plugins.monitor.advice import Cause
 from conation_plugins.monitor.arrays import Flags, Floats, Indices, Singles
 from conation_plugins.monitor.detector import Detector, standardise

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from conation.config import Settings
-from conation_plugins.arbitration.arbiter import Rules
+from conation.voting.arbiter import Rules
 
 WAIT, ALERT, ASK_PERSON = "wait", "alert", "ask_person"
 NORMAL, UNEXPLAINED = "normal", "unexplained"

@@ -8,7 +8,7 @@ from typing import Literal
 
 from conation.config import Config
 from conation.embedding import Vectors
-from conation_plugins.arbitration.arbiter import Reliability, Vote
+from conation.voting.arbiter import Reliability, Vote
 from conation_plugins.monitor.actions import Actions
 from conation_plugins.monitor.advice import Advice, Reflection
 from conation_plugins.monitor.arrays import Floats

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from conation.errors import ConfigError, ConflictError
 from conation.store import Store
 from conation.store.records import Collection, Record, Version
-from conation_plugins.memory.gate import CommitGate
+from conation.voting.gate import CommitGate
 from conation_plugins.monitor.episodes import Episode
 from conation_plugins.monitor.metrics import Metrics
 from conation_plugins.monitor.sensing import Baseline, Scatter

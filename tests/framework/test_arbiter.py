@@ -1,7 +1,7 @@
 import pytest
 
 from conation.errors import InputError
-from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
+from conation.voting.arbiter import Reliability, Rules, Vote, rule
 
 RULES = Rules()
 
