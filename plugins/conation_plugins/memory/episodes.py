@@ -10,11 +10,11 @@ import numpy as np
 
 from conation.embedding import Vectors
 from conation.plugin import Collection, Decision, Record
-from conation_plugins.memory.gate import verdict
+from conation.voting.gate import verdict
+from conation.voting.outliers import Outliers
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.library import Library
 from conation_plugins.memory.memories import CURSOR, MEMORIES, Memories, memory_record
-from conation_plugins.memory.outliers import Outliers
 from conation_plugins.memory.salience import HISTORY, describe
 from conation_plugins.memory.vectors import fold
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from conation.plugin import Record
+from conation.voting.gate import verdict
 from conation_plugins.memory.claims import claim, gist
-from conation_plugins.memory.gate import verdict
 from conation_plugins.memory.index import Entry, Query, Shelf
 from conation_plugins.memory.memories import LIVE, Memories, informs, note_record, verdict_of
 from conation_plugins.memory.periods import DAY

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from conation.plugin import Record
-from conation_plugins.memory.gate import CommitGate
+from conation.voting.gate import CommitGate
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.memories import Memories
 

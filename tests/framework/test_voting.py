@@ -2,12 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.covariance import ledoit_wolf
 from sklearn.ensemble import RandomForestClassifier
 
 from conation.errors import InputError
-from conation_plugins.memory.gate import CommitGate, verdict
-from conation_plugins.memory.outliers import Outliers, shrunk_covariance
+from conation.voting.gate import CommitGate, verdict
+from conation.voting.outliers import Outliers
 
 
 @pytest.mark.parametrize(
@@ -33,15 +32,6 @@ def test_the_stored_forest_votes_as_scikit_learn_does():
     )
     votes = [tree.predict(unseen) for tree in forest.fit(features, useful).estimators_]
     assert gate.shares(unseen) == pytest.approx(np.mean(votes, axis=0))
-
-
-def test_the_shrunk_covariance_is_ledoit_and_wolfs():
-    rng = np.random.default_rng(0)
-    sample = rng.normal(size=(40, 12)) @ rng.normal(size=(12, 12))
-    for ours, theirs in zip(
-        shrunk_covariance(sample), ledoit_wolf(sample, assume_centered=True), strict=True
-    ):
-        assert ours == pytest.approx(theirs)
 
 
 def test_heavy_tails_widen_the_cutoff():
