@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
+from conation import cache
+from conation.cache import cache_folder as cache_folder
 from conation.errors import ConationError, InputError, UnavailableError
 
 Vectors = NDArray[np.float32]
@@ -22,6 +21,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_FILE = "onnx/model_quantized.onnx"
 MAX_TOKENS = 256
 PROBES = ("Where is my order?", "The quick brown fox jumps over 13 lazy dogs.", "Où est la gare ?")
+SAME_EMBEDDER = 0.999
+"""The least cosine between two embedders' probes at which their vectors may be mixed."""
 
 
 class Embeddings(Protocol):
@@ -30,13 +31,6 @@ class Embeddings(Protocol):
     def embed_documents(self, texts: list[str]) -> Any: ...
 
     def embed_query(self, text: str) -> Any: ...
-
-
-def cache_folder() -> Path:
-    """Where fitted models and indexes are kept: `CONATION_CACHE`, or the user's cache folder."""
-    folder = Path(os.environ.get("CONATION_CACHE") or user_cache_path("conation"))
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return folder
 
 
 class OnnxEmbeddings:
@@ -83,7 +77,7 @@ class OnnxEmbeddings:
         # A cached model starts without a request to the hub.
         if isinstance(cached := try_to_load_from_cache(self.model, file), str):
             return cached
-        with FileLock(cache_folder() / "download.lock"):
+        with cache.alone("download"):
             return str(hf_hub_download(self.model, file))
 
 
@@ -105,6 +99,12 @@ class Embedder:
             return np.empty((0, self.dimensions), dtype=np.float32)
         return self._unit(self.source.embed_documents, list(texts))
 
+    def fixed(self, texts: Sequence[str]) -> Vectors:
+        """As `documents`, through the disk cache. It is for the agent's own texts: never pass a user's."""
+        if not texts:
+            return self.documents(texts)
+        return np.stack(cache.cached_vectors(self.fingerprint, texts, self.documents))
+
     @cached_property
     def probes(self) -> Vectors:
         """The vectors of a few fixed texts, by which an embedder is recognised."""
@@ -116,11 +116,18 @@ class Embedder:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A name for this embedder's vector space, for keying caches."""
-        # One bit a number, so that rounding that differs between processors seldom changes the name.
-        # Signs would not do: they are the same for all embedders that give only positive numbers.
-        above = self.probes > self.probes.mean(axis=1, keepdims=True)
-        return hashlib.sha256(above.tobytes()).hexdigest()[:16]
+        """A name for this embedder's vector space, for keying caches.
+
+        A remote model's vectors vary a little between calls, so the name is that of the first like it in the cache.
+        """
+        probes = np.vstack([self.probes, self.query(PROBES[0])])
+        with cache.alone("embedders"):
+            for path in sorted(cache.cache_folder().glob("embedder-*.npz")):
+                if (known := cache.load(path)) and alike(known["probes"], probes):
+                    return path.stem.removeprefix("embedder-")
+            name = hashlib.sha256(probes.tobytes()).hexdigest()[:16]
+            cache.save(cache.cache_folder() / f"embedder-{name}.npz", {"probes": probes})
+        return name
 
     @staticmethod
     def _unit(embed: Any, text: str | list[str]) -> Vectors:
@@ -133,6 +140,14 @@ class Embedder:
         if not np.vdot(vectors, vectors) < np.inf:
             raise UnavailableError("The embedder returned NaN or infinity. It must return finite vectors.")
         return unit(vectors)
+
+
+def alike(known: Vectors, probes: Vectors) -> bool:
+    """Whether two sets of probes come from one embedder."""
+    if known.size != probes.size:
+        return False
+    gaps = known.reshape(probes.shape) - probes
+    return bool(np.vecdot(gaps, gaps).mean() <= 2 * (1 - SAME_EMBEDDER))
 
 
 def unit(vectors: Vectors) -> Vectors:

@@ -17,6 +17,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
+from conation.background import Background
 from conation.errors import ClosedError
 
 T = TypeVar("T")
@@ -72,6 +73,8 @@ class Runner:
         self._gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
+        self.background = Background()
+        """For work off the reply path. It stops before the plugins are closed."""
 
     def run(self, operation: Operation[T]) -> T:
         outcome: Outcome = (None, None)
@@ -131,6 +134,7 @@ class Runner:
         return had_turn
 
     def close(self) -> None:
+        self.background.close()
         self._pool.shutdown()
         if self._loop is not None:
             self._loop.call_soon_threadsafe(self._loop.stop)

@@ -12,7 +12,7 @@ import numpy as np
 import sqlalchemy as sa
 from cachetools import LRUCache
 
-from conation.embedding import Embedder
+from conation.embedding import Embedder, alike
 from conation.store import personal
 from conation.store.conversations import Conversations
 from conation.store.database import Database, unindexed
@@ -20,8 +20,6 @@ from conation.store.records import Collection, Record, Version, Versions
 from conation.store.schema import decisions, embedders, records
 from conation.store.transaction import RecordStatements, Transaction, within
 
-SAME_EMBEDDER = 0.999
-"""The least cosine between two embedders' probes at which their vectors may be mixed."""
 ENTRY_BYTES = 2048
 MAX_VIEWS = 4096
 """Small views are quick to build again, and would otherwise pile up with every new user."""
@@ -182,7 +180,7 @@ class Store:
     def _current_space(self) -> str:
         if self._space is not None:
             return self._space
-        self._embedder.probes  # noqa: B018 (embeds before the transaction opens)
+        self._embedder.fingerprint  # noqa: B018 (embeds before the transaction opens)
         with self.database.write() as connection:
             return self._identify_embedder(connection)
 
@@ -191,8 +189,7 @@ class Store:
         if self._space is None:
             probes = self._embedder.probes
             for name, stored in connection.execute(embedders.select().order_by(embedders.c.id)).all():
-                known = np.frombuffer(stored, "<f4")
-                if known.size == probes.size and known @ probes.ravel() >= SAME_EMBEDDER * len(probes):
+                if alike(np.frombuffer(stored, "<f4"), probes):
                     self._space = name
                     return str(name)
             row = {"id": self._embedder.fingerprint, "probes": probes.astype("<f4").tobytes()}
