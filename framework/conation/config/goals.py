@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationInfo, WrapValidator
 
 from conation.config.base import ExistingPath, Settings, named_by
 
 _NAME_BREAK = re.compile(r"[_./-]+|(?<=[a-z])(?=[A-Z])")
+_PATH, _PATHS = TypeAdapter(ExistingPath), TypeAdapter(list[ExistingPath])
 
 
 class Goal(Settings):
@@ -58,11 +61,17 @@ class SmallTalk(Settings):
     stop: str = "All right, let's leave that."
 
 
+def _existing(value: Any, _: Any, info: ValidationInfo) -> Any:
+    """As a union, a missing file would also be reported as not being a list."""
+    adapter = _PATHS if isinstance(value, list | tuple) else _PATH
+    return adapter.validate_python(value, context=info.context)
+
+
 class Goals(Settings):
     """Where the goals come from."""
 
-    file: ExistingPath | None = None
-    """Examples: a table of `text,goal`, Rasa NLU YAML, or a semantic-router file."""
+    file: Annotated[Path | list[Path], WrapValidator(_existing)] | None = None
+    """Examples: a table of `text,goal`, Rasa YAML or a semantic-router file; a folder of them; or a list."""
     calibration: ExistingPath | None = None
     """Further requests, `text,goal`, in which an empty goal is out of scope."""
     items: list[Goal] = []
@@ -72,3 +81,33 @@ class Goals(Settings):
     open_question: str | None = None
     """Such as "Could you tell me more?". Without it, no open question is asked."""
     small_talk: SmallTalk = SmallTalk()
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files and folders that `file` names."""
+        return [self.file] if isinstance(self.file, Path) else list(self.file or ())
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that `file` names, and those in its folders."""
+        found = (
+            path
+            for source in self.sources
+            for path in (_files_in(source) if source.is_dir() else [source])
+            if path == source or path != self.calibration
+        )
+        return list(dict.fromkeys(found))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Of a Rasa project only the domain and the training data count, and not its tests or results."""
+    inside = sorted(folder.iterdir())
+    if (folder / "data").is_dir() and any(path.stem in ("domain", "config") for path in inside):
+        inside = [path for path in inside if path.stem in ("data", "domain")]
+    for path in inside:
+        if path.name.startswith((".", "~$")):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _files_in(path)
+        elif path.suffix.lower() in (".csv", ".tsv", ".yaml", ".yml", ".json"):
+            yield path

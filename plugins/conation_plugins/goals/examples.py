@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from conation.config import Goal, Goals
+from conation.embedding import Embedder
 from conation.errors import ConfigError, suggest
+from conation.reading.language import Language
 from conation.tables import open_table
 from conation_plugins.goals import formats
+from conation_plugins.goals.moves import MoveFinder
+
+log = logging.getLogger("conation")
 
 MAX_GOALS = 10_000
 MAX_EXAMPLES = 200_000
@@ -29,12 +35,21 @@ class Examples:
     """Each goal's name, title and description. A name such as `F0012` says nothing, and is left out."""
     written: list[Labelled] = field(default_factory=list)
     calibration: list[Labelled] = field(default_factory=list)
+    moves: dict[str, list[str]] = field(default_factory=dict)
+    """The owner's sentences for each kind of message that is no request, such as `details` or `greeting`."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Each goal's name, by that name or a former one in lower case."""
 
-    def declare(self, goal: Goal, spelt: dict[str, str]) -> str:
-        """Add a goal unless it is known, and return its name."""
-        name = spelt.setdefault(goal.name.casefold(), goal.name)
-        self.goals.setdefault(name, goal)
-        return name
+    def add(self, goal: Goal) -> None:
+        """Add a goal and its examples. If it is known already, it gains only what it lacked."""
+        name = None
+        if not means_no_goal(goal.name, self.spellings):
+            name = self.spellings.setdefault(goal.name.casefold(), goal.name)
+            known = self.goals.setdefault(name, goal)
+            if known is not goal:
+                lacked = {key: getattr(known, key) or getattr(goal, key) for key in ("description", "answer")}
+                self.goals[name] = known.model_copy(update=lacked)
+        self.written += [(text, name) for text in goal.examples if text.strip()]
 
 
 def means_no_goal(label: str, declared: Container[str]) -> bool:
@@ -42,25 +57,27 @@ def means_no_goal(label: str, declared: Container[str]) -> bool:
     return label.casefold() not in declared and NO_GOAL.fullmatch(label) is not None
 
 
-def read_examples(config: Goals) -> Examples:
+def read_examples(
+    config: Goals, language: Language | None = None, embedder: Embedder | None = None
+) -> Examples:
     """Names that differ only in letter case are one goal, spelt as it was first met."""
     examples = Examples()
-    spelt: dict[str, str] = {}
+    spelt = examples.spellings
     for goal in config.items:
         if goal.name.casefold() in spelt:
             raise ConfigError(f"goals.items: {goal.name!r} is listed twice. Merge the two.")
-        examples.declare(goal, spelt)
-        examples.written += [(text, goal.name) for text in goal.examples if text.strip()]
-    if config.file and config.file.suffix.lower() in formats.SUFFIXES:
-        for goal in formats.read_goals(config.file):
-            name = None if means_no_goal(goal.name, spelt) else examples.declare(goal, spelt)
-            examples.written += [(text, name) for text in goal.examples if text.strip()]
-    else:
-        for text, stated, _ in _rows(config.file):
-            name = spelt.get(stated.casefold())
-            if name is None and not means_no_goal(stated, spelt):
-                name = examples.declare(Goal(name=stated), spelt)
-            examples.written.append((text, name))
+        spelt[goal.name.casefold()] = goal.name
+        examples.add(goal)
+    for goal in config.items:
+        for former in getattr(goal, "formerly", ()):
+            spelt.setdefault(former.casefold(), goal.name)
+    imported = formats.Imported()
+    for path in config.files:
+        _read_file(path, examples, imported, is_alone=config.sources == [path])
+    for route in imported.routes:
+        examples.add(route)
+    if imported.annotated:
+        _add_intents(examples, list(imported.intents()), MoveFinder(language or Language(), embedder))
     for text, stated, line in _rows(config.calibration):
         if stated.casefold() not in spelt and not means_no_goal(stated, spelt):
             raise ConfigError(
@@ -69,7 +86,10 @@ def read_examples(config: Goals) -> Examples:
             )
         examples.calibration.append((text, spelt.get(stated.casefold())))
     if config.file and not examples.goals:
-        raise ConfigError(f"goals.file: {config.file} names no goal. Add rows of text,goal under the header.")
+        raise ConfigError(
+            f"goals.file: {', '.join(map(str, config.sources))} names no goal. "
+            "Add rows of text,goal under a header, or intents with examples."
+        )
     if len(examples.goals) > MAX_GOALS or len(examples.written) + len(examples.calibration) > MAX_EXAMPLES:
         raise ConfigError(f"goals: keep to {MAX_GOALS:,} goals and {MAX_EXAMPLES:,} examples.")
     exemplified = {name for _, name in examples.written}
@@ -78,6 +98,50 @@ def read_examples(config: Goals) -> Examples:
         texts = dict.fromkeys((None if is_code else goal.spoken_name, goal.title, goal.description))
         examples.described += [(text, goal.name) for text in texts if text]
     return examples
+
+
+def _read_file(path: Path, examples: Examples, imported: formats.Imported, *, is_alone: bool) -> None:
+    """One file among several may hold something else, such as Rasa's stories."""
+    if path.suffix.lower() in formats.SUFFIXES:
+        if not imported.read(path) and is_alone:
+            raise ConfigError(
+                f"goals.file: {path} has neither `nlu` (Rasa) nor `routes` (semantic-router). Add one."
+            )
+        return
+    known, spelt = set(examples.written), examples.spellings
+    for text, stated, _ in _rows(path):
+        if stated.casefold() not in spelt and not means_no_goal(stated, spelt):
+            examples.add(Goal(name=stated))
+        # A repeat from another file, such as an export, would pass for a well-predicted request in the fit.
+        if (row := (text, spelt.get(stated.casefold()))) not in known:
+            examples.written.append(row)
+
+
+def _add_intents(examples: Examples, intents: list[formats.Intent], finder: MoveFinder) -> None:
+    """An intent that the config or another file names, or that has an answer, is always a goal."""
+    names, spelt = {intent.goal.name for intent in intents}, examples.spellings
+    moves, left_out = [], []
+    for intent in intents:
+        goal = intent.goal
+        if goal.name.casefold() in spelt or means_no_goal(goal.name, spelt):
+            examples.add(goal)
+        elif not goal.examples or ("+" in goal.name and names.issuperset(goal.name.split("+"))):
+            left_out.append(goal.name)
+        elif not goal.answer and (kind := finder.kind(intent)):
+            examples.moves.setdefault(kind, []).extend(goal.examples)
+            moves.append(f"{goal.name} ({kind})")
+        else:
+            examples.add(goal)
+    if moves:
+        log.warning(
+            "These intents are read as moves in the dialogue, and are not goals: %s. "
+            "To keep one as a goal, name it under goals.items.",
+            ", ".join(moves),
+        )
+    if left_out:
+        log.warning(
+            "These intents have no examples or join others, and are left out: %s.", ", ".join(left_out)
+        )
 
 
 def _rows(path: Path | None) -> Iterator[tuple[str, str, int]]:

@@ -89,10 +89,10 @@ nlu:
   examples: |
     - fly me to [Paris](city)
     - a ticket to [NYC]{"entity": "city", "value": "New York"}
-- intent: yes
+- intent: on
   examples:
   - text: |
-      indeed
+      switch the lights on
 - synonym: city
   examples: |
     - town
@@ -103,7 +103,7 @@ nlu:
 ROUTES = {
     "routes": [
         {"name": "book_flight", "utterances": ["fly me to Paris"]},
-        {"name": "yes", "utterances": ["indeed"]},
+        {"name": "on", "utterances": ["switch the lights on"]},
     ]
 }
 
@@ -116,7 +116,7 @@ ROUTES = {
         ("routes.yaml", json.dumps(ROUTES)),
         (
             "goals.csv",
-            "My goals\n\nIntent;Text\nbook_flight;fly me to Paris\n;\nyes;indeed\nBook_Flight;get me a plane\n"
+            "My goals\n\nIntent;Text\nbook_flight;fly me to Paris\n;\non;lights on\nBook_Flight;get me a plane\n"
             "N/A;order a pizza\nOut of scope;sing\n",
         ),
     ],
@@ -124,7 +124,7 @@ ROUTES = {
 def test_goals_come_from_each_kind_of_file(make_engine, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     engine = make_engine({"goals": {"file": tmp_path / name}})
-    assert list(engine.goals) == ["book_flight", "yes"]
+    assert list(engine.goals) == ["book_flight", "on"]
     assert not any("city" in example for example in engine.goals["book_flight"].examples)
     assert engine.decide("fly me to Paris", **WHO).policy.goal == "book_flight"
 

@@ -1,0 +1,83 @@
+"""Telling the intents that are moves in a dialogue, such as `inform` and `affirm`, from those that are goals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+import numpy as np
+
+from conation.config import Settings
+from conation.embedding import Embedder, Vectors, unit
+from conation.reading.language import ENGLISH, Language
+from conation.tables import read_text
+from conation_plugins.goals.evidence import evenly
+from conation_plugins.goals.formats import Intent
+
+NEIGHBOURS, SAMPLED = 5, 40
+NEARLY_ALL, MOST = 0.9, 0.6
+"""The share of an intent's neighbours that must be moves, without and with a hint in its name."""
+
+
+class _Signs(Settings):
+    names: list[str] = []
+    hints: list[str] = []
+    distinct: bool = False
+    """Whether only this kind's own sentences speak for it, when the name gives no hint."""
+
+
+class _Moves(Settings):
+    moves: dict[str, _Signs]
+
+
+class MoveFinder:
+    """Without an embedder it goes by names and entities alone."""
+
+    def __init__(self, language: Language, embedder: Embedder | None) -> None:
+        self._language, self._embedder = language, embedder
+        self._signs = language.load("intents.yaml", _Moves).moves
+
+    def kind(self, intent: Intent) -> str | None:
+        """The kind of message that an intent's examples are, or None if it is a goal."""
+        name = intent.goal.spoken_name
+        for kind, signs in self._signs.items():
+            if _matches(name, signs.names):
+                return kind
+        if intent.bare_entities > MOST * len(intent.goal.examples):
+            return "details"
+        shares = self._shares(intent.goal.examples)
+        moves = {kind: shares.get(kind, 0.0) for kind in self._signs}
+        ranked, total = sorted(moves, key=lambda kind: -moves[kind]), sum(moves.values())
+        for kind in ranked:
+            if total >= MOST and moves[kind] and _matches(name, self._signs[kind].hints):
+                return kind
+        best = ranked[0]
+        return best if (moves[best] if self._signs[best].distinct else total) >= NEARLY_ALL else None
+
+    def _shares(self, texts: Sequence[str]) -> dict[str, float]:
+        """How the language's sentences that are nearest to the texts divide among the kinds of message."""
+        if self._embedder is None:
+            return {}
+        kinds, mean, points = self._sentences
+        vectors = self._embedder.fixed([texts[row] for row in evenly(np.arange(len(texts)), SAMPLED)])
+        nearest = (unit(vectors - mean) @ points.T).argpartition(-NEIGHBOURS)[:, -NEIGHBOURS:]
+        return {kind: n / nearest.size for kind, n in Counter(kinds[row] for row in nearest.flat).items()}
+
+    @cached_property
+    def _sentences(self) -> tuple[list[str], Vectors, Vectors]:
+        assert self._embedder is not None
+        rows = [
+            (file.stem, line)
+            for file in sorted((ENGLISH / "messages").glob("*.txt"))
+            for line in read_text(self._language.path(f"messages/{file.name}")).splitlines()
+            if line.strip() and not line.startswith("#")
+        ]
+        vectors = self._embedder.fixed([text for _, text in rows])
+        mean = vectors.mean(axis=0)
+        return [kind for kind, _ in rows], mean, unit(vectors - mean)
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
