@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from conation.config import Costs, Precision, Setpoints
+from conation.dialogue import Evidence, GoalBelief
 
 MAX_SHORTLIST = 64
 
@@ -35,8 +36,6 @@ class Beliefs:
     """The chance that each cause spoils an answer: `missing`, `load`, `drift`, or a plugin's own."""
     turns_expected: float = 2.0
     """Turns still to come, each of which suffers the hazards that are left."""
-    continues: bool = False
-    """Whether a message answers the open question rather than starting a new request."""
     surprise: float = 0.0
     """−ln p of what was just observed."""
 
@@ -47,6 +46,29 @@ class Beliefs:
     def by_goal(self) -> dict[str | None, float]:
         """The shortlist, and under None the chance that the user wants no goal at all."""
         return dict([*self.goals.items(), (None, self.none + self.small_talk + self.knowledge)])
+
+    def about_task(self) -> GoalBelief:
+        """What the user wants, given that this is not small talk."""
+        return GoalBelief.of(self.goals, self.other, self.none, self.knowledge, MAX_SHORTLIST)
+
+    def with_goals(self, belief: GoalBelief | Mapping[str | None, float]) -> Beliefs:
+        """With another belief about the goal. A mapping gives weights in any scale, and None is "none of these"."""
+        if not isinstance(belief, GoalBelief):
+            goals = {name: weight for name, weight in belief.items() if name is not None}
+            belief = GoalBelief.of(goals, none=belief.get(None, 0.0))
+        share = 1 - self.small_talk
+        return replace(
+            self,
+            goals={name: share * chance for name, chance in belief.goals.items()},
+            other=share * belief.other,
+            none=share * belief.none,
+            knowledge=share * belief.knowledge,
+        )
+
+    def given(self, evidence: Evidence | Mapping[str, float]) -> Beliefs:
+        """After evidence. A mapping says how many times likelier it is under some goals than under all else."""
+        evidence = evidence if isinstance(evidence, Evidence) else Evidence(evidence)
+        return self.with_goals(self.about_task().given(evidence))
 
     def with_hazard(self, name: str, probability: float) -> Beliefs:
         return replace(self, hazards={**self.hazards, name: probability})
@@ -80,6 +102,10 @@ class Preferences:
     def beta(self) -> float:
         """Nats for one unit of cost."""
         return self.precision.beta / self.costs.question
+
+    def with_costs(self, **costs: float) -> Preferences:
+        """With some costs replaced: `with_costs(wrong=30)`."""
+        return replace(self, costs=Costs(**vars(self.costs) | costs))
 
     def check(self) -> None:
         # model_copy skips validation, so a plugin can get any number in here.

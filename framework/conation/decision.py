@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat
 
 from conation.beliefs import Beliefs, Homeostasis
+from conation.dialogue import Evidence, Reading
 from conation.state import ConversationState, Model
 
 
@@ -25,6 +26,7 @@ class PolicyType(StrEnum):
 
 TypeName = Annotated[PolicyType | str, Field(union_mode="left_to_right")]
 Trigger = Literal["message", "choice", "result", "tick"]
+HandoffReason = Literal["out_of_scope", "person", "failing", "forbidden"]
 
 
 class Policy(Model):
@@ -32,12 +34,13 @@ class Policy(Model):
 
     type: TypeName
     action: str
-    """`answer`, `handoff`, `ask`, `retrieve`, `crystallize`, `reflect`, `wander`, `reframe`, or `wait`."""
+    """`answer`, `handoff`, `ask`, `retrieve`, `consult`, `crystallize`, `reflect`, `wander`, `reframe`, or `wait`."""
     inward: bool = False
     """Whether the move is to be passed to `perform`, rather than ending the turn with a reply."""
     goal: str | None = None
     """For `answer`: the goal's name, or None for small talk and for questions of knowledge."""
-    about: Literal["goal", "small_talk", "knowledge"] | None = None
+    about: Literal["goal", "small_talk", "knowledge"] | HandoffReason | None = None
+    """What an answer is about, or why the agent hands off."""
     options: list[str] = Field(default_factory=list)
     """For `ask`: the names of the goals offered."""
     replies: list[str] = Field(default_factory=list)
@@ -96,6 +99,19 @@ class Guidance(Model):
     """The procedure's actions, in order."""
     reply: str | None = None
     """What to say when no model writes the reply."""
+    pending: list[str] = Field(default_factory=list)
+    """Goals that were requested and have not been served."""
+    tools: list[str] | None = None
+    """With `tools_in_play`, the only tools to offer the model. None offers all."""
+    profile: list[Memory] = Field(default_factory=list)
+    """The user's standing facts, the newest first. They are data too."""
+    unanswered: bool = False
+    """Whether the documents were consulted and hold no answer."""
+
+    @property
+    def sources(self) -> list[str]:
+        """Where the passages come from, for a reply to cite."""
+        return list(dict.fromkeys(p.source for p in self.passages if p.source and p.at is None))
 
     def merge(self, later: Guidance) -> Guidance:
         """Both together, sharing no list with `later`. Where only one can hold, the later one does."""
@@ -117,6 +133,28 @@ class Result(Model):
     """Kept until the request has its answer."""
     data: dict[str, Any] = Field(default_factory=dict)
     """For the plugins' eyes, in the step that follows."""
+    evidence: Evidence | None = None
+    """What it showed about the goal. It updates the task's belief for good."""
+
+
+class HandedTask(Model):
+    """A task, as a colleague is told of it."""
+
+    goal: str | None
+    status: str
+    """`active`, `pending`, `set_aside` or `closed`."""
+    answers: int
+    failures: int
+
+
+class Handover(Model):
+    """What a colleague needs to carry on."""
+
+    reason: HandoffReason
+    tasks: list[HandedTask]
+    tried: list[str]
+    summary: str
+    """A few sentences, which quote the user."""
 
 
 class Failure(Model):
@@ -145,7 +183,7 @@ class Decision(Model):
     choice: str | None
     """What the user picked, when that was the trigger. None is "none of these"."""
     request: str | None
-    """The message that opened the request being served."""
+    """The message that opened the task being served, or the small talk itself."""
     policy: Policy
     reason: str
     beliefs: Beliefs
@@ -166,6 +204,15 @@ class Decision(Model):
     """After this decision."""
     traceparent: str | None = None
     """The W3C id of its span, if one was recorded."""
+    handover: Handover | None = None
+    """For a hand-off."""
+    config_version: str | None = None
+    """A short hash of the config and its goals."""
+
+    @property
+    def reading(self) -> Reading | None:
+        """What the user's message or pick did."""
+        return self.state.dialogue.reading
 
 
 class ToolCall(Model):

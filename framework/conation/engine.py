@@ -52,13 +52,17 @@ class Engine:
         *,
         embedder: Embeddings | None = None,
         llm: Any = None,
+        judge: Any = None,
         plugins: Iterable[Plugin | type[Plugin]] = (),
         clock: Callable[[], float] = time.time,
         seed: int | None = None,
         tracer_provider: TracerProvider | None = None,
         meter_provider: MeterProvider | None = None,
     ) -> None:
-        """`llm`, a chat model or a function from prompt to text, serves summaries. Deciding never calls it."""
+        """`llm`, a chat model or a function from prompt to text, serves summaries. Deciding never calls it.
+
+        `judge`, a chat model or a function from a case to a goal's name, is consulted when that is worth its cost.
+        """
         self.config = config = arguments.as_config(config)
         self.plugins = load_plugins(config, plugins)
         self.telemetry = Telemetry(config.soul.name, tracer_provider, meter_provider)
@@ -86,6 +90,7 @@ class Engine:
                 self.plugins,
                 self.telemetry,
                 Language(config.language),
+                judge,
             )
             for plugin in self.plugins.values():
                 plugin.host = host
@@ -142,20 +147,26 @@ class Engine:
         affect: Mapping[str, float] | None = None,
         context: Mapping[str, Any] | None = None,
         commit: bool = True,
+        last_reply: str | None = None,
     ) -> Decision:
         """Decide on a message, which may be a typed reply to a question.
 
         A call repeated with its `key` returns its first decision. `state` is for a host that keeps
         `decision.state` itself; start with `{}`. `without` rules out actions or types for this turn. `affect`
         sets valence, arousal, dominance or load. `context` is for plugins. `commit=False` stores nothing.
+        `last_reply` is what the agent said last, for a host that has not reported it.
         """
         check_text("text", text, self.config.limits.message_characters)
+        if last_reply is not None:
+            last_reply = arguments.as_reply("last_reply", last_reply, self.config.limits.message_characters)
         observation, before = self._observe("message", text, session, user, tenant, key, state)
         if affect:
             arguments.check_affect(affect)
         observation.text, observation.without = text, check_ruled_out("without", without)
         observation.affect, observation.context = affect or {}, context or {}
-        return await self._pipeline.decide(observation, before, repeatable=key is not None, commit=commit)
+        return await self._pipeline.decide(
+            observation, before, repeatable=key is not None, commit=commit, last_reply=last_reply
+        )
 
     async def _choose(
         self,
@@ -196,6 +207,11 @@ class Engine:
         while decision.policy.inward:
             decision = await self._perform(decision)
         return decision
+
+    async def _release(self, *, session: str, user: str, tenant: str = "default") -> None:
+        """Give a conversation that is held for a person back to the agent."""
+        check_names(session=session, user=user, tenant=tenant)
+        self._pipeline.release(tenant, user, session)
 
     async def _review(self, output: str | ToolCall, *, tenant: str = "default") -> str | None:
         """The guardrail that a reply or a tool call breaks, or None if it may go ahead."""
@@ -341,6 +357,7 @@ class Engine:
     choose, achoose = twins(_choose)
     perform, aperform = twins(_perform)
     settle, asettle = twins(_settle)
+    release, arelease = twins(_release)
     review, areview = twins(_review)
     report, areport = twins(_report)
     feedback, afeedback = twins(_feedback)

@@ -102,10 +102,15 @@ def as_moment(field: str, value: object) -> datetime:
     return value if value.tzinfo else value.replace(tzinfo=UTC)
 
 
-def as_report(reply: str, tools: Iterable[ToolUse | str] | None, limit: int, **counts: object) -> Report:
+def as_reply(field: str, reply: object, limit: int) -> str:
     """The reply has been sent by now, so one that cannot be stored whole is cut or mended, not refused."""
-    if isinstance(reply, str):
-        reply = reply[:limit].encode(errors="replace").decode()
+    if not isinstance(reply, str):
+        raise InputError(f"{field}: got {reprlib.repr(reply)}. Give the reply's text.")
+    return reply[:limit].encode(errors="replace").decode()
+
+
+def as_report(reply: str, tools: Iterable[ToolUse | str] | None, limit: int, **counts: object) -> Report:
+    reply = as_reply("reply", reply, limit)
     listed = [tools] if isinstance(tools, str | ToolUse) else tools or ()
     used = [{"name": tool} if isinstance(tool, str) else tool for tool in listed]
     return parse(Report, {"reply": reply, "tools": used, **counts})

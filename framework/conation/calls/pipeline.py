@@ -14,11 +14,14 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from conation.beliefs import Preferences
-from conation.decision import Decision, Result
+from conation.decision import Decision, Report, Result
+from conation.dialogue import Heard, Pause, Reading, update
+from conation.dialogue.updating import RELEASED, USED
 from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
 from conation.plugin import Host
-from conation.plugin.dispatch import Dispatcher, instance_of
+from conation.plugin.dispatch import Check, Dispatcher, instance_of
 from conation.plugin.turn import Observation, Turn
+from conation.reading.exchange import Exchange
 from conation.state import ConversationState
 from conation.step import Decider
 from conation.store.conversations import Session, Superseded
@@ -28,7 +31,7 @@ from conation.telemetry import Telemetry
 T = TypeVar("T")
 RETRY_SECONDS = 10
 NEW = ConversationState()
-RESULT = instance_of(Result)
+RESULT, HEARD = instance_of(Result), instance_of(Heard)
 
 
 def derived_id(*parts: object) -> str:
@@ -43,7 +46,10 @@ class Pipeline:
         self._host, self._hooks, self._telemetry, self._rng = host, hooks, telemetry, rng
         self._database, self._conversations = host.store.database, host.store.conversations
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
-        self._decider = Decider(host.config, host.goals, host.plugins, hooks)
+        self._decider = Decider(host, hooks)
+        self._renamed = {old: goal.name for goal in host.goals.values() for old in goal.formerly}
+        # A plugin's classifier may name goals that the agent does not list.
+        self._listed = None if hooks.implementations["classify"] or not host.goals else host.goals
 
     async def decide(
         self,
@@ -52,6 +58,7 @@ class Pipeline:
         *,
         repeatable: bool,
         commit: bool = True,
+        last_reply: str | None = None,
     ) -> Decision:
         """Decide on a message, a pick or a tick. `state` stands in for the stored one."""
 
@@ -65,14 +72,8 @@ class Pipeline:
                 before = state
                 if before is None:
                     before = ConversationState.model_validate_json(session.state) if session.revision else NEW
-                observation.previous = None
-                if before.question is not None:
-                    observation.previous = self._conversations.decision(
-                        connection, observation.tenant, before.question.decision
-                    )
-            if observation.previous is not None and observation.previous.user != observation.user:
-                raise OwnershipError(
-                    "state: it comes from another user's conversation. Pass this user's own."
+                request = (
+                    None if observation.idle else self._look_back(connection, observation, before, last_reply)
                 )
             if observation.idle and not session.revision:
                 raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
@@ -82,6 +83,8 @@ class Pipeline:
                 observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
             observation.signals = _pending(session)
             turn = self._begin(observation, before, versions)
+            if not observation.idle:
+                await self._read(turn, request)
             decision = await self._perceive_and_step(turn)
             if not commit or decision.policy.action == "wait":
                 return decision, False
@@ -120,16 +123,36 @@ class Pipeline:
             if observation.result is not None and observation.result.success:
                 turn.emitted = {**done_once.emitted, f"performed.{previous.policy.action}": 1.0}
             observation.signals = _pending(session) | turn.emitted
+            if observation.result is not None and observation.result.evidence is not None:
+                turn.dialogue = update(turn.dialogue, observation.result.evidence)
             decision = await self._perceive_and_step(turn)
             self._commit(session, turn, decision)
             return decision, True
 
         return await self._announce(attempt)
 
+    def release(self, tenant: str, user: str, session: str) -> None:
+        """Tell the session's next step that it is no longer held. That reaches a state that the host keeps too."""
+        observation = Observation("message", tenant, user, session, self._host.clock(), "")
+        try:
+            with self._database.write() as connection:
+                self._load(connection, observation)
+                self._conversations.post(connection, observation, RELEASED, {RELEASED: 1.0})
+        except Superseded:
+            raise NotFoundError(
+                f"session: tenant {tenant!r} has no session {session!r}. Check its id."
+            ) from None
+
     async def learn(self, about: Decision, signals: Mapping[str, float], **outcome: Any) -> None:
         """Store a `report=` or `feedback=`, and what the plugins learn from it. A repeat changes nothing."""
         ((kind, stated),) = outcome.items()
         observation = self._about(about, kind, about.id, **outcome)
+        if isinstance(stated, Report) and about.guidance.pending:
+            used = {tool.name for tool in stated.tools if tool.success}
+            goals = [self._host.goals[name] for name in about.guidance.pending if name in self._host.goals]
+            own = self._host.goals.get(about.policy.goal or "")
+            served = [goal for goal in goals if goal.tool in used and not (own and own.tool == goal.tool)]
+            signals = {**signals, **{f"{USED}{goal.name}": 1.0 for goal in served}}
         with self._telemetry.outcome(about, stated):
             with self._database.read() as connection:
                 _, versions = self._load(connection, observation)
@@ -165,6 +188,7 @@ class Pipeline:
 
     def _begin(self, observation: Observation, state: ConversationState, versions: Versions) -> Turn:
         turn = Turn(observation, state, self._host.config.learning, self._rng, self._preferences, versions)
+        turn.dialogue, turn.request = state.dialogue, observation.previous and observation.previous.request
         if state.plugins:
             turn.slices = from_json(to_json(state.plugins))
         return turn
@@ -181,12 +205,64 @@ class Pipeline:
         turn.observation.result = result or Result(success=False)
         return turn
 
+    def _look_back(
+        self, connection: Any, observation: Observation, before: ConversationState, reply: str | None
+    ) -> str | None:
+        """Give the observation the last exchange and the open question. Returns the last turn's request."""
+        tenant, last = observation.tenant, {}
+        observation.previous = observation.earlier = None
+        if before.question is not None:
+            observation.previous = self._conversations.decision(connection, tenant, before.question.decision)
+            if observation.previous is not None and observation.previous.user != observation.user:
+                raise OwnershipError(
+                    "state: it comes from another user's conversation. Pass this user's own."
+                )
+        if before.decision and (
+            found := self._conversations.exchange(connection, observation, before.decision)
+        ):
+            last = from_json(found[0])
+            reply = reply or (found[1] and from_json(found[1]).get("reply"))
+            if last.get("trigger") == "result" and (earlier := self._said(connection, observation, last)):
+                last["message"] = earlier
+        if last or reply:
+            observation.earlier = Exchange(last.get("message"), reply or None, self._host.embedder)
+        return last.get("request")
+
+    def _said(self, connection: Any, observation: Observation, step: dict[str, Any]) -> str | None:
+        """The message that led to an inward step's result."""
+        while step.get("trigger") == "result":
+            found = self._conversations.exchange(connection, observation, step["parent"])
+            step = from_json(found[0]) if found else {}
+        return step.get("message")
+
+    async def _read(self, turn: Turn, last_request: str | None) -> None:
+        """Bring the dialogue up to date with a message or a pick."""
+        seen, before = turn.observation, turn.conversation
+        is_long = seen.now - (before.at or seen.now) > 60 * self._host.config.limits.idle_minutes
+        turn.dialogue = update(turn.dialogue, Pause(is_long, seen.signals, self._listed, self._renamed))
+        if seen.kind == "message":
+            turn.goal_probabilities = await self._first("classify", turn, _normalised)
+        turn.request = last_request
+        heard = await self._first("read", turn, HEARD)
+        heard = heard or Heard(Reading(opens=1.0) if seen.kind == "message" else Reading(picks=1.0))
+        heard.id = seen.id
+        turn.dialogue = update(turn.dialogue, heard)
+        task = turn.dialogue.task
+        if task is None or task.id == seen.id or turn.dialogue.held:
+            turn.request = seen.text
+        elif task.id != before.request:
+            with self._database.read() as connection:
+                found = self._conversations.exchange(connection, seen, task.id)
+            turn.request = from_json(found[0]).get("message") if found else None
+        turn.request = turn.request or seen.text  # its decision may have been pruned
+
+    async def _first(self, hook: str, turn: Turn, check: Check) -> Any:
+        for implementation in self._hooks.implementations[hook]:
+            if (answer := await self._hooks.attempt(implementation, turn, check)) is not None:
+                return answer
+        return None
+
     async def _perceive_and_step(self, turn: Turn) -> Decision:
-        if turn.observation.kind == "message":
-            for implementation in self._hooks.implementations["classify"]:
-                turn.goal_probabilities = await self._hooks.attempt(implementation, turn, _normalised)
-                if turn.goal_probabilities is not None:
-                    break
         for implementation in self._hooks.implementations["perceive"]:
             turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
         return self._decider(turn)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
+from pydantic_core import to_json
 
 from conation.config.base import ExistingPath, Settings, validate
 from conation.config.goals import Goal, Goals
@@ -23,6 +26,7 @@ __all__ = [
     "Guardrail",
     "Limits",
     "Precision",
+    "Replies",
     "Setpoints",
     "Settings",
     "Soul",
@@ -32,7 +36,14 @@ __all__ = [
 Cost = Annotated[float, Field(ge=0, le=1e6)]
 Signed = Annotated[float, Field(ge=-1, le=1)]
 
-INWARD_COSTS = {"retrieve": 0.2, "reframe": 0.3, "reflect": 0.5, "crystallize": 0.5, "wander": 0.05}
+INWARD_COSTS = {
+    "retrieve": 0.2,
+    "reframe": 0.3,
+    "reflect": 0.5,
+    "crystallize": 0.5,
+    "wander": 0.05,
+    "consult": 0.1,
+}
 
 
 class Costs(Settings):
@@ -47,6 +58,7 @@ class Costs(Settings):
     reflect: Cost | None = None
     crystallize: Cost | None = None
     wander: Cost | None = None
+    consult: Cost | None = None
 
     @property
     def unit(self) -> float:
@@ -70,6 +82,10 @@ class Limits(Settings):
     """Before each reply."""
     context_tokens: int = Field(default=2000, ge=100)
     """What the model sees of the conversation, once the agent has reflected."""
+    idle_minutes: float = Field(default=60, gt=0)
+    """Of silence, after which the conversation's tasks lapse."""
+    judge_seconds: float = Field(default=5, gt=0)
+    """How long the judge is waited for."""
     message_characters: int = Field(default=100_000, ge=1)
     cache_megabytes: int = Field(default=1024, ge=1)
     """For the indexes that one process keeps in memory."""
@@ -109,9 +125,26 @@ class Replies(Settings):
     """The agent's stock sentences."""
 
     handoff: str = "I'm sorry, that isn't something I can help with here."
+    """For a request that is out of scope. Set alone, it stands for every kind of hand-off."""
+    person: str = "Of course. I'll pass you on to a person."
+    failing: str = "I'm sorry that I haven't been able to help. I'll pass this on to a person."
+    forbidden: str = "I'm not able to deal with that myself, so I'll pass it on to a person."
+    held: str = "A person has this conversation now, and will reply here."
+    nothing_more: str = "I have nothing to add to my last answer. If it doesn't help, ask me for a person."
+    """In place of a goal's `answer`, when no model writes the reply to a follow-up."""
+    pending: str = "You also asked about this: {goals}. Shall we go on to that?"
+    confirm: str = "Just to check, is this what you mean: {option}?"
+    menu: str = "Which of these do you mean?\n{options}\nOr tell me if it is none of these."
     refused: str = "I'm sorry, I can't help with that."
     empty: str = "I can only read text. Could you type what you need?"
     error: str = "Sorry, something went wrong on my side. Please try again."
+
+    @model_validator(mode="after")
+    def _check_places(self) -> Self:
+        for name, place in (("pending", "{goals}"), ("confirm", "{option}"), ("menu", "{options}")):
+            if place not in getattr(self, name):
+                raise ValueError(f"{name} is {getattr(self, name)!r}. Put {place} where the names belong.")
+        return self
 
 
 class Config(Settings):
@@ -132,6 +165,12 @@ class Config(Settings):
     """How often a user's pick is taken to be random."""
     learning: bool = True
     """When false, nothing is learned from conversations."""
+    out_of_scope: Literal["handoff", "answer"] = "handoff"
+    """With `answer`, what fits no goal goes to the model, with no goal named."""
+    hold_after_handoff: bool = False
+    """Whether a conversation that is handed off stays with the person until `release`."""
+    tools_in_play: bool = False
+    """Whether the model is offered a goal's tool only while that goal is being served."""
     shadow: bool = False
     """Record decisions without steering."""
     disabled: list[str] = []
@@ -150,6 +189,16 @@ class Config(Settings):
     def folder(self) -> Path:
         """What relative paths are relative to."""
         return self._folder
+
+    def version(self, goals: Mapping[str, Goal]) -> str:
+        """A short hash of all that bears on decisions: the settings, the goals and the files of examples."""
+        places = {"database": True, "workers": True, "knowledge": True, "language": True}
+        stated = self.model_dump(exclude={**places, "goals": {"file", "calibration"}})
+        digest = hashlib.sha256(to_json([stated, goals], fallback=lambda value: type(value).__name__))
+        for path in (*self.goals.files, self.goals.calibration):
+            if path is not None and path.is_file():
+                digest.update(path.read_bytes())
+        return digest.hexdigest()[:12]
 
     @model_validator(mode="before")
     @classmethod

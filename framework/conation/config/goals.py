@@ -29,6 +29,10 @@ class Goal(Settings):
     """The tool that serves this goal."""
     stakes: float = Field(default=1.0, gt=0, le=1e6)
     """Multiplies the cost of answering this goal when it was not what the user wanted."""
+    confirm: bool = False
+    """Whether the user must always pick or confirm it before it is answered."""
+    formerly: list[str] = []
+    """Its earlier names, whose lessons, procedures and open tasks it keeps."""
 
     @property
     def spoken_name(self) -> str:
@@ -59,6 +63,10 @@ class SmallTalk(Settings):
     farewell: str = "Goodbye!"
     assent: str = "Is there anything else I can help with?"
     stop: str = "All right, let's leave that."
+    waiting: str = "Take your time."
+    identity: str = "I'm an automated assistant. You can ask me for a person at any time."
+    abilities: str = "I can help with things like these: {goals}."
+    opening: str = "Of course. What can I help you with?"
 
 
 def _existing(value: Any, _: Any, info: ValidationInfo) -> Any:

@@ -12,11 +12,12 @@ from conation.calls.runner import Runner, twins
 from conation.config import Config, Costs, Goal, Settings
 from conation.config.base import ExistingPath
 from conation.decision import Candidate, Decision, Guidance, Memory, Policy, PolicyType, Result, ToolCall
+from conation.dialogue import Dialogue, Evidence, GoalBelief, Heard, Reading, Task
 from conation.embedding import Embedder
 from conation.errors import ConfigError
 from conation.kernel.dialogue import QuestionTree
 from conation.plugin.hooks import State, hookimpl
-from conation.plugin.proposals import Act, Branch, Ending, Proposal, Questions, Selection
+from conation.plugin.proposals import Act, Branch, Ending, Probe, Proposal, Questions, Selection
 from conation.plugin.turn import Observation, Turn
 from conation.reading.language import Language
 from conation.store import Store
@@ -36,9 +37,13 @@ __all__ = [
     "ConfigError",
     "Costs",
     "Decision",
+    "Dialogue",
     "Ending",
+    "Evidence",
     "ExistingPath",
+    "GoalBelief",
     "Guidance",
+    "Heard",
     "Homeostasis",
     "Host",
     "Memory",
@@ -47,14 +52,17 @@ __all__ = [
     "Policy",
     "PolicyType",
     "Preferences",
+    "Probe",
     "Proposal",
     "QuestionTree",
     "Questions",
+    "Reading",
     "Record",
     "Result",
     "Selection",
     "Settings",
     "State",
+    "Task",
     "ToolCall",
     "Turn",
     "hookimpl",
@@ -82,6 +90,8 @@ class Host:
     telemetry: Telemetry
     """For spans and metrics of a plugin's own."""
     language: Language
+    judge: Any
+    """The engine's `judge=`, or None."""
 
 
 class Plugin:
@@ -107,6 +117,10 @@ class Plugin:
 
     def start(self) -> None:
         """Called once, after `host` and `settings` are set. Raise `ConfigError` for a bad set-up."""
+
+    def searchable(self, tenant: str, user: str) -> Sequence[Memory] | None:
+        """Texts that a search for this user may find, as a partition with the plugin's name. None if it keeps none."""
+        return None
 
     def close(self) -> None:
         """Called when the engine closes."""

@@ -16,6 +16,7 @@ import pluggy
 
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.decision import Candidate, Decision, Guidance, Memory, Policy, Result, ToolCall
+from conation.dialogue import Heard
 from conation.plugin.proposals import Proposal, Selection
 from conation.plugin.turn import Turn
 
@@ -63,6 +64,10 @@ class IOHooks:
     @hookspec(firstresult=True)
     def classify(self, turn: Turn) -> Mapping[str | None, float] | None:
         """Return each goal's probability for a message. The key None is "none of these"."""
+
+    @hookspec(firstresult=True)
+    def read(self, turn: Turn) -> Heard | None:
+        """Say what a message or a pick does to `turn.dialogue`, and what it asks for."""
 
     @hookspec
     def perceive(self, turn: Turn) -> object:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
 from conation.beliefs import Beliefs, check_hazards
-from conation.decision import Policy
+from conation.decision import Policy, PolicyType
 from conation.kernel.dialogue import QuestionTree
 
 
@@ -104,7 +106,28 @@ class Questions:
             raise ValueError(f"Questions: costs {self.costs} must be at least 0, one for each question.")
 
 
-Proposal = Act | Ending | Questions
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """An inward move that reveals something of the goal. Its `perform` returns a `Result` with `evidence`."""
+
+    action: str
+    cost: float
+    table: ArrayLike
+    """p(result | hypothesis): a row for each result, and a column for each of `beliefs.hypotheses()`."""
+    why: str
+    type: str = PolicyType.EPISTEMIC_EXPLORATION
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def check(self, beliefs: Beliefs) -> None:
+        table, size = np.asarray(self.table, float), len(beliefs.goals) + 4
+        if not (table.shape[1:] == (size,) and table.min() >= 0 and abs(table.sum(axis=0) - 1).max() < 1e-6):
+            raise ValueError(f"Probe {self.action!r}: its table needs {size} columns that each sum to 1.")
+        if not 0 <= self.cost < 1e12:
+            raise ValueError(f"Probe {self.action!r}: its cost must be finite and at least 0.")
+        to_json(Policy(type=self.type, action=self.action, arguments=self.arguments))
+
+
+Proposal = Act | Ending | Questions | Probe
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,13 @@ import numpy as np
 
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.decision import Decision, Failure, Feedback, Report, Result, Trigger
+from conation.dialogue import Dialogue, Reading
 from conation.embedding import Vectors
+from conation.reading.exchange import Exchange
 from conation.state import ConversationState
 from conation.store.records import Change, Collection, Record, Versions
+
+ANONYMOUS = "anonymous:"
 
 
 @dataclass(slots=True)
@@ -51,6 +55,13 @@ class Observation:
     without: Sequence[str] = ()
     """Actions and policy types that the host cannot carry out."""
     checkpointed: bool = False
+    earlier: Exchange | None = None
+    """For a message or a pick: the turn before it."""
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether nobody vouches for who the user is. Such a conversation may teach only itself."""
+        return self.user.startswith(ANONYMOUS)
 
 
 @dataclass(slots=True)
@@ -67,6 +78,10 @@ class Turn:
     """Of the tenant's and the user's collections. `store.view(..., turn.versions)` then needs no query."""
     goal_probabilities: Mapping[str | None, float] | None = None
     """From the `classify` hook, if a plugin answered it."""
+    dialogue: Dialogue = Dialogue()  # noqa: RUF009 (frozen)
+    """The tasks. `classify` and `read` see them before the message, and later hooks after it."""
+    request: str | None = None
+    """The message that opened the task being served, or the small talk itself."""
     percepts: dict[str, Any] = field(default_factory=dict)
     """What each plugin's `perceive` returned, by the plugin's name."""
     homeostasis: Homeostasis = Homeostasis()  # noqa: RUF009 (frozen)
@@ -78,25 +93,27 @@ class Turn:
     failures: list[Failure] = field(default_factory=list)
 
     @property
-    def opens_request(self) -> bool:
-        """Whether this is a message with a new request. Settled once `believe` has run."""
-        answers_question = self.beliefs.continues and self.conversation.question is not None
-        return self.observation.kind == "message" and not answers_question
+    def reading(self) -> Reading | None:
+        """What the latest message or pick did."""
+        return self.dialogue.reading
 
     @property
-    def request(self) -> str | None:
-        """The message that opened the request being served."""
-        previous = self.observation.previous
-        return self.observation.text if self.opens_request or previous is None else previous.request
+    def opens_request(self) -> bool:
+        """Whether this is a message that opens a task."""
+        task = self.dialogue.task
+        return task is not None and task.id == self.observation.id
 
     def collection(self, topic: str, *, shared: bool = False) -> Collection:
         """This user's records on a topic, or those that the whole tenant shares."""
         return Collection(topic, self.observation.tenant, "" if shared else self.observation.user)
 
-    def put(self, collection: Collection, *records: Record) -> None:
-        """Store records when, and only if, this call commits. A record replaces one with the same key."""
+    def put(self, collection: Collection, *records: Record, credit: bool = True) -> None:
+        """Store records when, and only if, this call commits. A record replaces one with the same key.
+
+        With `credit=False` it is not the user's, and so outlives them. It must then hold nothing of theirs.
+        """
         for record in records:
-            record.user = record.user or self.observation.user
+            record.user = record.user or (self.observation.user if credit else "")
             record.encode()  # a bad record then fails its plugin's hook, not the commit
         self.changes.append(Change(collection, put=records))
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from conation.config.base import validate
 from conation.errors import ConfigError
-from conation.tables import read_yaml
+from conation.tables import read_text, read_yaml
 
 ENGLISH = Path(__file__).with_name("english")
 M = TypeVar("M", bound=BaseModel)
@@ -24,6 +24,14 @@ class Language:
 
     def path(self, name: str) -> Path:
         return own if (own := self._folder / name).exists() else ENGLISH / name
+
+    def lines(self, name: str) -> list[str]:
+        """A file's lines, less blank ones and comments."""
+        return [
+            said
+            for line in read_text(self.path(name)).split("\n")
+            if (said := line.strip()) and said[0] != "#"
+        ]
 
     def load(self, name: str, model: type[M]) -> M:
         """A YAML file, checked against a model. The result is shared, so leave it unchanged."""

@@ -33,5 +33,10 @@ def sentences(text: str) -> list[str]:
     return [part for piece in SENTENCE_END.split(text) if (part := piece.strip())]
 
 
+def count_tokens(text: str) -> int:
+    """Roughly how many tokens a model would make of a text."""
+    return len(text.encode(errors="replace")) // 4 + 1
+
+
 def has_question_mark(text: str) -> bool:
     return _QUESTION_MARK.search(text) is not None

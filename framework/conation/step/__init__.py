@@ -15,56 +15,69 @@ from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.config import Config, Goal
 from conation.decision import Candidate, Decision, Guidance, Policy
+from conation.dialogue import GoalBelief, Move, OpenQuestion, update
+from conation.dialogue.belief import KEPT
 from conation.errors import PluginError
-from conation.kernel.dialogue import EFE, read_terms
-from conation.plugin import Plugin
+from conation.kernel.dialogue import EFE, QuestionTree, read_terms
+from conation.plugin import Host, Plugin
 from conation.plugin.dispatch import Dispatcher, instance_of
-from conation.plugin.proposals import Act, Ending, Proposal, Questions, Selection, check_reply
+from conation.plugin.proposals import Act, Ending, Probe, Proposal, Questions, Selection, check_reply
 from conation.plugin.turn import Turn
-from conation.state import ConversationState, OpenQuestion
+from conation.state import ConversationState
+from conation.step.handover import REASONS, hand_over, reason_for
 from conation.step.pricing import Asking, Offer, Planner, PricedPlan
 from conation.step.reasons import explain
 from conation.telemetry import traceparent
 
 PREFERENCES, HOMEOSTASIS, BELIEFS = instance_of(Preferences), instance_of(Homeostasis), instance_of(Beliefs)
 SELECTION, GUIDANCE = instance_of(Selection), instance_of(Guidance)
+ASKING = {"ask", "CLARIFYING_INTERACTION"}
 
 
 class Decider:
     """believe → propose → guard → score → select. It reads only the turn, and does no I/O."""
 
-    def __init__(
-        self, config: Config, catalog: Mapping[str, Goal], plugins: Mapping[str, Plugin], hooks: Dispatcher
-    ) -> None:
-        self._config, self._catalog, self._plugins, self._hooks = config, catalog, plugins, hooks
+    def __init__(self, host: Host, hooks: Dispatcher) -> None:
+        self._config, self._catalog, self._plugins, self._hooks = host.config, host.goals, host.plugins, hooks
+        self._shortlist = min(max(6, 2 * host.config.limits.options), KEPT)
+        self._version = host.config.version(host.goals)
 
     def __call__(self, turn: Turn) -> Decision:
         self._believe(turn)
-        observation, before = turn.observation, turn.conversation
+        observation, before, dialogue = turn.observation, turn.conversation, turn.dialogue
         within_turn = observation.kind == "result"
         performed = [*before.performed, before.action or ""] if within_turn else []
         without = before.without if within_turn else list(observation.without)
-        asked = 0 if turn.opens_request else before.questions
 
-        planner = self._propose(turn, performed, {*without, *self._config.disabled}, asked)
+        planner = self._propose(turn, performed, {*without, *self._config.disabled})
         plans = planner.best_plans(lambda policy: self._hooks.guard(turn, policy))
         gamma, candidates = _weigh(turn, plans)
         selection = self._select(turn, candidates)
         policy = selection.policy
         why = next((plan.why for plan in plans if plan.policy is policy), "")
+        reason = selection.reason or explain(turn, policy, candidates, why, planner.refusals)
+
+        handover = None
+        if policy.action == "handoff":
+            stated: Any = dialogue.held or policy.about
+            cause = stated if stated in REASONS else reason_for(turn, bool(planner.refusals))
+            offered, policy = policy, policy.model_copy(update={"about": cause})
+            candidates = [
+                c.model_copy(update={"policy": policy}) if c.policy is offered else c for c in candidates
+            ]
+            handover = None if dialogue.held else hand_over(turn, cause, self._catalog)
+        if not (policy.inward or observation.idle):
+            turn.dialogue = update(dialogue, self._move(turn, policy))
         guidance = self._guide(turn, policy)
 
-        asking = policy.action == "ask" and not self._config.shadow
-        question = {"decision": observation.id, "choices": policy.options or policy.replies}
         state = ConversationState(
             turn=before.turn + (observation.kind in ("message", "choice")),
             at=observation.now,
             decision=observation.id,
             action=policy.action,
             goal=policy.goal,
-            request=observation.id if turn.opens_request else before.request,
-            questions=asked + asking,
-            question=OpenQuestion(**question, arguments=policy.arguments) if asking else None,
+            request=dialogue.task.id if dialogue.task else before.request if within_turn else observation.id,
+            dialogue=turn.dialogue,
             performed=performed,
             without=without,
             plugins=self._storable_slices(turn),
@@ -82,7 +95,7 @@ class Decider:
             choice=observation.choice,
             request=turn.request,
             policy=policy,
-            reason=selection.reason or explain(policy, candidates, turn.beliefs, why, planner.refusals),
+            reason=reason,
             beliefs=turn.beliefs,
             homeostasis=turn.homeostasis,
             precision=gamma,
@@ -95,7 +108,24 @@ class Decider:
             checkpointed=observation.checkpointed,
             state=state,
             traceparent=traceparent(),
+            handover=handover,
+            config_version=self._version,
         )
+
+    def _move(self, turn: Turn, policy: Policy) -> Move:
+        steers, question = not self._config.shadow, None
+        if policy.action == "ask" and steers:
+            question = OpenQuestion(turn.observation.id, policy.options or policy.replies, policy.arguments)
+        belief = None
+        if task := turn.dialogue.task:
+            belief = turn.beliefs.about_task()
+            # Goals beyond the shortlist were pooled, and may matter after "none of these".
+            if policy.action == "ask" and (rest := list(task.belief.goals.items())[self._shortlist :]):
+                scale = belief.other / (task.belief.other + sum([chance for _, chance in rest]))
+                goals = {name: scale * chance for name, chance in rest} | dict(belief.goals)
+                belief = GoalBelief.of(goals, scale * task.belief.other, belief.none, belief.knowledge)
+        hold = steers and self._config.hold_after_handoff
+        return Move(policy.action, policy.goal, policy.about, belief, question, hold)
 
     def _believe(self, turn: Turn) -> None:
         for _, preferences in self._hooks.each("preferences", turn, PREFERENCES):
@@ -105,10 +135,40 @@ class Decider:
             break
         if turn.observation.affect:
             turn.homeostasis = replace(turn.homeostasis, **turn.observation.affect)
+        if not turn.observation.idle:
+            turn.beliefs = self._from_dialogue(turn)
         for _, beliefs in self._hooks.each("believe", turn, BELIEFS):
             turn.beliefs = beliefs
+        if self._config.out_of_scope == "answer":
+            beliefs = turn.beliefs
+            turn.beliefs = replace(beliefs, none=0.0, knowledge=beliefs.knowledge + beliefs.none)
 
-    def _propose(self, turn: Turn, performed: Sequence[str], barred: set[str], asked: int) -> Planner:
+    def _from_dialogue(self, turn: Turn) -> Beliefs:
+        """The task's belief, with all but a shortlist pooled."""
+        task, reading = turn.dialogue.task, turn.reading
+        if turn.dialogue.held:
+            return Beliefs(none=1.0, knowledge=0.0)
+        if task is None:
+            return Beliefs(small_talk=1.0, knowledge=0.0)
+        belief, surprise = task.belief, 0.0
+        chat = (
+            min(1.0, (reading.small_talk + reading.abandons) / (1.000001 - reading.person)) if reading else 0
+        )
+        ranked, share = list(belief.goals.items()), 1 - chat
+        if turn.observation.kind != "result" and ranked:
+            earlier = turn.conversation.dialogue.active
+            foreseen = earlier.belief if earlier and earlier.id == task.id else belief
+            surprise = -math.log(max(foreseen.goals.get(ranked[0][0], 0.0), 1e-6))
+        return Beliefs(
+            {name: share * chance for name, chance in ranked[: self._shortlist]},
+            share * (belief.other + sum([chance for _, chance in ranked[self._shortlist :]])),
+            share * belief.none,
+            chat,
+            share * belief.knowledge,
+            surprise=surprise,
+        )
+
+    def _propose(self, turn: Turn, performed: Sequence[str], barred: set[str]) -> Planner:
         """Gather the proposals that the hard limits and the guards let through."""
 
         def check(proposals: Iterable[Proposal]) -> list[Proposal]:
@@ -118,11 +178,13 @@ class Decider:
             return listed
 
         limits, idle = self._config.limits, turn.observation.idle
-        may_ask = (
-            not idle and asked < limits.questions and barred.isdisjoint(("ask", "CLARIFYING_INTERACTION"))
-        )
-        offers, endings, questions = [], [], []
-        for plugin, proposals in self._hooks.each("propose", turn, check):
+        dialogue = turn.dialogue
+        left = limits.questions - (len(dialogue.task.asked) if dialogue.task else 0)
+        may_ask = left > 0 and not (idle or dialogue.no_questions or barred & ASKING)
+        offers, endings, questions, probes = [], [], [], []
+        for plugin, proposals in (
+            () if dialogue.held and not idle else self._hooks.each("propose", turn, check)
+        ):
             for proposal in proposals:
                 if isinstance(proposal, Questions):
                     if may_ask:
@@ -131,13 +193,15 @@ class Decider:
                 elif isinstance(proposal, Ending):
                     if not idle and barred.isdisjoint((proposal.policy.action, proposal.policy.type)):
                         endings.append(proposal)
+                elif isinstance(proposal, Probe):
+                    if not idle and self._may_take(proposal, performed, barred):
+                        probes.append(_as_asking(plugin.name, proposal))
                 elif self._may_take(proposal, performed, barred):
                     offer = Offer(plugin.name, proposal)
                     if not self._hooks.guard(turn, offer.policy()):
                         offers.append(offer)
-        return Planner(
-            turn, self._catalog, offers, endings, questions, limits.questions - asked if questions else 0
-        )
+        depth = (left if questions else 0) + len(probes)
+        return Planner(turn, self._catalog, offers, endings, questions + probes, depth)
 
     def _word(self, turn: Turn, plugin: Plugin, questions: Questions, index: int) -> Policy | None:
         try:
@@ -146,7 +210,7 @@ class Decider:
             self._hooks.fail(turn, plugin, "propose", error)
             return None
 
-    def _may_take(self, act: Act, performed: Sequence[str], barred: set[str]) -> bool:
+    def _may_take(self, act: Act | Probe, performed: Sequence[str], barred: set[str]) -> bool:
         allowed = act.action not in performed and barred.isdisjoint((act.action, act.type))
         return allowed and len(performed) < self._config.limits.inward_steps
 
@@ -168,27 +232,49 @@ class Decider:
 
     def _guide(self, turn: Turn, policy: Policy) -> Guidance:
         observation = turn.observation
-        earlier = None if turn.opens_request else observation.previous
-        guidance = Guidance() if earlier is None else earlier.guidance
+        earlier, task = observation.previous, turn.dialogue.task
+        is_same = earlier is not None and (observation.result or (task and task.id == earlier.state.request))
+        guidance = earlier.guidance if earlier is not None and is_same else Guidance()
         further = [answer for _, answer in self._hooks.each("guide", turn, GUIDANCE, policy=policy)]
         if observation.result is not None:
             further.insert(0, observation.result.guidance)
         for addition in further:
             guidance = guidance.merge(addition)
+        pending = [goal for one in turn.dialogue.pending if (goal := one.belief.best[0])]
+        tools = None
+        if self._config.tools_in_play:
+            goals = [self._catalog[name] for name in (policy.goal, *pending) if name in self._catalog]
+            # A pending goal that needs confirming gets its tool when its own turn comes.
+            tools = [g.tool for g in goals if g.tool and (g.name == policy.goal or not g.confirm)]
+        if pending != guidance.pending or tools != guidance.tools:
+            guidance = guidance.model_copy(update={"pending": pending, "tools": tools})
         return guidance
 
     def _storable_slices(self, turn: Turn) -> dict[str, dict[str, Any]]:
-        """The plugins' state as plain JSON. A slice that is not JSON fails its plugin, and stays as it was."""
+        """The plugins' state as plain JSON. A slice that JSON would change fails its plugin, and stays as it was."""
         stored = {}
         for name, working in turn.slices.items():
             try:
                 kept = working and from_json(to_json(working), allow_inf_nan=False)
+                if kept != working:
+                    key = next(key for key in working if kept.get(key, ...) != working[key])
+                    raise ValueError(
+                        f"state[{key!r}] would come back from JSON changed. Keep to string keys, "
+                        "dictionaries, lists, strings, numbers, booleans and None."
+                    )
             except (PydanticSerializationError, ValueError) as error:
                 self._hooks.fail(turn, self._plugins[name], "state", error)
                 kept = turn.slices[name]
             if kept:
                 stored[name] = kept
         return stored
+
+
+def _as_asking(plugin: str, probe: Probe) -> Asking:
+    policy = Policy(
+        type=probe.type, action=probe.action, inward=True, plugin=plugin, arguments=probe.arguments
+    )
+    return Asking(QuestionTree([probe.table]), [probe.cost], lambda _: policy, probe.why)
 
 
 def _weigh(turn: Turn, plans: Sequence[PricedPlan]) -> tuple[float, list[Candidate]]:

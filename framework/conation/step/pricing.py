@@ -49,6 +49,8 @@ class Asking(NamedTuple):
     costs: Sequence[float]
     policy: Callable[[int], Policy | None]
     """None if the plugin fails to word the question."""
+    why: str = ""
+    """Given for an inward probe, which is priced as a question is."""
 
 
 @lru_cache(maxsize=128)
@@ -89,6 +91,9 @@ class Planner:
         self._names = list(turn.beliefs.goals)
         self._goals = [catalog.get(name, UNLISTED) for name in self._names]
         self._belief = np.array(turn.beliefs.hypotheses())
+        if turn.reading and (person := turn.reading.person):  # who wants a person wants none of the goals
+            self._belief *= 1 - person
+            self._belief[len(self._names) + 1] += person
         self._beta = turn.preferences.beta
         self._groups: dict[str, list[Offer]] = {}
         for offer in offers:
@@ -159,6 +164,12 @@ class Planner:
         shares = np.array([(1.0, -s, -s * (1 - m)) for m, s in zip(missing, sound, strict=True)])
         tables = _cost_tables(costs.wrong, costs.handoff, goals)
         priced: Floats = shares.dot(tables.reshape(3, -1)).reshape(-1, *tables.shape[1:])
+        if (task := self._turn.dialogue.task) and task.failures:
+            tried = task.goal if task.answers else task.belief.best[0]
+            if tried is None or tried in self._names:
+                row = self._names.index(tried) if tried else len(self._names) + 1
+                column = row if tried else row + 2
+                priced[:, row, column] = np.maximum(priced[:, row, column], costs.wrong * task.futility)
         if self._endings:
             further = np.array([ending.costs for ending in self._endings])
             priced = np.concatenate([priced, np.broadcast_to(further, (len(priced), *further.shape))], axis=1)
@@ -169,6 +180,10 @@ class Planner:
         now = 0 if self._paths is None else int(self._context_of_path[0])
         expected = self._ending_costs[now].dot(self._belief).tolist()
         built_in = len(expected) - len(self._endings)
+        task = self._turn.dialogue.task
+        for index, goal in enumerate(() if self._turn.observation.idle else self._goals):
+            if goal.confirm and not (task and task.picked == goal.name):
+                expected[index] = FORBIDDEN
         plans = []
         for index in (expected.index(min(expected[:built_in])), *range(built_in, len(expected))):
             cost, policy = expected[index], self._ending(index)
@@ -179,16 +194,23 @@ class Planner:
                 self._ending_costs[:, index] = FORBIDDEN
                 return None
             plans.append(PricedPlan(policy, dialogue.ending_terms(cost + self._later[now], self._beta)))
-        if self._question_costs:
-            index = int(terms[EFE, now, 1:].argmin())
-            if self._question_costs[index] < FORBIDDEN:
-                question = self._question(index)
-                if question is None:
-                    return None
-                if guard(question):
-                    self._question_costs[index] = math.inf
-                    return None
-                plans.append(PricedPlan(question, terms[:, now, index + 1].tolist()))
+        if not self._question_costs:
+            return plans
+        efe = terms[EFE, now, 1:].tolist()
+        first = 0
+        for offered in self._questions:
+            places = slice(first, first := first + len(offered.costs))
+            index = efe.index(min(efe[places]), places.start) if offered.costs else None
+            if index is None or self._question_costs[index] >= FORBIDDEN:
+                continue
+            question = offered.policy(index - places.start)
+            if question is None:  # its plugin has failed, so all of this offer is withheld
+                self._question_costs[places] = [math.inf] * len(offered.costs)
+                return None
+            if guard(question):
+                self._question_costs[index] = math.inf
+                return None
+            plans.append(PricedPlan(question, terms[:, now, index + 1].tolist(), offered.why))
         return plans
 
     def _inward(self, terms: Floats) -> list[PricedPlan]:
@@ -214,17 +236,6 @@ class Planner:
         if index < len(GOALLESS_ENDINGS):
             return Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, **GOALLESS_ENDINGS[index])
         return self._endings[index - len(GOALLESS_ENDINGS)].policy.model_copy(deep=True)
-
-    def _question(self, index: int) -> Policy | None:
-        """A question in words. If its plugin fails at that, all of that offer's questions are withheld."""
-        first = 0
-        for offered in self._questions:
-            if index < first + (count := len(offered.costs)):
-                break
-            first += count
-        if (policy := offered.policy(index - first)) is None:
-            self._question_costs[first : first + count] = [math.inf] * count
-        return policy
 
 
 def answer(name: str, goal: Goal) -> Policy:

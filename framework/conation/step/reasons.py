@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 from conation.beliefs import Beliefs
 from conation.decision import Candidate, Policy
+from conation.plugin.turn import Turn
 
 
 def explain(
-    policy: Policy, candidates: Sequence[Candidate], beliefs: Beliefs, why: str, refusals: Sequence[str]
+    turn: Turn, policy: Policy, candidates: Sequence[Candidate], why: str, refusals: Sequence[str]
 ) -> str:
     """The move, its evidence, and its expected cost beside that of the next best way to reply."""
     move = _move(policy)
-    sentence = f"{move[:1].upper()}{move[1:]}: {why or _evidence(policy, beliefs, refusals)}"
+    sentence = f"{move[:1].upper()}{move[1:]}: {why or _in_dialogue(turn, policy) or _evidence(policy, turn.beliefs, refusals)}"
     chosen = next((candidate for candidate in candidates if candidate.policy is policy), None)
     if chosen is None:
         return f"{sentence}."
@@ -40,6 +41,31 @@ def _move(policy: Policy) -> str:
             else f"offer {' or '.join(policy.options)}"
         )
     return "hand off" if policy.action == "handoff" else policy.action
+
+
+def _in_dialogue(turn: Turn, policy: Policy) -> str | None:
+    """The evidence, where it lies in the conversation and not in one message's goal."""
+    reading, task = turn.reading, turn.dialogue.task
+    if turn.observation.idle or reading is None:
+        return None
+    if turn.dialogue.held:
+        return "the conversation is held for a person"
+    if policy.action == "handoff" and reading.person > 0.5:
+        return f"the user is {_percent(reading.person)} likely to be asking for a person"
+    if task is None:
+        return "the user is dropping the request" if reading.abandons > 0.5 else None
+    if policy.action == "handoff" and task.futility > 0.3:
+        return f"earlier answers did not work, so another is {_percent(task.futility)} likely to fail"
+    if policy.action != "answer":
+        if reading.refuses > 0.5:
+            return "the user refused the last answer"
+        if reading.mentions > 0.3:
+            return f"the goal is {_percent(reading.mentions)} likely to be only mentioned, and not requested"
+    elif reading.returns > 0.5:
+        return f"the message is {_percent(reading.returns)} likely to take up that task"
+    elif task.answers and reading.stays > 0.5 > reading.picks:
+        return f"the message is {_percent(reading.stays)} likely to continue that task"
+    return None
 
 
 def _evidence(policy: Policy, beliefs: Beliefs, refusals: Sequence[str]) -> str:

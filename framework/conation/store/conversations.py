@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 
@@ -21,6 +21,17 @@ MAX_INBOX = 256
 
 class Superseded(ConationError):
     """Another call changed the session first. The transaction is rolled back and the call made again."""
+
+
+class Addressed(Protocol):
+    """Whatever belongs to one conversation."""
+
+    @property
+    def tenant(self) -> str: ...
+    @property
+    def user(self) -> str: ...
+    @property
+    def session(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +62,13 @@ class Conversations:
         owners = collections.c.owner.in_([sa.literal_column("''"), sa.bindparam("p_user")])
         self._versions = prepare(collections.select().where(equal(collections, "tenant"), owners))
         self._decision = prepare(sa.select(decisions.c.decision).where(equal(decisions, "id", "tenant")))
+        self._exchange = prepare(
+            sa.select(decisions.c.decision, decisions.c.report).where(
+                equal(decisions, "id"),
+                unindexed(decisions.c.tenant) == sa.bindparam("p_tenant"),
+                decisions.c.user == sa.bindparam("p_user"),
+            )
+        )
         changing = bound(sessions, "state", "updated_at") | {
             "inbox": "{}",
             "due_at": sa.bindparam("p_updated_at"),
@@ -109,6 +127,12 @@ class Conversations:
         rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id}).fetchall()
         return str(rows[0][0]) if rows else None
 
+    def exchange(self, connection: sa.Connection, who: Addressed, id: str) -> tuple[str, str | None] | None:
+        """One of a user's decisions and its report, as they are stored."""
+        values = {"p_tenant": who.tenant, "p_user": who.user, "p_id": id}
+        rows = self._exchange.run(connection, values).fetchall()
+        return (rows[0][0], rows[0][1]) if rows else None
+
     def advance(self, connection: sa.Connection, session: Session, state: str, now: float) -> None:
         """Store the state and empty the inbox, if nobody has changed the session since it was loaded."""
         values = {
@@ -137,7 +161,7 @@ class Conversations:
     def post(
         self,
         connection: sa.Connection,
-        about: Decision,
+        about: Addressed,
         source: str,
         signals: Mapping[str, float],
         due_at: float | None = None,

@@ -7,7 +7,7 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, Literal
 
 from pydantic import Field
@@ -15,6 +15,7 @@ from pydantic import Field
 from conation.calls.arguments import check_names
 from conation.calls.runner import Runner, twins
 from conation.decision import Failure
+from conation.dialogue import GoalBelief
 from conation.errors import InputError, suggest
 from conation.plugin import (
     Beliefs,
@@ -32,7 +33,6 @@ from conation.plugin import (
 )
 from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
 from conation_plugins.arbitration.metrics import arbitration_counters
-from conation_plugins.goals.belief import Belief
 
 logger = logging.getLogger("conation.arbitration")
 
@@ -149,12 +149,7 @@ class ArbitrationPlugin(Plugin):
         for module, vote in heard.items():
             shares[vote.choice] = shares.get(vote.choice, 0.0) + ruling.scores[module]
         goals = {goal: share for goal, share in shares.items() if goal is not None}
-        pooled = Belief.of(goals, own * beliefs.other, shares[None])
-        # The reply must update this belief: the engine's own may be too sure for a pick to move it.
-        turn.slices.get("goals", {})["belief"] = pooled
-        return replace(
-            beliefs, goals=pooled.goals, other=pooled.other, none=pooled.none, small_talk=0.0, knowledge=0.0
-        )
+        return beliefs.with_goals(GoalBelief.of(goals, own * beliefs.other, shares[None]))
 
     @hookimpl
     def select(self, turn: Turn, candidates: Sequence[Candidate], state: State) -> Selection | None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.config import Goal
+from conation.config import Config, Goal, Replies
 from conation.plugin import Policy, PolicyType, Questions, QuestionTree
 
 Menu = tuple[int, ...]
@@ -40,32 +40,35 @@ def _menus(listed: int, options: int, slip: float) -> tuple[list[Menu], Question
 def menu_questions(
     chances: Mapping[str, float],
     catalog: Mapping[str, Goal],
-    asked: Sequence[object],
-    options: int,
-    slip: float,
+    asked: Sequence[tuple[str, ...]],
+    config: Config,
     cost: float,
 ) -> Questions:
     """The questions about a shortlist, less those in `asked`."""
     names, ranked = list(chances), list(chances.values())
-    menus, tree = _menus(len(names), options, slip)
+    menus, tree = _menus(len(names), config.limits.options, config.slip)
     # Padding a menu makes any one slip rarer, which G would count as a gain.
     costs = [math.inf if ranked[menu[-1]] < FAR_FETCHED * ranked[menu[0]] else cost for menu in menus]
     for index, menu in enumerate(menus if asked else ()):
-        if sorted(names[place] for place in menu) in asked:
+        if tuple(sorted(names[place] for place in menu)) in asked:
             costs[index] = math.inf
 
     def policy(index: int) -> Policy:
         offered = [names[place] for place in menus[index]]
         titles = [catalog[name].label if name in catalog else name for name in offered]
         return Policy(
-            type=PolicyType.CLARIFYING_INTERACTION, action="ask", options=offered, text=word(titles)
+            type=PolicyType.CLARIFYING_INTERACTION,
+            action="ask",
+            options=offered,
+            text=word(config.replies, titles),
         )
 
     return Questions(tree, costs, policy)
 
 
-def word(titles: Sequence[str]) -> str:
+def word(replies: Replies, titles: Sequence[str]) -> str:
     if len(titles) == 1:
-        return f"Just to check, is this what you mean: {titles[0]}?"
-    listed = "".join(f"\n{number}. {title}" for number, title in enumerate(titles, start=1))
-    return f"Which of these do you mean?{listed}\nOr tell me if it is none of these."
+        return replies.confirm.replace("{option}", titles[0])
+    return replies.menu.replace(
+        "{options}", "\n".join(f"{n}. {title}" for n, title in enumerate(titles, start=1))
+    )

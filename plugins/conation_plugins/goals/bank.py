@@ -10,17 +10,19 @@ import numpy as np
 
 from conation.config import Goals
 from conation.config.goals import BankQuestion
-from conation.embedding import Embedder, Vectors
+from conation.embedding import Embedder, Vectors, unit
 from conation.errors import ConfigError, suggest
 from conation.kernel import information_gain
 from conation.plugin import Beliefs, Policy, PolicyType, Questions, QuestionTree
 from conation_plugins.goals.calibration import Floats
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.replies import words
+from conation_plugins.goals.picks import words
 
 YES_NO = ["yes", "no"]
 PLANNED = 6
 """How many of the bank's most telling questions are planned with."""
+RELEVANT = 0.3
+"""The least cosine at which a memory is about a question, once the embedder's common part is taken away."""
 OPEN = "open"
 CLARITY = 0.75
 """The chance that the reply to an open question makes the goal plain."""
@@ -28,18 +30,16 @@ ELABORATION = 0.15
 """The chance that a "no" goes on to make the goal plain: "no, I want to…"."""
 
 
-class Entry:
+class BankedQuestion:
     """One question, with its table p(reply | goal). The last column is for whatever is not a listed goal."""
 
-    def __init__(self, question: BankQuestion, vector: Vectors, table: Floats) -> None:
+    def __init__(self, question: BankQuestion, vector: Vectors, table: Floats, denial: str) -> None:
         self.text, self.vector, self.table = question.text, vector, table
         self.id = hashlib.sha256(question.text.encode()).hexdigest()[:8]
         self.replies = list(question.replies) or YES_NO
         self.is_fact = {reply.casefold() for reply in self.replies} != {*YES_NO}
         """Whether the replies are words that a message or a memory could hold already."""
-        self._mentions = [
-            re.compile(rf"(\b(?:not|no|t) (?:an? |the |my )?)?\b{words(r)}\b") for r in self.replies
-        ]
+        self._mentions = [re.compile(rf"({denial})?\b{words(r)}\b") for r in self.replies]
 
     def foreseen(self, columns: Sequence[int]) -> Floats:
         """p(what the user will say | hypothesis), for planning."""
@@ -61,14 +61,17 @@ class Entry:
 
 
 class Bank:
-    def __init__(self, config: Goals, classifier: Classifier, embedder: Embedder, slip: float) -> None:
+    def __init__(
+        self, config: Goals, classifier: Classifier, embedder: Embedder, slip: float, denial: str
+    ) -> None:
+        self._shift = classifier.evidence.shift
         self._numbers = {name: number for number, name in enumerate(classifier.names)}
         self._open_question, self.entries = config.open_question, {}
-        vectors = embedder.documents([question.text for question in config.questions])
+        vectors = embedder.fixed([question.text for question in config.questions])
         for question, vector in zip(config.questions, vectors, strict=True):
             stated = question.replies or question.goals
             table = self._stated(question) if stated else _inferred(question.text, vector, classifier)
-            entry = Entry(question, vector, (1 - slip) * table + slip / len(table))
+            entry = BankedQuestion(question, vector, (1 - slip) * table + slip / len(table), denial)
             self.entries[entry.id] = entry
         self.facts = [entry for entry in self.entries.values() if entry.is_fact]
         self._listed = list(self.entries.values())
@@ -96,10 +99,13 @@ class Bank:
         result: Floats = table / table.sum(axis=0)
         return result
 
-    def likelihood(self, entry: Entry, reply: str, goal: str | None) -> float:
+    def is_about(self, entry: BankedQuestion, vector: Vectors) -> bool:
+        return bool(unit(entry.vector - self._shift) @ unit(vector - self._shift) >= RELEVANT)
+
+    def likelihood(self, entry: BankedQuestion, reply: str, goal: str | None) -> float:
         return float(entry.table[entry.replies.index(reply), self._numbers.get(goal or "", -1)])
 
-    def most_telling(self, beliefs: Beliefs, settled: Collection[object]) -> list[Entry]:
+    def most_telling(self, beliefs: Beliefs, settled: Collection[object]) -> list[BankedQuestion]:
         """Of the questions that have not been settled, those that would reveal the most."""
         if not self._listed:
             return []
@@ -134,7 +140,9 @@ def _perhaps_plain(reply: Floats, clarity: float) -> Floats:
 def _inferred(text: str, vector: Vectors, classifier: Classifier) -> Floats:
     """A yes is likely for a goal that is close to the question, and closer than the other goals are."""
     evidence = classifier.evidence
-    closeness = (evidence.raw_centres @ vector + evidence.spelling(text) / 2)[:-1].astype(np.float64)
+    closeness = (evidence.raw_centres @ unit(vector - evidence.shift) + evidence.spelling(text) / 2)[
+        :-1
+    ].astype(np.float64)
     second, best = np.sort([0.0, *closeness])[-2:]
     lead = closeness - np.where(closeness == best, second, best)
     yes = np.append(1 / (1 + np.exp(2.5 - 2 * closeness - 4 * lead)), 0.05)

@@ -4,27 +4,56 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conation_plugins.goals.evidence import FEATURES, Match
+from conation_plugins.goals.evidence import CENTRE, FEATURES, SHORTLIST, Match
+from conation_plugins.goals.weights import WEIGHTS
 
 Floats = NDArray[np.float64]
 
-# The weights, in order: a goal's features; for "none", the features of the out-of-scope examples, those of the
-# best goal and a constant; for "another goal", a constant. "Another goal" also has the last goal's features.
-STRANGERS, BEST, NONE, OTHER = FEATURES, 2 * FEATURES, 3 * FEATURES, 3 * FEATURES + 1
-PRIOR = np.array([2, 6, 3, 5, 0, *[0] * FEATURES, *[0] * FEATURES, 4.2, 2])
-"""What holds with descriptions alone: a cosine of about 0.25 is as likely out of scope as not."""
-PRIOR_SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 3, 2])
+# The weights, in order: a goal's features; for "none", the features of the out-of-scope examples and those of the
+# best goal; then five single ones. "Another goal" has the last goal's features.
+STRANGERS, BEST = FEATURES, 2 * FEATURES
+CAPPED, GENERAL, NONE, OTHER, COUNT = range(3 * FEATURES, 3 * FEATURES + 5)
+CAP = 0.35
+"""Closeness to a goal's centre counts for more up to here than beyond."""
+SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 4, 3, 3, 2])
+"""How far an agent's own requests may move each weight."""
+
+
+class Row(NamedTuple):
+    """A text that the evidence had not seen, and how much it counts."""
+
+    match: Match
+    label: int
+    share: float = 1.0
+
+
+def size_terms(goals: int, texts: int) -> Floats:
+    """(weights, terms): how an agent's size bears on the constants of "none" and of "another goal"."""
+    terms = np.zeros((COUNT, 3))
+    terms[NONE, :2] = math.log(goals / 12), math.log(min(texts / goals, 12) / 5)
+    terms[OTHER, 2] = math.log(max(goals - SHORTLIST, 1))
+    return terms
+
+
+def prior(goals: int, texts: int) -> Floats:
+    """The weights that have served agents of this size."""
+    fitted = np.array(WEIGHTS.goals)
+    weights: Floats = fitted[:COUNT] + size_terms(goals, texts) @ fitted[COUNT:]
+    return weights
 
 
 def probabilities(weights: Floats, match: Match, goals: int) -> list[float]:
     """For each shortlisted goal, then "none of these", then "another goal"."""
-    as_goal, as_stranger, as_best = weights[:NONE].reshape(3, FEATURES).dot(match.features).tolist()
-    none, other = weights[NONE:].tolist()
-    logits = [*as_goal[:-1], none + as_stranger[-1] + as_best[0]]
+    as_goal, as_stranger, as_best = weights[:CAPPED].reshape(3, FEATURES).dot(match.features).tolist()
+    capped, general, none, other = weights[CAPPED:].tolist()
+    centres = match.features[CENTRE, :-1].tolist()
+    logits = [logit + capped * min(centre, CAP) for logit, centre in zip(as_goal, centres, strict=False)]
+    logits.append(none + general * match.general + as_stranger[-1] + as_best[0])
     logits.append(logits[-2] + other if goals >= len(logits) else -math.inf)
     highest = max(logits)
     chances = [math.exp(logit - highest) for logit in logits]
@@ -32,47 +61,50 @@ def probabilities(weights: Floats, match: Match, goals: int) -> list[float]:
     return [chance / total for chance in chances]
 
 
-def _design(match: Match, rows: int, goals: int) -> tuple[Floats, Floats]:
-    """The logits of `probabilities` as a linear map of the weights, padded to `rows`, and which rows are barred."""
-    listed, features = len(match.classes) - 1, match.features
-    design, barred = np.zeros((rows, len(PRIOR))), np.zeros(rows)
-    design[:listed, :FEATURES], barred[listed:-2] = features[:, :-1].T, -np.inf
-    design[-2, NONE], design[-2, STRANGERS:BEST], design[-2, BEST:NONE] = 1, features[:, -1], features[:, 0]
-    design[-1, :FEATURES], design[-1, OTHER] = features[:, -2], 1
-    barred[-1] = 0 if goals > listed + 1 else -np.inf
-    return design, barred
+def design(rows: Sequence[Row], goals: int) -> tuple[Floats, Floats, NDArray[np.intp]]:
+    """The logits of `probabilities` as a linear map of the weights, those that are barred, and the true ones."""
+    logits, barred = np.zeros((len(rows), SHORTLIST + 2, COUNT)), np.zeros((len(rows), SHORTLIST + 2))
+    truths = np.full(len(rows), SHORTLIST + 1)
+    for number, (match, label, _) in enumerate(rows):
+        listed, features, own = len(match.classes) - 1, match.features, logits[number]
+        own[:listed, :FEATURES], own[:listed, CAPPED] = (
+            features[:, :-1].T,
+            features[CENTRE, :-1].clip(max=CAP),
+        )
+        own[-2, STRANGERS:BEST], own[-2, BEST:CAPPED] = features[:, -1], features[:, 0]
+        own[-2, GENERAL], own[-2, NONE] = match.general, 1
+        own[-1], own[-1, OTHER] = own[listed - 1], 1
+        barred[number, listed:-2] = -np.inf
+        barred[number, -1] = 0 if goals > listed + 1 else -np.inf
+        if label == goals:
+            truths[number] = SHORTLIST
+        elif (found := np.flatnonzero(match.classes == label)).size:
+            truths[number] = found[0]
+    barred[np.arange(len(rows)), truths] = 0
+    return logits, barred, truths
 
 
-def fit(
-    matches: Sequence[Match], labels: Sequence[int], shares: Sequence[float], goals: int, prior: Floats
+def most_probable(
+    logits: Floats, offsets: Floats, truths: NDArray[np.intp], shares: Floats, start: Floats, spread: Floats
 ) -> Floats:
-    """The most probable weights, given matches of texts that the evidence had not seen."""
+    """The weights of a softmax over `logits @ weights + offsets`, under a Gaussian prior around `start`."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    if not matches:
-        return prior
-    rows = max(len(match.classes) for match in matches) + 1
-    design, barred = map(np.array, zip(*(_design(match, rows, goals) for match in matches), strict=True))
-    places = [
-        rows - 2
-        if label == goals
-        else found[0]
-        if (found := np.flatnonzero(match.classes == label)).size
-        else rows - 1
-        for match, label in zip(matches, labels, strict=True)
-    ]
-    truth, share = (np.arange(len(places)), np.array(places)), np.array(shares)
-    barred[truth] = 0
+    truth = (np.arange(len(truths)), truths)
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
-        log_chances = log_softmax(design @ (prior + scaled * PRIOR_SPREAD) + barred, axis=1)
+        log_chances = log_softmax(logits @ (start + scaled * spread) + offsets, axis=1)
         error = np.exp(log_chances)
         error[truth] -= 1
-        gradient = np.tensordot(error * share[:, None], design, 2) * PRIOR_SPREAD + scaled
-        return float(scaled @ scaled / 2 - share @ log_chances[truth]), gradient
+        gradient = np.tensordot(error * shares[:, None], logits, 2) * spread + scaled
+        return float(scaled @ scaled / 2 - shares @ log_chances[truth]), gradient
 
-    fitted: Floats = (
-        prior + minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x * PRIOR_SPREAD
-    )
+    fitted: Floats = start + minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B").x * spread
     return fitted
+
+
+def fit(rows: Sequence[Row], goals: int, start: Floats, spread: Floats) -> Floats:
+    if not rows:
+        return start
+    return most_probable(*design(rows, goals), np.array([row.share for row in rows]), start, spread)

@@ -25,8 +25,12 @@ TABLE_BITS = 23
 NEIGHBOURS, STRANGERS = 32, 512
 """How many of a goal's examples, and of those out of scope, are kept for finding the nearest."""
 
-CENTRE, NEAREST, SPELLING, RAW_CENTRE, REGRESSION = range(5)
-FEATURES = 5
+GENERAL_NEIGHBOURS, GENERAL_DIMENSIONS = 5, 128
+USUAL_COSINE = 0.07
+"""Between two unrelated requests, under the embedder for which the prior was fitted."""
+
+CENTRE, NEAREST, SPELLING, RAW_CENTRE, REGRESSION, TIGHTNESS = range(6)
+FEATURES = 6
 
 
 class Match(NamedTuple):
@@ -36,12 +40,16 @@ class Match(NamedTuple):
     """(FEATURES, classes). The row for the regression is left for it to fill."""
     point: Vectors
     """The text, whitened."""
+    general: float
+    """How close it is to the nearest of the requests that people make of any agent."""
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Exemplars:
     """The examples, arranged for matching. Class `goals` holds those that are out of scope."""
 
+    shift: Vectors
+    """What all texts share under this embedder, beyond what they do under the default one."""
     mean: Vectors
     whitening: Vectors
     """Shrinks the directions in which examples of one goal differ."""
@@ -54,6 +62,11 @@ class Evidence:
     """(goals, at most NEIGHBOURS, dimensions): whitened examples, padded with zeros."""
     strangers: Vectors
     """Whitened examples that are out of scope, and a row of zeros."""
+    general: Vectors
+    """Requests of every kind, in the few directions of `general_basis`."""
+    general_basis: Vectors
+    tightness: Vectors
+    """How alike each class's examples are. A tight class is close to its own centre by chance."""
     spelling_lengths: Vectors
     """Of each class's summed tf-idf vector."""
     rarity: Vectors
@@ -64,7 +77,7 @@ class Evidence:
     def whiten(self, vectors: Vectors) -> Vectors:
         return unit((vectors - self.mean).dot(self.whitening))
 
-    def copy(self) -> Evidence:
+    def copy(self) -> Exemplars:
         """One that `recount` may change."""
         return replace(
             self,
@@ -73,11 +86,11 @@ class Evidence:
             spellings=self.spellings.copy(),
         )
 
-    def recount(self, label: int, fitted: Evidence, further: Vectors, grams: Sequence[Indices]) -> None:
+    def recount(self, label: int, fitted: Exemplars, further: Vectors, grams: Sequence[Indices]) -> None:
         """Set a class's centres to those of its fitted examples together with further ones."""
         idf = np.sqrt(self.rarity)
         self.centres[label] = unit(fitted.sums[label] + self.whiten(further).sum(axis=0))
-        self.raw_centres[label] = unit(fitted.raw_sums[label] + further.sum(axis=0))
+        self.raw_centres[label] = unit(fitted.raw_sums[label] + unit(further - self.shift).sum(axis=0))
         spelt = fitted.spellings[:, label] / idf * fitted.spelling_lengths[label]
         for each in grams:
             np.add.at(spelt, each, idf[each] / math.sqrt(self.rarity[each].sum()))
@@ -116,8 +129,13 @@ class Evidence:
         strange = product(self.strangers, point)
         features[NEAREST, -1] = strange[strange.argmax()]
         features[CENTRE], features[SPELLING] = closeness.take(classes), spelling.take(classes)
-        features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0).dot(vector)
-        return Match(classes, features, point)
+        features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0).dot(unit(vector - self.shift))
+        features[TIGHTNESS] = self.tightness.take(classes)
+        general = self.general.dot(unit(point.dot(self.general_basis)))
+        general.partition(-GENERAL_NEIGHBOURS)
+        return Match(
+            classes, features, point, sum(general[-GENERAL_NEIGHBOURS:].tolist()) / GENERAL_NEIGHBOURS
+        )
 
 
 def product(rows: Vectors, point: Vectors) -> Vectors:
@@ -126,23 +144,28 @@ def product(rows: Vectors, point: Vectors) -> Vectors:
     return cosines
 
 
-def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) -> Evidence:
+def gather(
+    texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int, general: Vectors
+) -> Exemplars:
     """Arrange labelled texts. The label `goals` is out of scope."""
     from scipy import sparse
 
     rows, dimensions = vectors.shape
     membership = sparse.csr_array((np.ones(rows, np.float32), (labels, np.arange(rows))), (goals + 1, rows))
     counts = np.bincount(labels, minlength=goals + 1)
-    raw_sums = membership @ vectors
+    shift = common_part(general)
+    raw_sums = membership @ unit(vectors - shift)
     inside = labels < goals
-    residuals = (vectors - raw_sums[labels] / counts[labels, None])[inside]
+    residuals = (vectors - (membership @ vectors)[labels] / counts[labels, None])[inside]
     # With few examples the spread and the mean are noise, so both start from nothing.
     spread = residuals.T @ residuals
     sphere = (np.trace(spread) + 1e-6) / dimensions
     shrinkage = max(SHRINKAGE, dimensions / (dimensions + len(residuals)))
     variances, axes = np.linalg.eigh((1 - shrinkage) * spread / sphere + shrinkage * np.eye(dimensions))
     whitening = (axes / np.sqrt(variances)).astype(np.float32)
-    mean = (vectors[inside].mean(axis=0) * goals / (goals + 20)).astype(np.float32)
+    mean = ((goals * vectors[inside].mean(axis=0) + 20 * general.mean(axis=0)) / (goals + 20)).astype(
+        np.float32
+    )
     points = unit((vectors - mean) @ whitening)
 
     *own, strange = np.split(points[labels.argsort(kind="stable")], counts.cumsum()[:-1])
@@ -160,7 +183,13 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
     spelt = (membership @ weighted).toarray().astype(np.float32)
 
     sums = membership @ points
-    return Evidence(
+    general = unit((general - mean) @ whitening)
+    general_basis = np.ascontiguousarray(np.linalg.eigh(general.T @ general)[1][:, -GENERAL_DIMENSIONS:])
+    return Exemplars(
+        shift=shift,
+        general=unit(general @ general_basis),
+        general_basis=general_basis,
+        tightness=np.linalg.norm(sums, axis=1) / np.maximum(counts, 1).astype(np.float32),
         mean=mean,
         whitening=whitening,
         sums=sums,
@@ -173,6 +202,14 @@ def gather(texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int) 
         rarity=(idf**2).astype(np.float32),
         spellings=np.ascontiguousarray((unit(spelt) * idf).T, dtype=np.float32),
     )
+
+
+def common_part(general: Vectors) -> Vectors:
+    """What to take from every vector so that unrelated texts have the usual cosine, whatever the embedder."""
+    mean: Vectors = general.mean(axis=0)
+    shared = float(mean @ mean)
+    wanted = USUAL_COSINE * (1 - shared) / (1 - USUAL_COSINE)
+    return mean * np.float32(max(0.0, 1 - math.sqrt(max(wanted, 0.0) / (shared + 1e-12))))
 
 
 def evenly(rows: NDArray[T], most: int) -> NDArray[T]:

@@ -14,11 +14,10 @@ import numpy as np
 
 from conation.decision import Feedback
 from conation.embedding import Vectors, unit
-from conation.plugin import Decision, Host, Record, Turn
-from conation_plugins.goals.belief import Belief
+from conation.plugin import Decision, GoalBelief, Host, Record, Turn
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Evidence, Match
+from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match
 from conation_plugins.goals.refitting import Lesson, Refitter, Taught
 
 OWN, SHARED = "goals.own", "goals.shared"
@@ -58,7 +57,7 @@ class Learner:
     def close(self) -> None:
         self._refitter.close()
 
-    def classify(self, turn: Turn, text: str, vector: Vectors) -> Belief:
+    def classify(self, turn: Turn, text: str, vector: Vectors) -> tuple[GoalBelief, Match]:
         own = shared = None
         if turn.versions:
             own = self._host.store.view(turn.collection(OWN), self.fold_own, turn.versions)
@@ -68,7 +67,7 @@ class Learner:
         match, names = self.match(text, vector, own, shared), self._classifier.names
         *chances, none, other = probabilities(self._classifier.weights, match, len(names))
         ranked = sorted(zip(chances, match.classes.tolist(), strict=False), reverse=True)
-        return Belief({names[label]: chance for chance, label in ranked}, other, none)
+        return GoalBelief({names[label]: chance for chance, label in ranked}, other, none), match
 
     def teach(self, turn: Turn, about: Decision, vector: Vectors, goal: str | None) -> None:
         """Store the lesson of a decision's request, in place of any earlier one on it."""
@@ -150,7 +149,7 @@ class Learner:
         return match
 
     @staticmethod
-    def _with_own_best(match: Match, evidence: Evidence, own: Lessons, text: str, vector: Vectors) -> Match:
+    def _with_own_best(match: Match, evidence: Exemplars, own: Lessons, text: str, vector: Vectors) -> Match:
         """The user's own closest lesson earns its goal a place on the shortlist, however unlike the examples."""
         closeness = {label: (points @ match.point).max() for label, points in own.points.copy().items()}
         best = max(closeness, key=closeness.__getitem__, default=None)
@@ -160,7 +159,7 @@ class Learner:
 
 
 def _count_lessons(
-    match: Match, evidence: Evidence, own: Mapping[int, Vectors], shared: Mapping[int, Vectors]
+    match: Match, evidence: Exemplars, own: Mapping[int, Vectors], shared: Mapping[int, Vectors]
 ) -> None:
     """Change a match's features to take in the lessons on its classes."""
     features, point = match.features, match.point

@@ -1,25 +1,38 @@
-"""The plugin that says what the user wants, and what could be asked about it."""
+"""The plugin that reads what the user wants, and says what could be asked about it."""
 
 from __future__ import annotations
 
-import math
-
 from conation.embedding import Vectors
-from conation.errors import ConfigError
-from conation.plugin import Beliefs, Guidance, Plugin, Policy, Questions, State, Turn, hookimpl
-from conation.state import OpenQuestion
+from conation.plugin import (
+    Beliefs,
+    ConfigError,
+    GoalBelief,
+    Guidance,
+    Heard,
+    Plugin,
+    Policy,
+    Proposal,
+    Reading,
+    State,
+    Turn,
+    hookimpl,
+)
 from conation_plugins.goals.asking import menu_questions
 from conation_plugins.goals.bank import Bank
-from conation_plugins.goals.belief import KEPT, Belief
 from conation_plugins.goals.classifier import load_or_fit
+from conation_plugins.goals.evidence import Match
 from conation_plugins.goals.examples import read_examples
 from conation_plugins.goals.lessons import Learner
-from conation_plugins.goals.replies import Reply, read_reply, read_yes_or_no, small_talk
-from conation_plugins.goals.tracking import SURE, Heard, Tracker, open_question, park
+from conation_plugins.goals.menus import Menus
+from conation_plugins.goals.messages import Classify, Listener, Said
+from conation_plugins.goals.picks import PickReader, Reply
+from conation_plugins.goals.reader import Reader
+from conation_plugins.goals.sentences import Sentences
+from conation_plugins.goals.wording import Wording
 
 FACTS_RECALLED = 2
-RELEVANT = 0.3
-"""The least cosine at which a memory is taken to be about a question."""
+SURE = 0.9
+NAMED_ABILITIES = 5
 
 
 class GoalsPlugin(Plugin):
@@ -27,138 +40,128 @@ class GoalsPlugin(Plugin):
     required = True
 
     def start(self) -> None:
-        config, embedder = self.host.config, self.host.embedder
-        examples = read_examples(config.goals)
+        config, embedder, language = self.host.config, self.host.embedder, self.host.language
+        self.examples = examples = read_examples(config.goals, language, embedder)
         self.host.goals.update(examples.goals)
-        self._learner: Learner | None = None
+        if not config.limits.options and (names := [g.name for g in examples.goals.values() if g.confirm]):
+            raise ConfigError(f"limits.options: it is 0, so {names[0]!r} could never be confirmed. Raise it.")
+        known, wording = Sentences(language, embedder, examples.moves), language.load("wording.yaml", Wording)
+        self.learner: Learner | None = None
         self._bank: Bank | None = None
         if examples.goals:
-            classifier = load_or_fit(examples, embedder)
-            self._learner = Learner(classifier, self.host)
+            classifier = load_or_fit(examples, embedder, known.general)
+            self.learner = Learner(classifier, self.host)
             if config.goals.questions or config.goals.open_question:
-                self._bank = Bank(config.goals, classifier, embedder, config.slip)
+                self._bank = Bank(config.goals, classifier, embedder, config.slip, wording.picks.denied_reply)
         elif config.goals.questions:
             raise ConfigError(
                 "goals.questions: there are no goals to ask about. Add goals.file or goals.items."
             )
-        self._tracker = Tracker(self._bank, self.host.goals, config.slip)
-        self._shortlist = min(max(6, 2 * config.limits.options), KEPT)
+        self._menus = Menus(
+            PickReader(wording), self._bank, self.host.goals, config.slip, wording.is_question
+        )
+        self.listener = Listener(examples, known, wording, embedder)
+        self.reader = Reader(self.listener, known, self._menus, self.host.goals)
 
     def close(self) -> None:
-        if self._learner:
-            self._learner.close()
+        if self.learner:
+            self.learner.close()
 
     @hookimpl
-    def perceive(self, turn: Turn) -> tuple[Heard, Vectors | None]:
-        """What a message says; and, if a reply may teach something, the vector of its request."""
-        seen, question = turn.observation, open_question(turn, turn.slices.get(self.name, {}))
-        heard, request = Heard(), seen.previous and seen.previous.request
-        if seen.text is not None and seen.embedding is not None:
-            reply = self._read_reply(seen.text, question) if question else None
-            if reply and reply.rest:
-                belief = self._classify(turn, reply.rest, self.host.embedder.query(reply.rest))
-            else:
-                belief = self._classify(turn, seen.text, seen.embedding)
-            chat = small_talk(seen.text, is_opening=turn.conversation.turn == 0)
-            heard = Heard(belief, reply, chat, self._facts(turn, seen.text, belief))
-        picks = seen.choice or (heard.reply and heard.reply.kind == "pick")
-        may_teach = turn.learning and picks and turn.conversation.question
-        return heard, self.host.embedder.query(request) if may_teach and request else None
-
-    @hookimpl(tryfirst=True)
-    def believe(self, turn: Turn, state: State) -> Beliefs | None:
-        seen, (heard, request_vector) = turn.observation, turn.percepts[self.name]
-        before = Belief(*state["belief"]) if "belief" in state else None
-        if seen.idle:
-            return None
-        if seen.kind == "result":
-            return _small_talk() if "chat" in state else before and before.stated(self._shortlist, True, 0.0)
-        state.pop("chat", None)
-        belief, continues, picked = self._tracker.update(turn, state, heard)
-        parked = state.pop("parked", None)
-        if heard.reply and heard.reply.kind == "stop":
-            state["chat"] = "stop"
-        elif heard.chat and not continues and (belief is None or belief.best[1] < SURE):
-            state["chat"] = heard.chat
-            if heard.chat != "farewell" and (parked := parked or park(turn, state)):
-                state["parked"] = parked
-        if "chat" in state or belief is None:
-            state.pop("belief", None)
-            return _small_talk() if "chat" in state else None
-        if picked and request_vector is not None and self._learner and seen.previous:
-            self._learner.teach(turn, seen.previous, request_vector, picked)
-        state["belief"] = belief
-        goal, chance = belief.best
-        foreseen = before.goals.get(goal or "", 0) if before and continues else chance
-        return belief.stated(self._shortlist, continues, -math.log(max(foreseen, 1e-6)))
+    def read(self, turn: Turn) -> Heard:
+        seen, dialogue = turn.observation, turn.dialogue
+        task, question, heard = dialogue.current, dialogue.question, None
+        if seen.text is not None and not dialogue.held:
+            classify = self.classifying(turn)
+            said = self.listener.hear(seen.text, seen.embedding, classify)
+            told = self._facts(turn, said)
+            heard = self.reader.read(turn, said, classify, told)
+            if not heard.reading.picks:
+                # What was true of an earlier request settles a doubt, but does not overrule a plain message.
+                heard.facts = told
+                for id, reply in (
+                    {**dialogue.facts, **told} if heard.opened.best[1] < SURE else told
+                ).items():
+                    heard.opened = self._menus.given_fact(heard.opened, id, reply)
+        elif task and question:
+            heard = self._menus.answer(task.belief, question, Reply("pick"), seen.choice)
+        if heard and heard.picked and turn.learning:
+            self._teach(turn, heard.picked)
+        return heard or Heard(Reading(continues=1.0))
 
     @hookimpl
-    def propose(self, turn: Turn, state: State) -> list[Questions] | None:
-        if not turn.beliefs.goals:
+    def propose(self, turn: Turn, state: State) -> list[Proposal] | None:
+        task, beliefs = turn.dialogue.task, turn.beliefs
+        if task is None or not beliefs.goals:
             return None
-        config, cost, asked = self.host.config, turn.preferences.costs.question, state.get("asked", ())
-        offered = []
-        if options := config.limits.options:
-            offered.append(
-                menu_questions(turn.beliefs.goals, self.host.goals, asked, options, config.slip, cost)
-            )
-        if self._bank and (
-            banked := self._bank.questions(turn.beliefs, [*asked, *state.get("facts", ())], cost)
-        ):
-            offered.append(banked)
+        config, cost = self.host.config, turn.preferences.costs.question
+        offered: list[Proposal] = []
+        if config.limits.options:
+            offered.append(menu_questions(beliefs.goals, self.host.goals, task.asked, config, cost))
+        if self._bank:
+            settled = [*(key for asked in task.asked for key in asked), *turn.dialogue.facts]
+            if banked := self._bank.questions(beliefs, settled, cost):
+                offered.append(banked)
         return offered
 
     @hookimpl
-    def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
-        if policy.action == "ask":
-            state["asked"] = [
-                *state.get("asked", ()),
-                policy.arguments.get("question") or sorted(policy.options),
-            ]
-        elif not policy.inward:
-            state.pop("belief", None)
-        if policy.about == "small_talk":
-            return Guidance(reply=getattr(self.host.config.goals.small_talk, state.get("chat", "assent")))
-        return None
+    def guide(self, turn: Turn, policy: Policy) -> Guidance | None:
+        if policy.about != "small_talk":
+            return None
+        stock = self.host.config.goals.small_talk
+        reply: str = getattr(stock, turn.dialogue.chat or "assent")
+        if "{goals}" in reply:
+            labels = "; ".join(goal.label for goal in list(self.host.goals.values())[:NAMED_ABILITIES])
+            reply = reply.replace("{goals}", labels) if labels else stock.opening
+        return Guidance(reply=reply)
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
         feedback, decision = turn.observation.feedback, turn.observation.previous
-        if feedback and decision and turn.learning and self._learner:
-            self._learner.take_feedback(turn, decision, feedback)
+        if feedback and decision and turn.learning and self.learner:
+            task = decision.state.dialogue.task
+            if task and task.answers <= 1:  # a later turn says nothing of the words of the request
+                self.learner.take_feedback(turn, decision, feedback)
 
-    def _classify(self, turn: Turn, text: str, vector: Vectors) -> Belief | None:
-        if (supplied := turn.goal_probabilities) is not None:
-            return Belief.of({name: p for name, p in supplied.items() if name is not None}, 0, supplied[None])
-        return self._learner.classify(turn, text, vector) if self._learner else None
+    def classifying(self, turn: Turn) -> Classify:
+        """What a text wants if it is a request, as this turn's user has taught it."""
+        supplied, learner = turn.goal_probabilities, self.learner
 
-    def _read_reply(self, text: str, question: OpenQuestion) -> Reply:
-        goals, choices = self.host.goals, question.choices
-        if "question" not in question.arguments:
-            return read_reply(
-                text, [(name, goals[name].label) if name in goals else (name,) for name in choices]
-            )
-        if sorted(choice.casefold() for choice in choices) == ["no", "yes"]:
-            return read_yes_or_no(text, choices)
-        return read_reply(text, [(choice,) for choice in choices])
+        def classify(text: str, vector: Vectors) -> tuple[GoalBelief, Match | None]:
+            if supplied is not None:
+                goals = {name: chance for name, chance in supplied.items() if name is not None}
+                return GoalBelief.of(goals, none=supplied[None]), None
+            return learner.classify(turn, text, vector) if learner else (GoalBelief(knowledge=1.0), None)
 
-    def _facts(self, turn: Turn, text: str, belief: Belief | None) -> dict[str, str]:
+        return classify
+
+    def _teach(self, turn: Turn, picked: str) -> None:
+        """A pick shows what the request meant, unless the doubt was whether there was a new request at all."""
+        asked, dialogue = turn.observation.previous, turn.dialogue
+        goes_on = (
+            dialogue.set_aside and not dialogue.set_aside[0].closed and dialogue.set_aside[0].goal == picked
+        )
+        if (
+            self.learner
+            and asked
+            and asked.request
+            and dialogue.current
+            and not (dialogue.current.answers or goes_on)
+        ):
+            self.learner.teach(turn, asked, self.host.embedder.query(asked.request), picked)
+
+    def _facts(self, turn: Turn, said: Said) -> dict[str, str]:
         """The replies that the message names and, if the goal is in doubt, those that the user's memories do."""
         if self._bank is None or not self._bank.facts:
             return {}
-        facts = {entry.id: reply for entry in self._bank.facts if (reply := entry.mentioned(text))}
-        if belief is not None and belief.best[1] < 0.99:
-            seen, settled = turn.observation, [*facts, *turn.slices.get(self.name, {}).get("facts", ())]
-            telling = self._bank.most_telling(belief.stated(self._shortlist, False, 0.0), settled)
+        facts = {entry.id: reply for entry in self._bank.facts if (reply := entry.mentioned(said.text))}
+        if said.belief.best[1] < 0.99:
+            seen, settled = turn.observation, [*facts, *turn.dialogue.facts]
+            telling = self._bank.most_telling(Beliefs().with_goals(said.belief), settled)
             for entry in [entry for entry in telling if entry.is_fact][:FACTS_RECALLED]:
-                for memory in self.host.recall(
-                    f"{entry.text} {' '.join(entry.replies)}", seen.tenant, seen.user, 3
-                ):
+                query = f"{entry.text} {' '.join(entry.replies)}"
+                for memory in self.host.recall(query, seen.tenant, seen.user, 3):
                     reply = entry.mentioned(memory.text)
-                    if reply and self.host.embedder.query(memory.text) @ entry.vector >= RELEVANT:
+                    if reply and self._bank.is_about(entry, self.host.embedder.query(memory.text)):
                         facts.setdefault(entry.id, reply)
         return facts
-
-
-def _small_talk() -> Beliefs:
-    return Beliefs(small_talk=1.0, knowledge=0.0)

@@ -22,6 +22,7 @@ MAX_POINTS, MAX_LESSONS = 3000, 1200
 
 @dataclass(frozen=True)
 class Regression:
+    shift: Vectors
     basis: Vectors
     """The directions in which the examples vary most."""
     points: Vectors
@@ -35,7 +36,7 @@ class Regression:
 
     def scores(self, vector: Vectors, classes: Indices) -> Vectors:
         """Near 1 for the class that a text belongs to, and near 0 for the others."""
-        likeness = _kernel(product(self.points, unit(vector.dot(self.basis))))
+        likeness = _kernel(product(self.points, unit((vector - self.shift).dot(self.basis))))
         scores: Vectors = self.coefficients.take(classes, axis=0).dot(likeness)
         return scores
 
@@ -45,18 +46,19 @@ class Regression:
         if not (further and len(self.points)):
             return self
         labels, vectors = (evenly(np.array(column), MAX_LESSONS) for column in zip(*further, strict=True))
-        points = np.concatenate((self.points, unit(vectors @ self.basis)))
+        points = np.concatenate((self.points, unit((vectors - self.shift) @ self.basis)))
         ridge = np.repeat([RIDGE, LESSON_RIDGE], [len(self.points), len(vectors)])
         labels = np.concatenate((self.labels, labels))
         targets = labels[:, None] == np.arange(len(self.coefficients))
         coefficients = np.linalg.solve(_gram(points, ridge), targets.astype(np.float32))
-        return Regression(self.basis, points, labels, np.ascontiguousarray(coefficients.T))
+        return Regression(self.shift, self.basis, points, labels, np.ascontiguousarray(coefficients.T))
 
 
 class Fit:
     """A regression, and what it would have said of rows that it had not seen."""
 
-    def __init__(self, vectors: Vectors, labels: Indices, goals: int) -> None:
+    def __init__(self, vectors: Vectors, labels: Indices, goals: int, shift: Vectors) -> None:
+        vectors = vectors - shift
         basis = np.ascontiguousarray(np.linalg.eigh(vectors.T @ vectors)[1][:, -DIMENSIONS:])
         self._projected = unit(vectors @ basis)
         # With room for under two points a goal it would say nothing, and so it takes none.
@@ -65,7 +67,7 @@ class Fit:
         self._inverse = np.linalg.inv(_gram(points, RIDGE))
         coefficients = np.zeros((goals + 1, len(points)), np.float32)
         np.add.at(coefficients, labels[self._rows], self._inverse)
-        self.regression = Regression(basis, points, labels[self._rows], coefficients)
+        self.regression = Regression(shift, basis, points, labels[self._rows], coefficients)
 
     def scores_without(self, hidden: NDArray[np.bool_], rows: Indices) -> Vectors:
         """Every class's score for `rows`, as a fit that lacked the `hidden` rows would give it."""

@@ -1,10 +1,13 @@
 import pytest
 
 from conation.plugin import Plugin, hookimpl
-from conation_plugins.goals.replies import Reply, read_reply, read_yes_or_no, small_talk
+from conation.reading.language import Language
+from conation_plugins.goals.picks import PickReader, Reply
+from conation_plugins.goals.wording import Wording
 from tests.framework.support import WHO
 
 UNCLEAR = "I need to change my order"
+PICKS = PickReader(Language().load("wording.yaml", Wording))
 MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
 
 
@@ -30,7 +33,7 @@ MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
         ("no one stole it", MENU, Reply("other")),
         ("go ahead", MENU[:1], Reply("pick", 0)),
         ("correct me if I'm wrong, is there a fee?", MENU[:1], Reply("other")),
-        ("both", MENU, Reply("any")),
+        ("both", MENU, Reply("every")),
         ("the card one", [("card_lost",), ("card_fees",)], Reply("other")),
         ("7", MENU, Reply("unsure")),
         ("yes", MENU, Reply("any")),
@@ -40,13 +43,12 @@ MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
         ("No, I meant my invoice", MENU, Reply("none", rest="my invoice")),
         ("nothing works", MENU, Reply("other")),
         ("I don’t know", MENU, Reply("unsure")),
-        ("never mind", MENU, Reply("stop")),
         ("stop my card", MENU, Reply("other")),
         ("my second card is lost", MENU, Reply("other")),
     ],
 )
 def test_typed_replies_are_read(text, labels, expected):
-    assert read_reply(text, labels) == expected
+    assert PICKS.read(text, labels) == expected
 
 
 @pytest.mark.parametrize(
@@ -54,14 +56,7 @@ def test_typed_replies_are_read(text, labels, expected):
     [("of course", 0), ("absolutely not", 1), ("I don't think so", 1), ("please show my balance", None)],
 )
 def test_yes_and_no_are_read(text, place):
-    assert read_yes_or_no(text, ["yes", "no"]).place == place
-
-
-@pytest.mark.parametrize(
-    ("text", "kind"), [("Hi there!", "greeting"), ("no thanks", "thanks"), ("hi, refund", None)]
-)
-def test_small_talk_is_the_whole_message(text, kind):
-    assert small_talk(text) == kind
+    assert PICKS.yes_or_no(text, ["yes", "no"]).place == place
 
 
 @pytest.mark.parametrize(
@@ -101,13 +96,14 @@ def test_options_refused_in_words_are_not_offered_again(shop):
     assert {*refused}.isdisjoint([*after.options, after.goal])
 
 
-def test_a_menu_outlasts_small_talk_and_teaches_nothing_of_it(shop):
+def test_a_menu_outlasts_small_talk_and_teaches_its_own_request(shop):
     engine = shop()
     options = engine.decide(UNCLEAR, **WHO).policy.options
     for chat in ("hang on", "sorry"):
         assert engine.decide(chat, **WHO).policy.about == "small_talk"
     assert engine.decide("2", **WHO).policy.goal == options[1]
-    assert not [record for record in engine.export(user=WHO["user"])["records"] if "goals." in str(record)]
+    taught = [record for record in engine.export(user=WHO["user"])["records"] if "goals." in str(record)]
+    assert {record["text"] for record in taught} == {UNCLEAR}
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ def test_a_restart_embeds_no_example_and_a_damaged_cache_is_refitted(make_engine
         make_engine(config, embedder=embedder).decide("rare", commit=False, **WHO).beliefs for _ in range(2)
     )
     assert (embedder.texts, first.goals) == (1, second.goals)
-    (cached,) = tmp_path.glob("cache/goals-*.npz")
+    (cached,) = tmp_path.glob("cache/fit_goals-*.npz")
     cached.write_bytes(cached.read_bytes()[:500])
     assert make_engine(config, embedder=embedder).decide("rare", **WHO).beliefs.goals == first.goals
 

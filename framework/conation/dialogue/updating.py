@@ -1,0 +1,199 @@
+"""The one function that changes a dialogue. It is pure."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from conation.dialogue.belief import Evidence, GoalBelief
+from conation.dialogue.events import Heard, Move, Pause
+from conation.dialogue.tasks import Dialogue, Task
+
+MAX_SET_ASIDE, MAX_PENDING = 4, 8
+KEPT_ANSWERED, KEPT_ASIDE = 4, 2
+"""How many goals a task remembers once it has been answered, and once it has been set aside."""
+GOING_ALONG = 8
+"""How much likelier a user is to carry on after an answer to their goal than after an answer to another."""
+FADING = 0.5
+"""What is left of a task's failures after a message that moves it on."""
+RELEASED, USED = "released", "used."
+"""Signals: a held conversation has been released; a tool that serves a goal has been used."""
+SAME_DOUBT, PLAINLY_IN_SCOPE, SETTLED = 0.1, 0.25, 50
+"""A pick counts again, by the third, if its leading goals come back within the first and "none" is under the second."""
+
+
+def update(dialogue: Dialogue, event: Pause | Heard | Evidence | Move) -> Dialogue:
+    """The dialogue after a pause, a message, an inward probe's result or the agent's reply."""
+    if isinstance(event, Pause):
+        return _after_pause(dialogue, event)
+    if dialogue.held:
+        return dialogue
+    if isinstance(event, Heard):
+        return _after_message(dialogue, event)
+    if isinstance(event, Move):
+        return _after_reply(dialogue, event)
+    task = dialogue.task
+    return replace(dialogue, active=replace(task, belief=task.belief.given(event))) if task else dialogue
+
+
+def _after_pause(dialogue: Dialogue, pause: Pause) -> Dialogue:
+    signals = pause.signals
+    if dialogue.held and RELEASED not in signals:
+        return dialogue
+    if dialogue.held or (pause.is_long and dialogue.question is None):
+        return Dialogue(facts=dialogue.facts)
+    if pause.goals is not None:
+        dialogue = _among(dialogue, pause)
+    if dialogue.pending and signals:
+        left = [task for task in dialogue.pending if f"{USED}{task.belief.best[0]}" not in signals]
+        dialogue = replace(dialogue, pending=tuple(left))
+    task = dialogue.task
+    if task and task.answers and ("success" in signals or "failure" in signals):
+        outcome = {"failures": task.failures + 1, "doubt": {}} if "failure" in signals else {"failures": 0.0}
+        dialogue = replace(dialogue, active=replace(task, **outcome))  # type: ignore[arg-type]
+    return dialogue
+
+
+def _among(dialogue: Dialogue, pause: Pause) -> Dialogue:
+    """With the goals under their present names, and those that the agent has lost counted as out of scope."""
+    known, renamed = pause.goals or (), pause.renamed
+    tasks = [task for task in (dialogue.active, *dialogue.set_aside, *dialogue.pending) if task]
+    if all(name in known for task in tasks for name in task.belief.goals):
+        return dialogue
+
+    def now(name: str | None) -> str | None:
+        return name if name is None or name in known else renamed.get(name)
+
+    def today(task: Task) -> Task:
+        goals: dict[str | None, float] = {None: task.belief.none}
+        for name, chance in task.belief.goals.items():
+            goals[now(name)] = goals.get(now(name), 0.0) + chance
+        listed = {name: chance for name, chance in goals.items() if name is not None}
+        belief = GoalBelief.of(listed, task.belief.other, goals[None], task.belief.knowledge)
+        return replace(task, belief=belief, goal=now(task.goal), picked=now(task.picked), doubt={})
+
+    return replace(
+        dialogue,
+        active=dialogue.active and today(dialogue.active),
+        set_aside=tuple(map(today, dialogue.set_aside)),
+        pending=tuple(task for task in map(today, dialogue.pending) if task.belief.none < 0.5),
+    )
+
+
+def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
+    reading, task, resumed = heard.reading, dialogue.current, heard.resumed
+    aside, pending, question, chat = dialogue.set_aside, dialogue.pending, None, None
+    if task is not dialogue.active:  # the active one is closed
+        aside = aside[1:] if task else (*filter(None, [dialogue.active]), *aside)
+    stays, returns = reading.stays if task else 0.0, reading.returns if resumed else 0.0
+    opens = max(0.0, 1 - stays - returns - reading.small_talk - reading.abandons - reading.person)
+
+    if reading.abandons > 0.5 or (reading.small_talk > 0.5 and heard.chat == "farewell"):
+        chat, task = heard.chat, task and replace(task, closed=True)
+        aside = aside if reading.abandons > 0.5 else tuple(replace(one, closed=True) for one in aside)
+    elif reading.small_talk > 0.5:
+        chat, question = heard.chat, dialogue.question
+        # A later "yes" could be to anything, so only a question with named options stays open.
+        if question and len({*map(str.casefold, question.choices)} - {"yes", "no"}) < 2:
+            question = None
+        task = task and replace(task, awaits=heard.awaited or task.awaits)
+    else:
+        continued = _continued(task, heard) if task and stays else None
+        options = [
+            (stays, continued),
+            (returns, resumed),
+            (opens or (not stays and not returns), Task(heard.id, _as_settled(heard.opened, task, aside))),
+        ]
+        weighed = [(weight, one) for weight, one in options if one]
+        chosen = max(weighed, key=lambda option: option[0])[1]
+        belief = GoalBelief.mix((weight, one.belief) for weight, one in weighed)
+        if chosen is not continued:
+            aside = (_put_aside(task, heard.awaited), *aside) if task else aside
+            aside, pending = (tuple(one for one in tasks if one is not chosen) for tasks in (aside, pending))
+        task = replace(chosen, belief=belief, awaits=0, closed=False)
+        if chosen is not continued and chosen is not resumed:
+            # Asking again does not wipe out the answers that failed.
+            same = next((one for one in aside if one.goal and one.goal == belief.best[0]), None)
+            task = replace(task, failures=same.failures) if same and same.failures else task
+        pending += tuple(Task(task.id if chosen is continued else heard.id, one) for one in heard.further)
+
+    return Dialogue(
+        task,
+        aside[:MAX_SET_ASIDE],
+        pending[:MAX_PENDING],
+        question,
+        reading,
+        chat,
+        {**dialogue.facts, **heard.facts} if heard.facts else dialogue.facts,
+        dialogue.no_questions or heard.no_questions,
+    )
+
+
+def _continued(task: Task, heard: Heard) -> Task:
+    """The current task, given that the message belongs to it."""
+    reading, belief = heard.reading, heard.continued or task.belief
+    refuses, fails = reading.refuses / reading.stays, reading.fails / reading.stays
+    if task.answers and refuses:
+        belief = GoalBelief.mix([(1 - refuses, belief), (refuses, belief.without([task.goal]))])
+    if heard.picked:
+        doubt = dict(list(task.belief.goals.items())[:2])
+        return replace(task, belief=belief, picked=heard.picked, doubt=doubt)
+    failures = task.failures
+    if task.answers and not reading.picks:
+        failures = failures * (FADING + (1 - FADING) * fails) + fails
+    picked = task.picked if refuses < 0.5 else None
+    return replace(task, belief=belief, failures=failures if failures > 0.05 else 0.0, picked=picked)
+
+
+def _as_settled(belief: GoalBelief, task: Task | None, aside: tuple[Task, ...]) -> GoalBelief:
+    """A doubt that the user has settled in this conversation is not raised again."""
+    for earlier in (task, *aside):
+        if (
+            earlier
+            and earlier.picked
+            and earlier.doubt
+            and belief.none < PLAINLY_IN_SCOPE
+            and earlier.picked in list(belief.goals)[:3]
+            and all(abs(belief.goals.get(name, 0) - p) < SAME_DOUBT for name, p in earlier.doubt.items())
+        ):
+            return belief.given(Evidence({earlier.picked: SETTLED}))
+    return belief
+
+
+def _put_aside(task: Task, awaited: int) -> Task:
+    was = task.belief
+    belief = GoalBelief.of(was.goals, was.other, was.none, was.knowledge, KEPT_ASIDE)
+    # One that never got as far as an answer is nothing to come back to.
+    closed = task.closed or not task.answers
+    return replace(task, belief=belief, asked=(), awaits=awaited or task.awaits, closed=closed)
+
+
+def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
+    task, aside, pending = dialogue.task, dialogue.set_aside, dialogue.pending
+    held = move.about if move.action == "handoff" and move.hold else None
+    if task is None or move.belief is None:
+        return replace(dialogue, question=move.question or dialogue.question, held=held)
+    if move.question is not None:
+        key = move.question.arguments.get("question")
+        asked = (key,) if isinstance(key, str) else tuple(sorted(move.question.choices))
+        task = replace(task, belief=move.belief, asked=(*task.asked, asked))
+    elif move.action == "answer" and move.about != "small_talk":
+        goal, was = move.goal, move.belief
+        goals = {**was.goals, goal: max(was.goals.get(goal, 0.0), 0.5) * GOING_ALONG} if goal else was.goals
+        knowledge = 0.0 if goal else max(was.knowledge, 0.5) * GOING_ALONG
+        is_same = goal == task.goal or not task.answers
+        task = replace(
+            task,
+            belief=GoalBelief.of(goals, was.other, was.none, knowledge, KEPT_ANSWERED),
+            goal=goal,
+            answers=task.answers + 1 if is_same else 1,
+            failures=task.failures if is_same else 0.0,
+            asked=(),
+        )
+        if goal is not None:  # one goal, one task
+            aside = tuple(one for one in aside if one.goal != goal or one.doubt)
+            pending = tuple(one for one in pending if one.belief.best[0] != goal)
+    elif move.about == "person":
+        task, aside = replace(task, closed=True), tuple(replace(one, closed=True) for one in aside)
+    else:  # a task that keeps failing stays open, so that more of the same is handed off for the same reason
+        task = replace(task, asked=(), closed=not (move.about == "failing" and task.failures))
+    return replace(dialogue, active=task, set_aside=aside, pending=pending, question=move.question, held=held)

@@ -1,0 +1,191 @@
+"""What a message says by itself: what kind it is, and which goals it asks for or only mentions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from conation.config import Goal
+from conation.dialogue import Evidence, GoalBelief
+from conation.embedding import Embedder, Vectors
+from conation.reading.words import sentences, split_words
+from conation_plugins.goals.evidence import Match
+from conation_plugins.goals.examples import Examples
+from conation_plugins.goals.sentences import Sentences
+from conation_plugins.goals.typos import Corrector
+from conation_plugins.goals.wording import Wording
+
+Classify = Callable[[str, Vectors], tuple[GoalBelief, Match | None]]
+
+SMALL_TALK = ("greeting", "thanks", "farewell", "assent", "waiting", "identity", "abilities", "opening")
+PLEASANTRIES = (*SMALL_TALK, "background")
+MAX_CHARACTERS, MAX_SENTENCES, MAX_CLAUSES = 4000, 24, 6
+SAMPLED = 12
+"""How many of a goal's examples show how it is usually asked for."""
+TELLING = 0.25
+"""A sentence is kept if it has this share of the weight of a long message's weightiest."""
+PLAIN = 0.6
+"""The chance from which a clause counts as a request of its own."""
+UNREQUESTED = {"negates": (0.5, 0.5), "complains": (0.1, 0.5), "inquires": (0.0, 0.3)}
+"""The odds that a goal is spoken of in such a stance without being wanted: any goal, and one that acts."""
+
+
+@dataclass(slots=True)
+class Said:
+    """A message, or a part of one."""
+
+    text: str
+    vector: Vectors
+    kinds: dict[str, float]
+    belief: GoalBelief
+    """What it wants, if it is a request."""
+    match: Match | None
+    parts: Sequence[Said] = ()
+    """The sentences of a long message."""
+
+    def chance(self, kinds: Sequence[str]) -> float:
+        return sum([self.kinds[kind] for kind in kinds])
+
+
+@dataclass(slots=True)
+class Requests:
+    """What a message asks for, given that it is a request."""
+
+    first: GoalBelief
+    further: Sequence[GoalBelief] = ()
+    mentions: float = 0.0
+    negates: float = 0.0
+    """The part of `mentions` that says not to do it."""
+
+
+class Listener:
+    def __init__(self, examples: Examples, known: Sentences, wording: Wording, embedder: Embedder) -> None:
+        self._known, self._wording, self._embedder, self._goals = known, wording, embedder, examples.goals
+        self._texts: dict[str | None, list[str]] = {}
+        for text, goal in (*examples.written, *examples.calibration):
+            self._texts.setdefault(goal, []).append(text)
+        own = [text for text, _ in (*examples.described, *examples.written, *examples.calibration)]
+        self._correct = Corrector(wording.dictionary, own, known.texts) if wording.dictionary and own else str
+        sampled = {goal: texts[:: -(-len(texts) // SAMPLED)] for goal, texts in self._texts.items() if goal}
+        self._usual: dict[str, dict[str, float]] = {}
+        vectors = iter(embedder.fixed([text for texts in sampled.values() for text in texts]))
+        for goal, texts in sampled.items():
+            usual = self._usual[goal] = {}
+            for text, vector in zip(texts, vectors, strict=False):
+                for kind, chance in (known.kind(text, vector) | known.stance(text, vector)).items():
+                    usual[kind] = usual.get(kind, 0.0) + chance / len(texts)
+
+    def usual(self, belief: GoalBelief, *kinds: str) -> float:
+        """The share of such sentences among the examples of the goal that is believed."""
+        usual = self._usual
+        leading = [
+            (usual[goal], chance) for goal, chance in belief.goals.items() if chance > 0.02 and goal in usual
+        ]
+        return sum([chance * shares[kind] for shares, chance in leading for kind in kinds])
+
+    def hear(self, text: str, vector: Vectors | None, classify: Classify) -> Said:
+        """The message with its typos mended and, if it is long, cut down to the sentences that matter."""
+        cut = (
+            text
+            if len(text) <= MAX_CHARACTERS
+            else f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
+        )
+        mended = self._correct(cut)
+        listed = sentences(mended)
+        if len(listed) < 3:
+            return self._part(mended, classify, vector if mended == text else None)
+        if len(listed) > MAX_SENTENCES:
+            listed = listed[: MAX_SENTENCES // 2] + listed[-MAX_SENTENCES // 2 :]
+        parts = [self._part(sentence, classify) for sentence in listed]
+        asks = [1 - part.chance(PLEASANTRIES) for part in parts]
+        weights = [ask**2 * (1.1 - part.belief.none) for ask, part in zip(asks, parts, strict=True)]
+        kept = [part for part, weight in zip(parts, weights, strict=True) if weight >= TELLING * max(weights)]
+        if max(asks) < 0.3 or len(kept) == len(parts):
+            said = self._part(mended, classify, vector if mended == text else None)
+        else:
+            said = self._joined(kept, classify)
+        return Said(said.text, said.vector, said.kinds, said.belief, said.match, parts)
+
+    def clauses(self, said: Said, classify: Classify) -> list[Said]:
+        """Those of two words or more, if there are several."""
+        found = [one.strip() for one in self._wording.clause_break.split(said.text) if len(one.split()) > 1]
+        return [self._part(one, classify) for one in found] if 1 < len(found) <= MAX_CLAUSES else []
+
+    def requests(self, said: Said, classify: Classify) -> Requests:
+        wording, belief = self._wording, said.belief
+        if not belief.goals:
+            return Requests(belief)
+        is_negated = wording.negation.search(said.text)
+        if is_negated and (contrast := wording.contrast.search(said.text)):
+            said = self._part(said.text.replace(contrast[1], "", 1), classify)
+            denied = [goal for goal in said.belief.goals if self._is_named(goal, contrast[1])]
+            return Requests(said.belief.given(Evidence(dict.fromkeys(denied, 0.05))))
+        may_be_several = wording.further_request.search(said.text) or len(said.parts) > 2
+        clauses = self.clauses(said, classify) if is_negated or may_be_several else []
+        stances = [self._by_stance(clause) for clause in clauses]
+        kept = [clause for clause, stance in zip(clauses, stances, strict=True) if stance.negates < 0.5]
+        if kept and len(kept) < len(clauses):
+            denied = [c.belief.best[0] for c, s in zip(clauses, stances, strict=True) if s.negates >= 0.5]
+            rest = self._by_stance(self._joined(kept, classify))
+            if rest.first.best[1] > 0.3 and rest.first.best[0] not in denied:
+                return Requests(rest.first.given(Evidence({goal: 0.05 for goal in denied if goal})))
+        if may_be_several and len(several := self._several(clauses, stances)) > 1:
+            return Requests(several[0], several[1:])
+        return self._by_stance(said)
+
+    def _several(self, clauses: Sequence[Said], stances: Sequence[Requests]) -> list[GoalBelief]:
+        """The clauses that each plainly ask for a goal of their own."""
+        found: dict[str | None, GoalBelief] = {}
+        for clause, stance in zip(clauses, stances, strict=True):
+            goal, chance = stance.first.best
+            if chance > PLAIN and clause.chance(PLEASANTRIES) < 0.5:
+                found.setdefault(goal, stance.first)
+        return list(found.values())
+
+    def _by_stance(self, said: Said) -> Requests:
+        """Takes from each goal the chance that it is only mentioned, or only hinted at."""
+        belief, stance = said.belief, self._known.stance(said.text, said.vector)
+        if not self._wording.negation.search(said.text):
+            stance["negates"] *= 0.3
+        goals, negates, mentions = dict(belief.goals), 0.0, 0.0
+        for name, chance in belief.goals.items():
+            if chance < 0.02:
+                break
+            usual, acts = self._usual.get(name, {}), name in self._goals and _acts(self._goals[name])
+            for kind, odds in UNREQUESTED.items():
+                share = (
+                    plainly(stance[kind]) * odds[acts] / (odds[acts] + 8 * usual.get(kind, 0.0) ** 2 + 0.02)
+                )
+                goals[name] -= chance * share
+                mentions += chance * share
+                negates += chance * share * (kind == "negates")
+        if mentions < 0.01:
+            return Requests(belief)
+        return Requests(GoalBelief.of(goals, belief.other, belief.none + mentions), (), mentions, negates)
+
+    def _is_named(self, goal: str, phrase: str) -> bool:
+        """Whether a phrase has a word of a goal's name, and that name is not itself a denial."""
+        name = (
+            f"{self._goals[goal].spoken_name} {self._goals[goal].title or ''}"
+            if goal in self._goals
+            else goal
+        )
+        shared = {word for word in split_words(phrase) if len(word) > 3} & {*split_words(name)}
+        return bool(shared) and not self._wording.negation.search(name)
+
+    def _joined(self, parts: Sequence[Said], classify: Classify) -> Said:
+        return parts[0] if len(parts) == 1 else self._part(" ".join(part.text for part in parts), classify)
+
+    def _part(self, text: str, classify: Classify, vector: Vectors | None = None) -> Said:
+        vector = self._embedder.query(text) if vector is None else vector
+        return Said(text, vector, self._known.kind(text, vector), *classify(text, vector))
+
+
+def _acts(goal: Goal) -> bool:
+    return bool(goal.tool or goal.confirm or goal.stakes > 1)
+
+
+def plainly(chance: float, prior: float = 1.0) -> float:
+    """A recogniser's chance, with its odds times a prior and squared: its samples make rare moves look common."""
+    weight = (chance * prior) ** 2
+    return weight / (weight + (1 - chance) ** 2 + 1e-12)

@@ -1,0 +1,77 @@
+"""Whether a message keeps to the task under way: a softmax over cues, with one set of weights for all agents."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from conation.dialogue import Task
+from conation.reading.words import has_question_mark
+from conation_plugins.goals.messages import SMALL_TALK, Said
+from conation_plugins.goals.weights import WEIGHTS
+
+OUTCOMES = ("switches", "leaves", "chats")
+"""Against keeping to the task: another goal, a request that fits no goal, and small talk."""
+
+
+class LastReply(NamedTuple):
+    """What the agent's last reply did, as chances. All are zero if it is not known."""
+
+    asks: float = 0.0
+    asks_why: float = 0.0
+    informs: float = 0.0
+    closes: float = 0.0
+    words: frozenset[str] = frozenset()
+    question: str = ""
+    """Its last sentence."""
+
+
+def _log(chance: float) -> float:
+    return math.log(chance + 0.003) / 3
+
+
+def cues(said: Said, reply: LastReply, task: Task, words: frozenset[str]) -> dict[str, float]:
+    kinds, belief, match = said.kinds, said.belief, said.match
+    own = sum([chance * belief.goals.get(goal, 0.0) for goal, chance in task.belief.goals.items()])
+    rivals = (chance for goal, chance in belief.goals.items() if goal != task.belief.best[0])
+    rival, asks, opens = next(rivals, 0.0), reply.asks + reply.asks_why, kinds["opens"] + kinds["vague"]
+    found = {
+        "constant": 1.0,
+        "opens": _log(opens),
+        "unrelated": _log(kinds["unrelated"]),
+        "detail": _log(kinds["details"] + kinds["corrects"]),
+        "confirms": _log(kinds["confirms"]),
+        "follows_up": _log(kinds["follow_ups"]),
+        "repairs": _log(kinds["fails"] + kinds["refuses"] + kinds["abandons"]),
+        "small_talk": _log(said.chance(SMALL_TALK)),
+        "own_goal": _log(own),
+        "rival_goal": _log(rival),
+        "no_goal": _log(belief.none + belief.knowledge),
+        "rival_is_plain": rival,
+        "rival_opens": rival * opens,
+        "rival_when_asked": rival * asks,
+        "was_asked": asks,
+        "was_informed": reply.informs,
+        "was_closed": reply.closes,
+        "length": math.log(min(len(words), 20) + 1) - 2,
+        "question_mark": float(has_question_mark(said.text)),
+        "echo": min(len(words & reply.words), 3) / 2,
+        "first_answer": float(task.answers == 1),
+    }
+    return found
+
+
+def switch(found: Mapping[str, float], shift: float = 0.0) -> list[float]:
+    """The chance of keeping to the task, and that of each of the OUTCOMES. `shift` adds to the odds of a request."""
+    switches, leaves, chats = shift, shift, 0.0
+    for cue, (to_switch, to_leave, to_chat) in WEIGHTS.switch.items():
+        value = found[cue]
+        switches, leaves, chats = (
+            switches + value * to_switch,
+            leaves + value * to_leave,
+            chats + value * to_chat,
+        )
+    weights = [1.0, math.exp(switches), math.exp(leaves), math.exp(chats)]
+    total = sum(weights)
+    return [weight / total for weight in weights]

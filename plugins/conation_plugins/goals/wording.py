@@ -1,0 +1,62 @@
+"""The closed parts of a language, as its `wording.yaml` gives them."""
+
+from __future__ import annotations
+
+from re import Pattern
+from typing import Any
+
+from pydantic import model_validator
+
+from conation.plugin import Settings
+from conation.reading.words import has_question_mark
+
+
+class PickWords(Settings):
+    places: list[list[str]]
+    last: list[str]
+    fillers: frozenset[str]
+    negations: frozenset[str]
+    reversals: frozenset[str]
+    place: Pattern[str]
+    numbered: Pattern[str]
+    part_of_name: Pattern[str]
+    agree: Pattern[str]
+    agree_and_more: Pattern[str]
+    opens_with_yes: Pattern[str]
+    refuse: Pattern[str]
+    denial: Pattern[str]
+    forbids: Pattern[str]
+    denied_reply: str
+    every: Pattern[str]
+    either: Pattern[str]
+    unsure: Pattern[str]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, data: dict[str, Any]) -> dict[str, Any]:
+        data = dict(data)
+        for name in ("lead_in", "polite", "yes"):
+            part = f"(?:{data.pop(name, '')})"
+            data = {k: v.replace(f"{{{name}}}", part) if isinstance(v, str) else v for k, v in data.items()}
+        return data
+
+
+class Wording(Settings):
+    dictionary: str | None
+    clause_break: Pattern[str]
+    further_request: Pattern[str]
+    negation: Pattern[str]
+    contrast: Pattern[str]
+    question: Pattern[str]
+    picks: PickWords
+
+    def is_question(self, text: str) -> bool:
+        """Whether a reply asks for something of its own. A hesitant "the blue one?" does not."""
+        return bool(self.question.match(text)) or (
+            has_question_mark(text) and len(text.split(maxsplit=3)) > 3
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_case(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {k: f"(?i){v}" if isinstance(v, str) and k != "dictionary" else v for k, v in data.items()}
