@@ -12,6 +12,7 @@ from conation.decision import Decision, LoggedDecision
 from conation.state import ConversationState, Model
 from conation_plugins.procedures import Procedure, ProceduresPlugin
 from conation_server.calls import Admin, Body, Caller, Moment, Name, make_router
+from conation_server.settings import Role
 
 router = make_router("tenant")
 
@@ -22,6 +23,8 @@ Rows = Annotated[int, Query(ge=1, le=MAX_ROWS)]
 class Agent(Model):
     name: str
     tenant: str
+    role: Role | None
+    """Of the caller's key. Null on a server without keys."""
     goals: list[str]
     plugins: list[str]
     learning: bool
@@ -65,6 +68,7 @@ async def agent(call: Caller) -> Agent:
     return Agent(
         name=config.soul.name,
         tenant=call.tenant,
+        role=call.role,
         goals=list(engine.goals),
         plugins=list(engine.plugins),
         learning=config.learning,

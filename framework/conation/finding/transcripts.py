@@ -1,0 +1,88 @@
+"""Reading a stretch of one conversation."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import sqlalchemy as sa
+
+from conation.calls.arguments import check_names
+from conation.config import Config
+from conation.decision import LoggedDecision
+from conation.engine import Engine
+from conation.errors import InputError, NotFoundError
+from conation.replies import stock_reply
+from conation.state import Model
+from conation.store.schema import decisions, sessions
+
+STRETCH = 200
+
+
+class TranscriptEntry(LoggedDecision):
+    """A stored decision, as a reader is shown it."""
+
+    stock_reply: str | None
+    """What the agent says when no model writes the reply. None for a step that has no reply."""
+
+    @classmethod
+    def of(cls, config: Config, logged: LoggedDecision) -> Self:
+        decision = logged.decision
+        is_silent = decision.idle or decision.policy.inward
+        return cls(**dict(logged), stock_reply=None if is_silent else stock_reply(config, decision))
+
+
+class Transcript(Model):
+    """Up to 200 decisions of one conversation, the oldest first."""
+
+    session: str
+    user: str
+    entries: list[TranscriptEntry]
+    earlier: str | None
+    """The id of the decision before these, if there is one."""
+    later: str | None
+
+
+def read_transcript(
+    engine: Engine, *, session: str | None = None, decision: str | None = None, tenant: str = "default"
+) -> Transcript:
+    """A session's last decisions, or those around one decision."""
+    named = {name: id for name, id in (("session", session), ("decision", decision)) if id is not None}
+    if not named:
+        raise InputError("session: none was given. Name a session, a decision or both.")
+    check_names(tenant=tenant, **named)
+    columns = decisions.c
+    with engine.store.database.read() as connection:
+        if decision is None:
+            query = sa.select(sessions.c.user, sessions.c.session, sa.null())
+        else:
+            query = sa.select(columns.user, columns.session, columns.sequence).filter_by(id=decision)
+        query = query.filter_by(tenant=tenant)
+        found = connection.execute(query if session is None else query.filter_by(session=session)).first()
+        user, session, middle = found or ("", "", None)
+        own = sa.select(columns.sequence, columns.id).filter_by(tenant=tenant, user=user, session=session)
+        if middle is not None:
+            onwards = own.where(columns.sequence >= middle).order_by(columns.sequence)
+            following = connection.execute(onwards.limit(STRETCH // 2 + 1)).all()
+        else:
+            following = []
+        later = following[-1] if len(following) > STRETCH // 2 else None
+        if later is not None:
+            own = own.where(columns.sequence < later.sequence)
+        rows = connection.execute(own.order_by(columns.sequence.desc()).limit(STRETCH + 1)).all()
+    earlier = rows.pop() if len(rows) > STRETCH else None
+    history = engine.store.conversations.history(
+        tenant, user=user, session=session, after=earlier.sequence if earlier else 0
+    )
+    entries = [TranscriptEntry.of(engine.config, logged) for _, logged in zip(rows, history, strict=False)]
+    if not entries:
+        wanted = " in ".join(f"{name} {id!r}" for name, id in reversed(named.items()))
+        raise NotFoundError(
+            f"Not found: tenant {tenant!r} has no {wanted}. Check the id. It may have been forgotten or pruned."
+        )
+    return Transcript(
+        session=session,
+        user=user,
+        entries=entries,
+        earlier=earlier.id if earlier else None,
+        later=later.id if later else None,
+    )

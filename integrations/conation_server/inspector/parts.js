@@ -1,0 +1,58 @@
+// Pieces that several views use.
+
+import { width } from "./format.js";
+import { html } from "./preact.js";
+
+export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
+
+export const Spinner = () => html`<p class="spinner" role="status">Waiting for the server…</p>`;
+
+export const Problem = ({ error, retry }) =>
+  error &&
+  html`<p class="problem" role="alert" ref=${reveal}>
+    ${error.message} ${retry && error.code !== "not_found" && html`<button onClick=${retry}>Try again</button>`}
+  </p>`;
+
+function reveal(element) {
+  element?.scrollIntoView({ block: "nearest" });
+}
+
+/** Shows a spinner, then the error or what the child function makes of the data. `of` comes from `useData`. */
+export function Loaded({ of: { data, error, reload }, children }) {
+  if (error) return html`<${Problem} error=${error} retry=${reload} />`;
+  return data === undefined ? html`<${Spinner} />` : children(data);
+}
+
+export const Card = ({ id, title, note, children }) => html`
+  <section id=${id} class="card">
+    <div class="title"><h3>${title}</h3><span class="quiet">${note}</span></div>
+    ${children}
+  </section>`;
+
+/** Pairs of a name and a value. Those without a value are left out. */
+export const Facts = ({ pairs }) => html`
+  <dl>${pairs.filter(([, value]) => value).map(([name, value]) => html`<dt>${name}</dt><dd dir="auto">${value}</dd>`)}</dl>`;
+
+export const Figure = ({ value, label, note }) => html`
+  <div class="card headline"><b>${value}</b><span>${label}</span><span class="quiet">${note}</span></div>`;
+
+export const Bar = ({ share, kind = "is" }) => html`<i class="bar ${kind}" style=${{ width: width(share) }} />`;
+
+export const Badge = ({ action }) => html`<span class="badge tone-${action}">${action === "handoff" ? "hand off" : action}</span>`;
+
+/** A handler for `onSubmit` that is given the form's fields by name, and the form. */
+export const submitted = (handle) => (event) => {
+  event.preventDefault();
+  handle(Object.fromEntries(new FormData(event.currentTarget)), event.currentTarget);
+};
+
+/** A `ref` that puts the cursor in a field when it appears. */
+export function focused(element) {
+  element?.focus();
+}
+
+export function download(name, content) {
+  const href = URL.createObjectURL(new Blob([content]));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
