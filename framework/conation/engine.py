@@ -65,7 +65,7 @@ class Engine:
         """
         self.config = config = arguments.as_config(config)
         self.plugins = load_plugins(config, plugins)
-        self.telemetry = Telemetry(config.soul.name, tracer_provider, meter_provider)
+        self.telemetry = Telemetry(config.soul, tracer_provider, meter_provider)
         self.hooks = Dispatcher(register(self.plugins), self.telemetry)
         if config.soul.guardrails and not self.hooks.implementations["review"]:
             raise ConfigError("soul.guardrails: no plugin enforces them. Turn on one that has a review hook.")
@@ -342,11 +342,13 @@ class Engine:
             )
             observation.idle = True
             try:
-                with self.telemetry.operation("rest"):
+                with self.telemetry.operation("rest") as rest:
+                    done = len(made)
                     decision = await self._pipeline.decide(observation, None, repeatable=False)
                     made += [decision] if decision.policy.inward else []
                     while decision.policy.inward:
                         made.append(decision := await self._pipeline.perform(decision, None))
+                    rest.returning({"performed": [one.policy.action for one in made[done:-1]]})
             except NotFoundError:  # the user was forgotten meanwhile
                 continue
             if not decision.failures:  # otherwise it is tried again when the lease runs out

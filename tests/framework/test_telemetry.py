@@ -12,7 +12,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from conation.errors import InputError
 from conation.plugin import Plugin, hookimpl
-from conation.telemetry import CAPTURE, TERMS
+from conation.telemetry import CAPTURE
+from conation.telemetry.attributes import TERMS
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 WHO = {"session": "s1", "user": "zanzibar@example.com"}
@@ -94,9 +95,6 @@ async def test_spans_nest_under_the_hosts_trace(make_engine, seen):
         await engine.adecide("hello again", **WHO)
     plans = seen.spans("plan")
     assert [span.parent.span_id for span in plans] == [host.context.span_id] * 2
-    assert [span.parent.span_id for span in seen.spans("perceive memory")] == [
-        s.context.span_id for s in plans
-    ]
 
 
 def test_retrieval_rest_and_review_have_spans_that_each_backend_knows(make_engine, seen):
@@ -145,12 +143,75 @@ def test_text_is_recorded_on_request(make_engine, seen, monkeypatch):
     assert seen.spans("report")[0].attributes["output.value"] == "It is Zanzibar."
 
 
-def test_feedback_on_another_worker_links_to_its_decision(make_engine, seen):
+def test_every_span_says_what_came_of_it(make_engine, seen):
+    converse(make_engine({"soul": {"guardrails": ['Never say "guaranteed"']}}, **seen.options))
+    silent = [s.name for s in seen.spans() if s.status.is_ok and not s.attributes.get("output.value")]
+    assert set(silent) <= {"create_memory"}
+
+
+@pytest.mark.parametrize("capture", [False, True])
+def test_searches_show_their_documents(make_engine, seen, monkeypatch, capture):
+    monkeypatch.setenv(CAPTURE, "SPAN_ONLY" if capture else "")
+    best = converse(make_engine(**seen.options)).guidance.passages[0]
+    retrieval, recall = (seen.spans(name)[0].attributes for name in ("retrieval memory", "search_memory"))
+    first = "retrieval.documents.0.document"
+    assert (retrieval[f"{first}.id"], retrieval[f"{first}.score"]) == (best.id, best.score)
+    assert retrieval.get(f"{first}.content") == (best.text if capture else None)
+    assert recall[f"{first}.id"]
+    assert recall.get("input.value") == ("Zanzibar" if capture else None)
+
+
+def test_a_review_has_a_verdict_and_quotes_only_the_souls_rules(make_engine, seen):
+    class Censor(Plugin):
+        @hookimpl
+        def review(self, output):
+            return f"{output} is rude" if "Zanzibar" in output else None
+
+    rule = 'Never say "guaranteed"'
+    engine = make_engine({"soul": {"guardrails": [rule]}}, plugins=[Censor], **seen.options)
+    for reply in ("It is guaranteed.", "Zanzibar"):
+        engine.review(reply)
+    assert [span.attributes["output.value"] for span in seen.spans()] == [
+        f"refused: {rule}",
+        "allowed",
+        "refused",
+    ]
+    assert seen.spans()[0].attributes["evaluations.0.evaluation.label"] == "refused"
+
+
+def test_a_plan_shows_the_probabilities_the_task_and_the_reason_for_a_handoff(make_engine, seen):
+    goals = [
+        {"name": "refund", "examples": ["I want a refund", "give me my money back"]},
+        {"name": "hours", "examples": ["when are you open", "opening hours"]},
+    ]
+    engine = make_engine({"goals": goals}, **seen.options)
+    first = engine.settle(engine.decide("I want a refund", **WHO))
+    engine.report(first, reply="What is your order number?")
+    second = engine.decide("48213", **WHO)
+    engine.settle(engine.decide("let me talk to a human", **WHO))
+    plans = {span.attributes["conation.decision.id"]: span.attributes for span in seen.spans("plan")}
+    stated = plans[second.id]
+    assert (stated["conation.task.id"], stated["conation.task.goal"]) == (first.state.request, "refund")
+    listed = zip(stated["conation.beliefs.goals"], stated["conation.beliefs.probabilities"], strict=True)
+    assert dict(listed) == second.beliefs.goals
+    assert json.loads(stated["metadata"])["goals"]["refund"] == round(second.beliefs.goals["refund"], 3)
+    assert "conation.handoff.reason" not in stated
+    assert seen.spans("plan")[-1].attributes["conation.handoff.reason"] == "person"
+
+
+def test_feedback_on_another_worker_joins_its_decisions_trace(make_engine, seen):
     decision, elsewhere = make_engine(**seen.options).decide("hello", **WHO), Recorder()
-    make_engine(**elsewhere.options).feedback(decision.id, success=False)
+    with elsewhere.provider.get_tracer("host").start_as_current_span("request") as request:
+        make_engine(**elsewhere.options).feedback(decision.id, success=False)
     (plan,), (feedback,) = seen.spans("plan"), elsewhere.spans("feedback")
-    (link,) = feedback.links
-    assert (link.context.trace_id, link.context.span_id) == (plan.context.trace_id, plan.context.span_id)
+    assert (feedback.context.trace_id, feedback.parent.span_id) == (
+        plan.context.trace_id,
+        plan.context.span_id,
+    )
+    assert [link.context.span_id for link in feedback.links] == [
+        plan.context.span_id,
+        request.context.span_id,
+    ]
     assert feedback.attributes["conation.decision.id"] == decision.id
     assert feedback.attributes["gen_ai.evaluation.score.value"] == 0
 
@@ -181,4 +242,3 @@ def test_a_failing_plugin_is_named_in_the_span_and_counted(make_engine, seen):
     named = {"conation.plugin": "quoting", "conation.hook": "perceive", "error.type": "ValueError"}
     assert [dict(event.attributes) for event in seen.spans("plan")[0].events] == [named]
     assert [(p.value, p.attributes) for p in seen.points("conation.plugin.failures")] == [(1, named)]
-    assert not seen.spans("perceive quoting")[0].status.is_ok

@@ -64,8 +64,8 @@ class Dispatcher:
     async def call(self, implementation: Implementation, arguments: Mapping[str, Any]) -> Any:
         """One implementation of an I/O hook, awaited if need be. Errors pass through."""
         plugin, hook, function, parameters = implementation
-        with self._telemetry.hook(plugin.name, hook, arguments):
-            return await resolve(function(*[arguments[name] for name in parameters]))
+        with self._telemetry.hook(plugin.name, hook, arguments) as operation:
+            return operation.returning(await resolve(function(*[arguments[name] for name in parameters])))
 
     async def attempt(
         self, implementation: Implementation, turn: Turn, check: Check | None, **arguments: Any
