@@ -1,6 +1,6 @@
-"""Arbitration between modules that vote, for chat agents and for the monitor."""
+"""Arbitration between the engine and other routers, which vote on each request."""
 
-from conation_plugins.arbitration.arbiter import Vote
+from conation.voting.arbiter import Vote
 from conation_plugins.arbitration.plugin import ArbitrationPlugin
 
 __all__ = ["ArbitrationPlugin", "Vote"]

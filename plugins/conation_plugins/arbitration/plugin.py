@@ -31,18 +31,17 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
-from conation_plugins.arbitration.arbiter import Reliability, Rules, Vote, rule
-from conation_plugins.arbitration.metrics import arbitration_counters
+from conation.voting.arbiter import Reliability, Rules, Vote, arbitration_counters, rule
 
 logger = logging.getLogger("conation.arbitration")
 
 ENGINE = "engine"
 RELIABILITY, OUTCOMES = "arbitration.reliability", "arbitration.outcomes"
-HANDOFF = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff")
+HANDOFF = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff", about="failing")
 
 Router = Callable[[str], Vote | Awaitable[Vote | None] | None]
 """From a message to a vote for a goal, `Vote(None)` for "none of these", or None to abstain."""
-Heard = tuple[dict[str, Vote], dict[str, float]]
+Ballots = tuple[dict[str, Vote], dict[str, float]]
 """The votes on a message, and the modules' weights."""
 
 
@@ -76,7 +75,7 @@ class ArbitrationPlugin(Plugin):
         return self.host.runner
 
     def add_module(self, name: str, router: Router) -> None:
-        """Have a function, sync or async, vote on every message."""
+        """Have a function, sync or async, vote on each message that opens a request."""
         if name == ENGINE or not callable(router):
             raise InputError(
                 f"module: got {name!r} and {router!r}. Give a function, under a name of its own."
@@ -97,12 +96,12 @@ class ArbitrationPlugin(Plugin):
     recalibrate, arecalibrate = twins(_recalibrate)
 
     @hookimpl
-    def perceive(self, turn: Turn) -> Heard | Awaitable[Heard]:
+    def perceive(self, turn: Turn) -> Ballots | Awaitable[Ballots]:
         """Sync routers and the database are called here, off the event loop. Only async routers go on it."""
         observation = turn.observation
         votes: dict[str, Vote] = {}
         pending: dict[str, Awaitable[Any]] = {}
-        if observation.text is not None:
+        if observation.text is not None and turn.opens_request:
             stated = observation.context.get("votes") or {}
             if not isinstance(stated, Mapping):
                 raise InputError(f"context.votes: got {stated!r:.100}. Give each module's vote by its name.")
@@ -121,7 +120,7 @@ class ArbitrationPlugin(Plugin):
                 if (vote := await pending[module]) is not None:
                     votes[module] = self._checked(module, vote)
 
-        async def hear_all() -> Heard:
+        async def hear_all() -> Ballots:
             await asyncio.gather(*map(hear, pending))
             return dict(sorted(votes.items())), weights
 
@@ -129,7 +128,7 @@ class ArbitrationPlugin(Plugin):
 
     @hookimpl(trylast=True)
     def believe(self, turn: Turn, state: State) -> Beliefs | None:
-        """Take the votes on a new request. If they tie, pool them, so that the question offers both sides."""
+        """Take the votes on a new request. If the user must settle them, pool them, so that a menu offers both."""
         if not turn.opens_request:
             return None
         (heard, weights), beliefs = turn.percepts[self.name], turn.beliefs
@@ -140,7 +139,8 @@ class ArbitrationPlugin(Plugin):
             return None
         votes = {ENGINE: _engine_vote(beliefs), **heard}
         ruling = rule(votes, weights, self.settings)
-        asking = ruling.deadlock and self.settings.on_deadlock == "ask"
+        is_tied = ruling.deadlock and self.settings.on_deadlock == "ask"
+        asking = is_tied or (ruling.choice != votes[ENGINE].choice and self._needs_confirming(ruling.choice))
         state["votes"] = {module: asdict(vote) for module, vote in (votes if asking else heard).items()}
         if not asking:
             return None
@@ -171,14 +171,16 @@ class ArbitrationPlugin(Plugin):
         )
         if not ruling.conflict:
             return None
+        question = next((c.policy for c in candidates if c.policy.action == "ask"), HANDOFF)
         if escalated:
             policy, why = HANDOFF, f"The modules have disagreed {conflicts} times in a row"
         elif ruling.deadlock:
-            question = next((c.policy for c in candidates if c.policy.action == "ask"), HANDOFF)
             policy = {"ask": question, "handoff": HANDOFF, "engine": own}[self.settings.on_deadlock]
             why = "The modules are deadlocked"
         else:
             policy = own if ruling.choice == votes[ENGINE].choice else self._serving(ruling.choice)
+            if policy is not own and self._needs_confirming(ruling.choice):
+                policy = question
             why = "The modules disagree"
         return Selection(policy, reason=f"{why}, so {policy.action}: {ruling.explain(votes)}.")
 
@@ -212,7 +214,7 @@ class ArbitrationPlugin(Plugin):
         if feedback.goal is not None:
             verdict = {"choice": feedback.goal, "right": True}
         elif about.policy.action == "ask" or (
-            about.policy == HANDOFF and (state["deadlock"] or state["escalated"])
+            about.policy.action == "handoff" and (state["deadlock"] or state["escalated"])
         ):
             return  # a fallback's success says nothing of the goal
         else:
@@ -267,9 +269,12 @@ class ArbitrationPlugin(Plugin):
             )
         return Vote(vote.choice, float(vote.confidence))
 
+    def _needs_confirming(self, goal: str | None) -> bool:
+        return goal in self.host.goals and self.host.goals[goal].confirm
+
     def _serving(self, goal: str | None) -> Policy:
         if goal is None:
-            return HANDOFF
+            return Policy(type=HANDOFF.type, action="handoff", about="out_of_scope")
         answer = self.host.goals[goal].answer
         return Policy(type=HANDOFF.type, action="answer", goal=goal, about="goal", text=answer)
 

@@ -76,14 +76,29 @@ def test_the_users_pick_outweighs_the_votes(make_agent):
     assert engine.choose("refund", session="s", user="u").policy.goal == "refund"
 
 
-def test_a_conflict_that_persists_goes_to_a_person(make_agent):
-    engine = make_agent(lambda _: Vote("delivery", 0.3))
-    assert [decide(engine, 0.999).policy.action for _ in range(4)] == [
-        "answer",
-        "answer",
-        "handoff",
-        "answer",
+def test_a_conflict_that_persists_goes_to_a_person(make_engine):
+    engine = make_engine({"goals": GOALS, "plugins": {"arbitration": {}}})
+    router = engine.plugin(ArbitrationPlugin)
+    router.add_module("router", lambda text: Vote("refund" if "parcel" in text else "delivery", 0.3))
+    decisions = [
+        decide(engine, text) for text in ("I want my money back", "where is my parcel", "refund my order")
     ]
+    assert [decision.policy.about for decision in decisions] == ["goal", "goal", "failing"]
+
+
+def test_routers_have_no_say_on_the_details_of_a_task(make_engine):
+    engine = make_engine({"goals": GOALS, "plugins": {"arbitration": {}}})
+    engine.plugin(ArbitrationPlugin).add_module("router", lambda text: Vote(None) if "4" in text else None)
+    engine.report(decide(engine, "I want my money back"), reply="What is your order number?")
+    assert decide(engine, "48213").policy.goal == "refund"
+
+
+def test_a_router_cannot_bypass_a_confirmation(make_engine):
+    goals = [*GOALS, {"name": "close", "examples": ["close my account"], "confirm": True}]
+    engine = make_engine({"goals": goals, "plugins": {"arbitration": {}}}, plugins=[Classifier])
+    decision = decide(engine, 0.6, context={"votes": {"rasa": Vote("close")}})
+    assert "close" in decision.policy.options
+    assert engine.choose("close", session="s", user="u").policy.goal == "close"
 
 
 @pytest.mark.parametrize("learning", [True, False])

@@ -1,3 +1,0 @@
-from conation.voting.arbiter import Reliability, Rules, Vote, rule
-
-__all__ = ["Reliability", "Rules", "Vote", "rule"]
