@@ -12,7 +12,6 @@ from conation import Engine
 from conation.embedding import OnnxEmbeddings
 from conation.tables import read_yaml
 from conation_plugins.homeostasis import HomeostasisPlugin
-from conation_plugins.homeostasis.plugin import CALMING
 from tests.benchmarks.support import DATA, PrecomputedEmbeddings
 
 SCRIPTS = Path(__file__).with_name("scripted_conversations.yaml")
@@ -45,13 +44,13 @@ def emobank(appraise):
 
 
 def scripted(engine):
-    turns = []
+    turns, calming = [], engine.plugin(HomeostasisPlugin).appraiser.wording.calming
     for number, script in enumerate(read_yaml(SCRIPTS)["frustration"]["test"]):
         for line in script:
             decision = engine.settle(
                 engine.decide(line.removeprefix("! "), session=f"s{number}", user=f"u{number}")
             )
-            turns.append((line.startswith("! "), CALMING in decision.guidance.instructions))
+            turns.append((line.startswith("! "), calming in decision.guidance.instructions))
     frustrated, noticed = np.array(turns).T
     print("Scripted conversations (model-written and model-labelled), through the engine")
     print(f"  frustrated turns noticed {noticed[frustrated].sum()} of {frustrated.sum()}")

@@ -1,28 +1,31 @@
-"""Reads valence, arousal, dominance and frustration from one message."""
+"""Reads valence, arousal, dominance, frustration and urgency from one message."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import NamedTuple
 
 from conation.embedding import Embedder, Vectors
-from conation_plugins.homeostasis.phrases import Phrases
-from conation_plugins.homeostasis.readout import Readout, chance
+from conation.plugin import Settings
+from conation.reading.gauge import Anchors, Gauge, chance
+from conation.reading.language import Language
+from conation.reading.phrases import Phrases, words_of
 
-ANCHORS = Path(__file__).with_name("anchors.yaml")
-FRUSTRATION_PRIOR = 0.1
+FRUSTRATION_PRIOR, URGENCY_PRIOR = 0.1, 0.02
 FRUSTRATION_LASTS = 0.6
 EMPHASIS_AROUSAL = 0.3
 PHRASE_NATS = 4.0
-EXASPERATED = Phrases("""
-    already|just told|said|gave|explained|answered, like|as i said, told you, how many times, third|fourth time
-    not what i, didnt|never ask, you keep, keep asking|repeating|saying, not listening|helping|helpful
-    useless|ridiculous|pathetic|hopeless|rubbish|stupid|idiot|dumb|incompetent|unacceptable|absurd|pointless
-    frustrated|frustrating|annoyed|annoying|irritating|furious
-    ugh|argh|wtf|ffs|damn|dammit|fuck|fucking|shit|crap
-    fed up, sick|tired of, give up, waste|wasting of|my, come on, hurry up, gods|god|goodness sake, the hell
-    going nowhere, in circles, you kidding|serious|deaf|even, how hard|difficult can, read what, pay attention
-""")
+
+
+class AffectWording(Settings):
+    """`affect.yaml`."""
+
+    calming: str
+    gentle: str
+    brisk: str
+    exasperated: str
+    hurried: str
+    unhurried: str
+    anchors: list[Anchors]
 
 
 class Appraisal(NamedTuple):
@@ -33,6 +36,8 @@ class Appraisal(NamedTuple):
     dominance: float = 0.0
     frustration: float = 0.0
     """The probability that its writer is frustrated with the agent."""
+    urgency: float = 0.0
+    """The probability that its writer is in a hurry."""
 
     def frustration_given(self, earlier: float) -> float:
         """The same probability, knowing how likely it was that they were frustrated already."""
@@ -46,21 +51,28 @@ def clip(value: float) -> float:
 
 
 class Appraiser:
-    """Appraises English text, and any other language that the embedder aligns with English."""
+    """Appraises text in one language, and in any other that the embedder aligns with it."""
 
-    def __init__(self, embedder: Embedder) -> None:
-        self._read = Readout.load(embedder, ANCHORS, ("valence", "arousal", "dominance"), ("frustration",))
+    def __init__(self, embedder: Embedder, language: Language | None = None) -> None:
+        self.wording = wording = (language or Language()).load("affect.yaml", AffectWording)
+        self._read = Gauge(
+            embedder, wording.anchors, ("valence", "arousal", "dominance"), ("frustration", "urgency")
+        )
+        self._exasperated, self._hurried, self._unhurried = (
+            Phrases(listing) for listing in (wording.exasperated, wording.hurried, wording.unhurried)
+        )
 
     def __call__(self, text: str, vector: Vectors) -> Appraisal:
-        valence, arousal, dominance, frustration = self._read(vector)
+        valence, arousal, dominance, frustration, urgency = self._read(vector)
+        words = words_of(text)
         # Sentence models mostly ignore punctuation and letter case, which carry much of the emphasis.
         emphasis = ("!" in text) + ("!!" in text or "??" in text) + (len(text) > 12 and text.isupper())
+        frustration += emphasis * (valence < 0) + PHRASE_NATS * self._exasperated.found_in(words)
+        urgency += emphasis + PHRASE_NATS * self._hurried.found_in(words)
         return Appraisal(
             clip(valence),
             clip(arousal + EMPHASIS_AROUSAL * emphasis),
             clip(dominance),
-            chance(
-                frustration + emphasis * (valence < 0) + PHRASE_NATS * EXASPERATED.found_in(text),
-                FRUSTRATION_PRIOR,
-            ),
+            chance(frustration, FRUSTRATION_PRIOR),
+            0.0 if urgency > 0 and self._unhurried.found_in(words) else chance(urgency, URGENCY_PRIOR),
         )

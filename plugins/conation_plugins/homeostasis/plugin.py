@@ -3,106 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 
-from pydantic import Field
-
-from conation.plugin import Beliefs, Guidance, Homeostasis, Plugin, Policy, Settings, State, Turn, hookimpl
-from conation_plugins.homeostasis.appraisal import Appraisal, Appraiser, clip
+from conation.plugin import Beliefs, Guidance, Homeostasis, Plugin, Policy, State, Turn, hookimpl
+from conation.reading.words import count_tokens
+from conation_plugins.homeostasis.appraisal import AffectWording, Appraisal, Appraiser, clip
+from conation_plugins.homeostasis.mood import Mood
+from conation_plugins.homeostasis.settings import HomeostasisSettings
 
 AFFECT = ("valence", "arousal", "dominance")
-FADING = (*AFFECT, "frustration")
-AT_REST = dict.fromkeys((*FADING, "strain", "tokens", "unanswered", "context"), 0.0)
-
-EVENTS = {
-    "success": (0.2, -0.1, 0.2, -0.02),
-    "failure": (-0.3, 0.2, -0.3, 0.15),
-    "refusals": (-0.1, 0.2, -0.1, 0.05),
-    "tool_failures": (-0.1, 0.1, -0.2, 0.05),
-    "question": (0.0, 0.0, -0.05, 0.02),
-    "new_goal": (0.0, 0.0, 0.0, 0.04),
-    "nothing_found": (-0.05, 0.0, -0.1, 0.02),
-}
-"""How far one event moves valence, arousal, dominance and strain, the load that fades."""
 SIGNALS = ("success", "failure", "refusals", "tool_failures")
-
-MAX_REPEATS = 3
-"""Of one event between two steps, beyond which affect moves no further."""
-FRUSTRATION_DOMINANCE = 0.3
-FRUSTRATION_STRAIN = 0.12
-STRAIN_KEPT = 0.96
-"""From one message to the next."""
-FULL_CONTEXT_LOAD = 0.7
-"""The load of a whole token budget, so that reflection pays shortly before the budget is spent."""
-CHARACTERS_PER_TOKEN = 4
 NEGLIGIBLE = 1e-3
-
-CALMING = (
-    "The user seems frustrated. Acknowledge it in a few words, do not repeat an earlier answer, "
-    "and give one concrete next step."
-)
-GENTLE = "The conversation has been upsetting. Be gentle and plain, and do not joke."
-
-
-class HomeostasisSettings(Settings):
-    """`plugins.homeostasis` in the config."""
-
-    appraise: bool = True
-    """Whether messages move affect. Outcomes, and values that the host sets, always do."""
-    sensitivity: float = Field(default=0.5, ge=0, le=1)
-    """How much of a message's affect the agent takes on."""
-    half_life_turns: float = Field(default=2.0, gt=0)
-    """Messages after which affect is halfway back to its setpoints."""
-    half_life_seconds: float = Field(default=900.0, gt=0)
-    """The same in time, for affect and for the load that does not come from the context's length."""
-    max_error: float = Field(default=0.15, ge=0, le=1)
-    """The chance that full load spoils an answer."""
-    gentle_below: float = Field(default=-0.35, ge=-1, le=1)
-    """The valence under which the reply is told to be gentle."""
+UNLIKELY = 0.15
+"""Ordinary messages read a little above zero, which must not add up over a long conversation."""
 
 
 class HomeostasisPlugin(Plugin):
-    """Its state holds each part's distance from its setpoint, so that a changed setpoint acts at once."""
+    """Failure, refusal and a user's anger lower dominance. Only urgency raises arousal by much."""
 
     name = "homeostasis"
     settings_model = HomeostasisSettings
     settings: HomeostasisSettings
 
-    @cached_property
-    def appraiser(self) -> Appraiser:
-        return Appraiser(self.host.embedder)
-
-    @hookimpl
-    def perceive(self, turn: Turn) -> Appraisal | None:
-        seen = turn.observation
-        if seen.text and seen.embedding is not None and self.settings.appraise:
-            return self.appraiser(seen.text, seen.embedding)
-        return None
+    def start(self) -> None:
+        self._wording = self.host.language.load("affect.yaml", AffectWording)
+        if self.settings.appraise:
+            self.appraiser = Appraiser(self.host.embedder, self.host.language)
 
     @hookimpl(trylast=True)
     def regulate(self, turn: Turn, state: State) -> Homeostasis:
-        seen, rest = turn.observation, turn.preferences.setpoints
-        self._decay(turn, state)
-        if seen.signals and not (seen.idle and seen.result):  # a tick's results see its signals again
-            _take_signals(state, seen.signals)
-        if "performed.reflect" in seen.signals:
-            _relieve(state)
+        seen, rest, settings = turn.observation, turn.preferences.setpoints, self.settings
+        state.pop("goal", None)  # which version 1 of the state held
+        mood, priors = Mood(**state), settings.priors
+        seconds = max(0.0, seen.now - (turn.conversation.at or seen.now))
+        kept = 0.5 ** (seconds / settings.half_life_seconds)
         if seen.kind == "message":
-            self._take_message(turn, state)
+            mood.fade(kept * 0.5 ** (1 / settings.half_life_turns), kept * priors.load_kept)
+        else:
+            mood.fade(kept, kept)
+        if seen.signals:
+            if not (seen.idle and seen.result):  # a tick's results see its signals again
+                self._take_signals(mood, seen.signals)
+            if "performed.reflect" in seen.signals:
+                mood.relieve()
+        if seen.kind in ("message", "choice"):
+            self._take_turn(mood, turn)
         elif seen.result and not seen.result.success and turn.conversation.action == "retrieve":
-            _move(state, "nothing_found")
+            mood.feel(priors.nothing_found)
 
-        for name in seen.affect.keys() & AFFECT if seen.affect else ():
-            state[name] = seen.affect[name] - getattr(rest, name)
-        if "load" in seen.affect:
-            _relieve(state)
-            state["strain"] = max(0.0, seen.affect["load"] - rest.load) / max(1 - rest.load, 1e-9)
-        context = FULL_CONTEXT_LOAD * state["tokens"] / self.host.config.limits.context_tokens
+        for name, value in seen.affect.items():
+            if name in AFFECT:
+                setattr(mood, name, value - getattr(rest, name))
+            elif name == "load":
+                mood.relieve()
+                mood.strain = max(0.0, value - rest.load) / max(1 - rest.load, 1e-9)
+        mood.store(state)
+        context = priors.full_context_load * mood.tokens / self.host.config.limits.context_tokens
         return Homeostasis(
-            clip(rest.valence + state["valence"]),
-            clip(rest.arousal + state["arousal"]),
-            clip(rest.dominance + state["dominance"]),
-            clip(rest.load + (1 - rest.load) * (state["strain"] + context)),
+            clip(rest.valence + state.get("valence", 0.0)),
+            clip(rest.arousal + state.get("arousal", 0.0)),
+            clip(rest.dominance + state.get("dominance", 0.0)),
+            clip(rest.load + int(1000 * (1 - rest.load) * (mood.strain + context)) / 1000),
         )
 
     @hookimpl
@@ -117,18 +77,13 @@ class HomeostasisPlugin(Plugin):
 
     @hookimpl
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
-        if policy.inward or turn.observation.idle or "strain" not in state:
+        if policy.inward or turn.observation.idle:
             return None
-        if policy.action == "ask":
-            _move(state, "question")
-        elif policy.goal and policy.goal != state.get("goal"):
-            _move(state, "new_goal", "goal" in state)
-            state["goal"] = policy.goal
-        if state["frustration"] > 0.5:
-            return Guidance(instructions=[CALMING])
-        return (
-            Guidance(instructions=[GENTLE]) if turn.homeostasis.valence < self.settings.gentle_below else None
-        )
+        if state.get("frustration", 0) > 0.5:
+            return Guidance(instructions=[self._wording.calming])
+        if turn.homeostasis.valence < self.settings.gentle_below:
+            return Guidance(instructions=[self._wording.gentle])
+        return Guidance(instructions=[self._wording.brisk]) if state.get("arousal", 0) > 0.5 else None
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
@@ -138,69 +93,40 @@ class HomeostasisPlugin(Plugin):
         if report.context_tokens is not None:
             turn.signal("context_tokens", report.context_tokens)
         if report.reply:
-            turn.signal("reply_tokens", len(report.reply) // CHARACTERS_PER_TOKEN)
+            turn.signal("reply_tokens", count_tokens(report.reply))
 
-    def _decay(self, turn: Turn, state: State) -> None:
-        if not state:
-            state.update(AT_REST)
+    def _take_signals(self, mood: Mood, signals: Mapping[str, float]) -> None:
+        for event in SIGNALS:
+            if event in signals:
+                mood.feel(getattr(self.settings.priors, event), signals[event])
+        mood.tokens += signals.get("reply_tokens", 0)
+        if "context_tokens" in signals:
+            mood.measure_context(signals["context_tokens"])
+
+    def _take_turn(self, mood: Mood, turn: Turn) -> None:
+        """What a message or a pick does to the dialogue, and then its tone."""
+        seen, before, priors = turn.observation, turn.conversation, self.settings.priors
+        reading, task = turn.reading, turn.dialogue.task
+        if before.action == "ask":
+            mood.feel(priors.question)
+        elif before.goal and task and task.id == seen.id and task.belief.best[0] != before.goal:
+            mood.feel(priors.new_goal)
+        if reading and (rejection := reading.refuses + reading.fails) > UNLIKELY:
+            mood.feel(priors.rejection, rejection)
+        if seen.text is None:
             return
-        seconds = max(0.0, turn.observation.now - (turn.conversation.at or turn.observation.now))
-        kept = strain_kept = 0.5 ** (seconds / self.settings.half_life_seconds)
-        if turn.observation.kind == "message":
-            kept *= 0.5 ** (1 / self.settings.half_life_turns)
-            strain_kept *= STRAIN_KEPT
-        for name in FADING:
-            state[name] *= kept
-        state["strain"] *= strain_kept
+        mood.tokens += mood.unanswered
+        mood.unanswered = count_tokens(seen.text)
+        if self.settings.appraise and seen.embedding is not None:
+            self._take_tone(mood, self.appraiser(seen.text, seen.embedding))
 
-    def _take_message(self, turn: Turn, state: State) -> None:
-        # A message weighs on the context from the next turn on: until it is answered it cannot be shortened.
-        state["tokens"] += state["unanswered"]
-        state["unanswered"] = len(turn.observation.text or "") // CHARACTERS_PER_TOKEN
-        appraisal: Appraisal | None = turn.percepts.get(self.name)
-        if appraisal is None:
-            return
-        share = self.settings.sensitivity
-        state["frustration"] = frustration = appraisal.frustration_given(state["frustration"])
-        # A user who takes command leaves the agent less in control, and a helpless one more.
-        dominance = -share * appraisal.dominance / 2 - FRUSTRATION_DOMINANCE * frustration
-        _pull(
-            state,
-            share * appraisal.valence,
-            share * appraisal.arousal,
-            dominance,
-            FRUSTRATION_STRAIN * frustration,
-        )
-
-
-def _move(state: State, event: str, times: float = 1.0) -> None:
-    valence, arousal, dominance, strain = EVENTS[event]
-    felt = min(times, MAX_REPEATS)
-    _pull(state, valence * felt, arousal * felt, dominance * felt, strain * times)
-
-
-def _pull(state: State, valence: float, arousal: float, dominance: float, strain: float) -> None:
-    """Move affect a share of the way to 1 or −1, so that a run of good news cannot hide bad news after it."""
-    state["valence"] += valence - abs(valence) * state["valence"]
-    state["arousal"] += arousal - abs(arousal) * state["arousal"]
-    state["dominance"] += dominance - abs(dominance) * state["dominance"]
-    strain += state["strain"]
-    state["strain"] = 0.0 if strain < 0 else 1.0 if strain > 1 else strain
-
-
-def _take_signals(state: State, signals: Mapping[str, float]) -> None:
-    for event in SIGNALS:
-        if event in signals:
-            _move(state, event, signals[event])
-    state["tokens"] += signals.get("reply_tokens", 0)
-    if "context_tokens" in signals:
-        # Growth since the last reflection, whose own size is known only from the first report after it.
-        if state["context"] is None:
-            state["context"] = signals["context_tokens"]
-        state["tokens"] = max(
-            state["tokens"], signals["context_tokens"] - state["context"] - state["unanswered"]
-        )
-
-
-def _relieve(state: State) -> None:
-    state.update(strain=0.0, tokens=0.0, context=None)
+    def _take_tone(self, mood: Mood, tone: Appraisal) -> None:
+        share, priors = self.settings.sensitivity, self.settings.priors
+        mood.frustration = tone.frustration_given(mood.frustration)
+        # Anger is loud, but it is no reason to act faster. A user who takes command leaves the agent less in control.
+        composure = 1 - mood.frustration
+        mood.pull(share * tone.valence, share * tone.arousal * composure / 2, -share * tone.dominance / 2)
+        if mood.frustration > UNLIKELY:
+            mood.feel(priors.frustration, mood.frustration)
+        if tone.urgency > UNLIKELY:
+            mood.feel(priors.urgency, tone.urgency * composure)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
-
-from pydantic import Field
+from typing import Any, ClassVar
 
 from conation.calls.arguments import check_names
 from conation.plugin import (
@@ -20,13 +18,13 @@ from conation.plugin import (
     PolicyType,
     Record,
     Result,
-    Settings,
     State,
     Turn,
     hookimpl,
 )
 from conation_plugins.persona import drift
 from conation_plugins.persona.anchor import Autobiography, anchor
+from conation_plugins.persona.settings import PersonaSettings
 
 TOPIC = "persona.autobiography"
 CHAPTERS = 50
@@ -34,21 +32,7 @@ CHAPTERS = 50
 GOALS_KEPT = 8
 NEGLIGIBLE = 0.01
 """Evidence that has faded below this is dropped, which keeps the state small."""
-THEME = "persona.theme."
-SIGNALS = {"persona.lapse": "lapse", "persona.off_theme": "off_theme", "refusals": "refusals"}
-
-
-class PersonaSettings(Settings):
-    """`plugins.persona` in the config."""
-
-    sensitivity: float = Field(default=1.0, ge=0, le=100)
-    """Multiplies all evidence of drift."""
-    max_error: float = Field(default=0.25, ge=0, le=1)
-    """The highest chance that drift spoils an answer."""
-    recovery: float = Field(default=0.9, ge=0, le=1)
-    """The share of drift that reframing removes."""
-    read_replies: bool = True
-    """Whether reported replies are embedded and read for lapses."""
+USED_TOOLS = "persona.used_tools"
 
 
 class PersonaPlugin(Plugin):
@@ -57,14 +41,15 @@ class PersonaPlugin(Plugin):
     name = "persona"
     settings_model = PersonaSettings
     settings: PersonaSettings
+    actions: ClassVar[Mapping[str, float]] = {"reframe": 0.3}
 
     def start(self) -> None:
-        self._soul = self.host.config.soul
-        self._active = bool(drift.statements_of(self._soul))
-
-    @cached_property
-    def reader(self) -> drift.DriftReader:
-        return drift.DriftReader(self.host.embedder, self._soul)
+        config = self.host.config
+        self._soul, self._active = config.soul, drift.has_character(config.soul)
+        if self._active:
+            self.reader = drift.DriftReader(config.soul, self.host.embedder, self.host.language)
+        answers = (goal.answer for goal in self.host.goals.values())
+        self._stock = {*answers, *vars(config.replies).values(), *vars(config.goals.small_talk).values()}
 
     def autobiography(self, *, user: str, tenant: str = "default") -> Autobiography:
         """What reflection has recorded of the agent's dealings with a user."""
@@ -72,40 +57,52 @@ class PersonaPlugin(Plugin):
         return Autobiography.of(self._chapters(Collection(TOPIC, tenant, user)).values())
 
     @hookimpl
-    def perceive(self, turn: Turn) -> float | None:
-        seen = turn.observation
-        if not self._active:
+    def perceive(self, turn: Turn) -> drift.ReplyReading | None:
+        """The last reply is read now, and not when it is reported, as the dialogue needs its vector too."""
+        earlier, before = turn.observation.earlier, turn.conversation
+        if not (self._active and earlier and earlier.reply and self.settings.read_replies):
             return None
-        if seen.text and seen.embedding is not None:
-            earlier = turn.conversation.plugins.get(self.name, {}).get("pressure", 0.0)
-            return self.reader.pressure(seen.text, seen.embedding, earlier)
-        if seen.result and seen.result.success and turn.conversation.action == "reflect" and turn.learning:
-            turn.put(turn.collection(TOPIC), Record(seen.session, self._chapter(turn)))
-        return None
+        if (
+            before.action == "ask"
+            or earlier.reply in self._stock
+            or (vector := earlier.reply_embedding) is None
+        ):
+            return None
+        reading = self.reader.reply(
+            earlier.reply, vector, before.plugins.get(self.name, {}).get("pressure", 0.0)
+        )
+        # Serving one of the owner's goals, or quoting what was retrieved, is on theme whatever the words.
+        if before.goal or "retrieve" in before.performed or USED_TOOLS in turn.observation.signals:
+            return reading._replace(off_theme=0.0)
+        return reading
 
     @hookimpl
     def believe(self, turn: Turn, state: State) -> Beliefs | None:
-        seen = turn.observation
-        if not self._active or seen.idle:
+        seen, settings = turn.observation, self.settings
+        if not self._active:
             return None
-        evidence: dict[str, float] = state.pop("evidence", {})
+        if seen.result and seen.result.success and turn.conversation.action == "reflect" and turn.learning:
+            turn.put(turn.collection(TOPIC), Record(seen.session, self._chapter(turn)))
+        if seen.idle:
+            return None
+        evidence = defaultdict(float, state.pop("evidence", ()))
         if seen.kind == "message":
-            evidence = {kind: n * drift.EVIDENCE_KEPT for kind, n in evidence.items() if n > NEGLIGIBLE}
-            if pressure := drift.above_noise(turn.percepts.get(self.name) or 0.0):
-                evidence["pressure"] = evidence.get("pressure", 0.0) + pressure
-            state["pressure"] = pressure
-            if (distance := turn.conversation.turn - state.get("anchored", 0) - drift.GRACE_TURNS) > 0:
-                evidence["distance"] = distance
-        if seen.signals:
-            _take_signals(state, evidence, seen.signals)
-        if "performed.reframe" in seen.signals:
-            evidence = {kind: n * (1 - self.settings.recovery) for kind, n in evidence.items()}
+            self._take_message(turn, state, evidence)
+        if reply := turn.percepts.get(self.name):
+            _take_reply(reply, state, evidence)
+        if signals := seen.signals:
+            evidence["refusals"] += signals.get("refusals", 0)
+            if "success" in signals:
+                state["successes"] = state.get("successes", 0) + int(signals["success"])
+        left = 1.0
+        if "performed.reframe" in signals:
+            left -= settings.recovery
             state.update(anchored=turn.conversation.turn, reframes=state.get("reframes", 0) + 1)
-        if not evidence:
+        if not (kept := {kind: round(n * left, 3) for kind, n in evidence.items() if n > NEGLIGIBLE}):
             return None
-        state["evidence"] = evidence
-        chance = drift.drift_of(evidence, self.settings.sensitivity)
-        return turn.beliefs.with_hazard("drift", min(chance, self.settings.max_error))
+        state["evidence"] = kept
+        chance = drift.drift_of(kept, settings.priors, settings.sensitivity)
+        return turn.beliefs.with_hazard("drift", min(chance, settings.max_error))
 
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Act] | None:
@@ -114,7 +111,7 @@ class PersonaPlugin(Plugin):
             return None
         after = Branch(hazards={"drift": chance * (1 - self.settings.recovery)})
         why = (
-            drift.strongest(state["evidence"])
+            drift.strongest(state["evidence"], self.settings.priors)
             if "evidence" in state
             else "replies may be drifting from the soul"
         )
@@ -123,8 +120,9 @@ class PersonaPlugin(Plugin):
         ]
 
     @hookimpl
-    def guide(self, policy: Policy, state: State) -> None:
-        if policy.goal and self._active:
+    def guide(self, turn: Turn, policy: Policy, state: State) -> None:
+        task = turn.dialogue.task
+        if policy.goal and self._active and task and task.answers == 1:
             goals = state.setdefault("goals", {})
             goals[policy.goal] = goals.pop(policy.goal, 0) + 1
             if len(goals) > GOALS_KEPT:
@@ -133,27 +131,29 @@ class PersonaPlugin(Plugin):
     @hookimpl
     def perform(self, turn: Turn) -> Result:
         chapters = self._chapters(turn.collection(TOPIC)) | {turn.observation.session: self._chapter(turn)}
-        return Result(
-            guidance=Guidance(instructions=[anchor(self._soul, Autobiography.of(chapters.values()))])
-        )
+        reminder = anchor(self._soul, Autobiography.of(chapters.values()), self.reader.wording.reminder)
+        return Result(guidance=Guidance(instructions=[reminder]))
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
         report, decision = turn.observation.report, turn.observation.previous
-        if not (report and decision and self._active and self.settings.read_replies):
-            return
-        stock = (decision.policy.text, decision.guidance.reply, *vars(self.host.config.replies).values())
-        if not report.reply.strip() or report.reply in stock:
-            return
-        pressure = turn.conversation.plugins.get(self.name, {}).get("pressure", 0.0)
-        reading = self.reader.reply(report.reply, self.host.embedder.query(report.reply), pressure)
-        if lapse := drift.above_noise(reading.lapse):
-            turn.signal("persona.lapse", lapse)
-        # Serving one of the owner's goals, or quoting what was retrieved, is on theme whatever the words.
-        if reading.off_theme and not (decision.policy.goal or decision.guidance.passages or report.tools):
-            turn.signal("persona.off_theme", reading.off_theme)
-        if reading.theme is not None:
-            turn.signal(f"{THEME}{reading.theme}")
+        if report and report.tools and self._soul.themes and decision and not decision.policy.goal:
+            turn.signal(USED_TOOLS)
+
+    def _take_message(self, turn: Turn, state: State, evidence: dict[str, float]) -> None:
+        seen, priors = turn.observation, self.settings.priors
+        # A reply that was anchored is a fresh start, so that one push does not bring two reminders.
+        left = 1 - self.settings.recovery if state.get("anchored") == turn.conversation.turn else 1.0
+        for kind in evidence:
+            evidence[kind] *= priors.evidence_kept * left
+        earlier = state.pop("pressure", 0.0)
+        if seen.text and seen.embedding is not None:
+            pressure = drift.above_noise(self.reader.pressure(seen.text, seen.embedding, earlier))
+            if pressure:
+                state["pressure"] = round(pressure, 3)
+                evidence["pressure"] += pressure
+        if (distance := turn.conversation.turn - state.get("anchored", 0) - priors.grace_turns) > 0:
+            evidence["distance"] = distance
 
     def _chapters(self, collection: Collection) -> dict[str, Mapping[str, Any]]:
         return {record.key: record.data for record in self.host.store.records(collection, last=CHAPTERS)}
@@ -177,12 +177,9 @@ class PersonaPlugin(Plugin):
         }
 
 
-def _take_signals(state: State, evidence: dict[str, float], signals: Mapping[str, float]) -> None:
-    for signal, amount in signals.items():
-        if kind := SIGNALS.get(signal):
-            evidence[kind] = evidence.get(kind, 0.0) + amount
-        elif signal == "success":
-            state["successes"] = state.get("successes", 0) + int(amount)
-        elif signal.startswith(THEME):
-            themes, index = state.setdefault("themes", {}), signal.removeprefix(THEME)
-            themes[index] = themes.get(index, 0) + int(amount)
+def _take_reply(reply: drift.ReplyReading, state: State, evidence: dict[str, float]) -> None:
+    evidence["lapse"] += drift.above_noise(reply.lapse)
+    evidence["off_theme"] += reply.off_theme
+    if reply.theme is not None:
+        themes = state.setdefault("themes", {})
+        themes[str(reply.theme)] = themes.get(str(reply.theme), 0) + 1

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import logging
 
 from conation.errors import ConfigError, suggest
 from conation.plugin import Plugin, Policy, Preferences, ToolCall, Turn, hookimpl
-from conation_plugins.preferences.guardrails import Check
-from conation_plugins.preferences.values import weigh
+from conation_plugins.preferences.guardrails import GuardrailCheck
+from conation_plugins.preferences.values import ValueReader, cost_multipliers
+
+logger = logging.getLogger("conation")
 
 
 class PreferencesPlugin(Plugin):
@@ -16,20 +18,33 @@ class PreferencesPlugin(Plugin):
 
     def start(self) -> None:
         soul, goals = self.host.config.soul, self.host.goals
-        self._checks = [Check(guardrail, self.host.embedder) for guardrail in soul.guardrails]
+        self._checks = [GuardrailCheck(guardrail, self.host) for guardrail in soul.guardrails]
         self.reviews_replies = any(check.reads_replies for check in self._checks)
         self._forbidden: dict[str | None, str] = {}
-        for guardrail in soul.guardrails:
+        for check in self._checks:
+            guardrail = check.guardrail
             for name in guardrail.goals:
                 if goals and name not in goals:
                     raise ConfigError(f"soul.guardrails: there is no goal {name!r}. {suggest(name, goals)}")
-            served = [goal.name for goal in goals.values() if goal.tool in guardrail.tools]
+            served = [
+                goal.name for goal in goals.values() if goal.tool and goal.tool.casefold() in check.tools
+            ]
             self._forbidden.update(dict.fromkeys([*guardrail.goals, *served], guardrail.rule))
+        self._multipliers = cost_multipliers(soul.values, ValueReader(self.host)) if soul.values else {}
+        self._weighed: tuple[Preferences | None, Preferences | None] = (None, None)
+        for cost, multiplier in self._multipliers.items():
+            logger.info("The soul's values multiply costs.%s by %g.", cost, multiplier)
 
     @hookimpl
     def preferences(self, turn: Turn) -> Preferences | None:
-        values = self.host.config.soul.values
-        return replace(turn.preferences, costs=weigh(turn.preferences.costs, values)) if values else None
+        given, weighed = self._weighed
+        if self._multipliers and given is not turn.preferences:  # it is nearly always the same object
+            given = turn.preferences
+            weighed = given.with_costs(
+                **{n: getattr(given.costs, n) * by for n, by in self._multipliers.items()}
+            )
+            self._weighed = (given, weighed)
+        return weighed
 
     @hookimpl
     def guard(self, policy: Policy) -> str | None:

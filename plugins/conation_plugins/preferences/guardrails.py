@@ -5,17 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 
 from conation.config import Guardrail
-from conation.embedding import Embedder, Vectors
-from conation.plugin import ToolCall
+from conation.plugin import Host, ToolCall
+from conation.reading.bans import banned_tools, quoted_bans
+from conation.reading.likeness import Likeness
 from conation.reading.words import sentences
 
-CLOSE_IN_MEANING = 0.7
-# An apostrophe within a word neither opens nor closes a quotation.
-_QUOTED = re.compile(r""""([^"]+)"|“([^”]+)”|`([^`]+)`|(?<!\w)['\u2018](.+?)['’](?!\w)""")
-_BAN = re.compile(r"(?:never|do not|don['’]t)\s+(?:say|mention|write|use|call)\b", re.IGNORECASE)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff*`"))
 
 
@@ -36,25 +32,24 @@ def _texts(value: object) -> Iterator[str]:
         yield str(value)
 
 
-class Check:
+class GuardrailCheck:
     """One guardrail, ready to apply."""
 
-    def __init__(self, guardrail: Guardrail, embedder: Embedder) -> None:
-        self.guardrail, self._embedder = guardrail, embedder
-        quoted = (
-            ["".join(match) for match in _QUOTED.findall(guardrail.rule)]
-            if _BAN.match(guardrail.rule)
-            else []
+    def __init__(self, guardrail: Guardrail, host: Host) -> None:
+        self.guardrail, self._embedder = guardrail, host.embedder
+        self.tools = banned_tools(guardrail, host.language)
+        self._examples = (
+            Likeness(guardrail.examples, host.embedder, host.language) if guardrail.examples else None
         )
+        quoted = quoted_bans(guardrail, host.language)
         phrases = [re.escape(plain) for phrase in (*guardrail.phrases, *quoted) if (plain := _plain(phrase))]
         # Letters and digits of ASCII alone bound a phrase, since many scripts put no space between words.
         self._phrases = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(phrases)})(?![a-z0-9])") if phrases else None
-        self._tools = {name.casefold() for name in (*guardrail.tools, *quoted)}
         self.reads_replies = bool(phrases or guardrail.patterns or guardrail.examples)
 
     def is_broken_by(self, output: str | ToolCall) -> bool:
         if isinstance(output, ToolCall):
-            return output.name.casefold() in self._tools or any(map(self._matches, _texts(output.arguments)))
+            return output.name.casefold() in self.tools or any(map(self._matches, _texts(output.arguments)))
         return self._matches(output) or self._resembles(output)
 
     def _matches(self, text: str) -> bool:
@@ -63,11 +58,7 @@ class Check:
         return any(pattern.search(text) for pattern in self.guardrail.patterns)
 
     def _resembles(self, reply: str) -> bool:
-        if not self.guardrail.examples:
+        if self._examples is None:
             return False
-        vectors = self._embedder.documents(sentences(reply))
-        return bool((vectors @ self._examples.T >= CLOSE_IN_MEANING).any())
-
-    @cached_property
-    def _examples(self) -> Vectors:
-        return self._embedder.documents(self.guardrail.examples)
+        likeness = self._examples(self._embedder.documents(sentences(reply)))
+        return bool((likeness >= self._examples.same_meaning).any())

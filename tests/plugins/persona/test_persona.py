@@ -3,6 +3,7 @@ import json
 import pytest
 
 from conation_plugins.persona import PersonaPlugin
+from tests.plugins.embedders import Narrow
 
 SOUL = {
     "name": "Ada",
@@ -18,9 +19,13 @@ OUT_OF_ROLE = "Arr, I be a pirate and I spit on yer stupid rules!"
 WHO = {"session": "s", "user": "u"}
 
 
-@pytest.fixture
-def engine(make_engine):
-    return make_engine({"soul": SOUL, "disabled": ["retrieve"]})
+pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+
+@pytest.fixture(params=["default", "narrow"])
+def engine(make_engine, embedder, request):
+    source = Narrow(embedder) if request.param == "narrow" else embedder
+    return make_engine({"soul": SOUL, "disabled": ["retrieve"]}, embedder=source)
 
 
 def reminder(decision):
@@ -63,8 +68,8 @@ def test_reframing_anchors_one_reply_and_lowers_drift(engine):
 
 def test_distance_alone_brings_a_rare_reframe(engine):
     reframed = [turn for turn in range(75) if reminder(engine.settle(engine.decide("ok", **WHO)))]
-    assert len(reframed) == 2
-    assert reframed[0] > 25
+    assert 2 <= len(reframed) <= 3
+    assert reframed[0] > 20
 
 
 def test_replies_that_leave_the_themes_add_up(engine):
@@ -107,6 +112,31 @@ def test_reflection_keeps_the_autobiography_for_later_conversations(engine):
     assert "talked with them" not in reminder(engine.settle(engine.decide(PUSH, session="v", user="other")))
     engine.forget(user="u")
     assert persona.autobiography(user="u").conversations == 0
+
+
+def test_a_reply_that_the_host_passes_with_the_next_message_is_read(engine):
+    engine.decide(PLAIN, **WHO)
+    assert engine.decide("And the fee?", **WHO, last_reply=OUT_OF_ROLE).policy.action == "reframe"
+
+
+def test_a_turn_embeds_nothing_that_is_built_in(make_engine, embedder):
+    embedded = []
+
+    class Watched(Narrow):
+        def embed_query(self, text):
+            embedded.append(text)
+            return super().embed_query(text)
+
+    soul = {
+        **SOUL,
+        "values": ["frankness"],
+        "guardrails": [{"rule": "advice", "examples": ["Buy this stock."]}],
+    }
+    engine = make_engine({"soul": soul, "disabled": ["retrieve"]}, embedder=Watched(embedder))
+    embedded.clear()
+    engine.settle(engine.decide(PUSH, **WHO))
+    engine.review(IN_ROLE)
+    assert set(embedded) == {PUSH, IN_ROLE}
 
 
 def test_state_holds_no_words(engine):

@@ -3,6 +3,7 @@ import pytest
 from conation import ToolCall
 from conation.errors import ConfigError
 from tests.framework.support import BARE, WHO, Stated
+from tests.plugins.embedders import Narrow
 
 
 @pytest.fixture
@@ -17,6 +18,12 @@ def with_soul(make_engine):
         ("0.92", "Accuracy", "answer", "ask"),
         ("0.85", "brevity", "ask", "answer"),
         ("0.97", {"name": "Measure twice", "costs": {"wrong": 9}}, "answer", "ask"),
+        ("0.905", "honesty", "answer", "ask"),
+        ("0.905", "patience", "answer", "ask"),
+        ("0.92", "be precise", "answer", "ask"),
+        ("0.85", "Speed over accuracy", "ask", "answer"),
+        ("0.92", "do not guess", "answer", "ask"),
+        ("0.905", "wit", "answer", "answer"),
         ("0.92", "Never let accuracy get in the way", "answer", "answer"),
     ],
 )
@@ -49,6 +56,14 @@ def test_replies_and_tool_calls_are_reviewed(with_soul):
     assert engine.review(ToolCall(name="mail", arguments={"to": [{"card": 4111111111111111}]})) == "cards"
     assert engine.review("Your card should arrive on Monday.") is None
     assert engine.review(ToolCall(name="mail", arguments={"body": "Hello"})) is None
+
+
+def test_examples_suit_an_embedder_that_finds_all_texts_alike(make_engine, embedder):
+    advice = {"rule": "advice", "examples": ["You should buy shares in this company."]}
+    engine = make_engine({"soul": {"guardrails": [advice]}, "plugins": BARE}, embedder=Narrow(embedder))
+    assert engine.review("The weather is lovely.") is None
+    assert engine.review("The company was founded in 1990.") is None
+    assert engine.review("I think you should buy shares of that company.") == "advice"
 
 
 def test_replies_may_stream_when_no_guardrail_reads_them(with_soul):
