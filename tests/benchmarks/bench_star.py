@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from conation_plugins.procedures.cues import cues_of
+from conation.reading.language import Language
+from conation_plugins.procedures.cues import CueReader
 from conation_plugins.procedures.mining import mine
-from conation_plugins.procedures.procedure import START, Procedure, Run, Step
+from conation_plugins.procedures.procedure import START, Procedure, RunSteps, Step
 from tests.benchmarks.support import DATA
 
 
@@ -21,7 +22,7 @@ def label_of(item):
 
 
 def read_runs(split, outcomes=True, words=True):
-    runs = defaultdict(list)
+    runs, cues_of = defaultdict(list), CueReader(Language())
     with gzip.open(DATA / "star" / f"{split}.jsonl.gz", "rt", encoding="utf-8") as lines:
         for dialogue in map(json.loads, lines):
             if dialogue["multi_task"]:
@@ -35,7 +36,7 @@ def read_runs(split, outcomes=True, words=True):
                     cues = []
                 elif outcomes:
                     steps[-1] = steps[-1]._replace(outcome=label_of(event["item"]))
-            runs[dialogue["tasks"][0]].append(Run(steps, user=str(dialogue["id"])))
+            runs[dialogue["tasks"][0]].append(RunSteps(steps, user=str(dialogue["id"])))
     return runs
 
 

@@ -2,6 +2,6 @@
 
 from conation_plugins.procedures.plugin import ProceduresPlugin
 from conation_plugins.procedures.procedure import Procedure, Rule, Step
-from conation_plugins.procedures.standing import ProceduresSettings
+from conation_plugins.procedures.settings import ProceduresSettings
 
 __all__ = ["Procedure", "ProceduresPlugin", "ProceduresSettings", "Rule", "Step"]

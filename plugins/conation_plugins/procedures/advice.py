@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 from conation.plugin import Guidance
-from conation_plugins.procedures.cues import cues_of
-from conation_plugins.procedures.procedure import FINISH, Procedure, Step
+from conation_plugins.procedures.procedure import NOT_TOOLS, Procedure, Step
 
 MAX_EXCEPTIONS = 6
 MAX_OFFERED = 3
@@ -25,10 +24,10 @@ class Adviser:
         self._opening = lru_cache(maxsize=64)(partial(_advice, procedure, ()))
         self.searches_first = procedure.next_action() == "retrieve"
 
-    def __call__(self, history: Sequence[Step], message: str) -> Guidance | None:
+    def __call__(self, history: Sequence[Step], read_cues: Callable[[], Sequence[str]]) -> Guidance | None:
         """What is left of the procedure for a turn that follows these steps."""
         tested = self._procedure.cues
-        cues = tuple(cue for cue in cues_of(message) if cue in tested) if tested else ()
+        cues = tuple(cue for cue in read_cues() if cue in tested) if tested else ()
         steps, instructions = _advice(self._procedure, history, cues) if history else self._opening(cues)
         # Guidance copies the lists, so a host that changes it changes nothing for the next user.
         return (
@@ -42,7 +41,7 @@ def _advice(
     procedure: Procedure, history: Sequence[Step], cues: Sequence[str]
 ) -> tuple[list[str], list[str]]:
     steps = procedure.plan(history, cues)
-    tools = [action for action in steps if action not in ("retrieve", FINISH)]
+    tools = [action for action in steps if action not in NOT_TOOLS]
     return steps, [
         f"This has worked for {procedure.name}: {_route(procedure, tools)} {CAUTION}"
     ] if tools else []
@@ -52,7 +51,7 @@ def advice_for_tools(procedures: Sequence[Procedure]) -> str | None:
     """The most successful procedures that belong to no goal, each known by its first tool."""
     routes = []
     for procedure in sorted(procedures, key=lambda procedure: -procedure.successes)[:MAX_OFFERED]:
-        tools = [action for action in procedure.plan() if action not in ("retrieve", FINISH)]
+        tools = [action for action in procedure.plan() if action not in NOT_TOOLS]
         routes.append(
             f"If the request calls for {procedure.name}, this has worked: {_route(procedure, tools)}"
         )

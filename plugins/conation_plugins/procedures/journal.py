@@ -12,29 +12,29 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from conation.plugin import Record
+from conation.plugin.turn import ANONYMOUS
 from conation_plugins.procedures.mining import MIN_SEEN, QUORUM
-from conation_plugins.procedures.procedure import FINISH, Procedure, Run, Step
+from conation_plugins.procedures.procedure import FINISH, SEARCH, Procedure, RunSteps, Step
+from conation_plugins.procedures.remit import Remit
+from conation_plugins.procedures.settings import ProceduresPriors
 
 RUNS_KEPT = 200
 """For each routine. The journal is cut back to this when it holds twice as many."""
-UNCONFIRMED = 0.5
-"""The weight of a run that got no feedback, and is judged by its tools alone."""
-RECENCY = 0.8
-"""The weight of a run relative to the next one, when a procedure is judged."""
 JUDGED_RUNS = 40
 """Older runs have faded to nothing."""
 RECORD_BYTES = 1500
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One run, put together from the records of its turns and its feedback."""
+class JournalledRun:
+    """One run, put together from the records of its turns, its feedback and what the user said of it."""
 
     id: str
     user: str
+    remit: Remit
     records: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def with_record(self, record: Record) -> Entry:
+    def with_record(self, record: Record) -> JournalledRun:
         return replace(self, records={**self.records, record.key: record.data})
 
     @cached_property
@@ -48,11 +48,27 @@ class Entry:
         return [Step(*step) for turn in self.turns for step in turn["steps"]]
 
     @cached_property
+    def goal(self) -> str | None:
+        goal = self.turns[0]["goal"] if self.turns else None
+        return goal and self.remit.name_today(goal)
+
+    @cached_property
+    def served(self) -> dict[str, str] | None:
+        """The goals that its tools belonged to at the time."""
+        stated = [turn["served"] for turn in self.turns if "served" in turn]
+        return {tool: goal for served in stated for tool, goal in served.items()} if stated else None
+
+    @cached_property
     def name(self) -> str | None:
-        """The goal that was served or, with no goal, the first tool. None if it was the wrong goal."""
-        if not self.turns or self._feedback.get("misread"):
+        """The goal that was served or, with no goal, the first tool. None if the run can teach nothing."""
+        actions = [step.action for step in self.steps]
+        if not actions or self.remit.objection(self.goal, actions, self.served):
             return None
-        return self.turns[0]["goal"] or next((s.action for s in self.steps if s.action != "retrieve"), None)
+        if self._feedback.get("misread") or (
+            not self._feedback and self._heard and "failed" not in self._heard
+        ):
+            return None
+        return self.goal or next((action for action in actions if action != SEARCH), None)
 
     @cached_property
     def at(self) -> float:
@@ -62,11 +78,15 @@ class Entry:
     def success(self) -> bool:
         if self._feedback:
             return bool(self._feedback["success"])
-        return self.steps[-2].outcome != "failed" and not any(turn["refused"] for turn in self.turns)
+        went_wrong = self.steps[-2].outcome == "failed" or any(turn["refused"] for turn in self.turns)
+        return not (went_wrong or "failed" in self._heard)
 
-    @property
-    def weight(self) -> float:
-        return 1.0 if self._feedback else UNCONFIRMED
+    def weight(self, priors: ProceduresPriors) -> float:
+        return 1.0 if self._feedback or self._heard else priors.unconfirmed
+
+    def counts_for(self, user: str | None) -> bool:
+        """Whether it bears on a user's own procedure or, for None, on the tenant's."""
+        return not self.user.startswith(ANONYMOUS) if user is None else self.user == user
 
     @cached_property
     def opening(self) -> tuple[str, ...]:
@@ -93,32 +113,35 @@ class Entry:
     def _feedback(self) -> Mapping[str, Any]:
         return next((data for data in self.records.values() if "success" in data), {})
 
+    @cached_property
+    def _heard(self) -> set[str]:
+        return {data["heard"] for data in self.records.values() if "heard" in data}
+
 
 class Journal:
     """A tenant's runs."""
 
-    def __init__(self) -> None:
-        self.runs: dict[str, Entry] = {}
-        self._named: dict[str | None, dict[str, Entry]] = {}
+    def __init__(self, remit: Remit) -> None:
+        self._remit = remit
+        self.runs: dict[str, JournalledRun] = {}
+        self._named: dict[str | None, dict[str, JournalledRun]] = {}
         self._lock = threading.Lock()
         self.nbytes = 0
 
-    @staticmethod
-    def fold(journal: Journal | None, records: list[Record]) -> Journal:
-        journal = journal or Journal()
-        with journal._lock:
+    def add(self, records: list[Record]) -> Journal:
+        with self._lock:
             for record in records:
-                before = journal.entry(record.data["run"], record.user)
-                journal._named.get(before.name, {}).pop(before.id, None)
-                journal.runs[before.id] = entry = before.with_record(record)
-                journal._named.setdefault(entry.name, {})[entry.id] = entry
-                journal.nbytes += RECORD_BYTES * (record.key not in before.records)
-        return journal
+                before = self.entry(record.data["run"], record.user)
+                self._named.get(before.name, {}).pop(before.id, None)
+                self.runs[before.id] = entry = before.with_record(record)
+                self._named.setdefault(entry.name, {})[entry.id] = entry
+                self.nbytes += RECORD_BYTES * (record.key not in before.records)
+        return self
 
-    def entry(self, run: str, user: str) -> Entry:
-        return self.runs.get(run) or Entry(run, user)
+    def entry(self, run: str, user: str) -> JournalledRun:
+        return self.runs.get(run) or JournalledRun(run, user, self._remit)
 
-    def of(self, name: str, updated: Entry | None = None) -> list[Entry]:
+    def of(self, name: str, updated: JournalledRun | None = None) -> list[JournalledRun]:
         """A routine's runs, the oldest first, with one that is about to be stored in its new form."""
         with self._lock:
             entries = dict(self._named.get(name, {}))
@@ -126,15 +149,15 @@ class Journal:
             entries[updated.id] = updated
         return sorted((entry for entry in entries.values() if entry.name == name), key=attrgetter("at", "id"))
 
-    def surplus(self) -> list[Entry]:
-        """What to drop from routines with too many runs: the busiest users' first, so none crowds out the rest."""
+    def surplus(self) -> list[JournalledRun]:
+        """What to drop from routines with too many runs: anonymous ones and the busiest users' go first."""
         with self._lock:
             crowded = [list(named.values()) for named in self._named.values() if len(named) > 2 * RUNS_KEPT]
         dropped = []
         for entries in crowded:
             later, ranked = Counter[str](), []
             for entry in sorted(entries, key=attrgetter("at"), reverse=True):
-                ranked.append((later[entry.user], entry))
+                ranked.append(((not entry.counts_for(None), later[entry.user]), entry))
                 later[entry.user] += 1
             dropped += [entry for _, entry in sorted(ranked, key=itemgetter(0))[RUNS_KEPT:]]
         return dropped
@@ -149,16 +172,21 @@ class Ripeness(NamedTuple):
     """Later runs that it is expected to change."""
 
 
-def evidence(entries: Sequence[Entry], user: str | None) -> list[Entry]:
+def evidence(entries: Sequence[JournalledRun], user: str | None) -> list[JournalledRun]:
     """The runs that judge a routine: for one user all of theirs, and for the tenant each user's latest."""
+    entries = [entry for entry in entries if entry.counts_for(user)]
     if user is not None:
-        return [entry for entry in entries if entry.user == user]
+        return entries
     latest = {entry.user: entry for entry in entries}
     return [entry for entry in entries if latest[entry.user] is entry]
 
 
 def ripeness(
-    entries: Sequence[Entry], since: float, procedure: Procedure | None, shared: bool
+    entries: Sequence[JournalledRun],
+    since: float,
+    procedure: Procedure | None,
+    shared: bool,
+    priors: ProceduresPriors,
 ) -> Ripeness | None:
     """Of the runs after `since`: the commonest routine, or all that departed from the procedure."""
     recent = [entry for entry in entries if entry.at > since]
@@ -167,35 +195,35 @@ def ripeness(
     else:
         openings = Counter(entry.opening for entry in recent if entry.success).most_common(1)
         routine = [entry for entry in recent if openings and entry.opening == openings[0][0]]
-        if routine and not routine[0].turns[0]["goal"] and len(set(routine[0].opening) - {"retrieve"}) < 2:
+        if routine and not routine[0].goal and len(set(routine[0].opening) - {SEARCH}) < 2:
             return None  # one tool, with no goal that calls for it, is nothing to follow
     if sum(entry.success for entry in routine) < (QUORUM if shared else MIN_SEEN):
         return None
-    successes = sum(entry.weight for entry in routine if entry.success)
-    failures = sum(entry.weight for entry in routine if not entry.success)
+    successes = sum(entry.weight(priors) for entry in routine if entry.success)
+    failures = sum(entry.weight(priors) for entry in routine if not entry.success)
     # What has come up n times is expected n times more. A revision changes only its share of the runs.
     share = len(routine) / len(entries) if procedure is not None else 1.0
     return Ripeness(successes, failures, len(routine) * share)
 
 
-def reliability(entries: Sequence[Entry]) -> float:
+def reliability(entries: Sequence[JournalledRun], priors: ProceduresPriors) -> float:
     """The chance that the next run succeeds: the mean of Beta counts in which old runs fade."""
     successes = failures = 0.0
     for entry in entries[-JUDGED_RUNS:]:
-        successes = RECENCY * successes + entry.weight * entry.success
-        failures = RECENCY * failures + entry.weight * (not entry.success)
+        successes = priors.recency * successes + entry.weight(priors) * entry.success
+        failures = priors.recency * failures + entry.weight(priors) * (not entry.success)
     return (1 + successes) / (2 + successes + failures)
 
 
-def failing(entries: Sequence[Entry], below: float, shared: bool) -> bool:
+def failing(entries: Sequence[JournalledRun], below: float, shared: bool, priors: ProceduresPriors) -> bool:
     failures = sum(not entry.success for entry in entries[-JUDGED_RUNS:])
-    return failures >= (MIN_SEEN if shared else 1) and reliability(entries) < below
+    return failures >= (MIN_SEEN if shared else 1) and reliability(entries, priors) < below
 
 
-def as_runs(entries: Sequence[Entry]) -> list[Run]:
+def as_runs(entries: Sequence[JournalledRun]) -> list[RunSteps]:
     """For mining. A tool that has never worked is left out: the model may have made its name up."""
     real = {step.action for entry in entries for step in entry.steps if step.outcome != "failed"} | {FINISH}
     return [
-        Run([step for step in e.steps if step.action in real or step.approval], e.success, e.user)
+        RunSteps([step for step in e.steps if step.action in real or step.approval], e.success, e.user)
         for e in entries
     ]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from conation_plugins.procedures.procedure import FINISH, Fact, Procedure, Rule, Run, facts_of, position
+from conation_plugins.procedures.procedure import FINISH, Fact, Procedure, Rule, RunSteps, facts_of, position
 
 MIN_SEEN = 2
 """Times that a step must have been taken before a rule names it."""
@@ -43,7 +43,7 @@ class _Situations:
         return max(((among & moments).bit_count(), action) for action, moments in self.with_action.items())
 
 
-def mine(name: str, runs: Sequence[Run], user: str | None = None) -> Procedure:
+def mine(name: str, runs: Sequence[RunSteps], user: str | None = None) -> Procedure:
     """The procedure that the successful runs share: those of a tenant, the oldest first, or of one `user`."""
     successful = [run for run in runs if run.success]
     private, witnesses = _rare_results(successful), MIN_SEEN if user is None else 1
@@ -73,7 +73,7 @@ def mine(name: str, runs: Sequence[Run], user: str | None = None) -> Procedure:
     )
 
 
-def _balanced(runs: Sequence[Run]) -> list[Run]:
+def _balanced(runs: Sequence[RunSteps]) -> list[RunSteps]:
     """No more of any user's runs than the third busiest user has."""
     left = Counter(run.user for run in runs)
     most = sorted(left.values())[-QUORUM] if len(left) >= QUORUM else len(runs)
@@ -85,7 +85,7 @@ def _balanced(runs: Sequence[Run]) -> list[Run]:
     return kept
 
 
-def _rare_results(runs: Sequence[Run]) -> set[Fact]:
+def _rare_results(runs: Sequence[RunSteps]) -> set[Fact]:
     users = defaultdict(set)
     for run in runs:
         for step in run.steps:
@@ -94,7 +94,7 @@ def _rare_results(runs: Sequence[Run]) -> set[Fact]:
     return {("result", outcome) for outcome, seen_by in users.items() if len(seen_by) < QUORUM}
 
 
-def _requirements(runs: Sequence[Run], approvals: Sequence[str], witnesses: int) -> dict[str, list[str]]:
+def _requirements(runs: Sequence[RunSteps], approvals: Sequence[str], witnesses: int) -> dict[str, list[str]]:
     """An approval is required by each action that ever came after it, unless enough users did that first."""
     order = defaultdict(set)
     for run in runs if approvals else ():

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import sqlalchemy as sa
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import ClassVar, NamedTuple
 
 from conation.calls.arguments import check_names
-from conation.decision import Feedback, Report
 from conation.errors import NotFoundError, suggest
 from conation.plugin import (
     MISSING,
@@ -17,43 +14,39 @@ from conation.plugin import (
     Beliefs,
     Branch,
     Collection,
-    Decision,
     Guidance,
+    Memory,
     Plugin,
     Policy,
     PolicyType,
     Record,
     Result,
     State,
+    Task,
     Turn,
     hookimpl,
 )
-from conation.reading.words import has_question_mark
-from conation.store.records import Change, Versions
-from conation.store.schema import decisions
-from conation_plugins.procedures.cues import cues_of
-from conation_plugins.procedures.journal import Entry, Journal, Ripeness
-from conation_plugins.procedures.procedure import FINISH, Procedure, Step
-from conation_plugins.procedures.shelf import KINDS, Retirement, Routine, Shelf, note
-from conation_plugins.procedures.standing import ProceduresSettings, crystallize, judge
+from conation.reading.bans import banned_tools
+from conation.store.records import Versions
+from conation_plugins.procedures import recording
+from conation_plugins.procedures.cues import CueReader
+from conation_plugins.procedures.journal import Journal, JournalledRun, Ripeness
+from conation_plugins.procedures.procedure import Procedure, Step
+from conation_plugins.procedures.remit import Remit
+from conation_plugins.procedures.repertoire import Repertoire, Retirement, Routine, note
+from conation_plugins.procedures.settings import ProceduresSettings
+from conation_plugins.procedures.standing import crystallize, judge
 
-SHELF, JOURNAL = "procedures", "procedures.runs"
-ASKED = "procedures.asked"
-MAX_STEPS = 32
-"""In one turn. A longer turn is not a routine, and is not journalled."""
-MAX_TURNS = 20
-"""In one run."""
-MAX_RECURRENCES = 20
+REPERTOIRE, JOURNAL = "procedures", "procedures.runs"
 MAX_OFFERS = 8
 READ_EVERY = 64
 """The journal is read, and cut back, once in so many runs even if all of them go as advised."""
-MISSING_FLOOR = 0.1
-"""The least chance that an answer needs a search, when its procedure begins with one."""
-TOOL_NAME = re.compile(r"[\w.:/-]{1,64}")
 
 
-class Percept(NamedTuple):
-    shelf: Shelf
+class Footing(NamedTuple):
+    """What a turn's advice rests on."""
+
+    repertoire: Repertoire
     history: Sequence[Step]
     """Of the run that this turn may continue."""
 
@@ -67,218 +60,223 @@ class ProceduresPlugin(Plugin):
     name = "procedures"
     settings_model = ProceduresSettings
     settings: ProceduresSettings
+    actions: ClassVar[Mapping[str, float]] = {"crystallize": 0.5}
 
     def start(self) -> None:
-        of_decision = sa.select(decisions.c.feedback).where(decisions.c.id == sa.bindparam("p_id"))
-        self._feedback = self.host.store.database.prepare(of_decision)
+        self._cues = CueReader(self.host.language)
 
     def procedures(self, *, tenant: str = "default") -> list[Procedure]:
         """Every stored procedure, retired ones too, with the counts of the runs in the journal."""
         check_names(tenant=tenant)
-        shelf, journal = self._shelf(tenant), self._journal(tenant)
-        runs = {name: journal.of(name) for name, _ in shelf.stored}
+        repertoire, journal = self._repertoire(tenant), self._journal(tenant)
+        runs = {name: journal.of(name) for name, _ in repertoire.stored}
         listed = []
-        for routine in sorted(shelf.stored, key=lambda routine: (routine.name, routine.user or "")):
-            outcomes = [entry.success for entry in runs[routine.name] if routine.user in (None, entry.user)]
+        for routine in sorted(repertoire.stored, key=lambda routine: (routine.name, routine.user or "")):
+            outcomes = [entry.success for entry in runs[routine.name] if entry.counts_for(routine.user)]
             now = {
                 "successes": sum(outcomes),
                 "failures": outcomes.count(False),
-                "retired": routine not in shelf.live,
+                "retired": repertoire.is_retired(routine),
+                "withheld": repertoire.objection(routine),
             }
-            listed.append(Procedure.model_validate(shelf.stored[routine].procedure.model_dump() | now))
+            listed.append(Procedure.model_validate(repertoire.stored[routine].procedure.model_dump() | now))
         return listed
 
     def in_force(self, *, user: str, tenant: str = "default") -> list[Procedure]:
         """The procedures that are offered on a user's turns."""
         check_names(user=user, tenant=tenant)
+        goals = self.host.goals
         return [
-            Procedure.model_validate(k.procedure.model_dump()) for k in self._shelf(tenant).in_force(user)
+            Procedure.model_validate(kept.procedure.model_dump())
+            for kept in self._repertoire(tenant).in_force(user)
+            if not (kept.for_goal and goals and kept.procedure.name not in goals)
         ]
+
+    def searchable(self, tenant: str, user: str) -> list[Memory]:
+        return [Memory(id=one.name, text=one.describe()) for one in self.in_force(user=user, tenant=tenant)]
 
     def retire(self, name: str, *, tenant: str = "default") -> None:
         """Stop offering a procedure to anyone. Its routine is stored again only if later runs earn it."""
         check_names(tenant=tenant)
-        shelf, routine = self._shelf(tenant), Routine(name)
-        if name not in (names := sorted({one.name for one in shelf.stored})):
+        repertoire, routine = self._repertoire(tenant), Routine(name)
+        if name not in (names := sorted({one.name for one in repertoire.stored})):
             raise NotFoundError(f"name: tenant {tenant!r} has no procedure {name!r}. {suggest(name, names)}")
-        latest = max(kept.at for one, kept in shelf.stored.items() if one.name == name)
+        latest = max(kept.at for one, kept in repertoire.stored.items() if one.name == name)
         retirement = note("retired", routine, Retirement(max(self.host.clock(), latest), ""))
-        stale = [one.key("ripe") for one in (routine, *shelf.personal(name))]
-        with self.host.store.transaction() as transaction:
-            transaction.apply([Change(Collection(SHELF, tenant), [retirement], stale)])
+        stale = [
+            key for one in (routine, *repertoire.personal(name)) for key in repertoire.keys(one, ["ripe"])
+        ]
+        self._write(tenant, [retirement], stale)
 
     @hookimpl
-    def perceive(self, turn: Turn) -> Percept | None:
-        tenant = turn.observation.tenant
-        if (SHELF, tenant, "") not in turn.versions:
+    def perceive(self, turn: Turn) -> Footing | None:
+        seen, task = turn.observation, turn.dialogue.task
+        if (JOURNAL, seen.tenant, "") not in turn.versions and (
+            REPERTOIRE,
+            seen.tenant,
+            "",
+        ) not in turn.versions:
             return None
-        shelf, state = self._shelf(tenant, turn.versions), turn.conversation.plugins.get(self.name, {})
-        for change in turn.changes:  # what `perform` has just stored is not committed yet
-            if change.collection.topic == SHELF:
-                shelf = Shelf.fold(shelf, list(change.put))
-        may_continue = state.get("open") or ASKED in turn.observation.signals
-        if may_continue and shelf.offered(state.get("goal"), turn.observation.user):
-            return Percept(shelf, self._journal(tenant, turn.versions).entry(state["run"], "").steps)
-        return Percept(shelf, ())
+        heard = recording.heard_record(turn) if seen.kind == "message" and turn.learning else None
+        if heard and heard.data["run"] in self._journal(seen.tenant, turn.versions).runs:
+            self._record(turn, [heard])
+        repertoire = self._repertoire(seen.tenant, turn.versions)
+        for change in turn.changes:  # what this call has stored is not committed yet
+            if change.collection.topic == REPERTOIRE:
+                repertoire = repertoire.with_records(change.put)
+        if task and task.answers and not seen.idle and repertoire.offered(task.goal, seen.user):
+            run = self._journal(seen.tenant, turn.versions).entry(recording.run_of(task), seen.user)
+            return Footing(repertoire, run.steps)
+        return Footing(repertoire, ())
 
     @hookimpl
     def believe(self, turn: Turn) -> Beliefs | None:
-        percept: Percept | None = turn.percepts.get(self.name)
-        if percept is None or not turn.opens_request or turn.beliefs.hazards.get(MISSING, 0) >= MISSING_FLOOR:
+        percept: Footing | None = turn.percepts.get(self.name)
+        floor = self.settings.priors.search_needed
+        if percept is None or not turn.opens_request or turn.beliefs.hazards.get(MISSING, 0) >= floor:
             return None
-        kept = percept.shelf.offered(next(iter(turn.beliefs.goals), None), turn.observation.user)
+        kept = percept.repertoire.offered(next(iter(turn.beliefs.goals), None), turn.observation.user)
         if kept and kept.adviser.searches_first:
-            return turn.beliefs.with_hazard(MISSING, MISSING_FLOOR)
+            return turn.beliefs.with_hazard(MISSING, floor)
         return None
 
     @hookimpl
-    def propose(self, turn: Turn, state: State) -> list[Act] | None:
-        percept: Percept | None = turn.percepts.get(self.name)
-        if percept is None or not percept.shelf.ripe or not turn.learning:
+    def propose(self, turn: Turn) -> list[Act] | None:
+        percept: Footing | None = turn.percepts.get(self.name)
+        if percept is None or not percept.repertoire.ripe or not turn.learning:
             return None
-        shelf, seen = percept.shelf, turn.observation
+        repertoire, seen = percept.repertoire, turn.observation
         # While a user waits, only routines that concern this conversation are weighed.
-        nearby = (state.get("goal"), next(iter(turn.beliefs.goals), None))
+        nearby = (turn.conversation.goal, next(iter(turn.beliefs.goals), None))
         offers = [
             self._offer(turn, Routine(name, user), ripe)
             for user in (None, seen.user)
-            for name, ripe in shelf.ripe.get(user, {}).items()
+            for name, ripe in repertoire.ripe.get(user, {}).items()
             if seen.idle or name in nearby or name not in self.host.goals
         ]
         return offers[:MAX_OFFERS] or None
 
     @hookimpl
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
-        seen = turn.observation
-        if seen.idle:
+        seen, task = turn.observation, turn.dialogue.task
+        if seen.text is not None:
+            state.clear()
+            if policy.inward and task and task.answers:  # the steps that follow do not see the message
+                state["cues"] = self._cues(seen.text)
+        percept: Footing | None = turn.percepts.get(self.name)
+        if percept is None or task is None or policy.action != "answer":
             return None
-        if state and seen.signals:
-            judged = "success" in seen.signals or "failure" in seen.signals
-            state["open"] = (
-                (state["open"] or ASKED in seen.signals) and not judged and state["turns"] < MAX_TURNS
-            )
-        if policy.action != "answer":
-            if policy.action == "handoff":
-                state.clear()
+        if kept := percept.repertoire.offered(policy.goal, seen.user):
+            cues = partial(self._cues_of_turn, seen.text, turn.request, task, state)
+            return kept.adviser(percept.history if task.answers > 1 else (), cues)
+        if policy.about != "knowledge":
             return None
-        # A run goes on while replies ask for something, the user stays with the goal and no feedback comes.
-        continues = state.get("open") and policy.goal in (None, state["goal"])
-        if continues:
-            state.update(turns=state["turns"] + 1, open=False)
-        else:
-            request = seen.id if turn.opens_request else turn.conversation.request
-            state.update(run=request, goal=policy.goal, turns=1, open=False)
-        percept: Percept | None = turn.percepts.get(self.name)
-        if percept is None:
-            return None
-        if kept := percept.shelf.offered(state["goal"], seen.user):
-            return kept.adviser(percept.history if continues else (), turn.request or "")
-        if state["goal"] or policy.about != "knowledge":
-            return None
-        advice = percept.shelf.advice_without_goal(seen.user)
+        advice = percept.repertoire.advice_without_goal(seen.user)
         return Guidance(instructions=[advice]) if advice else None
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
         seen, name = turn.observation, policy.arguments["name"]
         routine = Routine(name, None if policy.arguments["shared"] else seen.user)
-        shelf = self._shelf(seen.tenant, turn.versions)
+        repertoire = self._repertoire(seen.tenant, turn.versions)
         stored = crystallize(
-            routine, self._journal(seen.tenant, turn.versions).of(name), shelf.cutoff(routine)
+            routine, self._journal(seen.tenant, turn.versions).of(name), repertoire.cutoff(routine)
         )
         records = [stored.record(), note("retired", routine, None)] if stored else []
-        replaced = shelf.personal(name) if stored and routine.user is None else []
-        _shelve(
-            turn,
-            [note("ripe", routine, None), *records],
-            [one.key(kind) for one in replaced for kind in KINDS],
-        )
+        replaced = repertoire.personal(name) if stored and routine.user is None else []
+        collection = turn.collection(REPERTOIRE, shared=True)
+        # The tenant's procedure outlives the user whose turn stores it.
+        turn.put(collection, note("ripe", routine, None), *records, credit=False)
+        if replaced:
+            turn.delete(collection, *(key for one in replaced for key in repertoire.keys(one)))
         return Result(success=stored is not None, data={"name": name})
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
-        seen, decision = turn.observation, turn.observation.previous
-        if decision is None or decision.policy.action == "handoff":
+        seen, decision, task = turn.observation, turn.observation.previous, turn.dialogue.task
+        if not (turn.learning and decision and task) or decision.idle or decision.policy.action == "handoff":
             return
-        if seen.report and decision.policy.action == "answer" and has_question_mark(seen.report.reply):
-            turn.signal(ASKED)
-        state = decision.state.plugins.get(self.name, {})
-        if not turn.learning or decision.idle:
-            return
-        answered = decision.policy.action == "answer" and "run" in state
-        run = str(state["run"] if answered else decision.state.request)
-        steps = _steps(decision, seen.report, state.get("goal")) if answered else []
-        if not steps and (seen.report or (JOURNAL, seen.tenant, "") not in turn.versions):
-            return
-        feedback, records = seen.feedback or self._earlier_feedback(decision), []
-        if steps:
-            facts = {"goal": state["goal"], "turn": decision.state.turn, "at": decision.at.timestamp()}
-            refused = bool(seen.report and seen.report.refusals)
-            records.append(Record(decision.id, {"run": run, "steps": steps, "refused": refused, **facts}))
-        if seen.report and feedback is None and state["turns"] == 1 and self._as_advised(turn, records[0]):
-            turn.put(turn.collection(JOURNAL, shared=True), *records)
-            return
-        journal = self._journal(seen.tenant, turn.versions)
-        entry = before = journal.entry(run, seen.user)
-        if not seen.report and decision.id in entry.records:
-            records.clear()
-        if feedback and (records or entry.turns):
-            goal = entry.turns[0]["goal"] if entry.turns else state["goal"]
-            misread = goal is not None and feedback.goal not in (None, goal)
-            records.append(
-                Record(f"feedback:{run}", {"run": run, "success": feedback.success, "misread": misread})
+        records = [recording.feedback_record(task, seen.feedback)] if seen.feedback else []
+        steps = recording.steps_of(decision, task, seen.report) if decision.policy.action == "answer" else []
+        # Feedback tells of a search, if no report has told of the whole turn.
+        if steps and (
+            seen.report or not self.host.store.get(turn.collection(JOURNAL, shared=True), decision.id)
+        ):
+            state = decision.state.plugins.get(self.name, {})
+            steps[0] = steps[0]._replace(
+                cues=self._cues_of_turn(decision.message, decision.request, task, state)
             )
-        if not records:
-            return
-        for record in records:
-            entry = entry.with_record(record)
-        turn.put(turn.collection(JOURNAL, shared=True), *records)
-        if old := [key for other in journal.surplus() if other.id != run for key in other.records]:
-            turn.delete(turn.collection(JOURNAL, shared=True), *old)
-        if name := entry.name or before.name:
-            self._judge(turn, name, journal.of(name, entry), run)
+            records.append(recording.turn_record(decision, task, steps, seen.report, self._remit))
+        if records and seen.report and task.answers == 1 and self._as_advised(turn, records[0]):
+            turn.put(turn.collection(JOURNAL, shared=True), *records)
+        elif records:
+            self._record(turn, records)
 
     @hookimpl
     def forget(self, tenant: str) -> None:
         """The user's runs and own procedures are gone, so mine again whatever the tenant drew from them."""
-        shelf, journal = self._shelf(tenant), self._journal(tenant)
+        repertoire, journal = self._repertoire(tenant), self._journal(tenant)
         keep: list[Record] = []
         drop: list[str] = []
-        for name in {*(name for name, user in shelf.stored if user is None), *shelf.ripe.get(None, ())}:
+        for name in {
+            *(name for name, user in repertoire.stored if user is None),
+            *repertoire.ripe.get(None, ()),
+        }:
             routine, entries = Routine(name), journal.of(name)
-            kept = shelf.stored.get(routine)
-            if kept and sum(kept.since < entry.at <= kept.at for entry in entries) != kept.runs:
+            kept = repertoire.stored.get(routine)
+            if kept and kept.runs != sum(kept.since < e.at <= kept.at for e in entries if e.counts_for(None)):
+                drop += repertoire.keys(routine, ["procedure"])
                 if again := crystallize(routine, entries, kept.since):
                     keep.append(again.record())
-                else:
-                    drop.append(routine.key("procedure"))
-            if shelf.ripeness(routine):
-                keep += judge(shelf, routine, entries, "forget", self.settings)
+            if repertoire.ripeness(routine):
+                keep += judge(repertoire, routine, entries, "forget", self.settings)
         if keep or drop:
-            with self.host.store.transaction() as transaction:
-                transaction.apply([Change(Collection(SHELF, tenant), keep, drop)])
+            self._write(tenant, keep, drop)
+
+    def _cues_of_turn(self, text: str | None, request: str | None, task: Task, state: State) -> Sequence[str]:
+        """Of the message that a turn answers. After a pick or an inward step, that was an earlier one."""
+        if text is None and task.answers > 1:
+            return list(state.get("cues", ()))
+        return self._cues(text or request or "")
 
     def _as_advised(self, turn: Turn, only_turn: Record) -> bool:
         """Whether a run went well by the tenant's procedure, which changes no standing."""
-        written = turn.versions.get(turn.collection(JOURNAL, shared=True))
+        journal, run = turn.collection(JOURNAL, shared=True), only_turn.data["run"]
+        written = turn.versions.get(journal)
         if written is None or not written.number % READ_EVERY:
             return False
-        entry = Entry(only_turn.key, turn.observation.user).with_record(only_turn)
-        kept = self._shelf(turn.observation.tenant, turn.versions).live.get((entry.name, None))
-        return kept is not None and entry.success and entry.follows(kept.procedure)
+        entry = JournalledRun(run, turn.observation.user, self._remit).with_record(only_turn)
+        kept = self._repertoire(turn.observation.tenant, turn.versions).live.get((entry.name, None))
+        if kept is None or not (entry.success and entry.follows(kept.procedure)):
+            return False
+        return self.host.store.get(journal, recording.feedback_key(run)) is None
 
-    def _judge(self, turn: Turn, name: str, entries: list[Entry], run: str) -> None:
-        shelf = self._shelf(turn.observation.tenant, turn.versions)
-        users = (None,) if Routine(name) in shelf.live else (None, turn.observation.user)
-        if notes := [
-            n for user in users for n in judge(shelf, Routine(name, user), entries, run, self.settings)
-        ]:
-            _shelve(turn, notes)
+    def _record(self, turn: Turn, records: Sequence[Record]) -> None:
+        """Add to one run, and bring the standing of its routine up to date."""
+        seen, run = turn.observation, records[0].data["run"]
+        journal, collection = self._journal(seen.tenant, turn.versions), turn.collection(JOURNAL, shared=True)
+        entry = before = journal.entry(run, seen.user)
+        for record in records:
+            entry = entry.with_record(record)
+        turn.put(collection, *records)
+        if old := [key for other in journal.surplus() if other.id != run for key in other.records]:
+            turn.delete(collection, *old)
+        if not (name := entry.name or before.name):
+            return
+        repertoire, entries = self._repertoire(seen.tenant, turn.versions), journal.of(name, entry)
+        for user in (None,) if Routine(name) in repertoire.live else (None, seen.user):
+            if entry.counts_for(user) and (
+                notes := [*judge(repertoire, Routine(name, user), entries, run, self.settings)]
+            ):
+                turn.put(turn.collection(REPERTOIRE, shared=True), *notes, credit=False)
 
     def _offer(self, turn: Turn, routine: Routine, ripe: Ripeness) -> Act:
         costs = turn.preferences.costs
         counts = (1 + ripe.successes, 1 + ripe.failures)
-        sound, scale = counts[0] / sum(counts), min(ripe.recurrences, MAX_RECURRENCES) * costs.unit
+        sound, scale = (
+            counts[0] / sum(counts),
+            min(ripe.recurrences, self.settings.priors.recurrences) * costs.unit,
+        )
         return Act(
             PolicyType.PROCEDURAL_CRYSTALLIZATION,
             "crystallize",
@@ -292,32 +290,27 @@ class ProceduresPlugin(Plugin):
             {"name": routine.name, "shared": routine.user is None},
         )
 
-    def _earlier_feedback(self, decision: Decision) -> Feedback | None:
-        with self.host.store.database.read() as connection:
-            rows = self._feedback.run(connection, {"p_id": decision.id}).fetchall()
-        return Feedback.model_validate_json(rows[0][0]) if rows and rows[0][0] else None
+    def _write(self, tenant: str, records: Sequence[Record], stale: Sequence[str]) -> None:
+        with self.host.store.transaction() as transaction:
+            transaction.delete(Collection(REPERTOIRE, tenant), stale)
+            transaction.put(Collection(REPERTOIRE, tenant), *records)
 
-    def _shelf(self, tenant: str, versions: Versions | None = None) -> Shelf:
-        return self.host.store.view(Collection(SHELF, tenant), Shelf.fold, versions) or Shelf()
+    def _repertoire(self, tenant: str, versions: Versions | None = None) -> Repertoire:
+        view = self.host.store.view(Collection(REPERTOIRE, tenant), self._fold_repertoire, versions)
+        return view or Repertoire(self._remit)
 
     def _journal(self, tenant: str, versions: Versions | None = None) -> Journal:
-        return self.host.store.view(Collection(JOURNAL, tenant), Journal.fold, versions) or Journal()
+        view = self.host.store.view(Collection(JOURNAL, tenant), self._fold_journal, versions)
+        return view or Journal(self._remit)
 
+    def _fold_repertoire(self, old: Repertoire | None, records: list[Record]) -> Repertoire:
+        return (old or Repertoire(self._remit)).with_records(records)
 
-def _steps(decision: Decision, report: Report | None, goal: str | None) -> list[Step]:
-    """What a turn did before its reply, and the reply. Empty if that is nothing to build a routine on."""
-    steps = [
-        Step(tool.name, tool.outcome if tool.success else "failed", (), tool.needed_approval)
-        for tool in (report.tools if report else ())
-        if TOOL_NAME.fullmatch(tool.name) and tool.name != FINISH
-    ]
-    if "retrieve" in decision.state.performed and (steps or goal):
-        steps.insert(0, Step("retrieve"))
-    if not 0 < len(steps) <= MAX_STEPS:
-        return []
-    return [steps[0]._replace(cues=cues_of(decision.request or "")), *steps[1:], Step(FINISH)]
+    def _fold_journal(self, old: Journal | None, records: list[Record]) -> Journal:
+        return (old or Journal(self._remit)).add(records)
 
-
-def _shelve(turn: Turn, records: Sequence[Record], drop: Sequence[str] = ()) -> None:
-    """Unlike `Turn.put`, this credits no user: the tenant's procedure outlives the one whose turn stored it."""
-    turn.changes.append(Change(turn.collection(SHELF, shared=True), records, drop))
+    @cached_property
+    def _remit(self) -> Remit:
+        """Made late, since other plugins may add goals as they start."""
+        guardrails, language = self.host.config.soul.guardrails, self.host.language
+        return Remit(self.host.goals, {tool for one in guardrails for tool in banned_tools(one, language)})

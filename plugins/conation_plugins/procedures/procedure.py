@@ -15,6 +15,8 @@ START = ""
 """What comes before a run's first step."""
 FINISH = "answer"
 """The step that ends a turn with a reply."""
+SEARCH = "retrieve"
+NOT_TOOLS = frozenset({SEARCH, FINISH})
 
 Kind = Literal["result", "user", "earlier", "before", "done"]
 Fact = tuple[Kind, str]
@@ -40,8 +42,8 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
-    """The steps taken for one request."""
+class RunSteps:
+    """The steps taken for one task."""
 
     steps: Sequence[Step]
     success: bool = True
@@ -110,6 +112,8 @@ class Procedure(BaseModel):
     successes: int
     failures: int
     retired: bool = False
+    withheld: str | None = None
+    """Why it is not offered under the present config, if it is not."""
 
     @cached_property
     def _rules_after(self) -> dict[str, list[Rule]]:
@@ -156,6 +160,8 @@ class Procedure(BaseModel):
         lines = [
             f"{title}: {self.successes} successes, {self.failures} failures" + ", retired" * self.retired
         ]
+        if self.withheld:
+            lines.append(f"It is withheld, as {self.withheld}.")
         for after, rules in self._rules_after.items():
             lines.append(f"After {after}:" if after else "To begin:")
             for rule in rules:

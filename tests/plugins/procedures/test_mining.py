@@ -1,11 +1,12 @@
-from conation_plugins.procedures.cues import cues_of
+from conation.reading.language import Language
+from conation_plugins.procedures.cues import CueReader
 from conation_plugins.procedures.mining import mine
-from conation_plugins.procedures.procedure import Procedure, Run, Step
+from conation_plugins.procedures.procedure import Procedure, RunSteps, Step
 
 
 def runs(count, *steps, success=True, user=None):
     steps = [Step(step) if isinstance(step, str) else step for step in steps]
-    return [Run(steps, success, user or f"user {number}") for number in range(count)]
+    return [RunSteps(steps, success, user or f"user {number}") for number in range(count)]
 
 
 def test_only_what_successful_runs_repeat_becomes_a_rule():
@@ -32,6 +33,7 @@ def test_a_rule_branches_on_a_result_and_reads_as_text():
 
 
 def test_a_rule_branches_on_the_kind_of_reply_and_keeps_no_word_of_it():
+    cues_of = CueReader(Language())
     yes, no = Step("book", cues=cues_of("Yes, for Zelda")), Step("release", cues=cues_of("No, Zelda is ill"))
     procedure = mine("book", runs(6, "hold", "answer", yes) + runs(4, "hold", "answer", no))
     history = [Step("hold"), Step("answer")]

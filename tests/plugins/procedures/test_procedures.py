@@ -265,6 +265,78 @@ def test_concurrent_runs_are_all_counted(engine):
     assert stored(engine)[0].successes == 12
 
 
+def test_details_without_tools_do_not_end_a_run(engine):
+    def refund():
+        who = {"session": f"long{next(numbers)}", "user": f"long{next(numbers)}"}
+        serve(engine, tools=["quote"], success=None, reply="That comes to £20. Tell me your name.", **who)
+        serve(engine, tools=[], text="Pat Doe", success=None, reply="Please confirm the refund.", **who)
+        return serve(engine, tools=["pay"], text="yes please", **who).guidance.steps
+
+    assert [refund() for _ in range(5)][-1] == ["pay", "answer"]
+
+
+@pytest.mark.parametrize("again", ["I want a refund", "that didn't work", "it still does not work"])
+def test_repeats_of_a_failing_answer_are_no_successes(make_engine, again):
+    engine = make_engine({**CONFIG, "costs": {"handoff": 100}})
+    for user in "abc":
+        for text in ("I want a refund", *[again] * 4):
+            serve(engine, text=text, success=None, session=user, user=user)
+    engine.tick()
+    assert stored(engine) == []
+
+
+def test_users_who_say_that_it_did_not_work_retire_it(practised):
+    for user in "abcd":
+        serve(practised, success=None, session=user, user=user)
+        ask(practised, "that didn't work", session=user, user=user)
+    assert stored(practised)[0].retired
+
+
+def test_anonymous_conversations_neither_earn_nor_retire_the_tenants_procedure(engine):
+    for number in range(6):
+        serve(engine, user=f"anonymous:{number}")
+    assert ask(engine).policy.action == "answer"
+    assert stored(engine) == []
+    serve(engine, times=4)
+    for number in range(6):
+        assert serve(engine, user=f"anonymous:{number}", success=False).guidance.procedure == "refund"
+    assert [(p.retired, p.successes, p.failures) for p in stored(engine)] == [(False, 4, 0)]
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"goals": [{**GOALS[0], "tool": "voucher"}, GOALS[1]]}, "pay is no longer the tool of refund"),
+        ({"goals": [{**GOALS[0], "tool": None}, GOALS[1]]}, "pay is no longer the tool of refund"),
+        (
+            {"soul": {"guardrails": [{"rule": "No", "tools": ["find_order"]}]}},
+            "a guardrail forbids find_order",
+        ),
+        ({"soul": {"guardrails": ["Never call `find_order`"]}}, "a guardrail forbids find_order"),
+    ],
+)
+def test_a_tool_that_is_gone_or_forbidden_is_never_advised(practised, make_engine, change, why):
+    edited = make_engine(CONFIG | change)
+    guidance = edited.settle(ask(edited)).guidance
+    assert (guidance.procedure, guidance.steps) == (None, [])
+    assert stored(edited)[0].withheld == why
+    assert edited.plugin(ProceduresPlugin).searchable("default", "u") == []
+    assert ask(practised).guidance.procedure == "refund"  # undoing the edit brings it back
+    assert serve(edited, tools=["voucher"], times=4).guidance.steps == ["voucher", "answer"]
+
+
+def test_a_renamed_goal_keeps_its_procedure_and_its_runs(engine, make_engine):
+    for user in "abcd":
+        serve(engine, user=user)
+    renamed = make_engine({"goals": [{**GOALS[0], "name": "repay", "formerly": ["refund"]}, GOALS[1]]})
+    guidance = serve(renamed, user="e").guidance
+    assert (guidance.procedure, guidance.steps) == ("repay", ["find_order", "pay", "answer"])
+    assert [(p.name, p.successes) for p in stored(renamed)] == [("repay", 5)]
+    for user in "abc":
+        renamed.forget(user=user)
+    assert stored(renamed) == []
+
+
 def test_the_command_shows_and_retires_procedures(practised, database_url, tmp_path):
     config = tmp_path / "agent.yaml"
     config.write_text(json.dumps({"database": database_url}))

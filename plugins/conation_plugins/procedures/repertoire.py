@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from conation.plugin import Record
 from conation_plugins.procedures.advice import Adviser, advice_for_tools
 from conation_plugins.procedures.journal import Ripeness
 from conation_plugins.procedures.procedure import Procedure
+from conation_plugins.procedures.remit import Remit
 
 RULE_BYTES = 1000
 KINDS = ("procedure", "retired", "ripe")
@@ -30,7 +31,7 @@ class Routine(NamedTuple):
         return f"{kind}:{json.dumps(self)}"
 
 
-class Stored(BaseModel, frozen=True, defer_build=True):
+class StoredProcedure(BaseModel, frozen=True, defer_build=True):
     """A procedure, and where it came from."""
 
     procedure: Procedure
@@ -41,6 +42,8 @@ class Stored(BaseModel, frozen=True, defer_build=True):
     runs: int
     """How many it was mined from."""
     for_goal: bool
+    served: dict[str, str] | None = None
+    """The goals that its tools belonged to, by which a tool that has since been taken away is known."""
 
     def record(self) -> Record:
         routine = Routine(self.procedure.name, self.procedure.user)
@@ -58,29 +61,44 @@ class Retirement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Repertoire:
     """Each kind of fact has its own record, so that no writer replaces another's with a stale copy."""
 
-    stored: dict[Routine, Stored] = field(default_factory=dict)
+    remit: Remit
+    stored: dict[Routine, StoredProcedure] = field(default_factory=dict)
     retired: dict[Routine, Retirement] = field(default_factory=dict)
     ripe: dict[str | None, dict[str, Ripeness]] = field(default_factory=dict)
     """By user, and then by name."""
 
     @cached_property
-    def live(self) -> dict[tuple[str | None, str | None], Stored]:
-        """Those that are not retired. The tenant's retirement takes users' earlier procedures with it."""
-        ended = {name: retirement.at for (name, user), retirement in self.retired.items() if user is None}
+    def live(self) -> dict[tuple[str | None, str | None], StoredProcedure]:
+        """Those that are neither retired nor withheld."""
         return {
             routine: kept
             for routine, kept in self.stored.items()
-            if routine not in self.retired and kept.at > ended.get(routine.name, -math.inf)
+            if not (self.is_retired(routine) or self.objection(routine))
         }
 
-    def offered(self, name: str | None, user: str) -> Stored | None:
+    def is_retired(self, routine: Routine) -> bool:
+        """The tenant's retirement takes users' earlier procedures with it."""
+        ended = self.retired.get(Routine(routine.name))
+        return routine in self.retired or (ended is not None and self.stored[routine].at <= ended.at)
+
+    def objection(self, routine: Routine) -> str | None:
+        kept = self.stored[routine]
+        actions = (rule.do for rule in kept.procedure.rules)
+        return self.remit.objection(routine.name if kept.for_goal else None, actions, kept.served)
+
+    def keys(self, routine: Routine, kinds: Iterable[str] = KINDS) -> list[str]:
+        """Of a routine's records, under every name that it has had."""
+        names = self.remit.names_of(routine.name)
+        return [Routine(name, routine.user).key(kind) for kind in kinds for name in names]
+
+    def offered(self, name: str | None, user: str) -> StoredProcedure | None:
         """The tenant's procedure, or else the user's own."""
         return self.live.get((name, None)) or self.live.get((name, user))
 
-    def in_force(self, user: str) -> list[Stored]:
+    def in_force(self, user: str) -> list[StoredProcedure]:
         names = sorted({routine.name for routine in self.stored})
         return [kept for name in names if (kept := self.offered(name, user))]
 
@@ -119,25 +137,26 @@ class Shelf:
             len(self.ripe) + sum(len(kept.procedure.rules) + 1 for kept in self.stored.values())
         )
 
-    @staticmethod
-    def fold(old: Shelf | None, records: list[Record]) -> Shelf:
-        shelf = Shelf(dict(old.stored), dict(old.retired), dict(old.ripe)) if old else Shelf()
+    def with_records(self, records: Iterable[Record]) -> Repertoire:
+        repertoire = Repertoire(self.remit, dict(self.stored), dict(self.retired), dict(self.ripe))
         for record in records:
             kind, _, listed = record.key.partition(":")
-            routine, data = Routine(*json.loads(listed)), dict(record.data)
+            (name, user), data = json.loads(listed), dict(record.data)
+            routine = Routine(self.remit.name_today(name), user)
             if kind == "procedure":
-                shelf.stored[routine] = Stored.model_validate(data)
+                data["procedure"] = {**data["procedure"], "name": routine.name}
+                repertoire.stored[routine] = StoredProcedure.model_validate(data)
             elif kind == "ripe":
                 others = {
-                    n: ripe for n, ripe in shelf.ripe.pop(routine.user, {}).items() if n != routine.name
+                    n: ripe for n, ripe in repertoire.ripe.pop(routine.user, {}).items() if n != routine.name
                 }
                 if named := others | ({routine.name: Ripeness(**data)} if data else {}):
-                    shelf.ripe[routine.user] = named
+                    repertoire.ripe[routine.user] = named
             elif data:
-                shelf.retired[routine] = Retirement(**data)
+                repertoire.retired[routine] = Retirement(**data)
             else:
-                shelf.retired.pop(routine, None)
-        return shelf
+                repertoire.retired.pop(routine, None)
+        return repertoire
 
 
 def note(kind: str, routine: Routine, fact: Ripeness | Retirement | None) -> Record:
