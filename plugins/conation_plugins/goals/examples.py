@@ -69,7 +69,7 @@ def read_examples(
         spelt[goal.name.casefold()] = goal.name
         examples.add(goal)
     for goal in config.items:
-        for former in getattr(goal, "formerly", ()):
+        for former in goal.formerly:
             spelt.setdefault(former.casefold(), goal.name)
     imported = formats.Imported()
     for path in config.files:

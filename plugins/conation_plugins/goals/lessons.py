@@ -1,30 +1,37 @@
-"""What picks and feedback teach the classifier.
+"""What picks, feedback and the owner's labels teach the classifier.
 
 A user's lessons count in full for that user. For everyone else a user counts once for each goal, and only
-once several users have taught that goal. Others see vectors alone, never words.
+once several known users have taught that goal. Others see vectors alone, never words. What the owner has
+approved counts in full for everyone.
 """
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from conation.decision import Feedback
 from conation.embedding import Vectors, unit
-from conation.plugin import Decision, GoalBelief, Host, Record, Turn
+from conation.plugin import Collection, Decision, GoalBelief, Host, Record, Turn
+from conation.plugin.turn import ANONYMOUS
+from conation.store.records import Versions
+from conation.voting.shares import QUORUM
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
 from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match
-from conation_plugins.goals.refitting import Lesson, Refitter, Taught
+from conation_plugins.goals.examples import Examples
+from conation_plugins.goals.precedence import Precedence
+from conation_plugins.goals.refitting import Refitter, Taught, TaughtText
 
 OWN, SHARED = "goals.own", "goals.shared"
-QUORUM = 3
+REVIEWED = "reviewed:"
+"""Begins the key of a shared record that holds the owner's verdict on a request."""
 LONE_LEAD = 0.15
 """How much closer one other user's lesson may count than the next user's."""
-KEPT_A_GOAL = 64
+KEPT_A_GOAL, APPROVED_A_GOAL = 64, 512
 LESSON_BYTES = 4096
 MAX_CHARACTERS = 1000
 
@@ -33,129 +40,194 @@ MAX_CHARACTERS = 1000
 class Lessons:
     """The latest lessons on each goal."""
 
-    by_label: dict[int, dict[str, Lesson]] = field(default_factory=dict)
+    least: int = 1
+    """How many a goal needs before any counts."""
+    most: int = KEPT_A_GOAL
+    by_label: dict[int, dict[str, TaughtText]] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
     """Of each key."""
     points: dict[int, Vectors] = field(default_factory=dict)
     """Whitened, for the labels whose lessons count."""
-    taught: Taught | None = None
-    """For shared lessons, once any count."""
 
     @property
     def nbytes(self) -> int:
-        return (self.taught.nbytes if self.taught else 0) + LESSON_BYTES * len(self.labels)
+        return LESSON_BYTES * len(self.labels)
+
+    def counting(self, label: int) -> list[TaughtText]:
+        return [*self.by_label[label].values()] if label in self.points else []
+
+
+@dataclass
+class TenantLessons:
+    shared: Lessons = field(default_factory=lambda: Lessons(least=QUORUM))
+    approved: Lessons = field(default_factory=lambda: Lessons(most=APPROVED_A_GOAL))
+    taught: Taught | None = None
+    """Once any of them count."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.shared.nbytes + self.approved.nbytes + (self.taught.nbytes if self.taught else 0)
 
 
 class Learner:
     """The classifier, with what it has been taught since it was fitted."""
 
-    def __init__(self, classifier: Classifier, host: Host) -> None:
-        self._classifier, self._evidence, self._host = classifier, classifier.evidence, host
+    def __init__(self, classifier: Classifier, host: Host, examples: Examples | None = None) -> None:
+        self.classifier, self._evidence, self._host = classifier, classifier.evidence, host
         self._numbers = {name: number for number, name in enumerate([*classifier.names, None])}
-        self._refitter = Refitter()
+        self.present_names = {old: goal.name for goal in host.goals.values() for old in goal.formerly}
+        self.present_names |= {name: name for name in classifier.names}
+        """Each goal's name, by that name or a former one."""
+        self._precedence = Precedence(classifier.names, host.goals, examples or Examples())
+        self._refitter = Refitter(host.runner.background)
 
     def close(self) -> None:
-        self._refitter.close()
+        """Nothing is held open."""
 
     def classify(self, turn: Turn, text: str, vector: Vectors) -> tuple[GoalBelief, Match]:
-        own = shared = None
+        own = tenant = None
         if turn.versions:
-            own = self._host.store.view(turn.collection(OWN), self.fold_own, turn.versions)
-            shared = self._host.store.view(
-                turn.collection(SHARED, shared=True), self.fold_shared, turn.versions
-            )
-        match, names = self.match(text, vector, own, shared), self._classifier.names
-        *chances, none, other = probabilities(self._classifier.weights, match, len(names))
-        ranked = sorted(zip(chances, match.classes.tolist(), strict=False), reverse=True)
-        return GoalBelief({names[label]: chance for chance, label in ranked}, other, none), match
+            own = self._host.store.view(turn.collection(OWN), self._fold_own, turn.versions)
+            tenant = self.lessons_of(turn.observation.tenant, turn.versions)
+        return self.believe(text, vector, tenant, own)
+
+    def lessons_of(self, tenant: str, versions: Versions | None = None) -> TenantLessons | None:
+        return self._host.store.view(Collection(SHARED, tenant), self._fold_tenant, versions)
+
+    def believe(
+        self, text: str, vector: Vectors, tenant: TenantLessons | None, own: Lessons | None = None
+    ) -> tuple[GoalBelief, Match]:
+        """What a text wants, if it is a request."""
+        approved, shared = (tenant.approved.points, tenant.shared.points) if tenant else ({}, {})
+        personal = own.points if own else {}
+        current = (tenant and tenant.taught) or self.classifier
+        match, closeness = self._match(text, vector, current, approved, personal, shared)
+        belief = self._belief(match)
+        if (personal or shared) and (limit := self._precedence.limit(text, belief, match, closeness)):
+            owners = self._belief(self._match(text, vector, self.classifier, approved, {}, {})[0])
+            belief = limit(owners)
+        return belief, match
 
     def teach(self, turn: Turn, about: Decision, vector: Vectors, goal: str | None) -> None:
         """Store the lesson of a decision's request, in place of any earlier one on it."""
         request, text = about.state.request or about.id, (about.request or "")[:MAX_CHARACTERS]
         turn.put(turn.collection(OWN), Record(request, {"goal": goal}, text, vector))
-        counted = Record(_shared_key(turn, goal), {"goal": goal, "request": request}, text, vector)
+        # An anonymous user's is there only for the owner to review, so it needs no vector.
+        data, key = {"goal": goal, "request": request}, _shared_key(about.user, goal)
+        counted = Record(key, data, text, None if turn.observation.anonymous else vector)
         turn.put(turn.collection(SHARED, shared=True), counted)
 
     def take_feedback(self, turn: Turn, about: Decision, feedback: Feedback) -> None:
         """Withdraw what the request has taught so far, and teach what the feedback shows."""
-        policy, store = about.policy, self._host.store
+        policy, request = about.policy, about.state.request or about.id
         is_ending = policy.goal is not None or policy.action == "handoff"
         if not (about.request and (feedback.goal or is_ending)):
             return
-        request, own, shared = (
-            about.state.request or about.id,
-            turn.collection(OWN),
-            turn.collection(SHARED, shared=True),
-        )
-        if earlier := store.get(own, request):
-            # A record with no vector teaches nothing. Deleting it would have every worker build its view anew.
-            turn.put(own, Record(request, {"goal": None}))
-            counted = store.get(shared, _shared_key(turn, earlier.data["goal"]))
-            if counted and counted.data.get("request") == request:
-                turn.put(shared, Record(counted.key, {"goal": None}))
+        if self._host.store.get(turn.collection(SHARED, shared=True), REVIEWED + request):
+            return
+        for collection, record in self.withdrawal(about.tenant, about.user, request):
+            turn.put(collection, record)
         # A hand-off that went well shows a request to be out of scope only if that was its reason.
         was_right = feedback.success and not about.shadow and (policy.goal or about.beliefs.none > 0.5)
         if feedback.goal or was_right:
             self.teach(turn, about, self._host.embedder.query(about.request), feedback.goal or policy.goal)
 
-    def fold_own(self, view: Lessons | None, records: list[Record]) -> Lessons:
+    def withdrawal(self, tenant: str, user: str, request: str) -> list[tuple[Collection, Record]]:
+        """The records that undo a request's lesson. To delete it would have every worker build its view anew."""
+        store, own, shared = self._host.store, Collection(OWN, tenant, user), Collection(SHARED, tenant)
+        if (earlier := store.get(own, request)) is None:
+            return []
+        blanks = [(own, Record(request, {"goal": None}))]
+        counted = store.get(shared, _shared_key(user, earlier.data["goal"]))
+        if counted and counted.data.get("request") == request:
+            blanks.append((shared, Record(counted.key, {"goal": None}, user=user)))
+        return blanks
+
+    def _fold_own(self, view: Lessons | None, records: list[Record]) -> Lessons:
         view = view or Lessons()
-        self._take(view, records, 1)
+        self._take(view, records)
         return view
 
-    def fold_shared(self, view: Lessons | None, records: list[Record]) -> Lessons:
-        is_first, view = view is None, view or Lessons()
-        changed = self._take(view, records, QUORUM)
-        if view.points and view.taught is None:
-            view.taught = Taught(self._classifier)
+    def _fold_tenant(self, view: TenantLessons | None, records: list[Record]) -> TenantLessons:
+        is_first, view = view is None, view or TenantLessons()
+        verdicts = [one for one in records if one.key.startswith(REVIEWED)]
+        # The agent's own files have the last word, and may hold these already, by way of an export.
+        verdicts = [
+            Record(one.key) if self._precedence.is_example(one.text or "") else one for one in verdicts
+        ]
+        users = [
+            one for one in records if not (one.key.startswith(REVIEWED) or one.user.startswith(ANONYMOUS))
+        ]
+        changed = self._take(view.approved, verdicts) | self._take(view.shared, users)
+        if view.taught is None and (view.approved.points or view.shared.points):
+            view.taught = Taught(self.classifier)
         if view.taught is not None and changed:
             for label in changed:
-                view.taught.waiting[label] = [*view.by_label[label].values()] if label in view.points else []
+                view.taught.waiting[label] = view.shared.counting(label) + view.approved.counting(label)
             self._refitter.refit(view.taught, is_first=is_first)
         return view
 
-    def _take(self, view: Lessons, records: list[Record], least: int) -> set[int]:
+    def _take(self, view: Lessons, records: Iterable[Record]) -> set[int]:
         """Add the records to a view, and return the labels that changed."""
         changed = set()
         for record in records:
-            if (label := view.labels.pop(record.key, None)) is not None:
-                del view.by_label[label][record.key]
+            key = record.key
+            if (label := view.labels.pop(key, None)) is not None:
+                del view.by_label[label][key]
                 changed.add(label)
-            label = self._numbers.get(record.data["goal"])
+            goal = record.data.get("goal")
+            label = self._numbers.get(self.present_names.get(goal, goal))
             if label is not None and record.vector is not None:
                 held = view.by_label.setdefault(label, {})
-                held[record.key] = Lesson(record.vector, self._evidence.ngrams(record.text or ""))
-                view.labels[record.key] = label
-                if len(held) > KEPT_A_GOAL:
-                    oldest = next(iter(held))
-                    del held[oldest], view.labels[oldest]
+                held[key] = TaughtText(record.vector, self._evidence.ngrams(record.text or ""), record.user)
+                view.labels[key] = label
+                # Under a goal's former and present names, one user could otherwise count twice.
+                twice = [old for old, one in held.items() if view.least > 1 and one.user == record.user][:-1]
+                for dropped in twice or list(held)[: -view.most]:
+                    del held[dropped], view.labels[dropped]
                 changed.add(label)
+        points = dict(view.points)  # other threads are reading the old one
         for label in changed:
-            if len(held := view.by_label[label]) >= least:
-                view.points[label] = self._evidence.whiten(np.array([one.vector for one in held.values()]))
+            if len(held := view.by_label[label]) >= view.least:
+                points[label] = self._evidence.whiten(np.array([one.vector for one in held.values()]))
             else:
-                view.points.pop(label, None)
+                points.pop(label, None)
+        view.points = points
         return changed
 
-    def match(self, text: str, vector: Vectors, own: Lessons | None, shared: Lessons | None) -> Match:
-        current = (shared and shared.taught) or self._classifier
+    def _match(
+        self,
+        text: str,
+        vector: Vectors,
+        current: Classifier | Taught,
+        approved: Mapping[int, Vectors],
+        personal: Mapping[int, Vectors],
+        shared: Mapping[int, Vectors],
+    ) -> tuple[Match, Vectors]:
+        """The match, and how close the text is to the nearest of the owner's examples of each class in it."""
         evidence = current.evidence
         match = evidence.match(text, vector)
-        if own is not None and own.points:
-            match = self._with_own_best(match, evidence, own, text, vector)
+        # The closest lesson that counts in full earns its goal a place on the shortlist, however unlike the examples.
+        full = [
+            (points.dot(match.point).max(), label)
+            for one in (approved, personal)
+            for label, points in one.items()
+        ]
+        if full and (best := max(full)[1]) not in match.classes:
+            match = evidence.match(text, vector, including=best)
         match.features[REGRESSION] = current.regression.scores(vector, match.classes)
-        if (own and own.points) or (shared and shared.points):
-            _count_lessons(match, evidence, own.points if own else {}, shared.points if shared else {})
-        return match
+        if approved:
+            _count_lessons(match, evidence, approved, {})
+        closeness = match.features[NEAREST].copy()
+        if personal or shared:
+            _count_lessons(match, evidence, personal, shared)
+        return match, closeness
 
-    @staticmethod
-    def _with_own_best(match: Match, evidence: Exemplars, own: Lessons, text: str, vector: Vectors) -> Match:
-        """The user's own closest lesson earns its goal a place on the shortlist, however unlike the examples."""
-        closeness = {label: (points @ match.point).max() for label, points in own.points.copy().items()}
-        best = max(closeness, key=closeness.__getitem__, default=None)
-        return (
-            match if best is None or best in match.classes else evidence.match(text, vector, including=best)
-        )
+    def _belief(self, match: Match) -> GoalBelief:
+        names = self.classifier.names
+        *chances, none, other = probabilities(self.classifier.weights, match, len(names))
+        ranked = sorted(zip(chances, match.classes.tolist(), strict=False), reverse=True)
+        return GoalBelief({names[label]: chance for chance, label in ranked}, other, none)
 
 
 def _count_lessons(
@@ -179,5 +251,5 @@ def _count_lessons(
         features[REGRESSION] += leads - leads.max() * features[REGRESSION]
 
 
-def _shared_key(turn: Turn, goal: str | None) -> str:
-    return hashlib.sha256(repr((turn.observation.user, goal)).encode()).hexdigest()[:32]
+def _shared_key(user: str, goal: str | None) -> str:
+    return hashlib.sha256(repr((user, goal)).encode()).hexdigest()[:32]

@@ -12,7 +12,6 @@ import numpy as np
 from conation.config import Settings
 from conation.embedding import Embedder, Vectors, unit
 from conation.reading.language import ENGLISH, Language
-from conation.tables import read_text
 from conation_plugins.goals.evidence import evenly
 from conation_plugins.goals.formats import Intent
 
@@ -71,8 +70,7 @@ class MoveFinder:
         rows = [
             (file.stem, line)
             for file in sorted((ENGLISH / "messages").glob("*.txt"))
-            for line in read_text(self._language.path(f"messages/{file.name}")).splitlines()
-            if line.strip() and not line.startswith("#")
+            for line in self._language.lines(f"messages/{file.name}")
         ]
         vectors = self._embedder.fixed([text for _, text in rows])
         mean = vectors.mean(axis=0)

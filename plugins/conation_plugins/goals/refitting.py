@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import logging
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
+from conation.background import Background
 from conation.embedding import Vectors
 from conation_plugins.goals.classifier import Classifier
 from conation_plugins.goals.evidence import Indices
@@ -17,12 +15,13 @@ from conation_plugins.goals.evidence import Indices
 QUICK_POINTS = 200
 """A refit of this size takes about a millisecond."""
 REST = 9
-"""How many times its own length the worker rests before the next refit."""
+"""How many times its own length the background rests before the next refit."""
 
 
-class Lesson(NamedTuple):
+class TaughtText(NamedTuple):
     vector: Vectors
     grams: Indices
+    user: str
 
 
 class Taught:
@@ -31,7 +30,7 @@ class Taught:
     def __init__(self, fitted: Classifier) -> None:
         self._fitted, self.evidence, self.regression = fitted, fitted.evidence.copy(), fitted.regression
         self._vectors: dict[int, Vectors] = {}
-        self.waiting: dict[int, list[Lesson]] = {}
+        self.waiting: dict[int, list[TaughtText]] = {}
         """All the lessons of each class that has changed since the last refit."""
         self.is_large = self.is_queued = False
 
@@ -50,32 +49,28 @@ class Taught:
 
 
 class Refitter:
-    """Refits a small classifier at once, and a large one on a thread that is mostly idle."""
+    """Refits a small classifier at once, and a large one in the background."""
 
-    def __init__(self) -> None:
-        self._closed, self._rested_at = threading.Event(), 0.0
-        self._worker = ThreadPoolExecutor(1, thread_name_prefix="conation-refit")
+    def __init__(self, background: Background) -> None:
+        self._background, self._queued = background, deque[Taught]()
 
     def refit(self, taught: Taught, *, is_first: bool) -> None:
-        # Once the worker has a classifier it keeps it, so that two refits never overlap.
+        # Once the background has a classifier it keeps it, so that two refits never overlap.
         taught.is_large |= len(taught.regression.points) > QUICK_POINTS
         if is_first or not taught.is_large:
             taught.refit()
-        elif not taught.is_queued:
-            taught.is_queued = True
-            self._worker.submit(self._rest_and_refit, taught)
-
-    def close(self) -> None:
-        self._closed.set()
-        self._worker.shutdown(cancel_futures=True)
-
-    def _rest_and_refit(self, taught: Taught) -> None:
-        # Resting first, and not afterwards, lets a process that never closed its engine exit at once.
-        if self._closed.wait(self._rested_at - time.monotonic()):
             return
-        started, taught.is_queued = time.monotonic(), False
+        if not taught.is_queued:
+            taught.is_queued = True
+            self._queued.append(taught)
+        self._background.soon(self._refit_next, rest=REST)
+
+    def _refit_next(self) -> None:
         try:
-            taught.refit()
-        except Exception:
-            logging.getLogger("conation").exception("The goals could not be refitted to their lessons")
-        self._rested_at = started + (1 + REST) * (time.monotonic() - started)
+            if self._queued:
+                taught = self._queued.popleft()
+                taught.is_queued = False
+                taught.refit()
+        finally:
+            if self._queued:
+                self._background.soon(self._refit_next, rest=REST)

@@ -1,8 +1,8 @@
 import itertools
-import time
 
 import pytest
 
+from conation.plugin import Collection, Record
 from conation_plugins.goals import refitting
 
 UNCLEAR = "I need to change my order"
@@ -58,10 +58,9 @@ def test_a_large_agent_catches_up_off_the_reply_path(shop, monkeypatch):
     engine = shop()
     for user in "abc":
         pick(engine, user)
-    restarted, deadline = pytest.approx(chance(shop(), "other")), time.monotonic() + 30
-    while chance(engine, "other") != restarted and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert chance(engine, "other") == restarted
+    chance(engine, "other")
+    assert engine.runner.background.wait(30)
+    assert chance(engine, "other") == pytest.approx(chance(shop(), "other"))
 
 
 def test_a_lesson_counts_once_and_later_feedback_withdraws_it(shop):
@@ -85,3 +84,64 @@ def test_nothing_is_learned_when_learning_is_off(shop):
     engine = shop(learning=False)
     engine.feedback(pick(engine, "u"), success=True)
     assert engine.export(user="u")["records"] == []
+
+
+def tell(engine, user, text, goal):
+    engine.feedback(engine.decide(text, session=next(SESSIONS), user=user), success=False, goal=goal)
+
+
+def test_anonymous_conversations_teach_only_themselves(shop):
+    engine = shop()
+    before = chance(engine, "other")
+    for number in range(5):
+        pick(engine, f"anonymous:{number}")
+    assert chance(engine, "anonymous:0") > 0.9
+    assert chance(engine, "other") == before
+
+
+def test_what_anonymous_users_taught_an_earlier_release_counts_no_more(shop):
+    engine = shop()
+    before, data = chance(engine, "other"), {"goal": "change_address", "request": "r"}
+    for prefix in ("anonymous:", "user"):
+        assert chance(engine, "other") == before
+        records = [
+            Record(f"{prefix}{n}", data, UNCLEAR, engine.embedder.query(UNCLEAR), f"{prefix}{n}")
+            for n in "abc"
+        ]
+        engine.store.put(Collection("goals.shared", "default"), *records)
+    assert chance(engine, "other") > 1.5 * before
+
+
+@pytest.mark.parametrize("text", ["Where is my order?", "where's my order", "Where is my order now?"])
+def test_no_lesson_overrules_an_example(shop, text):
+    engine = shop()
+    for user in "abcdefgh":
+        tell(engine, user, text, "book_repair")
+    for user, message in itertools.product(("a", "other"), (text, "Where is my order?")):
+        assert engine.decide(message, session=next(SESSIONS), user=user).policy.goal == "track_order"
+
+
+@pytest.mark.parametrize("text", [UNCLEAR, "Need the doodad sorted"])
+def test_no_lesson_removes_the_confirmation_of_a_goal_with_stakes(shop, text):
+    engine = shop()
+    for user in "abcdefgh":
+        tell(engine, user, text, "cancel_order")
+    for user in ("a", "other"):
+        policy = engine.decide(text, session=next(SESSIONS), user=user).policy
+        assert (policy.action, policy.options[0]) == ("ask", "cancel_order")
+
+
+def test_a_renamed_goal_keeps_its_lessons_and_counts_each_user_once(make_engine):
+    def agent(name, **keys):
+        moving = {"name": name, "examples": ["change my address", "I have moved house"], **keys}
+        return make_engine({"goals": [moving, {"name": "cancel", "examples": ["cancel my order"]}]})
+
+    old, new, text = agent("address"), agent("moving", formerly=["address"]), "Need the doodad sorted"
+    before = chance(new, "other", "moving", text)
+    for user in "ab":
+        tell(old, user, text, "address")
+    tell(new, "b", text, "moving")
+    assert chance(new, "a", "moving", text) > 0.8
+    assert chance(new, "other", "moving", text) == before
+    tell(new, "c", text, "moving")
+    assert chance(new, "other", "moving", text) > 0.8
