@@ -24,11 +24,19 @@ def plain(value: object, style: str = "") -> Text:
     return Text(_CONTROL.sub("", str(value)), style)
 
 
+def shorten(text: str, most: int = 200) -> str:
+    """A message on one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
 def say(*parts: Text) -> None:
     Console(soft_wrap=True).print(Text.assemble(*parts))
 
 
-def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
+def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]], title: str = "") -> None:
+    if title:
+        say(plain(f"\n{title}", "bold"))
     table = Table(box=box.SIMPLE_HEAD, show_header=header is not None, pad_edge=False, collapse_padding=True)
     for name in header or ():
         table.add_column(name, overflow="fold")
@@ -37,9 +45,9 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) 
     Console().print(table)
 
 
-def progress(items: Sequence[T], label: str) -> Iterable[T]:
+def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     console = Console(stderr=True)
-    return track(items, label, console=console, transient=True, disable=not console.is_terminal)
+    return track(items, label, total, console=console, transient=True, disable=not console.is_terminal)
 
 
 def bar(share: float) -> str:

@@ -69,7 +69,7 @@ def estimates_for(logging, changed, *, name_the_goal):
             engine.feedback(
                 decision, success=decision.policy.goal == goal, goal=goal if name_the_goal else None
             )
-        episodes = replay.episodes(engine.history(last=10_000))
+        episodes = replay.finished_requests(engine.history(last=10_000))
     with Engine(Config.from_mapping(base | changed), **options) as engine:
         return replay.estimate([replay.replay(engine, one, str(n)) for n, one in enumerate(episodes)], 12)[
             "estimates"

@@ -86,7 +86,7 @@ class CheckedTurn:
     def passed(self) -> bool:
         first = self.replies[0]
         if self.turn.all:
-            return set(self.turn.all) <= {first.policy.goal, *_pending(first)}
+            return set(self.turn.all) <= {first.policy.goal, *first.guidance.pending}
         return not self.checked or any(holds(outcome, first) for outcome in self.turn.expect)
 
     @property
@@ -96,10 +96,6 @@ class CheckedTurn:
     @property
     def got(self) -> str:
         return describe(self.replies[0])
-
-
-def _pending(decision: Decision) -> list[str]:
-    return getattr(decision.guidance, "pending", [])
 
 
 def holds(outcome: str, reply: Decision) -> bool:
@@ -117,7 +113,8 @@ def describe(reply: Decision) -> str:
     """A reply in the words of the outcomes."""
     policy = reply.policy
     if policy.action == "answer":
-        waiting = f" (pending: {', '.join(_pending(reply))})" if _pending(reply) else ""
+        pending = reply.guidance.pending
+        waiting = f" (pending: {', '.join(pending)})" if pending else ""
         return f"{policy.goal or policy.about or 'answer'}{waiting}"
     detail = ", ".join(policy.options) or (policy.text if policy.action == "ask" else policy.about)
     return f"{policy.action} ({detail})" if detail else policy.action

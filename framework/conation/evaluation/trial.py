@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -11,10 +12,17 @@ from conation.embedding import Embeddings
 from conation.engine import Engine
 
 
-def trial_engine(config: Config, embedder: Embeddings | None = None, **changes: Any) -> Engine:
+def trial_engine(
+    config: Config,
+    embedder: Embeddings | None = None,
+    *,
+    judge: Any = None,
+    clock: Callable[[], float] = time.time,
+    **changes: Any,
+) -> Engine:
     """The agent on a scratch database, learning nothing, so that a measurement leaves no trace."""
     changes = {"database": "sqlite://", "learning": False, "shadow": False, **changes}
-    return Engine(config.model_copy(update=changes), embedder=embedder, seed=0)
+    return Engine(config.model_copy(update=changes), embedder=embedder, judge=judge, clock=clock, seed=0)
 
 
 def true_pick(config: Config, asked: Policy, wanted: Collection[str | None]) -> str | None:

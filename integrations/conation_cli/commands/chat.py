@@ -1,14 +1,14 @@
 """`conation init`, `chat` and `demo`."""
 
-import os
 import secrets
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from conation_cli.commands._models import Judge, JudgeUrl, chat_model, load_judge
 from conation_cli.commands._options import AgentFile, Tenant
 
 app = typer.Typer()
@@ -50,6 +50,8 @@ def chat(
     agent: AgentFile = Path("agent.yaml"),
     model: Annotated[str | None, typer.Option(help="A LangChain chat model, as provider:name.")] = None,
     base_url: Annotated[str | None, typer.Option(help="The model's address, for a local server.")] = None,
+    judge: Judge = None,
+    judge_url: JudgeUrl = None,
     user: Annotated[str, typer.Option(help="Whose memories to use.")] = "local",
     tenant: Tenant = "default",
     why: Annotated[bool, typer.Option("--why", help="Print each decision's reason.")] = False,
@@ -60,8 +62,8 @@ def chat(
     from conation_cli.conversation import Conversation
     from conation_cli.display import print_decision, print_reason
 
-    llm = _chat_model(model, base_url) if model else None
-    with Engine.from_file(agent, llm=llm) as engine:
+    llm = chat_model(model, base_url) if model else None
+    with Engine.from_file(agent, llm=llm, judge=load_judge(judge, judge_url)) as engine:
         session, show = f"chat-{secrets.token_hex(6)}", print_reason if why else None
         conversation = Conversation(engine, llm, session=session, user=user, tenant=tenant, show=show)
         typer.echo(COMMANDS, err=True)
@@ -105,17 +107,3 @@ def _read_line() -> str:
     except EOFError:
         return "/quit"
     return line
-
-
-def _chat_model(name: str, base_url: str | None) -> Any:
-    from conation.errors import InputError, import_extra
-
-    options = {}
-    if base_url:  # a local server speaks OpenAI's protocol, and needs no key
-        options = {"base_url": base_url, "api_key": os.environ.get("OPENAI_API_KEY", "none")}
-        name = name if name.startswith(("openai:", "ollama:")) else f"openai:{name}"
-    models = import_extra("langchain.chat_models", "agents")
-    try:
-        return models.init_chat_model(name, **options)
-    except Exception as error:  # each provider has errors of its own
-        raise InputError(f"--model: cannot use {name!r}. {error}") from error

@@ -1,4 +1,4 @@
-"""`conation eval` and `conation replay`."""
+"""`conation eval`."""
 
 import json
 from functools import cache
@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from conation_cli.commands._options import AgentFile, AsJson, Tenant
+from conation_cli.commands._models import Judge, JudgeUrl, load_judge
+from conation_cli.commands._options import AgentFile, AsJson
 
 app = typer.Typer()
 
@@ -19,110 +20,84 @@ QUESTION_PRICES = (2, 1, 0.5, 0.25)
 @app.command("eval")
 def evaluate(
     agent: AgentFile,
-    requests: Annotated[Path, typer.Argument(help="A table of text,goal. An empty goal is out of scope.")],
+    requests: Annotated[
+        Path, typer.Argument(help="A table of text,goal, or conversations as `conation test` takes them.")
+    ],
+    max_cost: Annotated[
+        float | None,
+        typer.Option("--max-cost", "--threshold", min=0, help="Exit with 1 above this mean cost."),
+    ] = None,
+    max_wrong: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 above this share of wrong answers.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="An earlier run's --json. Exit with 1 if the mean cost has risen.")
+    ] = None,
+    tolerance: Annotated[
+        float, typer.Option(min=0, help="The share by which it may rise, such as 0.05.")
+    ] = 0,
     report: Annotated[Path, typer.Option(help="Where to write the HTML report.")] = Path(
         "conation-eval.html"
     ),
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Only print. It takes a fifth of the time.")
     ] = False,
+    judge: Judge = None,
+    judge_url: JudgeUrl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure an agent's mistakes, questions and calibration on labelled requests."""
+    """Measure what an agent's mistakes, questions and hand-offs cost on labelled requests or conversations."""
     from conation import Config, Engine
-    from conation_cli.display import print_table, progress
-    from conation_cli.evaluation.report import render
-    from conation_cli.evaluation.scripted import (
-        Played,
-        headline,
-        play,
-        read_requests,
-        summarise,
-        trial_engine,
+    from conation.errors import InputError
+    from conation.evaluation import play_scripts, read_scripts, trial_engine
+    from conation_cli.display import plain, print_table, progress, say
+    from conation_cli.evaluation import report as reporting
+    from conation_cli.evaluation.limits import Baseline, breaches
+    from conation_cli.evaluation.scripted import play, priced_turn, read_requests, summarise
+
+    def run(engine: Engine, label: str) -> dict[str, Any]:
+        if scripts:
+            turns = play_scripts(engine, progress(scripts, label))
+            return summarise([priced_turn(engine, turn) for turn in turns if turn.checked])
+        rows = progress(read_requests(requests, engine), label)
+        return summarise([play(engine, row, str(number), config.slip) for number, row in enumerate(rows)])
+
+    config, earlier = Config.from_file(agent), Baseline.read(baseline) if baseline else None
+    scripts = (
+        read_scripts(requests) if requests.is_dir() or requests.suffix.lower() in (".yaml", ".yml") else []
     )
-
-    def run(engine: Engine, label: str) -> list[Played]:
-        return [
-            play(engine, row, str(number), config.slip) for number, row in enumerate(progress(rows, label))
-        ]
-
-    config = Config.from_file(agent)
-    with trial_engine(config) as engine:
-        rows = read_requests(requests, engine)
+    if scripts and not any(turn.expect or turn.all for script in scripts for turn in script.turns):
+        raise InputError(f"{requests}: no turn says what should happen. Add `expect` to some.")
+    unit = "turn" if scripts else "request"
+    with trial_engine(config, judge=load_judge(judge, judge_url)) as engine:
         source = engine.embedder.source
         remembering: Any = SimpleNamespace(
             embed_query=cache(source.embed_query), embed_documents=source.embed_documents
         )
         engine.embedder.source = remembering
-        played = run(engine, "Playing")
-    summary = summarise(played)
+        summary = run(engine, "Playing")
     if as_json:
         typer.echo(json.dumps(summary, indent=2))
     else:
-        print_table(None, headline(summary).items())
-        if summary["confused"]:
-            print_table(("Wanted", "Answered", "Times"), [pair.values() for pair in summary["confused"]])
-    if no_report:
-        return
+        say(plain(reporting.lead(summary, unit)))
+        for title, (header, rows) in reporting.tables(summary, unit, reporting.ROWS_IN_TERMINAL).items():
+            if rows:
+                print_table(header, rows, title)
 
-    variants: dict[str, dict[str, Any]] = {"never asks": {"disabled": [*config.disabled, "ask"]}}
-    for price in (multiple * config.costs.question for multiple in QUESTION_PRICES):
-        variants[f"{price:g}"] = {"costs": config.costs.model_copy(update={"question": price})}
-    curve = []
-    for label, changes in variants.items():
-        if changes.get("costs") == config.costs:
-            curve.append({**summary, "label": label, "current": True})
-            continue
-        with trial_engine(config, remembering, **changes) as engine:
-            curve.append({**summarise(run(engine, f"Curve: {label}")), "label": label})
-    report.write_text(render(config.soul.name, summary, curve, played), encoding="utf-8")
-    typer.echo(f"Wrote {report}", err=True)
+    if not no_report:
+        variants: dict[str, dict[str, Any]] = {"never asks": {"disabled": [*config.disabled, "ask"]}}
+        for price in (multiple * config.costs.question for multiple in QUESTION_PRICES):
+            variants[f"{price:g}"] = {"costs": config.costs.model_copy(update={"question": price})}
+        curve = []
+        for label, changes in () if judge else variants.items():  # each point would pay for the judge again
+            if changes.get("costs") == config.costs:
+                curve.append({**summary, "label": label, "current": True})
+                continue
+            with trial_engine(config, remembering, **changes) as engine:
+                curve.append({**run(engine, f"Curve: {label}"), "label": label})
+        report.write_text(reporting.render(config.soul.name, summary, unit, curve), encoding="utf-8")
+        typer.echo(f"Wrote {report}", err=True)
 
-
-@app.command()
-def replay(
-    agent: Annotated[Path, typer.Argument(help="The changed agent's YAML file.")],
-    log: Annotated[
-        str | None, typer.Option(help="The URL of the log's database, if not the agent's.")
-    ] = None,
-    last: Annotated[int, typer.Option(min=1, help="How many of the latest decisions to read.")] = 20_000,
-    tenant: Tenant = "default",
-    as_json: AsJson = False,
-) -> None:
-    """Estimate what a changed config would have cost on logged decisions."""
-    from conation import Config
-    from conation.errors import InputError
-    from conation_cli.display import print_table, progress
-    from conation_cli.evaluation import replay as replaying
-    from conation_cli.evaluation.scripted import trial_engine
-    from conation_cli.log import read_log
-
-    config = Config.from_file(agent)
-    episodes = replaying.episodes(read_log(config, tenant, last=last, database=log))
-    if not episodes:
-        raise InputError("The log holds no request that ended in an answer or a hand-off. Raise --last.")
-    with trial_engine(config, plugins={**config.plugins, "selectors": {"mode": "best"}}) as engine:
-        replayed = [
-            replaying.replay(engine, one, str(n)) for n, one in enumerate(progress(episodes, "Replaying"))
-        ]
-        stakes = max((goal.stakes for goal in engine.goals.values()), default=1)
-    costs = config.costs
-    worst = config.limits.questions * costs.question + max(costs.wrong * stakes, costs.handoff)
-    result = replaying.estimate(replayed, worst)
-    if as_json:
-        typer.echo(json.dumps(result, indent=2))
-        return
-    typer.echo(
-        f"{result['requests']:,} requests, {result['with_feedback']:,} with usable feedback. "
-        f"The changed agent makes the same moves in {result['agreement']:.0%}."
-    )
-    rows = [
-        (
-            name.replace("_", " "),
-            f"The log cannot support this: {found}"
-            if isinstance(found, str)
-            else "{cost:.3f} ({low:.3f} to {high:.3f})".format(**found),
-        )
-        for name, found in result["estimates"].items()
-    ]
-    print_table(("Estimate", "Mean cost of a request (95% interval)"), rows)
+    if passed := breaches(summary, max_cost, max_wrong, earlier, tolerance):
+        typer.echo("\n".join(f"FAILED: {sentence}" for sentence in passed), err=True)
+        raise typer.Exit(1)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from conation_cli.commands._models import Judge, JudgeUrl, load_judge
 from conation_cli.commands._options import AgentFile, AsJson
 
 app = typer.Typer()
@@ -16,6 +17,8 @@ app = typer.Typer()
 def play_conversations(
     agent: AgentFile,
     files: Annotated[list[Path], typer.Argument(help="YAML files of conversations, or folders of them.")],
+    judge: Judge = None,
+    judge_url: JudgeUrl = None,
     as_json: AsJson = False,
 ) -> None:
     """Play scripted conversations, and exit with 1 if a turn does not go as expected."""
@@ -24,7 +27,7 @@ def play_conversations(
     from conation_cli.display import plain, print_table, progress, say
 
     scripts = [script for file in files for script in read_scripts(file)]
-    with trial_engine(Config.from_file(agent)) as engine:
+    with trial_engine(Config.from_file(agent), judge=load_judge(judge, judge_url)) as engine:
         turns = [one for one in play_scripts(engine, progress(scripts, "Playing")) if one.checked]
     failures = [
         {

@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from conation import Decision, Engine, Policy
-from conation.decision import Feedback, LoggedDecision
+from conation import Decision, Engine
+from conation.decision import LoggedDecision
+from conation.evaluation.log import LoggedRequest, logged_requests
+from conation.evaluation.replaying import move
 from conation_cli.evaluation.scripted import Request, ending_cost, play
 
 MIN_REQUESTS = 30
 MAX_UNCOVERED = 0.1
 
 
-@dataclass
-class Episode:
-    """One request's decisions, and the last feedback on any of them."""
-
-    decisions: list[Decision] = field(default_factory=list)
-    feedback: Feedback | None = None
-
-
 @dataclass(frozen=True)
 class Replayed:
-    """An episode beside what the changed agent does with it."""
+    """A request beside what the changed agent does with it."""
 
-    agrees: bool
     logged_cost: float | None
     """None in shadow mode, where the logged moves were never made."""
     weight: float
@@ -40,26 +33,9 @@ class Replayed:
     """With a scripted user, where feedback revealed the goal."""
 
 
-def episodes(log: Iterable[LoggedDecision]) -> list[Episode]:
+def finished_requests(log: Iterable[LoggedDecision]) -> list[LoggedRequest]:
     """The log's requests that are whole, from the first message to an answer or a hand-off."""
-    by_request: dict[str | None, Episode] = {}
-    for entry in log:
-        decision = entry.decision
-        if not decision.idle and (
-            decision.id == decision.state.request or decision.state.request in by_request
-        ):
-            episode = by_request.setdefault(decision.state.request, Episode())
-            episode.decisions.append(decision)
-            episode.feedback = entry.feedback or episode.feedback
-    return [
-        episode
-        for episode in by_request.values()
-        if (last := episode.decisions[-1]).shadow or not (last.policy.inward or last.policy.action == "ask")
-    ]
-
-
-def _move(policy: Policy) -> tuple[object, ...]:
-    return policy.action, policy.goal, sorted(policy.options), policy.replies
+    return [one for one in logged_requests(log) if one.ending.shadow or one.ending.policy.action != "ask"]
 
 
 def _respond(engine: Engine, logged: Decision, own: Decision | None, session: str) -> Decision:
@@ -71,23 +47,24 @@ def _respond(engine: Engine, logged: Decision, own: Decision | None, session: st
     return engine.decide(logged.message, session=session, user=session, affect=asdict(logged.homeostasis))
 
 
-def replay(engine: Engine, episode: Episode, session: str) -> Replayed:
+def replay(engine: Engine, request: LoggedRequest, session: str) -> Replayed:
+    decisions = [entry.decision for turn in request.opening for entry in turn.entries]
     own, weight, supported, predicted = None, 1.0, True, 0.0
-    for number, logged in enumerate(episode.decisions):
+    for number, logged in enumerate(decisions):
         own = _respond(engine, logged, own, session)
         if number == 0:
             predicted = own.candidates[0].expected_cost
-        if _move(own.policy) != _move(logged.policy):
-            offered = [_move(candidate.policy) for candidate in logged.candidates]
-            weight, supported = 0.0, logged.propensity < 1 and _move(own.policy) in offered
+        if move(own.policy) != move(logged.policy):
+            offered = [move(candidate.policy) for candidate in logged.candidates]
+            weight, supported = 0.0, logged.propensity < 1 and move(own.policy) in offered
             break
         weight /= logged.propensity
     logged_cost = simulated_cost = None
-    first, last, feedback = episode.decisions[0], episode.decisions[-1], episode.feedback
+    first, last, feedback = decisions[0], decisions[-1], request.feedback
     if feedback is not None:
         goal, is_known = feedback.goal, feedback.goal in engine.goals
         if not last.shadow:
-            questions = sum(decision.policy.action == "ask" for decision in episode.decisions)
+            questions = sum(decision.policy.action == "ask" for decision in decisions)
             right = feedback.success and feedback.goal in (None, last.policy.goal)
             logged_cost = questions * engine.config.costs.question + ending_cost(engine, last.policy, right)
             if right:
@@ -99,7 +76,7 @@ def replay(engine: Engine, episode: Episode, session: str) -> Replayed:
             simulated_cost = play(
                 engine, Request(first.message or "", goal), f"{session}s", engine.config.slip
             ).cost
-    return Replayed(weight > 0, logged_cost, weight, supported, predicted, simulated_cost)
+    return Replayed(logged_cost, weight, supported, predicted, simulated_cost)
 
 
 def _interval(values: Sequence[float], uncovered: float = 0.0, worst: float = 0.0) -> dict[str, float]:
@@ -145,10 +122,4 @@ def estimate(replayed: Sequence[Replayed], worst: float) -> dict[str, Any]:
         )
     else:
         estimates["simulated"] = _interval(simulated, unknown, worst)
-    agreement = sum(one.agrees for one in replayed) / len(replayed)
-    return {
-        "requests": len(replayed),
-        "with_feedback": len(judged),
-        "agreement": agreement,
-        "estimates": estimates,
-    }
+    return {"with_feedback": len(judged), "estimates": estimates}

@@ -1,18 +1,19 @@
-"""Labelled requests, played against an engine by a scripted user."""
+"""Labelled requests and conversations, played against an engine by a scripted user."""
 
 from __future__ import annotations
 
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from conation import Engine, Policy
+from conation import Decision, Engine, Policy
 from conation.errors import InputError, suggest
+from conation.evaluation.scripts import CheckedTurn, holds
 from conation.evaluation.trial import trial_engine as trial_engine
 from conation.evaluation.trial import true_pick
 from conation.tables import open_table
@@ -20,11 +21,13 @@ from conation_plugins.goals.examples import means_no_goal
 
 BINS = 10
 OUT_OF_SCOPE = "(out of scope)"
+NO_GOAL_ANSWERS = ("knowledge", "small_talk")
 
 
 class Request(NamedTuple):
     text: str
     goal: str | None
+    """A goal's name, `knowledge`, `small_talk`, or None for out of scope. For a script, what it expects."""
 
 
 @dataclass(frozen=True)
@@ -37,23 +40,35 @@ class Played:
     believed_rightly: bool
     questions: int
     ending: Policy
+    right: bool
+    """Whether the ending was the right one."""
     cost: float
+    ending_cost: float
+    where: str | None = None
+    """For a scripted turn, its conversation and number."""
 
     @property
     def wrong(self) -> bool:
-        return self.ending.action == "answer" and (self.ending.goal or "") != self.request.goal
+        return self.ending.action == "answer" and not self.right
+
+    @property
+    def handed_off_needlessly(self) -> bool:
+        return self.ending.action == "handoff" and not self.right
 
 
 def read_requests(path: Path, engine: Engine) -> list[Request]:
     """The rows of `text,goal`, with each goal spelt as the agent spells it."""
-    names = {name.casefold(): name for name in engine.goals} | {name: name for name in engine.goals}
+    names = {spelt: label for label in NO_GOAL_ANSWERS for spelt in (label, label.replace("_", " "))}
+    names |= {old.casefold(): goal.name for goal in engine.goals.values() for old in goal.formerly}
+    names |= {name.casefold(): name for name in engine.goals} | {name: name for name in engine.goals}
     requests = []
     with open_table(path, required=["text", "goal"]) as table:
         for row in table:
             stated = row.text("goal")
             goal = names.get(stated, names.get(stated.casefold()))
             if goal is None and not means_no_goal(stated, names):
-                raise row.error("goal", f"is not one of the agent's goals. {suggest(stated, engine.goals)}")
+                known = [*engine.goals, *NO_GOAL_ANSWERS]
+                raise row.error("goal", f"is not one of the agent's goals. {suggest(stated, known)}")
             requests.append(Request(row.required("text"), goal))
     if not requests:
         raise InputError(f"{path}: there are no requests. Add rows of text,goal under the header.")
@@ -63,7 +78,7 @@ def read_requests(path: Path, engine: Engine) -> list[Request]:
 def ending_cost(engine: Engine, ending: Policy, was_right: bool) -> float:
     """What an answer or a hand-off cost, given whether it was the right thing."""
     costs = engine.config.costs
-    if was_right:
+    if was_right or ending.action == "ask":
         return 0.0
     if ending.action != "answer":
         return costs.handoff
@@ -81,38 +96,114 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
             pick = rng.choice([*(decision.policy.options or decision.policy.replies), None])
         decision = engine.settle(engine.choose(pick, session=session, user=session))
         questions += 1
-    ending = decision.policy
-    right = request.goal is None if ending.action != "answer" else (ending.goal or "") == request.goal
-    cost = questions * engine.config.costs.question + ending_cost(engine, ending, right)
+    return _priced(engine, request, first, questions, decision, _serves(engine, decision, request.goal))
+
+
+def priced_turn(engine: Engine, checked: CheckedTurn) -> Played:
+    """What a scripted turn cost. One that went as its script expects, be that a question, cost nothing."""
+    turn, first, last = checked.turn, checked.replies[0], checked.replies[-1]
+    right = checked.passed or any(holds(outcome, last) for outcome in (*turn.expect, *turn.wanted))
+    questions = 0 if checked.passed else sum(reply.policy.action == "ask" for reply in checked.replies)
+    played = _priced(engine, Request(turn.user, checked.expected), first, questions, last, right, turn.wanted)
+    return replace(played, where=f"{checked.conversation}, turn {checked.number}")
+
+
+def _serves(engine: Engine, reply: Decision, wanted: str | None) -> bool:
+    policy = reply.policy
+    if policy.action != "answer":
+        return wanted is None
+    if wanted is None:
+        return engine.config.out_of_scope == "answer" and policy.about == "knowledge"
+    answered = policy.goal or policy.about
+    # A goal with no answer or tool of its own is served from the documents, so either label gives the same reply.
+    goal = engine.goals.get(policy.goal or wanted)
+    from_documents = goal is not None and not (goal.answer or goal.tool) and bool(reply.guidance.passages)
+    return answered == wanted or (from_documents and "knowledge" in (answered, wanted))
+
+
+def _priced(
+    engine: Engine,
+    request: Request,
+    first: Decision,
+    questions: int,
+    last: Decision,
+    right: bool,
+    wanted: Sequence[str] = (),
+) -> Played:
     believed, confidence = max(first.beliefs.by_goal().items(), key=lambda item: item[1])
-    return Played(request, confidence, believed == request.goal, questions, ending, cost)
+    true = {name if name in engine.goals else None for name in wanted or [request.goal]}
+    ending = ending_cost(engine, last.policy, right)
+    cost = questions * engine.config.costs.question + ending
+    return Played(request, confidence, believed in true, questions, last.policy, right, cost, ending)
 
 
 def summarise(played: Sequence[Played]) -> dict[str, Any]:
     """The figures of a run. Rates are for each request."""
-    costs = np.array([one.cost for one in played])
+    costs, count = np.array([one.cost for one in played]), len(played)
     reliability = _reliability(played)
-    confused = Counter(
-        (one.request.goal or OUT_OF_SCOPE, one.ending.goal or f"({one.ending.about})")
-        for one in played
-        if one.wrong
-    )
+    confused = Counter((_wanted(one), _answered(one.ending)) for one in played if one.wrong)
+    by_goal: dict[str, list[Played]] = {}
+    for one in played:
+        by_goal.setdefault(_wanted(one), []).append(one)
+    goals: list[dict[str, Any]] = [
+        {
+            "goal": goal,
+            "cost": sum(one.cost for one in own),
+            "requests": len(own),
+            "wrong": sum(one.wrong for one in own),
+            "questions": sum(one.questions for one in own),
+            "needless_handoffs": sum(one.handed_off_needlessly for one in own),
+        }
+        for goal, own in by_goal.items()
+    ]
+    costliest = sorted((one for one in played if one.cost), key=lambda one: (-one.cost, -one.confidence))
     return {
-        "requests": len(played),
+        "requests": count,
         "cost": float(costs.mean()),
-        "cost_margin": float(1.96 * costs.std() / np.sqrt(len(costs))),
-        "wrong": sum(one.wrong for one in played) / len(played),
-        "questions": sum(one.questions for one in played) / len(played),
-        "handoffs": sum(one.ending.action == "handoff" for one in played) / len(played),
-        "needless_handoffs": sum(one.ending.action == "handoff" and bool(one.request.goal) for one in played)
-        / len(played),
+        "cost_margin": float(1.96 * costs.std() / np.sqrt(count)),
+        "wrong": sum(one.wrong for one in played) / count,
+        "questions": sum(one.questions for one in played) / count,
+        "handoffs": sum(one.ending.action == "handoff" for one in played) / count,
+        "needless_handoffs": sum(one.handed_off_needlessly for one in played) / count,
         "calibration_error": sum(b["requests"] * abs(b["confidence"] - b["accuracy"]) for b in reliability)
-        / len(played),
+        / count,
+        "cost_by_cause": {
+            "wrong": sum(one.ending_cost for one in played if one.wrong) / count,
+            "questions": sum(one.cost - one.ending_cost for one in played) / count,
+            "handoffs": sum(one.ending_cost for one in played if one.handed_off_needlessly) / count,
+        },
+        "goals": sorted(goals, key=lambda goal: -goal["cost"]),
+        "costliest": [
+            {
+                "text": one.request.text,
+                "where": one.where,
+                "wanted": _wanted(one),
+                "happened": _happened(one),
+                "cost": one.cost,
+            }
+            for one in costliest
+        ],
         "reliability": reliability,
         "confused": [
-            {"wanted": a, "answered": b, "count": count} for (a, b), count in confused.most_common(10)
+            {"wanted": a, "answered": b, "count": times} for (a, b), times in confused.most_common(10)
         ],
     }
+
+
+def _wanted(played: Played) -> str:
+    return played.request.goal or OUT_OF_SCOPE
+
+
+def _answered(ending: Policy) -> str:
+    return ending.goal or f"({ending.about})"
+
+
+def _happened(played: Played) -> str:
+    ending = played.ending
+    steps = [f"{played.questions} question{'s' * (played.questions > 1)}"] if played.questions else []
+    if ending.action != "ask":
+        steps.append(f"answered {_answered(ending)}" if ending.action == "answer" else "handed off")
+    return ", then ".join(steps)
 
 
 def _reliability(played: Sequence[Played]) -> list[dict[str, float]]:
@@ -127,16 +218,3 @@ def _reliability(played: Sequence[Played]) -> list[dict[str, float]]:
         }
         for inside in (bins == number for number in np.unique(bins))
     ]
-
-
-def headline(summary: dict[str, Any]) -> dict[str, str]:
-    """The main figures, worded."""
-    return {
-        "Requests": f"{summary['requests']:,}",
-        "Mean cost": f"{summary['cost']:.3f} ± {summary['cost_margin']:.3f}",
-        "Wrong answers": f"{summary['wrong']:.1%}",
-        "Questions a request": f"{summary['questions']:.2f}",
-        "Hand-offs": f"{summary['handoffs']:.1%}",
-        "Hand-offs that were in scope": f"{summary['needless_handoffs']:.1%}",
-        "Calibration error": f"{summary['calibration_error']:.3f}",
-    }

@@ -1,0 +1,65 @@
+"""A logged conversation, written out as a script for `conation test`."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+import yaml
+
+from conation.evaluation.log import LoggedTurn
+from conation.evaluation.scripts import Script, ScriptedTurn
+
+
+def script_from_log(
+    name: str, turns: Sequence[LoggedTurn], goals: Container[str], labels: Mapping[str, str | None] = {}
+) -> Script:
+    """It expects what happened, unless feedback or a label, by its request's id, says otherwise.
+
+    A pick is no turn of its own, as a script answers questions itself.
+    """
+    exchanges: list[list[LoggedTurn]] = []
+    for turn in turns:
+        if exchanges and turn.picks:
+            exchanges[-1].append(turn)
+        elif turn.first.message:
+            exchanges.append([turn])
+    return Script(
+        name=name,
+        turns=[
+            ScriptedTurn(
+                user=exchange[0].first.message or "",
+                assistant=exchange[-1].said if exchange[-1].reply.policy.action == "answer" else None,
+                expect=_expected(exchange, goals, labels),
+                pick=exchange[-1].reply.policy.action != "ask",
+            )
+            for exchange in exchanges
+        ],
+    )
+
+
+def _expected(
+    exchange: list[LoggedTurn], goals: Container[str], labels: Mapping[str, str | None]
+) -> list[str]:
+    asked, ending = exchange[0].reply.policy, exchange[-1].reply.policy
+    feedback = next((turn.feedback for turn in reversed(exchange) if turn.feedback), None)
+    outcome = (ending.goal or ending.about or "answer") if ending.action == "answer" else ending.action
+    if exchange[0].first.id in labels:
+        return [labels[exchange[0].first.id] or "handoff"]
+    if feedback and feedback.goal in goals:
+        return [str(feedback.goal)]
+    if ending.goal is not None and ending.goal not in goals:  # the agent has lost it since
+        return []
+    if feedback and not feedback.success:
+        return [f"not:{outcome}"]
+    if asked.action == "ask" and outcome != "ask":
+        return [outcome, f"ask:{outcome}" if outcome in asked.options else "ask"]
+    return [outcome]
+
+
+def scripts_as_yaml(scripts: Iterable[Script]) -> str:
+    """A file that `read_scripts` reads."""
+    conversations = [script.model_dump(exclude_defaults=True) for script in scripts]
+    for turn in (turn for conversation in conversations for turn in conversation["turns"]):
+        if len(turn.get("expect", ())) == 1:
+            (turn["expect"],) = turn["expect"]
+    return yaml.safe_dump({"conversations": conversations}, allow_unicode=True, sort_keys=False, width=110)
