@@ -1,0 +1,86 @@
+"""Grouping the requests that no goal served, and naming each group."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from conation.embedding import Embedder, Vectors, unit
+from conation.evaluation import LoggedRequest
+from conation.reading.language import Language
+from conation.reading.words import split_words
+
+TOGETHER = 0.9
+"""How alike a group's messages are on average, as a share of how alike an ordinary request is to its nearest."""
+NAME_WORDS, NAMES_TRIED, NAMED_BY = 3, 8, 50
+
+
+def is_unserved(request: LoggedRequest) -> bool:
+    """Whether the agent had no goal for a request, or the user turned down the ones that it offered."""
+    policy, feedback = request.ending.policy, request.feedback
+    if feedback and feedback.goal:
+        return False
+    if policy.action == "handoff":
+        return policy.about != "person" and policy.about != "forbidden"
+    if policy.about == "small_talk" or (feedback and feedback.success):
+        return False
+    if feedback or policy.action == "ask":
+        return True
+    if policy.goal is None:
+        return not request.ending.guidance.passages
+    later = [turn.first.reading for turn in request.turns[len(request.opening) :]]
+    return bool(later and later[0] and later[0].refuses > 0.5)
+
+
+class Grouper:
+    """It measures likeness against ordinary requests, so that it suits any embedder."""
+
+    def __init__(self, language: Language, embedder: Embedder, centre: Vectors) -> None:
+        """`centre` is what the agent's own examples have in common, which says nothing of a topic."""
+        ordinary = [*language.lines("messages/opens.txt"), *language.lines("messages/unrelated.txt")]
+        vectors = embedder.fixed(ordinary)
+        points = unit(vectors - vectors.mean(axis=0))
+        self._least = TOGETHER * float(np.median(np.sort(points @ points.T)[:, -2]))
+        self._embedder, self._centre = embedder, centre
+        counts = Counter(word for text in ordinary for word in set(split_words(text)))
+        self._commonness = {word: math.log1p(n) / math.log(len(ordinary)) for word, n in counts.items()}
+
+    def group(self, vectors: Vectors) -> list[list[int]]:
+        """The rows of each group, the most typical first."""
+        from scipy.cluster.hierarchy import fcluster, linkage
+        from scipy.spatial.distance import squareform
+
+        if len(vectors) < 2:
+            return [[0]] * len(vectors)
+        points = unit(vectors - self._centre)
+        distances = squareform((1 - points @ points.T).clip(0), checks=False)
+        labels = fcluster(linkage(distances, "average"), 1 - self._least, "distance")
+        groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        return [rows[np.argsort(-points[rows] @ points[rows].sum(axis=0))].tolist() for rows in groups]
+
+    def name(self, texts: Sequence[str], vectors: Vectors, taken: Container[str]) -> str:
+        """Of the phrases that are frequent here and rare elsewhere, the nearest in meaning to the whole group."""
+        counts = Counter(phrase for text in texts[:NAMED_BY] for phrase in _phrases(text))
+
+        def telling(phrase: tuple[str, ...]) -> float:
+            rarities = [1 - self._commonness.get(word, 0.0) for word in phrase]
+            return counts[phrase] * (min(rarities[0], rarities[-1]) ** 2 * sum(rarities) ** 0.5)
+
+        tried = sorted(counts, key=telling, reverse=True)[:NAMES_TRIED] or [("goal",)]
+        points = unit(self._embedder.documents([" ".join(phrase) for phrase in tried]) - self._centre)
+        fit = points @ unit(vectors - self._centre).mean(axis=0)
+        stem = "_".join(tried[int(np.argmax(fit * [telling(phrase) ** 0.25 for phrase in tried]))])
+        name, number = stem, 1
+        while name in taken:
+            name = f"{stem}_{(number := number + 1)}"
+        return name
+
+
+def _phrases(text: str) -> list[tuple[str, ...]]:
+    """Each run of a few words, once. A word with a digit is somebody's detail, and names nothing."""
+    words = split_words(text[:300])
+    runs = (tuple(words[at : at + size]) for size in range(1, NAME_WORDS + 1) for at in range(len(words)))
+    return [run for run in dict.fromkeys(runs) if not any(map(str.isdigit, "".join(run)))]

@@ -1,0 +1,387 @@
+"""The owner's work on a live agent: finding missing goals, labelling requests and reviewing lessons."""
+
+from __future__ import annotations
+
+import reprlib
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+from cachetools import LRUCache
+
+from conation import Engine
+from conation.calls.arguments import check_names
+from conation.embedding import Vectors
+from conation.errors import ConfigError, InputError, NotFoundError, suggest
+from conation.evaluation import LoggedRequest, logged_requests, logged_turns, script_from_log, scripts_as_yaml
+from conation.evaluation.scripts import describe
+from conation.plugin import Collection, Record
+from conation.state import Model
+from conation.store.records import Change
+from conation.tables import write_table
+from conation_plugins.goals import GoalsPlugin
+from conation_plugins.goals.discovery import Grouper, is_unserved
+from conation_plugins.goals.examples import means_no_goal
+from conation_plugins.goals.lessons import MAX_CHARACTERS, REVIEWED, SHARED
+from conation_plugins.goals.precedence import wording
+from conation_plugins.goals.queueing import doubt, most_teaching
+
+EXPORT_NAME = "reviewed.csv"
+EXPORT_ADVICE = f"Save it beside agent.yaml, add {EXPORT_NAME} to the list under goals.file, and restart."
+MAX_DECISIONS, MAX_DISTINCT, MAX_LISTED = 200_000, 4000, 1000
+SUGGESTIONS = 5
+RECORD_BYTES = 600
+
+Status = Literal["personal", "shared", "approved", "rejected"]
+
+
+class RequestGroup(Model):
+    """Requests that no goal served, and that are about one thing."""
+
+    name: str
+    """A suggestion for the goal's name."""
+    size: int
+    """How many requests, with repeats."""
+    users: int
+    messages: list[str]
+    """Each wording once, the most typical first."""
+    requests: list[str]
+    """The id of the latest request with each of those wordings."""
+    nearest_goal: str | None
+
+
+class Suggestion(Model):
+    goal: str | None
+    """None is out of scope."""
+    chance: float
+
+
+class QueuedRequest(Model):
+    """A request that is worth labelling."""
+
+    id: str
+    text: str
+    at: datetime
+    user: str
+    session: str
+    outcome: str
+    suggestions: list[Suggestion]
+    value: float
+    """The cost that its label stands to save on it and the logged requests like it."""
+
+
+class Lesson(Model):
+    """A request, and the goal that it was taught to mean."""
+
+    id: str
+    """The request's."""
+    text: str
+    goal: str | None
+    user: str
+    status: Status
+    is_new_goal: bool = False
+    """Whether the agent does not have the goal, so that the lesson waits for the export."""
+
+
+@dataclass
+class _Ledger:
+    """A tenant's shared records without their vectors, the oldest first."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+
+    @property
+    def nbytes(self) -> int:
+        return RECORD_BYTES * len(self.records)
+
+
+def _fold(view: _Ledger | None, records: list[Record]) -> _Ledger:
+    kept = dict(view.records if view else {})
+    for record in records:
+        kept.pop(record.key, None)
+        if record.text:
+            kept[record.key] = Record(record.key, record.data, record.text, None, record.user)
+    return _Ledger(kept)
+
+
+class Workbench:
+    """Keep one for each engine, as it remembers vectors. It is safe to share between threads.
+
+    A request's id is that of the decision on the message that opened it.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._plugin = engine, engine.plugin(GoalsPlugin)
+        if self._plugin.learner is None:
+            raise ConfigError("goals: the agent has none, so there is nothing to review. Add goals.file.")
+        self._learner = self._plugin.learner
+        self._vectors: LRUCache[bytes, Vectors] = LRUCache(4 * MAX_DISTINCT)
+        self._lock = threading.Lock()
+
+    def discover(self, *, limit: int = 50, last: int = 20_000, tenant: str = "default") -> list[RequestGroup]:
+        """The requests that no goal served, among the `last` decisions, in groups. The largest comes first."""
+        _check_count("limit", limit, MAX_LISTED)
+        verdicts = self._verdicts(tenant)
+        # What was only marked as out of scope may yet deserve a goal.
+        placed = {
+            wording(one.text or "")
+            for one in verdicts.values()
+            if "approved" in one.data and one.data["goal"]
+        }
+        unserved = [one for one in self._requests(tenant, last) if is_unserved(one)]
+        repeats = [same for words, same in _by_wording(unserved).items() if words not in placed]
+        texts = [same[0].text for same in repeats]
+        vectors, lessons = self._embed(texts), self._learner.lessons_of(tenant)
+        members = [
+            ([one for row in rows for one in repeats[row]], rows) for rows in self._grouper.group(vectors)
+        ]
+        members.sort(key=lambda pair: (-len(pair[0]), -len(pair[1])))
+        groups, taken = [], set(self._engine.goals)
+        for requests, rows in members[:limit]:
+            messages = [texts[row] for row in rows]
+            taken.add(name := self._grouper.name(messages, vectors[rows], taken))
+            votes: dict[str, float] = {}
+            for row in rows[:20]:
+                goals = self._learner.believe(texts[row][:MAX_CHARACTERS], vectors[row], lessons)[0].goals
+                for goal, chance in goals.items():
+                    votes[goal] = votes.get(goal, 0.0) + chance / sum(goals.values(), 1e-300)
+            groups.append(
+                RequestGroup(
+                    name=name,
+                    size=len(requests),
+                    users=len({one.first.user for one in requests}),
+                    messages=messages,
+                    requests=[repeats[row][0].first.id for row in rows],
+                    nearest_goal=max(votes, key=votes.__getitem__, default=None),
+                )
+            )
+        return groups
+
+    def queue(self, *, limit: int = 20, last: int = 5000, tenant: str = "default") -> list[QueuedRequest]:
+        """The requests among the `last` decisions whose labels would teach most, the best first."""
+        _check_count("limit", limit, MAX_LISTED)
+        examples = self._plugin.examples
+        known = {wording(text) for text, _ in (*examples.written, *examples.calibration)}
+        known |= {wording(one.text or "") for one in self._verdicts(tenant).values()}
+        asked = [
+            one
+            for one in self._requests(tenant, last)
+            if one.ending.policy.about not in ("small_talk", "person")
+        ]
+        repeats = [same for words, same in _by_wording(asked).items() if words not in known]
+        texts = [same[0].text[:MAX_CHARACTERS] for same in repeats]
+        vectors, lessons = self._embed(texts), self._learner.lessons_of(tenant)
+        beliefs = [self._learner.believe(*row, lessons)[0] for row in zip(texts, vectors, strict=True)]
+        doubts = [
+            doubt(belief, same, self._engine.config.costs)
+            for belief, same in zip(beliefs, repeats, strict=True)
+        ]
+        queued = []
+        for row, value in most_teaching(self._learner.classifier.evidence.whiten(vectors), doubts, limit):
+            request, chances = repeats[row][0], dict([*beliefs[row].goals.items(), (None, beliefs[row].none)])
+            told = (request.feedback and request.feedback.goal) or ""
+            ranked = sorted(chances, key=lambda goal: (goal != told, -chances[goal]))
+            queued.append(
+                QueuedRequest(
+                    id=request.first.id,
+                    text=request.text,
+                    at=request.first.at,
+                    user=request.first.user,
+                    session=request.first.session,
+                    outcome=_outcome(request),
+                    suggestions=[
+                        Suggestion(goal=goal, chance=chances[goal]) for goal in ranked[:SUGGESTIONS]
+                    ],
+                    value=value,
+                )
+            )
+        return queued
+
+    def lessons(
+        self,
+        *,
+        status: Status | None = None,
+        goal: str | None = None,
+        limit: int = 100,
+        offset: int = 0,
+        tenant: str = "default",
+    ) -> list[Lesson]:
+        """Each user's latest lesson on each goal, and all that the owner has reviewed. The newest comes first."""
+        _check_count("limit", limit, MAX_LISTED)
+        _check_count("offset", offset, 10**9)
+        if status is not None and status not in get_args(Status):
+            raise InputError(f"status: got {reprlib.repr(status)}. {suggest(str(status), get_args(Status))}")
+        wanted = (
+            one for one in self._lessons(tenant) if status in (None, one.status) and goal in (None, one.goal)
+        )
+        return list(islice(wanted, offset, offset + limit))
+
+    def label(self, id: str, goal: str | None, *, tenant: str = "default") -> Lesson:
+        """Say which goal a request meant, or with None that it is out of scope. That counts at once."""
+        if goal is not None and goal not in self._engine.goals:
+            drafts = {one.data["goal"] for one in self._verdicts(tenant).values() if "approved" in one.data}
+            if goal not in drafts:
+                raise InputError(
+                    f"goal: there is no goal {reprlib.repr(goal)}. {suggest(str(goal), self._engine.goals)}"
+                )
+        return self._judge(tenant, [self._find(id, tenant).model_copy(update={"goal": goal})], approved=True)[
+            0
+        ]
+
+    def approve(self, id: str, *, tenant: str = "default") -> Lesson:
+        """Let a lesson count as one of the owner's examples."""
+        return self._judge(tenant, [self._find(id, tenant, must_be_taught=True)], approved=True)[0]
+
+    def reject(self, id: str, *, tenant: str = "default") -> Lesson:
+        """Withdraw a request's lesson or label for good, and keep the request out of the queue."""
+        return self._judge(tenant, [self._find(id, tenant)], approved=False)[0]
+
+    def add_goal(self, name: str, requests: Sequence[str], *, tenant: str = "default") -> list[Lesson]:
+        """Make requests the examples of a goal. A new goal is served once the agent has been given the export."""
+        name = name.strip() if isinstance(name, str) else name
+        check_names(name=name)
+        spellings = self._plugin.examples.spellings
+        if not (name[0].isalnum() and name.isprintable()) or means_no_goal(name, spellings):
+            raise InputError(f"name: {reprlib.repr(name)} cannot name a goal. Give one such as track_order.")
+        if isinstance(requests, str) or not 0 < len(requests) <= MAX_DISTINCT:
+            raise InputError(
+                f"requests: got {reprlib.repr(requests)}. Give a list of 1 to {MAX_DISTINCT:,} ids."
+            )
+        change = {"goal": spellings.get(name.casefold(), name)}
+        found = [self._find(id, tenant).model_copy(update=change) for id in dict.fromkeys(requests)]
+        return self._judge(tenant, found, approved=True)
+
+    def export(self, *, tenant: str = "default") -> str:
+        """All that is approved, as a table of `text,goal`, in an order that keeps its changes easy to read."""
+        approved = {
+            wording(one.text): one for one in [*self._lessons(tenant)][::-1] if one.status == "approved"
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            with write_table(path := Path(folder, EXPORT_NAME), ["text", "goal"]) as write:
+                for goal, text in sorted(
+                    (one.goal or "", " ".join(one.text.split())) for one in approved.values()
+                ):
+                    write([text, goal])
+            return path.read_text(encoding="utf-8")
+
+    def case(self, session: str, *, tenant: str = "default") -> str:
+        """A conversation as YAML for `conation test`. It expects what happened, or what labels and feedback say."""
+        turns = logged_turns(self._engine.history(session=session, tenant=tenant, last=MAX_LISTED))
+        if not any(turn.first.message for turn in turns):
+            raise NotFoundError(f"session: tenant {tenant!r} has no conversation {session!r}. Check its id.")
+        labels = {one.id: one.goal for one in self._lessons(tenant) if one.status == "approved"}
+        return scripts_as_yaml([script_from_log(session, turns, self._engine.goals, labels)])
+
+    @cached_property
+    def _grouper(self) -> Grouper:
+        host = self._plugin.host
+        return Grouper(host.language, host.embedder, self._learner.classifier.evidence.mean)
+
+    def _requests(self, tenant: str, last: int) -> list[LoggedRequest]:
+        _check_count("last", last, MAX_DECISIONS)
+        return logged_requests(self._engine.history(tenant=tenant, last=last))
+
+    def _embed(self, texts: Sequence[str]) -> Vectors:
+        """The cache holds no words, so that it keeps nothing readable of a user who has been forgotten."""
+        vectors = np.empty((len(texts), self._engine.embedder.dimensions), np.float32)
+        for row, text in enumerate(texts):
+            key = sha256(text[:MAX_CHARACTERS].encode(errors="replace")).digest()
+            with self._lock:
+                vector = self._vectors.get(key)
+            vectors[row] = self._engine.embedder.query(text[:MAX_CHARACTERS]) if vector is None else vector
+            with self._lock:
+                self._vectors[key] = vectors[row].copy()
+        return vectors
+
+    def _ledger(self, tenant: str) -> dict[str, Record]:
+        check_names(tenant=tenant)
+        view = self._engine.store.view(Collection(SHARED, tenant), _fold)
+        return view.records if view else {}
+
+    def _verdicts(self, tenant: str) -> dict[str, Record]:
+        return {key: record for key, record in self._ledger(tenant).items() if key.startswith(REVIEWED)}
+
+    def _lessons(self, tenant: str) -> Iterator[Lesson]:
+        ledger, lessons = self._ledger(tenant), self._learner.lessons_of(tenant)
+        for key, record in reversed(ledger.items()):
+            counts = lessons is not None and lessons.shared.labels.get(key) in lessons.shared.points
+            yield self._as_lesson(record, counts)
+
+    def _as_lesson(self, record: Record, is_shared: bool = False) -> Lesson:
+        status: Status = "shared" if is_shared else "personal"
+        if record.key.startswith(REVIEWED):
+            status = "approved" if "approved" in record.data else "rejected"
+        goal = self._learner.present_names.get(record.data["goal"], record.data["goal"])
+        return Lesson(
+            id=record.data["request"],
+            text=record.text or "",
+            goal=goal,
+            user=record.user,
+            status=status,
+            is_new_goal=goal is not None and goal not in self._engine.goals,
+        )
+
+    def _find(self, id: str, tenant: str, *, must_be_taught: bool = False) -> Lesson:
+        """A request's lesson, which outlives its decisions, or else a blank one."""
+        check_names(id=id)
+        ledger = self._ledger(tenant)
+        record = next((one for one in ledger.values() if one.data["request"] == id), None)
+        if record is not None:
+            return self._as_lesson(record)
+        decision = self._engine.lookup(id, tenant=tenant)
+        if (request := decision.state.request or id) != id and any(
+            one.data["request"] == request for one in ledger.values()
+        ):
+            return self._find(request, tenant, must_be_taught=must_be_taught)
+        if must_be_taught or not decision.request:
+            raise NotFoundError(f"id: {id!r} has taught no lesson. Label a message that made a request.")
+        return Lesson(
+            id=request,
+            text=decision.request[:MAX_CHARACTERS],
+            goal=None,
+            user=decision.user,
+            status="rejected",
+        )
+
+    def _judge(self, tenant: str, lessons: Sequence[Lesson], *, approved: bool) -> list[Lesson]:
+        """Put the owner's verdict in the place of whatever the requests have taught."""
+        vectors = self._embed([one.text for one in lessons]) if approved else [None] * len(lessons)
+        verdicts, changes = [], []
+        for one, vector in zip(lessons, vectors, strict=True):
+            data = {"goal": one.goal, "request": one.id} | ({"approved": True} if approved else {})
+            verdicts.append(Record(REVIEWED + one.id, data, one.text, vector, one.user))
+            changes += [
+                Change(where, [blank]) for where, blank in self._learner.withdrawal(tenant, one.user, one.id)
+            ]
+        with self._engine.store.transaction() as transaction:
+            transaction.apply([*changes, Change(Collection(SHARED, tenant), verdicts)])
+        return [self._as_lesson(verdict) for verdict in verdicts]
+
+
+def _by_wording(requests: Sequence[LoggedRequest]) -> dict[str, list[LoggedRequest]]:
+    """The latest wordings, each with its requests, the latest first."""
+    repeats: dict[str, list[LoggedRequest]] = {}
+    for request in reversed(requests):
+        words = wording(request.text[:MAX_CHARACTERS])
+        if words and (words in repeats or len(repeats) < MAX_DISTINCT):
+            repeats.setdefault(words, []).append(request)
+    return repeats
+
+
+def _outcome(request: LoggedRequest) -> str:
+    steps = [describe(turn.reply) for turn in request.opening]
+    if feedback := request.feedback:
+        steps.append(f"marked as {feedback.goal or ('helpful' if feedback.success else 'unhelpful')}")
+    return ", then ".join(steps)
+
+
+def _check_count(field: str, value: int, most: int) -> None:
+    if not (isinstance(value, int) and 0 <= value <= most):
+        raise InputError(f"{field}: got {reprlib.repr(value)}. Give a whole number from 0 to {most:,}.")

@@ -1,0 +1,171 @@
+import itertools
+
+import pytest
+import yaml
+
+from conation.errors import ConfigError, InputError, NotFoundError
+from conation.evaluation import play_scripts, read_scripts
+from conation_plugins.goals.workbench import Workbench
+
+GIFTS = ["do you sell gift vouchers?", "I want to buy a gift voucher", "how much is a gift voucher"]
+JOBS = ["are you hiring staff?", "is the shop hiring any new staff"]
+UNCLEAR = "I need to change my order"
+SESSIONS = map(str, itertools.count())
+
+
+def ask(engine, text, user=None, pick=None, **options):
+    """A request up to its answer or hand-off."""
+    session = next(SESSIONS)
+    who = {"session": session, "user": user or session, **options}
+    decision = engine.settle(engine.decide(text, **who))
+    while decision.policy.action == "ask":
+        decision = engine.settle(engine.choose(pick if pick in decision.policy.options else None, **who))
+    return decision
+
+
+def first_reply(engine, text, user="new", **options):
+    return engine.decide(text, session=next(SESSIONS), user=user, commit=False, **options).policy
+
+
+def test_unserved_requests_are_grouped_the_largest_first(shop):
+    bench = Workbench(engine := shop())
+    assert (bench.discover(), bench.queue(), bench.lessons()) == ([], [], [])
+    for text in (*JOBS, *GIFTS, GIFTS[0].upper(), "Where is my order?", "thanks", "let me talk to a human"):
+        ask(engine, text)
+    ask(engine, "who won the cup?", tenant="other")
+    gifts, jobs = bench.discover()
+    assert (gifts.size, gifts.users, {text.lower() for text in gifts.messages}) == (
+        4,
+        4,
+        {*map(str.lower, GIFTS)},
+    )
+    assert ("voucher" in gifts.name, "hiring" in jobs.name, sorted(jobs.messages)) == (
+        True,
+        True,
+        sorted(JOBS),
+    )
+    assert [engine.lookup(id).message for id in gifts.requests] == gifts.messages
+    assert gifts.nearest_goal in engine.goals
+
+
+def test_a_wrong_answer_is_unserved_unless_its_goal_is_known(shop):
+    bench = Workbench(engine := shop())
+    answer = ask(engine, "Where is my order?")
+    engine.feedback(answer, success=False)
+    assert [group.messages for group in bench.discover()] == [["Where is my order?"]]
+    engine.feedback(answer, success=False, goal="return_item")
+    assert bench.discover() == []
+
+
+def test_a_group_becomes_a_goal_by_way_of_the_export(shop, tmp_path):
+    bench = Workbench(engine := shop())
+    for text in GIFTS:
+        ask(engine, text)
+    lessons = bench.add_goal("gift_vouchers", bench.discover()[0].requests)
+    assert {(one.status, one.is_new_goal) for one in lessons} == {("approved", True)}
+    assert (bench.discover(), "gift_vouchers" in engine.goals) == ([], False)
+    (tmp_path / "reviewed.csv").write_text(bench.export())
+    restarted = shop({"file": [engine.config.goals.file, tmp_path / "reviewed.csv"]})
+    assert first_reply(restarted, "can I get a gift voucher for my son?").goal == "gift_vouchers"
+    assert Workbench(restarted).export() == bench.export()
+
+
+def test_the_queue_leads_with_what_is_doubtful_and_common(shop):
+    bench = Workbench(engine := shop(learning=False))
+    for text in (UNCLEAR, "my parcel has not been delivered yet", "hello", UNCLEAR, UNCLEAR):
+        ask(engine, text, pick="change_address")
+    first, *rest = bench.queue()
+    assert (first.text, first.outcome.endswith("then change_address")) == (UNCLEAR, True)
+    assert [one.text for one in rest] == ["my parcel has not been delivered yet"]
+    assert "change_address" in [one.goal for one in first.suggestions]
+    bench.reject(rest[0].id)
+    bench.label(first.id, "change_address")
+    assert bench.queue() == []
+
+
+def test_a_label_counts_at_once_for_the_tenant_until_it_is_rejected(shop):
+    bench, worker = Workbench(engine := shop()), shop()
+    text = "Need the doodad sorted"
+    request = ask(engine, text, "anonymous:1")
+    bench.label(request.id, "book_repair")
+    assert first_reply(worker, text).goal == "book_repair"
+    assert first_reply(worker, text, tenant="other").goal is None
+    engine.feedback(request, success=False, goal="return_item")
+    assert [(one.goal, one.status) for one in bench.lessons()] == [("book_repair", "approved")]
+    bench.reject(request.id)
+    assert (first_reply(worker, text).goal, bench.export()) == (None, "text,goal\n")
+
+
+def test_a_request_can_be_labelled_out_of_scope(shop):
+    bench, text = Workbench(engine := shop()), "track the order of finishers in the race"
+    assert first_reply(engine, text).action != "handoff"
+    bench.label(ask(engine, text).id, None)
+    assert first_reply(engine, text).action == "handoff"
+    assert bench.export() == f"text,goal\n{text},\n"
+
+
+def test_lessons_are_listed_approved_and_rejected(shop):
+    bench = Workbench(engine := shop())
+    for user in ("a", "b", "anonymous:c"):
+        ask(engine, UNCLEAR, user, "change_address")
+    assert [one.status for one in bench.lessons()] == ["personal"] * 3
+    ask(engine, UNCLEAR, "d", "change_address")
+    assert [one.user for one in bench.lessons(status="shared")] == ["d", "b", "a"]
+    anonymous, _, of_a = bench.lessons(offset=1)
+    bench.reject(of_a.id)
+    assert bench.lessons(status="shared") == []
+    assert first_reply(engine, UNCLEAR, "a") == first_reply(engine, UNCLEAR)
+    assert bench.approve(anonymous.id).status == "approved"
+    assert first_reply(engine, UNCLEAR).goal == "change_address"
+
+
+def test_forgetting_a_user_removes_their_words(shop):
+    bench = Workbench(engine := shop())
+    bench.label(ask(engine, "=my secret doodad", "u").id, "book_repair")
+    ask(engine, "my secret recipe for soup", "u")
+    assert ("'=my secret" in bench.export(), len(bench.discover())) == (True, 1)
+    engine.forget(user="u")
+    assert (bench.lessons(), bench.discover(), bench.queue(), bench.export()) == ([], [], [], "text,goal\n")
+
+
+def test_a_conversation_becomes_a_case_that_passes_once_it_is_mended(shop, tmp_path):
+    bench, who = Workbench(engine := shop(learning=False)), {"session": "s", "user": "u"}
+    engine.decide(UNCLEAR, **who)
+    engine.report(engine.choose("change_address", **who), reply="What is the new address?")
+    engine.decide("12 Mill Lane, Leeds", **who)
+    engine.feedback(engine.decide("Where is my order?", **who), success=False)
+    (tmp_path / "case.yaml").write_text(bench.case("s"))
+    assert yaml.safe_load(bench.case("s"))["conversations"][0]["turns"] == [
+        {
+            "user": UNCLEAR,
+            "assistant": "What is the new address?",
+            "expect": ["change_address", "ask:change_address"],
+        },
+        {"user": "12 Mill Lane, Leeds", "expect": "change_address"},
+        {"user": "Where is my order?", "expect": "not:track_order"},
+    ]
+    assert [one.passed for one in play_scripts(engine, read_scripts(tmp_path / "case.yaml"))] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_bad_arguments_are_named(shop, make_engine):
+    bench = Workbench(engine := shop())
+    id = ask(engine, "Where is my order?").id
+    for call, error, message in [
+        (lambda: bench.label(id, "track_ordr"), InputError, "Did you mean 'track_order'"),
+        (lambda: bench.label(id, None, tenant="other"), NotFoundError, "no decision"),
+        (lambda: bench.approve(id), NotFoundError, "no lesson"),
+        (lambda: bench.add_goal("none", [id]), InputError, "cannot name a goal"),
+        (lambda: bench.add_goal("fine", []), InputError, "requests"),
+        (lambda: bench.add_goal("fine", [id, "unknown"]), NotFoundError, "unknown"),
+        (lambda: bench.lessons(status="aproved"), InputError, "Did you mean 'approved'"),
+        (lambda: bench.discover(last=10**9), InputError, "last"),
+        (lambda: bench.case("unknown"), NotFoundError, "no conversation"),
+        (lambda: Workbench(make_engine()), ConfigError, "has none"),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    assert bench.lessons() == []
