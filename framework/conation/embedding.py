@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,8 +22,12 @@ Vectors = NDArray[np.float32]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_FILE = "onnx/model_quantized.onnx"
+DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
+MAX_BYTES = 8000
+"""Of a text that any embedder is sent. A token is at least a byte, and hosted models refuse over 8,191."""
 PROBES = ("Where is my order?", "The quick brown fox jumps over 13 lazy dogs.", "Où est la gare ?")
+QUOTED_CHARACTERS = 12
 SAME_EMBEDDER = 0.999
 """The least cosine between two embedders' probes at which their vectors may be mixed."""
 
@@ -34,7 +41,7 @@ class Embeddings(Protocol):
 
 
 class OnnxEmbeddings:
-    """A mean-pooled sentence model, read from a folder or fetched from Hugging Face on first use."""
+    """A sentence model, read from a folder or fetched from Hugging Face on first use."""
 
     def __init__(self, model: str | Path = DEFAULT_MODEL, file: str = DEFAULT_FILE) -> None:
         self.model, self.file = model, file
@@ -47,7 +54,8 @@ class OnnxEmbeddings:
         tokenizer, session, names = self._loaded
         ids = np.array([tokenizer.encode(text[: MAX_TOKENS * 32]).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector: Vectors = session.run(None, {name: inputs[name] for name in names})[0][0].mean(axis=0)
+        output = session.run(None, {name: inputs[name] for name in names})[0][0]
+        vector: Vectors = output.mean(axis=0) if output.ndim > 1 else output  # the model may pool by itself
         return vector / np.linalg.norm(vector)
 
     @cached_property
@@ -72,13 +80,19 @@ class OnnxEmbeddings:
     def _fetch(self, file: str) -> str:
         if isinstance(self.model, Path) or Path(self.model).is_dir():
             return str(Path(self.model, file))
+        if self.model == DEFAULT_MODEL:
+            with suppress(Exception):  # a mirror may hold only the main branch
+                return self._download(file, DEFAULT_REVISION)
+        return self._download(file, None)
+
+    def _download(self, file: str, revision: str | None) -> str:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         # A cached model starts without a request to the hub.
-        if isinstance(cached := try_to_load_from_cache(self.model, file), str):
+        if isinstance(cached := try_to_load_from_cache(str(self.model), file, revision=revision), str):
             return cached
         with cache.alone("download"):
-            return str(hf_hub_download(self.model, file))
+            return str(hf_hub_download(str(self.model), file, revision=revision))
 
 
 class Embedder:
@@ -91,13 +105,13 @@ class Embedder:
 
     def query(self, text: str) -> Vectors:
         """The vector of one message, shape (dimensions,)."""
-        return self._unit(self.source.embed_query, text)
+        return self._unit(self.source.embed_query, _cut(text))
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         """The vectors of texts to store or fit on, shape (texts, dimensions)."""
         if not texts:
             return np.empty((0, self.dimensions), dtype=np.float32)
-        return self._unit(self.source.embed_documents, list(texts))
+        return self._unit(self.source.embed_documents, list(map(_cut, texts)))
 
     def fixed(self, texts: Sequence[str]) -> Vectors:
         """As `documents`, through the disk cache. It is for the agent's own texts: never pass a user's."""
@@ -136,10 +150,31 @@ class Embedder:
         except ConationError:
             raise
         except Exception as error:
-            raise UnavailableError(f"The embedder failed with {type(error).__name__}.") from error
+            raise UnavailableError(f"The embedder failed with {_describe(error, text)}") from error
+        if vectors.shape[:-1] != (() if isinstance(text, str) else (len(text),)) or vectors.size < 2:
+            raise UnavailableError(
+                f"The embedder returned the shape {vectors.shape}. It must return one vector a text."
+            )
         if not np.vdot(vectors, vectors) < np.inf:
             raise UnavailableError("The embedder returned NaN or infinity. It must return finite vectors.")
         return unit(vectors)
+
+
+def _cut(text: str) -> str:
+    if len(text) <= MAX_BYTES // 4:
+        return text
+    return text[:MAX_BYTES].encode(errors="replace")[:MAX_BYTES].decode(errors="ignore")
+
+
+def _describe(error: Exception, sent: str | list[str]) -> str:
+    """The embedder's own words, less any text that it quotes back, as errors go to logs and traces."""
+    message = " ".join(str(error).split())
+    for text in [sent] if isinstance(sent, str) else sent:
+        opening = " ".join(text.split())[:QUOTED_CHARACTERS]
+        for spelling in (opening, repr(opening)[1:-1], json.dumps(opening)[1:-1]):
+            if quoted := re.search(rf"(?<!\w){re.escape(spelling)}", message) if opening else None:
+                message = f"{message[: quoted.start()]}…"
+    return f"{type(error).__name__}: {message[:300]}".removesuffix(": ")
 
 
 def alike(known: Vectors, probes: Vectors) -> bool:

@@ -32,6 +32,7 @@ from conation.reading.language import Language
 from conation.replies import as_completer
 from conation.state import ConversationState
 from conation.store import Store
+from conation.store.location import database_url
 from conation.telemetry import Telemetry
 
 P = TypeVar("P", bound=Plugin)
@@ -74,7 +75,10 @@ class Engine:
         self.clock = clock
         with ExitStack() as stack:
             self.store = Store(
-                config.database, config.folder, self.embedder, config.limits.cache_megabytes << 20
+                database_url(config, claim=True),
+                config.folder,
+                self.embedder,
+                config.limits.cache_megabytes << 20,
             )
             stack.callback(self.store.close)
             self.runner = Runner(config.workers, take_turns=self.store.database.is_sqlite)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ class Forkable(Protocol):
 
 _watched: WeakKeyDictionary[Forkable, None] = WeakKeyDictionary()
 _resting: list[Forkable] = []
+_forking = threading.Lock()
 
 
 def watch_forks(forkable: Forkable) -> None:
@@ -24,6 +26,7 @@ def watch_forks(forkable: Forkable) -> None:
 
 
 def _before() -> None:
+    _forking.acquire()
     for reference in reversed(_watched.keyrefs()):
         if (forkable := reference()) is not None:
             forkable.before_fork()
@@ -33,6 +36,7 @@ def _before() -> None:
 def _after(*, in_child: bool) -> None:
     while _resting:
         _resting.pop().after_fork(in_child=in_child)
+    _forking.release()
 
 
 if hasattr(os, "register_at_fork"):

@@ -11,21 +11,23 @@ import contextvars
 import functools
 import inspect
 import threading
+import time
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
-from weakref import WeakValueDictionary
 
 from conation.background import Background
+from conation.calls.workers import Caller, Workers
+from conation.deadline import Waiting, waiting
 from conation.errors import ClosedError
+from conation.forks import watch_forks
 
 T = TypeVar("T")
 P = ParamSpec("P")
 Operation = Coroutine[Any, Any, T]
 Outcome = tuple[Any, Exception | None]
-PATIENCE_SECONDS = 0.01
-"""How long a worker waits for its turn. One that holds it longer is taken to be blocked."""
+NOBODY = Caller()
 
 
 @types.coroutine
@@ -45,11 +47,45 @@ def _advance(operation: Operation[Any], outcome: Outcome) -> tuple[bool, Any]:
         return True, finished.value
 
 
-def _abandon(operation: Operation[Any], step: Future[tuple[bool, Any]]) -> None:
+def _abandon(operation: Operation[Any], awaitable: Any) -> None:
     """End an operation's spans, and drop the hook that it was about to await."""
-    if not step.cancelled() and step.exception() is None and inspect.iscoroutine(hook := step.result()[1]):
-        hook.close()
+    if inspect.iscoroutine(awaitable):
+        awaitable.close()
     operation.close()
+
+
+class _Step:
+    """One stretch of an operation on a worker. Its future gives what `_advance` gave."""
+
+    __slots__ = ("context", "future", "operation", "outcome", "queued_at")
+
+    def __init__(self, operation: Operation[Any], outcome: Outcome, context: contextvars.Context) -> None:
+        self.operation, self.outcome, self.context = operation, outcome, context
+        self.future: asyncio.Future[tuple[bool, Any]] = asyncio.get_running_loop().create_future()
+        self.queued_at = time.monotonic()
+
+    def __call__(self) -> None:
+        result, error = (False, None), None
+        if not self.future.cancelled():
+            if call := self.context[waiting]:
+                call.seconds += time.monotonic() - self.queued_at
+            try:
+                result = self.context.run(_advance, self.operation, self.outcome)
+            except BaseException as raised:
+                error = raised
+        try:
+            self.future.get_loop().call_soon_threadsafe(self._deliver, result, error)
+        except RuntimeError:  # the loop is closed
+            with suppress(Exception):
+                self.context.run(_abandon, self.operation, result[1])
+
+    def _deliver(self, result: tuple[bool, Any], error: BaseException | None) -> None:
+        if self.future.cancelled():  # a worker cannot be interrupted, so the operation is unwound only now
+            self.context.run(_abandon, self.operation, result[1])
+        elif error is None:
+            self.future.set_result(result)
+        else:
+            self.future.set_exception(error)
 
 
 async def _settle(awaitable: Awaitable[Any]) -> Outcome:
@@ -63,79 +99,70 @@ class Runner:
     """Drives operations."""
 
     def __init__(self, workers: int, *, take_turns: bool = False) -> None:
-        """Workers that compute at once double their cost in fighting for the GIL. So unless they mostly wait,
-        as for a remote database, they should `take_turns`."""
-        self._turn, self._patience = threading.Lock(), PATIENCE_SECONDS if take_turns else 0
-        self._holder: int | None = None
-        self._pool = ThreadPoolExecutor(workers, thread_name_prefix="conation")
-        # Calls wait on their loop, which is cheap. A burst handed to the pool at once would stall the loop.
-        self._places = 2 * workers
-        self._gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._lock = threading.Lock()
+        self._count, self._take_turns = workers, take_turns
+        self._start()
+        self._forked = False
         self.background = Background()
         """For work off the reply path. It stops before the plugins are closed."""
+        watch_forks(self)
+
+    def _start(self) -> None:
+        self._workers = Workers(self._count, self._take_turns)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+
+    def before_fork(self) -> None:
+        pass
+
+    def after_fork(self, *, in_child: bool) -> None:
+        if in_child:
+            self._start()
+            self._forked = True
+
+    def _begin_call(self) -> contextvars.Token[Waiting | None]:
+        if self._forked:  # not at the fork itself, as many children never use the engine
+            self._forked = False
+            self.background.resume()
+        return waiting.set(Waiting())
 
     def run(self, operation: Operation[T]) -> T:
         outcome: Outcome = (None, None)
-        while True:
-            finished, value = _advance(operation, outcome)
-            if finished:
-                return value  # type: ignore[no-any-return]
-            outcome = asyncio.run_coroutine_threadsafe(_settle(value), self._hook_loop()).result()
-
-    async def arun(self, operation: Operation[T]) -> T:
-        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-        gate = self._gates.get(loop) or self._gates.setdefault(loop, asyncio.Semaphore(self._places))
-        outcome: Outcome = (None, None)
-        step: Future[tuple[bool, Any]] | None = None
+        token = self._begin_call()
         try:
             while True:
-                async with gate:
-                    try:
-                        step = self._pool.submit(context.run, self._advance_in_turn, operation, outcome)
-                    except RuntimeError as error:
-                        raise ClosedError from error
-                    finished, value = await asyncio.wrap_future(step, loop=loop)
+                finished, value = _advance(operation, outcome)
                 if finished:
                     return value  # type: ignore[no-any-return]
-                outcome = await loop.create_task(_settle(value), context=context.copy())
-        except (asyncio.CancelledError, ClosedError):
-            if step is None:
-                operation.close()
-            else:  # a worker cannot be interrupted, so the operation is unwound when its step ends
-                step.add_done_callback(lambda done: context.run(_abandon, operation, done))
-            raise
+                outcome = asyncio.run_coroutine_threadsafe(_settle(value), self._hook_loop()).result()
+        finally:
+            waiting.reset(token)
+
+    async def arun(self, operation: Operation[T], caller: Caller = NOBODY) -> T:
+        context = contextvars.copy_context()
+        context.run(self._begin_call)
+        outcome: Outcome = (None, None)
+        while True:
+            step, value = _Step(operation, outcome, context), None
+            try:
+                self._workers.submit(step, caller)
+                finished, value = await step.future
+                if finished:
+                    return value  # type: ignore[no-any-return]
+                outcome = await asyncio.create_task(_settle(value), context=context.copy())
+            except (asyncio.CancelledError, ClosedError):
+                if not step.future.cancelled():
+                    if step.future.done() and not step.future.exception():
+                        value = step.future.result()[1]
+                    context.run(_abandon, operation, value)
+                raise
 
     def aside(self, slow: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call something that frees the GIL for long, and let another worker have its turn meanwhile."""
-        had_turn = self._end_turn()
-        try:
-            return slow(*args, **kwargs)
-        finally:
-            if had_turn:
-                self._begin_turn()
-
-    def _advance_in_turn(self, operation: Operation[Any], outcome: Outcome) -> tuple[bool, Any]:
-        self._begin_turn()
-        try:
-            return _advance(operation, outcome)
-        finally:
-            self._end_turn()
-
-    def _begin_turn(self) -> None:
-        if self._turn.acquire(timeout=self._patience):
-            self._holder = threading.get_ident()
-
-    def _end_turn(self) -> bool:
-        if had_turn := self._holder == threading.get_ident():
-            self._holder = None
-            self._turn.release()
-        return had_turn
+        return self._workers.aside(slow, *args, **kwargs)
 
     def close(self) -> None:
         self.background.close()
-        self._pool.shutdown()
+        self._workers.close()
         if self._loop is not None:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._loop = None
@@ -173,6 +200,14 @@ def twins(
 
     @functools.wraps(operation)
     async def awaitable(self: R, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self.runner.arun(operation(self, *args, **kwargs))
+        return await self.runner.arun(operation(self, *args, **kwargs), _caller(args, kwargs))
 
     return blocking, awaitable
+
+
+def _caller(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Caller:
+    """Whom a call is for. Its arguments have not been checked yet."""
+    about = args[0] if args else kwargs.get("decision")
+    tenant = kwargs.get("tenant") or getattr(about, "tenant", "default")
+    subject = kwargs.get("session") or kwargs.get("user") or getattr(about, "session", None)
+    return Caller(tenant if isinstance(tenant, str) else None, subject if isinstance(subject, str) else None)

@@ -184,11 +184,17 @@ class Config(Settings):
     """Each plugin's settings by name: `true` or a mapping turns one on, `false` turns it off."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _source: Path | None = PrivateAttr(default=None)
 
     @property
     def folder(self) -> Path:
         """What relative paths are relative to."""
         return self._folder
+
+    @property
+    def source(self) -> Path | None:
+        """The YAML file that it was read from, if any."""
+        return self._source
 
     def version(self, goals: Mapping[str, Goal]) -> str:
         """A short hash of all that bears on decisions: the settings, the goals and the files of examples."""
@@ -231,6 +237,8 @@ class Config(Settings):
         if data is None or isinstance(data, dict):
             data = {**(data or {}), **overrides}
         try:
-            return cls.from_mapping(data, Path(path).absolute().parent)
+            config = cls.from_mapping(data, Path(path).absolute().parent)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
+        config._source = Path(path).absolute()
+        return config

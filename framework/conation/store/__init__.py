@@ -12,13 +12,13 @@ import numpy as np
 import sqlalchemy as sa
 from cachetools import LRUCache
 
-from conation.embedding import Embedder, alike
+from conation.embedding import Embedder, Vectors, alike
 from conation.store import personal
 from conation.store.conversations import Conversations
 from conation.store.database import Database, unindexed
-from conation.store.records import Collection, Record, Version, Versions
-from conation.store.schema import decisions, embedders, records
-from conation.store.transaction import RecordStatements, Transaction, within
+from conation.store.records import Collection, Record, Version, Versions, stored_key
+from conation.store.schema import collections, decisions, embedders, records
+from conation.store.transaction import RECORD_COLUMNS, RecordStatements, Transaction, to_record, within
 
 ENTRY_BYTES = 2048
 MAX_VIEWS = 4096
@@ -97,6 +97,15 @@ class Store:
         with self.database.read() as connection:
             return self.on(connection).version(collection)
 
+    def collections(self, prefix: str, tenant: str | None = None) -> dict[Collection, Version]:
+        """The tenant-wide collections whose topic begins with `prefix`, in one tenant or in all."""
+        # SQLite's LIKE would ignore the case.
+        query = collections.select().where(sa.func.substr(collections.c.topic, 1, len(prefix)) == prefix)
+        query = query.filter_by(owner="", **({} if tenant is None else {"tenant": tenant}))
+        with self.database.read() as connection:
+            rows = connection.execute(query).all()
+        return {Collection(row.topic, row.tenant): Version(row.epoch, row.version) for row in rows}
+
     def records(self, collection: Collection, *, after: int = 0, last: int | None = None) -> list[Record]:
         """The records with a version above `after`, or only the `last` of them, the oldest first."""
         with self.database.read() as connection:
@@ -106,6 +115,42 @@ class Store:
             if stale := [record for record, space in found if space not in (None, current)]:
                 self._embed_again(collection, stale)
         return [record for record, _ in found]
+
+    def nearest(
+        self, collection: Collection, vector: Vectors, count: int, containing: Sequence[str] = ()
+    ) -> list[Record]:
+        """The records whose vectors are nearest to one, found by pgvector. On SQLite there are none.
+
+        Those that contain any of some words, in whatever case, come before the others.
+        """
+        if self.database.is_sqlite:
+            return []
+        distance: sa.ColumnElement[Any] = records.c.vector.op("<#>", return_type=sa.Double)(
+            sa.literal(vector, records.c.vector.type)
+        )
+        for word in containing:
+            distance -= sa.case((records.c.body.icontains(word, autoescape=True), 1), else_=0)
+        chosen = within(records, collection), records.c.embedder == self._current_space()
+        best = sa.select(records.c.key).where(*chosen).order_by(distance).limit(count)
+        with self.database.read() as connection:
+            keys = connection.scalars(best).all()
+        return self._indexed(collection, keys)
+
+    def some(self, collection: Collection, keys: Sequence[str]) -> list[Record]:
+        """Those of some records that exist, the oldest first. A vector from another embedder is left out."""
+        return self._indexed(collection, list(map(stored_key, keys)))
+
+    def _indexed(self, collection: Collection, keys: Sequence[str]) -> list[Record]:
+        vector = sa.case((records.c.embedder == self._current_space(), records.c.vector))
+        chosen = sa.select(*RECORD_COLUMNS, vector).where(
+            within(records, collection), records.c.key.in_(keys)
+        )
+        with self.database.read() as connection:
+            return [to_record(*row) for row in connection.execute(chosen.order_by(records.c.version))]
+
+    def has_view(self, collection: Collection, fold: Callable[..., View], version: Version) -> bool:
+        """Whether `view` would only have to bring a cached view up to date, and not build one."""
+        return self._cached((collection, fold), version) is not None
 
     def view(
         self,
@@ -207,7 +252,12 @@ class Store:
             ):
                 record.vector = vector
             rows = [
-                {"p_key": r.key, "p_version": r.version, "vector": r.vector, "embedder": self._space}
+                {
+                    "p_key": stored_key(r.key),
+                    "p_version": r.version,
+                    "vector": r.vector,
+                    "embedder": self._space,
+                }
                 for r in batch
             ]
             with self.database.write() as connection:

@@ -2,128 +2,86 @@
 
 from __future__ import annotations
 
-import itertools
-import sqlite3
+import os
+import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
-from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
+from conation.deadline import Patience
 from conation.errors import ClosedError, ConfigError, UnavailableError, import_extra
+from conation.forks import watch_forks
+from conation.store import failures
+from conation.store.location import parse_url
+from conation.store.prepared import Prepared, Rows
 from conation.store.schema import HEAD
+from conation.store.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from conation.store.postgres import Postgres
+
+__all__ = ["Database", "Prepared", "bound", "equal", "unindexed"]
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-MIGRATION_LOCK = 0x636F6E6174696F6E
 WAIT_SECONDS = 15
-IDLE_CONNECTIONS = 32
-PRAGMAS = ("synchronous=NORMAL", "secure_delete=ON", "wal_autocheckpoint=16000")
-WRITES_A_CHECKPOINT = 250
+
+_ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its context in a module global
 
 
 class Database:
     """One SQLAlchemy engine, with the settings that keep concurrent writes whole."""
 
     def __init__(self, url: str, folder: Path) -> None:
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._idle: list[sa.Connection] = []
-        self._closed = False
-        self._writes = itertools.count(1)
-        self._checkpointer = ThreadPoolExecutor(1, thread_name_prefix="conation-checkpoint")
-        self.url = self._locate(url, folder)
+        self._open: set[sa.Connection] = set()
+        self._connecting = threading.RLock()
+        self._closed = self._forked_in_use = False
+        self._patience = Patience(WAIT_SECONDS)
+        self.url = parse_url(url, folder)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self._write_lock: AbstractContextManager[Any] = nullcontext()
+        self._remove_scratch: Any = None
+        if (
+            self.is_sqlite and not self.url.database
+        ):  # SQLite's memory databases are empty from any other thread
+            scratch = tempfile.mkdtemp(prefix="conation-")
+            self._remove_scratch = weakref.finalize(self, _remove, scratch, os.getpid())
+            self.url = self.url.set(database=str(Path(scratch, "conation.db")))
+        self._backend: Sqlite | Postgres
         if self.is_sqlite:
-            # Threads queue here, as SQLite's own waiting sleeps for whole milliseconds.
-            self._write_lock = threading.RLock()
-            arguments: dict[str, Any] = {
-                "timeout": WAIT_SECONDS,
-                "isolation_level": None,
-                "check_same_thread": False,
-            }
-            self.engine = sa.create_engine(self.url, connect_args=arguments, poolclass=sa.NullPool)
-            sa.event.listen(self.engine, "connect", _tune_sqlite)
+            self._backend = Sqlite(self.url, self.read)
         else:
             import_extra("psycopg", "postgres")
-            arguments = {} if "connect_timeout" in self.url.query else {"connect_timeout": 5}
-            self.engine = sa.create_engine(self.url, connect_args=arguments, pool_pre_ping=True, pool_size=8)
+            from conation.store import postgres
+
+            self._backend = postgres.Postgres(self.url, WAIT_SECONDS)
+        self.engine = self._backend.engine
         self.engine.hide_parameters = True
-        driver = self.engine.dialect.loaded_dbapi
-        self._outages = (sa.exc.OperationalError, sa.exc.TimeoutError, driver.OperationalError)
+        self._errors = (sa.exc.DBAPIError, sa.exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error)
+        watch_forks(self)
 
-    def _locate(self, text: str, folder: Path) -> sa.URL:
-        fix = "Use sqlite:///file.db or postgresql://user@host/name."
-        try:
-            url = sa.make_url(text)
-        except (sa.exc.ArgumentError, ValueError):
-            raise ConfigError(f"database: {text.rpartition('@')[2]!r} is not a URL. {fix}") from None
-        if url.get_backend_name() in ("postgresql", "postgres"):
-            return url.set(drivername="postgresql+psycopg")
-        if url.get_backend_name() != "sqlite":
-            raise ConfigError(f"database: {url.drivername!r} is not supported. {fix}")
-        if url.database in (None, "", ":memory:"):
-            # SQLite's memory databases are empty from any other thread.
-            self._scratch = tempfile.TemporaryDirectory(prefix="conation-", ignore_cleanup_errors=True)
-            path = Path(self._scratch.name, "conation.db")
-        else:
-            path = Path(folder, Path(str(url.database)).expanduser()).absolute()
-        if not path.parent.is_dir():
-            raise ConfigError(f"database: the folder {path.parent} does not exist. Create it first.")
-        return sa.URL.create("sqlite", database=str(path))
-
-    @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
+    def read(self) -> AbstractContextManager[sa.Connection]:
         """A connection for reading."""
-        try:
-            connection = self._take()
-            try:
-                yield connection
-            except BaseException:
-                connection.close()  # which rolls back
-                raise
-            self._give_back(connection)
-        except self._outages as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise UnavailableError(f"The database {self.url} failed: {cause}") from error
+        return self._use(writing=False)
 
-    @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
+    def write(self) -> AbstractContextManager[sa.Connection]:
         """A transaction, committed on leaving. Never await, embed or open another inside one."""
-        with self._write_lock, self.read() as connection:
-            driver = connection.connection
-            if self.is_sqlite:
-                # A deferred transaction that reads first fails when it comes to write.
-                driver.cursor().execute("BEGIN IMMEDIATE")
-            yield connection
-            # SQLAlchemy knows of no transaction if only prepared statements have run.
-            (connection if connection.in_transaction() else driver).commit()
-        # A checkpoint takes as long as thirty decisions. Done ahead on a thread, SQLite's own finds little left.
-        if self.is_sqlite and next(self._writes) % WRITES_A_CHECKPOINT == 0:
-            with suppress(RuntimeError):  # the interpreter is shutting down
-                self._checkpointer.submit(self._checkpoint, "PASSIVE")
+        return self._use(writing=True)
 
-    def _take(self) -> sa.Connection:
-        if self._closed:
-            raise ClosedError
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return self.engine.connect()
+    def prepare(self, statement: sa.ClauseElement, *, must_change: type[Exception] | None = None) -> Prepared:
+        """Compile a statement once. If it changes no row, `must_change` is raised and nothing is committed."""
+        return Prepared(statement, self._backend, must_change)
 
-    def _give_back(self, connection: sa.Connection) -> None:
-        # SQLite's connections never go stale, and a trip through the pool costs more than a query.
-        if self.is_sqlite and len(self._idle) < IDLE_CONNECTIONS:
-            connection.rollback()
-            self._idle.append(connection)
-        else:
-            connection.close()
+    def gather(self, connection: sa.Connection, *queries: tuple[Prepared, Mapping[str, Any]]) -> list[Rows]:
+        """Run several prepared statements in one round trip."""
+        return self._backend.run(connection, [statement.bind(values) for statement, values in queries])
 
     def insert(self, table: sa.Table) -> sqlite.Insert:
         """An INSERT with `on_conflict_do_update`, which both dialects spell alike."""
@@ -133,13 +91,107 @@ class Database:
 
         return postgresql.insert(table)  # type: ignore[return-value]
 
-    def prepare(self, statement: sa.ClauseElement) -> Prepared:
-        return Prepared(statement, self.engine.dialect)
+    def pin(self) -> sa.Connection:
+        """A PostgreSQL connection that keeps one server session until it is closed, also behind a pooler."""
+        connection = self.engine.connect()
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        return connection
+
+    @contextmanager
+    def _use(self, *, writing: bool) -> Iterator[sa.Connection]:
+        backend = self._backend
+        try:
+            connection = self._take()
+            try:
+                backend.begin(connection, self._patience.seconds(), writing=writing)
+                try:
+                    yield connection
+                except BaseException:
+                    backend.end(connection, writing=writing, commit=False)
+                    raise
+                backend.end(connection, writing=writing, commit=True)
+                if connection.in_transaction():
+                    connection.rollback()  # nothing is left to undo: it tells SQLAlchemy that this is over
+            except BaseException:
+                self._discard(connection)
+                raise
+            if len(self._idle) < backend.idle_connections and not self._closed:
+                self._idle.append(connection)  # a trip through SQLAlchemy's pool costs more than a query
+            else:
+                self._discard(connection)
+        except (TimeoutError, *self._errors) as error:
+            if (cause := failures.explain(error)) is None:
+                raise
+            if cause is failures.LOCKED:
+                self._patience.run_out()
+            raise UnavailableError(f"The database {self.url} failed: {cause}") from error
+
+    def _take(self) -> sa.Connection:
+        if self._closed:
+            raise ClosedError
+        try:
+            while not self._backend.is_usable(connection := self._idle.pop()):
+                self._discard(connection)
+            return connection
+        except IndexError:
+            pass
+        if self._forked_in_use:
+            raise UnavailableError(
+                f"This process was forked while {self.url} was in use. Fork between calls."
+            )
+        if not self.is_sqlite:
+            return self.engine.connect()
+        with self._connecting:
+            self._open.add(connection := self.engine.connect())
+        return connection
+
+    def _discard(self, connection: sa.Connection) -> None:
+        try:
+            if not connection.invalidated and getattr(
+                connection.connection.dbapi_connection, "closed", False
+            ):
+                connection.invalidate()
+            connection.close()  # which rolls back
+        except self._errors:
+            connection.invalidate()
+        finally:
+            self._open.discard(connection)
+
+    def _drain(self) -> None:
+        try:
+            while True:
+                self._discard(self._idle.pop())
+        except IndexError:
+            self.engine.dispose()
+
+    def before_fork(self) -> None:
+        # A child that inherits an open SQLite file believes that it holds its parent's locks, and loses its writes.
+        self._connecting.acquire()
+        deadline = time.monotonic() + WAIT_SECONDS
+        self._drain()
+        while self._open and time.monotonic() < deadline:
+            time.sleep(0.001)
+            self._drain()
+
+    def after_fork(self, *, in_child: bool) -> None:
+        if not in_child:
+            self._connecting.release()
+        else:
+            self._connecting, self._forked_in_use, self._idle = threading.RLock(), bool(self._open), []
+            self._backend.after_fork()
+
+    @property
+    def exists(self) -> bool:
+        """Whether Conation has written here. Asking creates nothing."""
+        if self.is_sqlite and not Path(str(self.url.database)).is_file():
+            return False
+        return self._revision("conation_migrations_core") is not None
 
     def migrate(self, owner: str = "core", revisions: Path = MIGRATIONS / "versions") -> None:
         """Bring the framework's tables, or a plugin's, to their newest revision."""
         table = f"conation_migrations_{owner}"
         if owner == "core" and self._revision(table) == HEAD:
+            self._backend.resume_scrub()
             return  # spares every later start the import of Alembic
         from alembic import command, config, util
 
@@ -157,87 +209,49 @@ class Database:
                 ) from error
 
     def _revision(self, table: str) -> str | None:
-        try:
-            with self.read() as connection:
-                if not sa.inspect(connection).has_table(table):
-                    return None
-                return connection.scalar(sa.table(table, sa.column("version_num")).select())
-        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
-            raise ConfigError(f"database: cannot read {self.url}. Name a database or a new file.") from error
+        with self._starting(), self.read() as connection:
+            if not sa.inspect(connection).has_table(table):
+                return None
+            return connection.scalar(sa.table(table, sa.column("version_num")).select())
 
     @contextmanager
     def migration(self) -> Iterator[sa.Connection]:
         """A transaction in which no other process changes the tables."""
-        if self.is_sqlite:
-            with FileLock(f"{self.url.database}.lock"):
-                with self.read() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                with self.write() as connection:
-                    yield connection
-        else:
-            with self.write() as connection:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-                yield connection
+        with self._starting(), self._backend.migration(self.write()) as connection:
+            yield connection
+
+    @contextmanager
+    def _starting(self) -> Iterator[None]:
+        """At the start, a failure that waiting will not mend is a fault of the set-up."""
+        try:
+            yield
+        except UnavailableError as error:
+            if fix := failures.lasting(error.__cause__):
+                raise ConfigError(f"database: cannot read or set up {self.url}: {fix}") from error
+            raise
+        except OSError as error:  # the lock file
+            raise ConfigError(f"database: cannot read or set up {self.url}: {failures.READ_ONLY}") from error
 
     def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
-        if self.is_sqlite:
-            deadline = time.monotonic() + WAIT_SECONDS
-            with self._write_lock:
-                while not self._checkpoint("TRUNCATE") and time.monotonic() < deadline:
-                    time.sleep(0.005)  # SQLite does not wait for another checkpoint by itself
+        """Overwrite what deleted rows have left in the files, now or as soon as their readers allow."""
+        self._backend.scrub()
 
-    def _checkpoint(self, mode: str) -> bool:
-        with self.read() as connection:
-            return not connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").one()[0]
+    @property
+    def is_scrubbed(self) -> bool:
+        """False while an erasure waits for another program to stop reading."""
+        return self._backend.is_scrubbed
 
     def close(self) -> None:
-        self._checkpointer.shutdown(cancel_futures=True)
+        self._backend.close()
         self._closed = True
-        while self._idle:
-            self._idle.pop().close()
-        self.engine.dispose()
-        if self._scratch is not None:
-            self._scratch.cleanup()
+        self._drain()
+        if self._remove_scratch is not None:
+            self._remove_scratch()
 
 
-_ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its context in a module global
-
-
-def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
-
-
-class Prepared:
-    """A statement that runs on every turn, compiled once and run on the driver's cursor. Rows come back raw."""
-
-    def __init__(self, statement: sa.ClauseElement, dialect: sa.Dialect) -> None:
-        compiled: Any = statement.compile(dialect=dialect)
-        self._sql = str(compiled)
-        binds = compiled.bind_names.items()
-        self._constants = {name: bind.value for bind, name in binds if not bind.required}
-        self._converters: dict[str, Any] = {
-            name: bind.type.dialect_impl(dialect).bind_processor(dialect)
-            for bind, name in binds
-            if isinstance(bind.type, sa.TypeDecorator)
-        }
-        self._order: list[str] | None = compiled.positiontup
-
-    def run(self, connection: sa.Connection, values: Mapping[str, Any]) -> Any:
-        """Execute, and return the cursor."""
-        cursor = connection.connection.cursor()
-        cursor.execute(self._sql, self._parameters(values))
-        return cursor
-
-    def run_many(self, connection: sa.Connection, rows: Iterable[Mapping[str, Any]]) -> None:
-        connection.connection.cursor().executemany(self._sql, [self._parameters(row) for row in rows])
-
-    def _parameters(self, stated: Mapping[str, Any]) -> Any:
-        values = {**self._constants, **stated}
-        for name, convert in self._converters.items():
-            values[name] = convert(values[name])
-        return values if self._order is None else [values[name] for name in self._order]
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked worker that ends first
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def bound(table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:

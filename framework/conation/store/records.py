@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from conation.embedding import Vectors
+
+MAX_KEY_BYTES = 300
+"""With a tenant and an owner, a longer key could be too much for an index of PostgreSQL's."""
+
+
+def stored_key(key: str) -> str:
+    """The key as it is indexed. A long one's digest is repeated until no short key can equal it."""
+    encoded = key.encode()
+    return key if len(encoded) <= MAX_KEY_BYTES else hashlib.sha256(encoded).hexdigest() * 5
 
 
 class Collection(NamedTuple):
@@ -36,10 +46,11 @@ class Record:
     """Set by the store. Records are read in the order of their versions, which is the order of writing."""
 
     def encode(self) -> str:
-        """The data and text as they are stored."""
+        """The data and text as they are stored, with the key if its column holds only a digest."""
         if self.vector is not None and self.text is None:
             raise ValueError("A record with a vector needs its text, so that it can be embedded again.")
-        return json.dumps([dict(self.data), self.text], allow_nan=False)
+        long_key = [] if stored_key(self.key) is self.key else [self.key]
+        return json.dumps([dict(self.data), self.text, *long_key], allow_nan=False)
 
 
 class Change(NamedTuple):

@@ -23,7 +23,7 @@ from sqlalchemy.types import TypeEngine
 from conation.embedding import Vectors
 from conation.errors import import_extra
 
-HEAD = "0001"
+HEAD = "0002"
 
 
 class Vector(TypeDecorator[Vectors]):
@@ -81,7 +81,8 @@ decisions = Table(
     Column("report", Text),
     Column("feedback", Text),
     Index("conation_decisions_id", "id", unique=True),
-    Index("conation_decisions_session", "tenant", "user", "session", "sequence"),
+    # Without the tenant, as three ids can be more than PostgreSQL's 2,704 bytes for an entry.
+    Index("conation_decisions_session", "user", "session", "sequence"),
     sqlite_autoincrement=True,
 )
 

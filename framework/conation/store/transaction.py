@@ -12,8 +12,8 @@ from pydantic_core import from_json
 
 from conation.embedding import Vectors
 from conation.store.database import Database, bound, equal
-from conation.store.records import Change, Collection, Record, Version
-from conation.store.schema import collections, records
+from conation.store.records import Change, Collection, Record, Version, stored_key
+from conation.store.schema import collections, decisions, records
 
 KEYS_A_QUERY = 5000
 ALL = 2**62
@@ -25,8 +25,8 @@ def within(table: sa.Table, collection: Collection) -> sa.ColumnElement[bool]:
 
 
 def to_record(key: str, body: str, user: str, version: int, vector: Vectors | None = None) -> Record:
-    data, text = from_json(body)
-    return Record(key, data, text, vector, user, version)
+    data, text, *long_key = from_json(body)
+    return Record(long_key[0] if long_key else key, data, text, vector, user, version)
 
 
 def new_epoch() -> int:
@@ -52,9 +52,12 @@ class RecordStatements:
             insert.on_conflict_do_update(
                 index_elements=collections.primary_key,
                 set_={"version": collections.c.version + insert.excluded.version},
-            ).returning(collections.c.version)
+            )
         )
-        insert = database.insert(records).values(bound(records, *records.c.keys()))
+        # The database works out each record's version, so that a write needs no answer before its commit.
+        newest = sa.select(collections.c.version).where(equal(collections, *Collection._fields))
+        version = newest.scalar_subquery() - sa.bindparam("p_behind", type_=sa.BigInteger)
+        insert = database.insert(records).values({**bound(records, *records.c.keys()), "version": version})
         replaced = {
             column.name: insert.excluded[column.name] for column in records.c if not column.primary_key
         }
@@ -72,6 +75,9 @@ class RecordStatements:
             .order_by(records.c.version.desc())
             .limit(sa.bindparam("p_last", type_=sa.BigInteger))
         )
+        self.lock_decision = prepare(
+            sa.select(decisions.c.id).where(equal(decisions, "id")).with_for_update()
+        )
         self.read_vector: Any = records.c.vector.type.dialect_impl(dialect).result_processor(dialect, None)
 
 
@@ -85,11 +91,15 @@ class Transaction:
 
     def lock(self, collection: Collection) -> None:
         """Hold off the collection's other writers until this transaction ends. Call it before reading."""
-        self._advance(collection, 0)
+        self._statements.advance.run(self.connection, _named(collection, p_epoch=new_epoch(), p_version=0))
+
+    def lock_decision(self, id: str) -> bool:
+        """Whether a decision is still stored. If so, `forget` waits until this transaction ends."""
+        return bool(self._statements.lock_decision.run(self.connection, {"p_id": id}).fetchall())
 
     def get(self, collection: Collection, key: str) -> Record | None:
         """One record. Its vector is left out, as it may come from another embedder."""
-        rows = self._statements.get.run(self.connection, _named(collection, p_key=key)).fetchall()
+        rows = self._statements.get.run(self.connection, _named(collection, p_key=stored_key(key))).fetchall()
         return to_record(*rows[0]) if rows else None
 
     def latest(self, collection: Collection, after: int, last: int | None) -> list[tuple[Record, str | None]]:
@@ -110,13 +120,15 @@ class Transaction:
         unique = {record.key: record for record in new}.values()
         if not unique:
             return
-        first = self._advance(collection, len(unique)) - len(unique) + 1
+        self._statements.advance.send(
+            self.connection, _named(collection, p_epoch=new_epoch(), p_version=len(unique))
+        )
         rows = [
             _named(
                 collection,
-                p_key=record.key,
+                p_key=stored_key(record.key),
                 p_user=collection.owner or record.user,
-                p_version=first + offset,
+                p_behind=len(unique) - 1 - offset,
                 p_body=record.encode(),
                 p_embedder=None if record.vector is None else self._space(self.connection),
                 p_vector=record.vector,
@@ -128,7 +140,7 @@ class Transaction:
     def delete(self, collection: Collection, keys: Iterable[str]) -> None:
         """Remove records. If any existed, every view of the collection is built anew."""
         self.lock(collection)
-        remaining, removed = iter(keys), 0
+        remaining, removed = map(stored_key, keys), 0
         while batch := list(islice(remaining, KEYS_A_QUERY)):
             chosen = records.delete().where(within(records, collection), records.c.key.in_(batch))
             removed += self.connection.execute(chosen).rowcount
@@ -146,7 +158,3 @@ class Transaction:
             if change.delete:
                 self.delete(change.collection, change.delete)
             self.put(change.collection, *change.put)
-
-    def _advance(self, collection: Collection, count: int) -> int:
-        values = _named(collection, p_epoch=new_epoch(), p_version=count)
-        return int(self._statements.advance.run(self.connection, values).fetchall()[0][0])

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from conation_cli.commands._options import AgentFile
+from conation_cli.commands._options import AgentFile, DatabaseUrl, agent_config
 
 app = typer.Typer()
 
@@ -26,9 +26,7 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A name under which the server is reached.")
     ] = None,
-    database: Annotated[
-        str | None, typer.Option(envvar="CONATION_DATABASE", metavar="URL", help="Replaces the agent's.")
-    ] = None,
+    database: DatabaseUrl = None,
     rate: Annotated[float | None, typer.Option(help="Requests a second for each tenant (5,000).")] = None,
     concurrency: Annotated[
         int | None, typer.Option(help="Requests under way for each tenant (1,000).")
@@ -39,7 +37,7 @@ def serve(
     access_log: Annotated[bool, typer.Option("--access-log", help="Log each request.")] = False,
 ) -> None:
     """Serve the HTTP API, the inspector and /metrics."""
-    from conation import Config, Engine
+    from conation import Engine
     from conation.calls.arguments import parse
     from conation.errors import import_extra
 
@@ -59,7 +57,7 @@ def serve(
         "idle_seconds": idle_seconds,
     }
     settings = parse(ServerSettings, stated, "serve")
-    config = Config.from_file(agent, **({"database": database} if database else {}))
+    config = agent_config(agent, database)
     with serving.listen(host, port, settings) as listener:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
         configure_exporters(prometheus=True)

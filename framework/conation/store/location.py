@@ -1,0 +1,191 @@
+"""Which database an agent uses. One that the config does not name belongs to a single agent."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import logging
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from conation.errors import ConfigError
+from conation.store.sqlite import create_private
+
+if TYPE_CHECKING:
+    from conation.config import Config
+
+FIRST_FILE = "conation.db"
+MAX_TRAITS = 2000
+
+log = logging.getLogger("conation")
+
+
+def parse_url(text: str, folder: Path) -> sa.URL:
+    """The URL, with its driver or its absolute path. That of `sqlite://` has no path."""
+    fix = "Use sqlite:///file.db or postgresql://user@host/name."
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ConfigError(f"database: {text.rpartition('@')[2]!r} is not a URL. {fix}") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise ConfigError(f"database: {url.drivername!r} is not supported. {fix}")
+    if url.database in (None, "", ":memory:"):
+        return sa.URL.create("sqlite")
+    path = Path(folder, Path(str(url.database)).expanduser()).absolute()
+    if not path.parent.is_dir():
+        raise ConfigError(f"database: the folder {path.parent} does not exist. Create it first.")
+    return sa.URL.create("sqlite", database=str(path))
+
+
+class Kinship(IntEnum):
+    OTHER = 0
+    UNSURE = 1
+    ALIKE = 2
+    SAME_FILE = 3
+
+
+class Identity(BaseModel):
+    """What an agent is recognised by after an edit."""
+
+    file: str | None
+    name: str | None
+    has_goals: bool
+    traits: set[str]
+    """Digests of its goals' names, its examples, its purpose and the names of its files."""
+
+    @classmethod
+    def of(cls, config: Config) -> Identity:
+        goals = config.goals.items
+        traits = [text for goal in goals for text in (goal.name, *goal.formerly, *goal.examples)]
+        traits += [config.soul.purpose, *_file_names([config.goals.file, config.knowledge, config.plugins])]
+        digests = {
+            hashlib.sha256(ascii(text.casefold()).encode()).hexdigest()[:12] for text in traits if text
+        }
+        return cls(
+            file=config.source and config.source.name,
+            name=config.soul.name if config.soul.name != type(config.soul)().name else None,
+            has_goals=bool(goals or config.goals.file),
+            traits=set(sorted(digests)[:MAX_TRAITS]),
+        )
+
+    def kinship(self, owner: Identity, folder: Path) -> Kinship:
+        if self.file and owner.file:
+            if self.file == owner.file:
+                return Kinship.SAME_FILE
+            if (folder / owner.file).exists():  # otherwise it may have been renamed
+                return (
+                    Kinship.SAME_FILE if (folder / owner.file).samefile(folder / self.file) else Kinship.OTHER
+                )
+        shared, fewer = len(self.traits & owner.traits), min(len(self.traits), len(owner.traits))
+        mostly = 2 * shared > fewer
+        if self.name and owner.name:
+            if self.name != owner.name:
+                return Kinship.UNSURE if mostly else Kinship.OTHER
+            return Kinship.UNSURE if self.has_goals and owner.has_goals and not shared else Kinship.ALIKE
+        if mostly or (self.name == owner.name and self.traits == owner.traits):
+            return Kinship.ALIKE
+        return Kinship.UNSURE if shared else Kinship.OTHER
+
+    def __str__(self) -> str:
+        return self.file or repr(self.name or "an agent without a name")
+
+
+def database_url(config: Config, *, claim: bool = False) -> str:
+    """The database that the config names, or else the agent's own file in its folder.
+
+    With `claim`, the file is created if need be, and remembers its agent.
+    """
+    folder, agent = config.folder.absolute(), Identity.of(config)
+    first = folder / FIRST_FILE
+    if "database" in config.model_fields_set:
+        # An agent that names the usual file must not lose it to one that names none.
+        if claim and parse_url(config.database, folder).database == str(first) and _owner(first) is None:
+            _record(first, agent)
+        return config.database
+    with ExitStack() as stack:
+        if claim:
+            with suppress(OSError):  # opening the database will say what is wrong
+                stack.enter_context(FileLock(f"{first}.lock"))
+        path, owner = _choose(agent, folder)
+        if claim and agent != owner:
+            if owner is None and path != first:
+                log.warning(
+                    "%s belongs to another agent (%s), so this one keeps its data in %s. "
+                    "If they are one agent, set `database: sqlite:///%s`.",
+                    *(first, _owner(first), path.name, FIRST_FILE),
+                )
+            if owner is not None and agent.file is None:  # a script may build only a part of the agent
+                agent.file, agent.name = owner.file, agent.name or owner.name
+                agent.traits = owner.traits if agent.traits <= owner.traits else agent.traits
+            if agent != owner:
+                _record(path, agent)
+    return f"sqlite:///{path.name}"
+
+
+def _choose(agent: Identity, folder: Path) -> tuple[Path, Identity | None]:
+    first = folder / FIRST_FILE
+    owners = {
+        path: owner for path in (first, *sorted(folder.glob("conation-*.db"))) if (owner := _owner(path))
+    }
+    kinships = {path: agent.kinship(owner, folder) for path, owner in owners.items()}
+    nearest = max(kinships.values(), default=Kinship.OTHER)
+    found = [path for path, kinship in kinships.items() if kinship == nearest]
+    found = [path for path in found if owners[path] == agent] or found
+    label = re.sub(r"\W+", "-", Path(agent.file).stem if agent.file else agent.name or "agent").lower()[:40]
+    names = (f"conation-{label}{f'-{number}' * (number > 1)}.db" for number in itertools.count(1))
+    free = next(folder / name for name in names if not (folder / name).exists())
+    if nearest == Kinship.OTHER:
+        return (free if first in owners else first), None
+    if nearest == Kinship.UNSURE or len(found) > 1:
+        raise ConfigError(
+            f"database: none is named, and {found[0]} belongs to an agent that is partly like this one "
+            f"({owners[found[0]]}). If this is that agent, set `database: sqlite:///{found[0].name}`. "
+            f"If it is another, set `database: sqlite:///{free.name}`."
+        )
+    return found[0], owners[found[0]]
+
+
+def _owner(path: Path) -> Identity | None:
+    if not path.is_file():
+        return None
+    try:
+        with closing(sqlite3.connect(path, timeout=15)) as connection:
+            if not connection.execute("PRAGMA table_info(conation_owner)").fetchall():
+                return None
+            row = connection.execute("SELECT identity FROM conation_owner").fetchone()
+            return row and Identity.model_validate_json(row[0])
+    except (sqlite3.Error, ValidationError) as error:
+        raise ConfigError(
+            f"database: cannot read {path} ({error}). Restore a backup, or name another."
+        ) from error
+
+
+def _record(path: Path, agent: Identity) -> None:
+    create_private(path)
+    try:
+        with closing(sqlite3.connect(path, timeout=15)) as connection, connection:
+            connection.execute("CREATE TABLE IF NOT EXISTS conation_owner (one PRIMARY KEY, identity TEXT)")
+            connection.execute("REPLACE INTO conation_owner VALUES (1, ?)", [agent.model_dump_json()])
+    except sqlite3.Error as error:
+        raise ConfigError(
+            f"database: cannot write to {path} ({error}). Allow that, or name another."
+        ) from error
+
+
+def _file_names(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _file_names(part)
+    elif isinstance(value, Path) or (isinstance(value, str) and re.search(r"\.[a-z]{2,5}$", value)):
+        yield Path(value).name
