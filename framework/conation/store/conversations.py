@@ -243,13 +243,14 @@ class Conversations:
             )
             with self._database.read() as connection:
                 rows = connection.execute(page).all()
-            yield from map(_logged, rows if last is None else reversed(rows))
+            yield from map(to_logged, rows if last is None else reversed(rows))
             if last is not None or len(rows) < PAGE:
                 return
             after = rows[-1].sequence
 
 
-def _logged(row: sa.Row[Any]) -> LoggedDecision:
+def to_logged(row: sa.Row[Any]) -> LoggedDecision:
+    """From a row with the columns of `decisions`."""
     return LoggedDecision(
         sequence=row.sequence,
         decision=Decision.model_validate_json(row.decision),

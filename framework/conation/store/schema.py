@@ -23,7 +23,7 @@ from sqlalchemy.types import TypeEngine
 from conation.embedding import Vectors
 from conation.errors import import_extra
 
-HEAD = "0002"
+HEAD = "0003"
 
 
 class Vector(TypeDecorator[Vectors]):
@@ -118,4 +118,58 @@ embedders = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("probes", LargeBinary, nullable=False),
+)
+
+
+# The next four tables are derived from the decisions, by `summaries.py`.
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+# Triggers add a row here for each new decision and each change of feedback.
+unsummarised = Table(
+    "conation_unsummarised",
+    metadata,
+    Column("place", _SERIAL, primary_key=True),
+    Column("sequence", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# One row for each conversation, kept narrow because a search for part of an id reads them all.
+summaries = Table(
+    "conation_summaries",
+    metadata,
+    # The sequence of its last decision.
+    Column("latest", _SERIAL, primary_key=True, autoincrement=False),
+    Column("tenant", Text, nullable=False),
+    Column("ids", Text, nullable=False),
+    Column("goals", Text, nullable=False),
+    Column("marks", Integer, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("user", Text, nullable=False),
+    Index("conation_summaries_latest", "tenant", "latest", "marks", "started_at", "updated_at"),
+    Index("conation_summaries_marks", "tenant", "marks", "started_at", "updated_at"),
+    Index("conation_summaries_user", "tenant", "user"),
+    Index("conation_summaries_session", "tenant", "session", unique=True),
+)
+
+# `words` has a full-text index, conation_words, which SQLAlchemy cannot describe.
+summary_details = Table(
+    "conation_summary_details",
+    metadata,
+    Column("latest", _SERIAL, primary_key=True, autoincrement=False),
+    Column("opening", Text, nullable=False),
+    Column("words", Text, nullable=False),
+    Column("steps", Text, nullable=False),
+)
+
+COUNTED = ("conversations", "answered", "wrong", "asked", "handed_off", "out_of_scope")
+daily_totals = Table(
+    "conation_daily_totals",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("goal", Text, primary_key=True),
+    *(Column(name, Integer, nullable=False) for name in COUNTED),
+    sqlite_with_rowid=False,
 )

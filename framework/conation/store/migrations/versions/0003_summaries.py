@@ -1,0 +1,72 @@
+"""Summaries of conversations, by which they are found and counted. Every stored decision is queued for them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+QUEUE = "INSERT INTO conation_unsummarised (sequence) VALUES (NEW.sequence)"
+SQLITE = [
+    f"CREATE TRIGGER conation_decided AFTER INSERT ON conation_decisions BEGIN {QUEUE}; END",
+    f"CREATE TRIGGER conation_rated AFTER UPDATE OF feedback ON conation_decisions BEGIN {QUEUE}; END",
+    "CREATE VIRTUAL TABLE conation_words USING fts5(words, content=conation_summary_details, "
+    "content_rowid=latest, detail=none, columnsize=0, tokenize=ascii)",
+]
+POSTGRESQL = [
+    "CREATE FUNCTION conation_queue_summary() RETURNS trigger LANGUAGE plpgsql "
+    f"AS 'BEGIN {QUEUE}; RETURN NULL; END'",
+    "CREATE TRIGGER conation_decided AFTER INSERT OR UPDATE OF feedback ON conation_decisions "
+    "FOR EACH ROW EXECUTE FUNCTION conation_queue_summary()",
+    "CREATE INDEX conation_words ON conation_summary_details "
+    "USING gin (array_to_tsvector(string_to_array(words, ' ')))",
+]
+
+
+def required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
+
+
+def upgrade() -> None:
+    serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    op.create_table(
+        "conation_unsummarised",
+        sa.Column("place", serial, primary_key=True),
+        *required(sa.BigInteger, "sequence"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "conation_summaries",
+        sa.Column("latest", serial, primary_key=True, autoincrement=False),
+        *required(sa.Text, "tenant", "ids", "goals"),
+        *required(sa.Integer, "marks"),
+        *required(sa.Double, "started_at", "updated_at"),
+        *required(sa.Text, "session", "user"),
+    )
+    for name, columns in {
+        "latest": ["latest", "marks", "started_at", "updated_at"],
+        "marks": ["marks", "started_at", "updated_at"],
+        "user": ["user"],
+    }.items():
+        op.create_index(f"conation_summaries_{name}", "conation_summaries", ["tenant", *columns])
+    op.create_index("conation_summaries_session", "conation_summaries", ["tenant", "session"], unique=True)
+    op.create_table(
+        "conation_summary_details",
+        sa.Column("latest", serial, primary_key=True, autoincrement=False),
+        *required(sa.Text, "opening", "words", "steps"),
+    )
+    op.create_table(
+        "conation_daily_totals",
+        sa.Column("tenant", sa.Text, primary_key=True),
+        sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("goal", sa.Text, primary_key=True),
+        *required(sa.Integer, "conversations", "answered", "wrong", "asked", "handed_off", "out_of_scope"),
+        sqlite_with_rowid=False,
+    )
+    for statement in SQLITE if op.get_bind().dialect.name == "sqlite" else POSTGRESQL:
+        op.execute(statement)
+    op.execute(
+        "INSERT INTO conation_unsummarised (sequence) SELECT sequence FROM conation_decisions ORDER BY sequence"
+    )

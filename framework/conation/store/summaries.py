@@ -1,0 +1,237 @@
+"""Keeping the summaries of conversations, and the daily totals, in step with the decisions.
+
+A commit only queues its decision, by a trigger. Whoever is about to read the summaries works the queue off in
+batches, which is several times cheaper than updating them and their indexes on each turn.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from conation.decision import LoggedDecision
+from conation.store import word_index
+from conation.store.conversations import to_logged
+from conation.store.database import Database, bound
+from conation.store.marks import StepSummary, marks_of, summarise_step
+from conation.store.schema import COUNTED, daily_totals, decisions, summaries, summary_details, unsummarised
+
+BATCH = 500
+MAX_WORDS = 5000
+"""Different words in one conversation. Further ones are not found."""
+OPENING_CHARACTERS = 120
+LOCK = 0x73756D6D617279
+WITH_DETAILS = sa.select(summaries, *summary_details.c["opening", "words", "steps"]).join_from(
+    summaries, summary_details, summaries.c.latest == summary_details.c.latest
+)
+
+Changes = Counter[tuple[str, int, str, str]]
+"""To the daily totals, by tenant, day, goal and column."""
+
+log = logging.getLogger("conation")
+
+
+@dataclass(slots=True)
+class Summary:
+    """One conversation."""
+
+    tenant: str
+    session: str
+    user: str
+    started_at: float = math.inf
+    updated_at: float = -math.inf
+    opening: str = ""
+    words: dict[str, None] = field(default_factory=dict)
+    steps: dict[int, StepSummary] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, row: sa.Row[Any]) -> Summary:
+        """From a row of `WITH_DETAILS`."""
+        _, tenant, _, _, _, started_at, updated_at, session, user, opening, words, steps = row
+        by_sequence = {step[0]: StepSummary(*step) for step in from_json(steps)}
+        return cls(
+            tenant, session, user, started_at, updated_at, opening, dict.fromkeys(words.split()), by_sequence
+        )
+
+    def add(self, logged: LoggedDecision) -> None:
+        """Adding a decision again replaces what was kept of it."""
+        message, at = logged.decision.message or "", logged.decision.at.timestamp()
+        words = word_index.split_words(message)
+        self.steps[logged.sequence] = summarise_step(logged, words)
+        self.words.update(dict.fromkeys(words))
+        self.opening = self.opening or message[:OPENING_CHARACTERS].replace("\0", " ")
+        self.started_at, self.updated_at = min(self.started_at, at), max(self.updated_at, at)
+
+    def count(self, changes: Changes, sign: int) -> None:
+        changes[self.tenant, self.steps[min(self.steps)].day, "", "conversations"] += sign
+        for step in self.steps.values():
+            if step.outcome:
+                changes[self.tenant, step.day, step.goal, step.outcome] += sign
+
+    def parameters(self) -> dict[str, Any]:
+        steps = sorted(self.steps.values())
+        return {
+            "p_latest": steps[-1].sequence,
+            "p_tenant": self.tenant,
+            "p_ids": word_index.fold(f"{self.session}\n{self.user}"),
+            "p_goals": goal_list(dict.fromkeys([step.goal for step in steps if step.goal])),
+            "p_marks": marks_of(steps),
+            "p_started_at": self.started_at,
+            "p_updated_at": self.updated_at,
+            "p_session": self.session,
+            "p_user": self.user,
+            "p_opening": self.opening,
+            "p_words": " ".join(islice(self.words, MAX_WORDS)),
+            "p_steps": to_json(steps).decode(),
+        }
+
+
+def goal_list(goals: Iterable[str]) -> str:
+    """The form of `summaries.goals`, in which the list of one goal is part of every list that has it."""
+    return "\n" + "".join([f"{goal}\n" for goal in goals])
+
+
+class Summaries:
+    """The only writer of the summaries and totals. Any number of processes may have one."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._working = database, threading.Lock()
+        self._inserts = [
+            database.prepare(table.insert().values(bound(table, *table.c.keys())).inline())
+            for table in (summaries, summary_details)
+        ]
+        insert = database.insert(daily_totals).values(bound(daily_totals, *daily_totals.c.keys()))
+        added = {name: daily_totals.c[name] + insert.excluded[name] for name in COUNTED}
+        self._add_totals = database.prepare(
+            insert.on_conflict_do_update(index_elements=daily_totals.primary_key, set_=added)
+        )
+
+    def catch_up(self, seconds: float = math.inf) -> bool:
+        """Summarise what was queued before this call, and say whether that was finished in time."""
+        deadline = time.monotonic() + seconds
+        with self._database.read() as connection:
+            last = connection.scalar(sa.select(sa.func.max(unsummarised.c.place)))
+        while last is not None and self._summarise_batch(last) == BATCH:
+            if time.monotonic() > deadline:
+                return False
+        return True
+
+    def erase(self, connection: sa.Connection, tenant: str, user: str) -> None:
+        """Call this in the transaction that has deleted the user's decisions."""
+        self._lock(connection)
+        own, has_erased = WITH_DETAILS.where(summaries.c.tenant == tenant, summaries.c.user == user), False
+        while rows := connection.execute(own.limit(BATCH)).all():
+            self._replace(connection, rows, [])
+            has_erased = True
+        if has_erased:
+            word_index.purge(connection)
+
+    def export(self, connection: sa.Connection, tenant: str, user: str) -> list[dict[str, Any]]:
+        rows = connection.execute(WITH_DETAILS.where(summaries.c.tenant == tenant, summaries.c.user == user))
+        return [{**row, "steps": from_json(row["steps"])} for row in rows.mappings()]
+
+    def prune(self, tenant: str, before: float) -> None:
+        """Once old decisions are deleted, drop the summaries that had them, and queue what is left of those."""
+        latest, after = summaries.c.latest, 0
+        old = WITH_DETAILS.where(summaries.c.tenant == tenant, summaries.c.started_at < before)
+        same = [summaries.c[name] == decisions.c[name] for name in ("tenant", "user", "session")]
+        left = sa.select(decisions.c.sequence).where(*same).order_by(decisions.c.sequence)
+        while True:
+            with self._database.write() as connection:
+                self._lock(connection)
+                rows = connection.execute(old.where(latest > after).order_by(latest).limit(BATCH)).all()
+                if not rows:
+                    return word_index.purge(connection) if after else None
+                theirs = left.where(latest.in_([row.latest for row in rows]))
+                connection.execute(unsummarised.insert().from_select(["sequence"], theirs))
+                self._replace(connection, rows, [])
+            after = rows[-1].latest
+
+    def _summarise_batch(self, last: int) -> int:
+        place = unsummarised.c.place
+        queue = unsummarised.outerjoin(decisions, decisions.c.sequence == unsummarised.c.sequence)
+        with self._working:
+            with self._database.read() as connection:
+                head = sa.select(place, decisions).select_from(queue).where(place <= last)
+                rows = connection.execute(head.order_by(place).limit(BATCH)).all()
+            if not rows:
+                return 0
+            read = {row.place: _read(row) for row in rows}  # this is the slow part, so no lock is held
+            with self._database.write() as connection:
+                self._lock(connection)
+                # Meanwhile another process may have done some of these, or their user may have been forgotten.
+                taken = place.in_(list(read))
+                left = sa.select(place).select_from(queue).where(taken, decisions.c.sequence.is_not(None))
+                self._add(connection, filter(None, map(read.get, sorted(connection.scalars(left)))))
+                connection.execute(unsummarised.delete().where(taken))
+        return len(rows)
+
+    def _add(self, connection: sa.Connection, batch: Iterable[LoggedDecision]) -> None:
+        by_tenant: defaultdict[str, list[LoggedDecision]] = defaultdict(list)
+        for logged in batch:
+            by_tenant[logged.decision.tenant].append(logged)
+        for tenant, own in by_tenant.items():
+            named = summaries.c.session.in_({logged.decision.session for logged in own})
+            rows = connection.execute(WITH_DETAILS.where(summaries.c.tenant == tenant, named)).all()
+            changed = {summary.session: summary for summary in map(Summary.of, rows)}
+            for logged in own:
+                session, user = logged.decision.session, logged.decision.user
+                (changed.get(session) or changed.setdefault(session, Summary(tenant, session, user))).add(
+                    logged
+                )
+            self._replace(connection, rows, list(changed.values()))
+
+    def _replace(self, connection: sa.Connection, old: Sequence[sa.Row[Any]], new: Sequence[Summary]) -> None:
+        changes: Changes = Counter()
+        if removed := [row.latest for row in old]:
+            word_index.remove(connection, removed)
+            for table in (summaries, summary_details):
+                connection.execute(table.delete().where(table.c.latest.in_(removed)))
+        for row in old:
+            Summary.of(row).count(changes, -1)
+        for summary in new:
+            summary.count(changes, 1)
+        rows = sorted([summary.parameters() for summary in new], key=lambda row: row["p_latest"])
+        for insert in self._inserts:
+            insert.run_many(connection, rows)
+        word_index.add(connection, [row["p_latest"] for row in rows])
+        self._add_totals.run_many(connection, _by_row(changes))
+
+    def _lock(self, connection: sa.Connection) -> None:
+        if not self._database.is_sqlite:  # which has one writer anyway
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK)))
+
+
+def _read(row: sa.Row[Any]) -> LoggedDecision | None:
+    """None for what belongs in no summary."""
+    if row.sequence is None:
+        return None
+    try:
+        logged = to_logged(row)
+    except ValidationError:  # one damaged row must not hold up the rest for ever
+        log.warning("Decision %s cannot be read, so no search will find it.", row.id)
+        return None
+    return None if logged.decision.idle else logged
+
+
+def _by_row(changes: Changes) -> Iterable[Mapping[str, Any]]:
+    rows: dict[tuple[str, int, str], dict[str, Any]] = {}
+    nothing = {f"p_{name}": 0 for name in COUNTED}
+    for (tenant, day, goal, column), change in changes.items():
+        if change:
+            row = rows.setdefault(
+                (tenant, day, goal), {"p_tenant": tenant, "p_day": day, "p_goal": goal, **nothing}
+            )
+            row[f"p_{column}"] = change
+    return rows.values()

@@ -1,0 +1,63 @@
+"""The full-text index of what users said: FTS5 on SQLite, and a GIN index, which keeps itself, on PostgreSQL."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from conation.store.schema import summary_details
+
+LONGEST_WORD = 40
+SHORTEST_PREFIX = 4
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # in these scripts each character counts as a word
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,{LONGEST_WORD}}}")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_FTS = sa.table("conation_words", sa.column("conation_words"), sa.column("rowid"), sa.column("words"))
+_COMMAND = _FTS.c.conation_words
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+
+
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(fold(text))
+
+
+def matching(connection: sa.Connection, words: Sequence[str]) -> sa.FromClause:
+    """The `latest` of the conversations that hold every word. One of four letters also finds longer words."""
+    if connection.dialect.name == "sqlite":
+        query = " ".join(f'"{word}"' + "*" * (len(word) >= SHORTEST_PREFIX) for word in words)
+        return sa.select(_FTS.c.rowid.label("latest")).where(_COMMAND.op("MATCH")(query)).subquery()
+    query = " & ".join(f"'{word}'" + ":*" * (len(word) >= SHORTEST_PREFIX) for word in words)
+    holds = sa.text("array_to_tsvector(string_to_array(words, ' ')) @@ CAST(:words AS tsquery)")
+    found = sa.select(summary_details.c.latest).where(holds.bindparams(words=query))
+    return found.cte().prefix_with("MATERIALIZED")  # or a LIMIT tempts the planner to read every row
+
+
+def add(connection: sa.Connection, latest: Sequence[int]) -> None:
+    """Index rows of `summary_details` in one statement, as FTS5 writes a segment for each."""
+    if connection.dialect.name == "sqlite" and latest:
+        connection.execute(_FTS.insert().from_select(["rowid", "words"], _rows(latest)))
+
+
+def remove(connection: sa.Connection, latest: Sequence[int]) -> None:
+    """Call this before the rows are deleted."""
+    if connection.dialect.name == "sqlite" and latest:
+        rows = _rows(latest).add_columns(sa.literal("delete"))
+        connection.execute(_FTS.insert().from_select(["rowid", "words", _COMMAND], rows))
+
+
+def purge(connection: sa.Connection) -> None:
+    """FTS5 only marks words as removed, until it is rewritten."""
+    if connection.dialect.name == "sqlite":
+        connection.execute(_FTS.insert().values({_COMMAND: "optimize"}))
+
+
+def _rows(latest: Sequence[int]) -> sa.Select[int, str]:
+    columns = summary_details.c
+    return sa.select(columns.latest, columns.words).where(columns.latest.in_(latest)).order_by(columns.latest)
