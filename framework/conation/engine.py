@@ -66,6 +66,7 @@ class Engine:
         """
         self.config = config = arguments.as_config(config)
         self.plugins = load_plugins(config, plugins)
+        self.actions = {name: cost for one in self.plugins.values() for name, cost in one.actions.items()}
         self.telemetry = Telemetry(config.soul, tracer_provider, meter_provider)
         self.hooks = Dispatcher(register(self.plugins), self.telemetry)
         if config.soul.guardrails and not self.hooks.implementations["review"]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -71,21 +71,24 @@ def as_names(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def check_moves(field: str, names: str | Iterable[str]) -> list[str]:
+def check_moves(field: str, names: str | Iterable[str], actions: Collection[str] = ()) -> list[str]:
     """The actions or types, as a list. A plugin may name any, so only a near miss is known to be a mistake."""
     listed = as_names(names)
     for name in listed:
-        if name not in MOVES.values():
+        moves = MOVES | {action.casefold(): action for action in actions}
+        if name not in moves.values():
             if not isinstance(name, str):
                 raise InputError(f"{field}: got {reprlib.repr(name)}. Give names of actions or policy types.")
-            for close in difflib.get_close_matches(name.casefold(), MOVES, n=1, cutoff=0.8):
-                raise InputError(f"{field}: {name!r} is no action or type. Did you mean {MOVES[close]!r}?")
+            for close in difflib.get_close_matches(name.casefold(), moves, n=1, cutoff=0.8):
+                raise InputError(f"{field}: {name!r} is no action or type. Did you mean {moves[close]!r}?")
     return listed
 
 
-def check_ruled_out(field: str, names: str | Iterable[str] | None) -> list[str]:
+def check_ruled_out(
+    field: str, names: str | Iterable[str] | None, actions: Collection[str] = ()
+) -> list[str]:
     """As `check_moves`, for moves that are not to be offered."""
-    listed = check_moves(field, names or ())
+    listed = check_moves(field, names or (), actions)
     for name in listed:
         if name in ALWAYS_OFFERED:
             raise InputError(

@@ -111,6 +111,10 @@ class Precision(Settings):
     dominance_gain: float = Field(default=0.3, ge=-100, le=100)
     habit: dict[str, Annotated[float, Field(gt=0)]] = {"CLARIFYING_INTERACTION": 1.25}
     """E: the prior weight of each policy type. One that is not listed has weight 1."""
+    caution: float = Field(default=1.0, ge=0, le=1.5)
+    """How much low dominance strengthens the habits of confirming and of handing off. 0 turns that off."""
+    haste: float = Field(default=1.0, ge=0, le=10)
+    """How much high arousal weakens the habit of asking, for goals with stakes of 1 or less."""
 
 
 class EmbedderSettings(Settings):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -105,6 +105,8 @@ class Plugin:
     """If true, a failure raises `PluginError` instead of skipping the plugin."""
     on_by_default: ClassVar[bool] = True
     """Heeded for built-ins only. Any other installed plugin runs when the config names it."""
+    actions: ClassVar[Mapping[str, float]] = {}
+    """Its inward actions, each with its usual cost in questions. `costs.ACTION` in the config replaces that."""
     tables: ClassVar[MetaData | None] = None
     """Its own tables. Those with `tenant` and `user` columns take part in `forget` and `export`."""
     migrations: ClassVar[Path | None] = None

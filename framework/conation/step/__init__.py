@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,21 +11,20 @@ from typing import Any, cast
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from conation import kernel
 from conation.beliefs import Beliefs, Homeostasis, Preferences
-from conation.config import Config, Goal
 from conation.decision import Candidate, Decision, Guidance, Policy
 from conation.dialogue import GoalBelief, Move, OpenQuestion, update
 from conation.dialogue.belief import KEPT
 from conation.errors import PluginError
-from conation.kernel.dialogue import EFE, QuestionTree, read_terms
+from conation.kernel.dialogue import QuestionTree
 from conation.plugin import Host, Plugin
 from conation.plugin.dispatch import Dispatcher, instance_of
 from conation.plugin.proposals import Act, Ending, Probe, Proposal, Questions, Selection, check_reply
 from conation.plugin.turn import Turn
 from conation.state import ConversationState
+from conation.step.habit import weigh
 from conation.step.handover import REASONS, hand_over, reason_for
-from conation.step.pricing import Asking, Offer, Planner, PricedPlan
+from conation.step.pricing import Asking, Offer, Planner
 from conation.step.reasons import explain
 from conation.telemetry import traceparent
 
@@ -51,11 +50,11 @@ class Decider:
 
         planner = self._propose(turn, performed, {*without, *self._config.disabled})
         plans = planner.best_plans(lambda policy: self._hooks.guard(turn, policy))
-        gamma, candidates = _weigh(turn, plans)
+        gamma, candidates, sway = weigh(turn, plans, planner, self._catalog)
         selection = self._select(turn, candidates)
         policy = selection.policy
         why = next((plan.why for plan in plans if plan.policy is policy), "")
-        reason = selection.reason or explain(turn, policy, candidates, why, planner.refusals)
+        reason = selection.reason or explain(turn, policy, candidates, why, planner.refusals, sway)
 
         handover = None
         if policy.action == "handoff":
@@ -275,18 +274,3 @@ def _as_asking(plugin: str, probe: Probe) -> Asking:
         type=probe.type, action=probe.action, inward=True, plugin=plugin, arguments=probe.arguments
     )
     return Asking(QuestionTree([probe.table]), [probe.cost], lambda _: policy, probe.why)
-
-
-def _weigh(turn: Turn, plans: Sequence[PricedPlan]) -> tuple[float, list[Candidate]]:
-    """γ, and the plans as candidates with their Q, the most probable first."""
-    settings, affect, beta = turn.preferences.precision, turn.homeostasis, turn.preferences.beta
-    gamma = kernel.precision(
-        affect.arousal, affect.dominance, settings.base, settings.arousal_gain, settings.dominance_gain
-    )
-    habit = [math.log(settings.habit.get(plan.policy.type, 1.0)) for plan in plans]
-    posterior = kernel.policy_posterior([plan.terms[EFE] for plan in plans], gamma, habit).tolist()
-    candidates = [
-        Candidate(policy=plan.policy, probability=probability, **read_terms(plan.terms, beta))
-        for plan, probability in zip(plans, posterior, strict=True)
-    ]
-    return gamma, sorted(candidates, key=lambda candidate: (-candidate.probability, candidate.efe))

@@ -7,18 +7,28 @@ from collections.abc import Sequence
 from conation.beliefs import Beliefs
 from conation.decision import Candidate, Policy
 from conation.plugin.turn import Turn
+from conation.step.habit import Sway
 
 
 def explain(
-    turn: Turn, policy: Policy, candidates: Sequence[Candidate], why: str, refusals: Sequence[str]
+    turn: Turn,
+    policy: Policy,
+    candidates: Sequence[Candidate],
+    why: str,
+    refusals: Sequence[str],
+    sway: Sway | None,
 ) -> str:
     """The move, its evidence, and its expected cost beside that of the next best way to reply."""
     move = _move(policy)
-    sentence = f"{move[:1].upper()}{move[1:]}: {why or _in_dialogue(turn, policy) or _evidence(policy, turn.beliefs, refusals)}"
+    why = why or _in_dialogue(turn, policy) or _evidence(policy, turn.beliefs, refusals)
+    sentence = f"{move[:1].upper()}{move[1:]}: {why}"
     chosen = next((candidate for candidate in candidates if candidate.policy is policy), None)
     if chosen is None:
         return f"{sentence}."
     sentence += f", for an expected cost of {chosen.expected_cost:.2f}"
+    if sway and chosen is candidates[0]:
+        calm = sway.instead_of
+        return f"{sentence} against {calm.expected_cost:.2f} to {_move(calm.policy)}, but {sway.cause}."
     rival = next((c for c in candidates if c is not chosen and not c.policy.inward), None)
     if rival is None:
         return f"{sentence}."
@@ -54,7 +64,7 @@ def _in_dialogue(turn: Turn, policy: Policy) -> str | None:
         return f"the user is {_percent(reading.person)} likely to be asking for a person"
     if task is None:
         return "the user is dropping the request" if reading.abandons > 0.5 else None
-    if policy.action == "handoff" and task.futility > 0.3:
+    if policy.action == "handoff" and task.futility > 0.15:
         return f"earlier answers did not work, so another is {_percent(task.futility)} likely to fail"
     if policy.action != "answer":
         if reading.refuses > 0.5:

@@ -111,7 +111,8 @@ class HomeostasisPlugin(Plugin):
             mood.feel(priors.question)
         elif before.goal and task and task.id == seen.id and task.belief.best[0] != before.goal:
             mood.feel(priors.new_goal)
-        if reading and (rejection := reading.refuses + reading.fails) > UNLIKELY:
+        rejection = reading.refuses + reading.fails if reading else 0.0
+        if rejection > UNLIKELY and "failure" not in seen.signals:  # feedback has told of the same failure
             mood.feel(priors.rejection, rejection)
         if seen.text is None:
             return

@@ -33,7 +33,7 @@ class HomeostasisPriors(Settings):
     """A guardrail stops a reply or a tool call."""
     tool_failures: Impulse = Impulse(valence=-0.1, dominance=-0.2, load=0.05)
     nothing_found: Impulse = Impulse(valence=-0.05, dominance=-0.1, load=0.02)
-    frustration: Impulse = Impulse(dominance=-0.45, load=0.12)
+    frustration: Impulse = Impulse(dominance=-0.5, load=0.12)
     urgency: Impulse = Impulse(arousal=0.7)
     question: Impulse = Impulse(dominance=-0.05, load=0.02)
     """The agent has had to ask."""
