@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from conation_cli.commands._models import Judge, JudgeUrl, load_judge
 from conation_cli.commands._options import AgentFile, DatabaseUrl, agent_config
 
 app = typer.Typer()
@@ -27,6 +28,8 @@ def serve(
         list[str] | None, typer.Option(metavar="NAME", help="A name under which the server is reached.")
     ] = None,
     database: DatabaseUrl = None,
+    judge: Judge = None,
+    judge_url: JudgeUrl = None,
     rate: Annotated[float | None, typer.Option(help="Requests a second for each tenant (5,000).")] = None,
     concurrency: Annotated[
         int | None, typer.Option(help="Requests under way for each tenant (1,000).")
@@ -63,7 +66,7 @@ def serve(
         configure_exporters(prometheus=True)
         # Uvicorn raises SIGTERM again once it has stopped, which would skip the engine's and the exporters' flush.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        with Engine(config) as engine:
+        with Engine(config, judge=load_judge(judge, judge_url)) as engine:
             address = f"[{host}]" if ":" in host else host
             typer.echo(f"Serving {config.soul.name} at http://{address}:{listener.getsockname()[1]}/")
             serving.run(engine, settings, listener, access_log=access_log)
