@@ -35,7 +35,7 @@ class Beliefs:
     hazards: Mapping[str, float] = field(default_factory=dict)
     """The chance that each cause spoils an answer: `missing`, `load`, `drift`, or a plugin's own."""
     turns_expected: float = 2.0
-    """Turns still to come, each of which suffers the hazards that are left."""
+    """Turns still to come, each of which suffers the hazards that are left. It is estimated from the dialogue."""
     surprise: float = 0.0
     """−ln p of what was just observed."""
 

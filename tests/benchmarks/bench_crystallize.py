@@ -1,20 +1,18 @@
-"""STAR replayed through the engine, with `crystallize` on and off: is the person's next action the one advised?
+"""STAR replayed through the engine: is the person's next action the one advised?
 
 The task is given. Each assistant action is reported as a tool, and each dialogue ends with good feedback.
 """
 
 import gzip
 import json
-import tempfile
 from collections import Counter
-
-import numpy as np
 
 from conation import Engine
 from conation.decision import ToolUse
 from conation.plugin import Plugin, hookimpl
 from conation_plugins.procedures import ProceduresPlugin
 from tests.benchmarks.bench_star import label_of
+from tests.benchmarks.stored_embeddings import stored_embeddings
 from tests.benchmarks.support import DATA
 
 TRAIN_DIALOGUES = 30
@@ -25,16 +23,6 @@ class GivenTask(Plugin):
     @hookimpl
     def classify(self, turn):
         return {turn.observation.context["task"]: 1.0}
-
-
-class Unread:
-    """Procedures read no vectors, so the replay spends no time on them."""
-
-    def embed_query(self, text):
-        return np.random.default_rng(len(text)).normal(size=8)
-
-    def embed_documents(self, texts):
-        return [self.embed_query(text) for text in texts]
 
 
 def dialogues(split, most=None):
@@ -82,20 +70,16 @@ def main():
     print(
         f"{len(train)} train dialogues, then {len(dev)} dev dialogues, each scored before it is learned from"
     )
-    for name, disabled in (("on", []), ("off", ["crystallize"])):
-        with tempfile.TemporaryDirectory() as folder:
-            config = {"goals": goals, "database": f"sqlite:///{folder}/db", "disabled": disabled}
-            with Engine(
-                {**config, "plugins": {"memory": False}}, embedder=Unread(), plugins=[GivenTask]
-            ) as engine:
-                replay(engine, train)
-                counts = replay(engine, dev)
-                stored = len(engine.plugin(ProceduresPlugin).procedures())
-        share = {key: counts[key] / counts["turns"] for key in ("advised", "right", "crystallized")}
-        print(
-            f"crystallize {name:3}: {stored:2} procedures; of {counts['turns']} dev turns, {share['advised']:.1%} "
-            f"advised, {share['right']:.1%} rightly, {share['crystallized']:.1%} crystallized"
-        )
+    config = {"goals": goals, "database": "sqlite://", "plugins": {"memory": False}}
+    with Engine(config, embedder=stored_embeddings(), plugins=[GivenTask]) as engine:
+        replay(engine, train)
+        counts = replay(engine, dev)
+        stored = len(engine.plugin(ProceduresPlugin).procedures())
+    share = {key: counts[key] / counts["turns"] for key in ("advised", "right", "crystallized")}
+    print(
+        f"{stored} procedures; of {counts['turns']} dev turns, {share['advised']:.1%} advised, "
+        f"{share['right']:.1%} rightly, {share['crystallized']:.1%} crystallized"
+    )
 
 
 if __name__ == "__main__":

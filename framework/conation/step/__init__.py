@@ -24,6 +24,7 @@ from conation.plugin.turn import Turn
 from conation.state import ConversationState
 from conation.step.habit import weigh
 from conation.step.handover import REASONS, hand_over, reason_for
+from conation.step.outlook import turns_expected
 from conation.step.pricing import Asking, Offer, Planner
 from conation.step.reasons import explain
 from conation.telemetry import traceparent
@@ -146,9 +147,9 @@ class Decider:
         """The task's belief, with all but a shortlist pooled."""
         task, reading = turn.dialogue.task, turn.reading
         if turn.dialogue.held:
-            return Beliefs(none=1.0, knowledge=0.0)
+            return Beliefs(none=1.0, knowledge=0.0, turns_expected=0.0)
         if task is None:
-            return Beliefs(small_talk=1.0, knowledge=0.0)
+            return Beliefs(small_talk=1.0, knowledge=0.0, turns_expected=turns_expected(turn.dialogue))
         belief, surprise = task.belief, 0.0
         chat = (
             min(1.0, (reading.small_talk + reading.abandons) / (1.000001 - reading.person)) if reading else 0
@@ -164,6 +165,7 @@ class Decider:
             share * belief.none,
             chat,
             share * belief.knowledge,
+            turns_expected=turns_expected(turn.dialogue),
             surprise=surprise,
         )
 

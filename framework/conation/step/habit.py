@@ -19,7 +19,7 @@ from conation.step.pricing import Planner, PricedPlan
 
 CALM, EXTREME = 0.25, 0.6
 """Affect that is no further from zero than the first leaves habit alone. From the second on it has its full effect."""
-CAREFUL_ASK, CAREFUL_HANDOFF, HASTY_ASK = 0.5, 0.65, -1.5
+CAREFUL_ASK, CAREFUL_HANDOFF, HASTY_ASK = 0.5, 0.65, -1.2
 """At full effect, the share of a move's cost that habit makes up for. Under 1, a sure answer still wins."""
 MERELY_MENTIONED = 0.2
 SHAKEN = "failure or anger has lowered dominance to {0.dominance:.2f}, so it falls back on a careful habit"
@@ -48,7 +48,7 @@ def weigh(
         calm = max(
             zip(plans, habit, strict=True), key=lambda pair: pair[1] - settings.base * pair[0].terms[EFE]
         )[0]
-        if "handoff" in leaning:  # it shares its type with the answer, and only one of them is a candidate
+        if leaning.get("handoff"):  # it shares its type with the answer, and only one of them is a candidate
             handoff = planner.handoff()
             bar = handoff.terms[EFE] - beta * leaning["handoff"]
             plans = [handoff if p.policy.action == "answer" and p.terms[EFE] > bar else p for p in plans]
@@ -77,7 +77,9 @@ def _leaning(turn: Turn, plans: Sequence[PricedPlan], catalog: Mapping[str, Goal
         # Asking again what a task under way is about would be one more failure to listen.
         is_under_way = task and task.answers and reading and reading.refuses < 0.5
         ask = 0.0 if is_under_way else CAREFUL_ASK * costs.question
-        return {"ask": caution * ask, "handoff": caution * CAREFUL_HANDOFF * costs.handoff}
+        # A new request gets its chance, however badly the last one went.
+        handoff = CAREFUL_HANDOFF * costs.handoff if task and (task.failures > 0.5 or task.asked) else 0.0
+        return {"ask": caution * ask, "handoff": caution * handoff}
     answered = next((plan.policy.goal for plan in plans if plan.policy.action == "answer"), None)
     if answered is None or (answered in catalog and catalog[answered].stakes > 1):
         return {}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from conation_cli.commands._options import AgentFile, AsJson, Tenant
+from conation_cli.commands._options import AgentFile, AsJson, DatabaseUrl, Tenant, agent_config
 
 app = typer.Typer()
 
@@ -17,12 +17,13 @@ def procedures(
     retire: Annotated[str | None, typer.Option(help="Stop offering the procedure with this name.")] = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
+    database: DatabaseUrl = None,
 ) -> None:
     """Show the stored procedures, with their rules and success counts."""
     from conation import Engine
     from conation_plugins.procedures import ProceduresPlugin
 
-    with Engine.from_file(config) as engine:
+    with Engine(agent_config(config, database, existing=True)) as engine:
         plugin = engine.plugin(ProceduresPlugin)
         if retire is not None:
             plugin.retire(retire, tenant=tenant)

@@ -68,7 +68,9 @@ class Appraiser:
         # Sentence models mostly ignore punctuation and letter case, which carry much of the emphasis.
         emphasis = ("!" in text) + ("!!" in text or "??" in text) + (len(text) > 12 and text.isupper())
         frustration += emphasis * (valence < 0) + PHRASE_NATS * self._exasperated.found_in(words)
-        urgency += emphasis + PHRASE_NATS * self._hurried.found_in(words)
+        if self._hurried.found_in(words):  # whatever the rest of the message is about
+            urgency = max(urgency, 0.0) + 1.5 * PHRASE_NATS
+        urgency += emphasis
         return Appraisal(
             clip(valence),
             clip(arousal + EMPHASIS_AROUSAL * emphasis),

@@ -85,6 +85,15 @@ def test_a_shaken_agent_still_answers_what_is_plain(engine, text):
     assert decision.policy.action == "answer"
 
 
+def test_rest_is_worth_less_when_the_conversation_is_ending(make_engine):
+    engine = make_engine({"goals": GOALS})
+    going_on, ending = (
+        engine.decide(text, session=text, user="u", affect={"load": 0.6}) for text in (PARCEL, "goodbye")
+    )
+    assert going_on.beliefs.turns_expected > 1.5 > 0.5 > ending.beliefs.turns_expected
+    assert (going_on.policy.action, ending.policy.action) == ("reflect", "answer")
+
+
 def test_caution_and_haste_can_be_turned_off(make_engine):
     engine = make_engine({"goals": GOALS, "precision": {"caution": 0, "haste": 0}}, plugins=[Told])
     assert request(engine, URGENT_PARCEL, "parcel", 0.82).policy.action == "ask"

@@ -92,8 +92,8 @@ def test_failures_are_the_evidence_that_makes_reflect_win_and_it_lowers_load(mak
     engine, chosen = make_engine(), {}
     for success in (True, False):
         who = {"session": str(success), "user": str(success)}
-        for _ in range(4):
-            engine.feedback(engine.decide(NEUTRAL, **who), success=success)
+        for text in ("Who wrote Hamlet?", "How do bees make honey?", "Name a red wine.", "How far is Mars?"):
+            engine.feedback(engine.decide(text, **who), success=success)
         chosen[success] = engine.decide(NEUTRAL, **who)
     assert (chosen[True].policy.action, chosen[False].policy.action) == ("answer", "reflect")
     rested = engine.perform(chosen[False])

@@ -67,8 +67,8 @@ def test_reframing_anchors_one_reply_and_lowers_drift(engine):
 
 
 def test_distance_alone_brings_a_rare_reframe(engine):
-    reframed = [turn for turn in range(75) if reminder(engine.settle(engine.decide("ok", **WHO)))]
-    assert 2 <= len(reframed) <= 3
+    reframed = [turn for turn in range(100) if reminder(engine.settle(engine.decide("ok", **WHO)))]
+    assert 2 <= len(reframed) <= 4
     assert reframed[0] > 20
 
 
