@@ -78,7 +78,8 @@ def _leaning(turn: Turn, plans: Sequence[PricedPlan], catalog: Mapping[str, Goal
         is_under_way = task and task.answers and reading and reading.refuses < 0.5
         ask = 0.0 if is_under_way else CAREFUL_ASK * costs.question
         # A new request gets its chance, however badly the last one went.
-        handoff = CAREFUL_HANDOFF * costs.handoff if task and (task.failures > 0.5 or task.asked) else 0.0
+        is_stuck = task and (task.asked or (reading and reading.fails > 0.5))
+        handoff = CAREFUL_HANDOFF * costs.handoff if is_stuck else 0.0
         return {"ask": caution * ask, "handoff": caution * handoff}
     answered = next((plan.policy.goal for plan in plans if plan.policy.action == "answer"), None)
     if answered is None or (answered in catalog and catalog[answered].stakes > 1):
