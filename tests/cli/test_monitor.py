@@ -46,9 +46,9 @@ def test_it_writes_a_row_for_each_and_names_the_causes(run, tmp_path):
     expected = feed(make_stream({"baseline_rows": 250}), eventful())
     assert column(rows) == [str(int(advice.alarm)) for advice in expected]
     assert (rows[350]["causes"], rows[650]["causes"], rows[0]["time"]) == ("flow", "pressure", str(START))
-    assert "Alarm from 2026-01-13 00:10:00 to" in printed
+    assert "Alarm from 2026-01-13 00:10:02 to" in printed
     assert "pressure is high" in printed
-    assert "900 rows, 2 alarms" in printed
+    assert printed.startswith("The monitor raised 2 alarms in 900 rows.")
     assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "flags.csv", "plot.png"}
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
@@ -82,13 +82,21 @@ def test_late_rows_are_marked_and_counted(run):
 def test_a_column_can_be_ignored(run):
     rows, printed = run(write("in.csv"), "--ignore", "Flow")
     assert (rows[350]["alarm"], rows[650]["alarm"]) == ("0", "1")
-    assert "Watching pressure, heat." in printed
+    assert "watched are pressure, heat." in printed
 
 
-def test_a_file_shorter_than_its_baseline_says_so(run):
-    rows, printed = run(write("in.csv", eventful()[:50]))
-    assert column(rows) == ["0"] * 50
-    assert "No row was judged" in printed
+def test_a_stored_stream_may_gather_its_baseline_from_short_files(run):
+    _, printed = run(write("a.csv", eventful()[:150]), "--stream", "pump")
+    assert printed.startswith("No row was judged.")
+    _, printed = run(write("b.csv", eventful()[150:290], first=150), "--stream", "pump")
+    assert printed.startswith("The monitor raised no alarms in 140 rows.")
+
+
+def test_a_hard_limit_needs_no_baseline(run, tmp_path):
+    (tmp_path / "in.csv").write_text("time,Flow\n1,2\n2,7\n")
+    rows, printed = run("in.csv", "--max", "flow=5")
+    assert column(rows) == ["0", "1"]
+    assert "flow is above its limit of 5" in printed
 
 
 def test_a_named_stream_goes_on_where_the_last_file_ended(run, tmp_path):
@@ -122,6 +130,10 @@ def test_a_file_of_text_is_embedded(run, tmp_path):
         ("time,x\n1,2\n2,3\n3,oops\n", [], "line 4, column 'x': 'oops'"),
         ("time,x\n1,2\n2,1e99\n", [], "line 3, column 'x': '1e99' is beyond"),
         ("time,x\n", [], "no rows"),
+        ("time,x\n" + "".join(f"{n},1\n" for n in range(200)), [], "no row was judged. The first 200 rows"),
+        ("time,x\n1,2\n", ["--max", "x:5"], "--max: got 'x:5'"),
+        ("time,x\n1,2\n", ["--max", "y=5"], "'y'"),
+        ("time,x\n1,2\n", ["--min", "x=5", "--max", "x=1"], "min is 5, which is above max"),
         ("time,sensor,x\n" + "".join(f"{n},a,1\n{n},b,9\n" for n in range(9)), [], "mix several sources"),
         ("time\n1\n2\n", [], "is a signal"),
         ("time,x\n" + "".join(f"{20 - n},1\n" for n in range(20)), [], "Sort it oldest first"),
@@ -154,7 +166,10 @@ def test_a_long_plot_stays_small_and_keeps_a_single_alarm(tmp_path):
     [
         (pump, ["Clear the inlet", "Nothing needs doing", "Slow the motor", "Motor set to 70%"]),
         (adviser, ["Hold the rate", "Raise the rate", "Cut the rate", "Hold the rate"]),
-        (reader, ["Repeat the experiment", "The claim stands", "Lower the claim"]),
+        (
+            reader,
+            ["put 2 in doubt", "this claim: At 600 °C", "Repeat the", "claim stands", "Lower the claim"],
+        ),
     ],
 )
 def test_the_examples_run(capsys, example, phrases):
@@ -169,3 +184,20 @@ def test_the_adviser_reads_a_file(capsys, tmp_path):
     (tmp_path / "quarters.csv").write_text("year,quarter,infl,unemp\n" + "1980,1,12,7\n" * 3)
     adviser.main(str(tmp_path / "quarters.csv"))
     assert "stagflation" in capsys.readouterr().out
+
+
+def test_the_reader_weighs_other_documents_and_keeps_their_subjects_apart(capsys, tmp_path):
+    (tmp_path / "a.html").write_text(
+        "<p>Cell X2 stores 1,200 J. Its internal resistance is 40 ± 1 mΩ.</p><p>Cell X3 stores 900 J.</p>",
+        encoding="utf-8-sig",
+    )
+    (tmp_path / "b.txt").write_text(
+        "We found that cell X3 stores 1.5 kJ.\n\nThe internal resistance of Cell X2 was 0.040 +/- 0.001 Ω.\n\n"
+        "Cell X2 stores 700 J at -20 °C.",
+        encoding="utf-8",
+    )
+    reader.main(str(tmp_path))
+    printed = capsys.readouterr().out
+    assert printed.startswith("Of 4 claims, results test 2 and put 1 in doubt.\n  Cell X3 stores 900 J.\n")
+    assert "It tests: Cell X2's internal resistance is 40 ± 1 mΩ.\n  The claim stands" in printed
+    assert "New claim in b.txt: Cell X2 stores 700 J at -20 °C." in printed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import typer
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
@@ -23,17 +22,16 @@ from conation.config.base import validate
 from conation.embedding import Embedder, OnnxEmbeddings, Vectors
 from conation.errors import InputError, suggest
 from conation.tables import open_table, write_table
-from conation_cli.display import plain
-from conation_plugins.monitor import Advice, MonitorPlugin, Status, wording
+from conation_cli.commands._alarms import AlarmReport, note
+from conation_plugins.monitor import Advice, MonitorPlugin, Status, reports
 from conation_plugins.monitor.files import ObservationFile
 from conation_plugins.monitor.plot import Plot
 from conation_plugins.monitor.sensing import Batch
-from conation_plugins.monitor.settings import ALERT, WAIT, MonitorSettings
-from conation_plugins.monitor.state import Model
+from conation_plugins.monitor.settings import MonitorSettings
+from conation_plugins.monitor.state import MonitorModel
 from conation_plugins.monitor.stream import Stream
 
 HEADER = ("time", "alarm", "score", "causes", "outlier", "late", "hypothesis", "action")
-MOST_LINES = 200
 PROGRESS_SECONDS = 5
 
 
@@ -52,11 +50,26 @@ class Columns:
 class Watcher:
     """A stream, in memory or in an engine."""
 
-    model: Model
+    model: MonitorModel
     observe: Callable[[Batch], list[Advice]]
     status: Callable[[], Status]
     embed: Callable[[Sequence[str]], Vectors]
     stored: bool = False
+
+
+def read_limits(lowest: Sequence[str], highest: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Hard limits from options such as `--max pressure=5`."""
+    limits: dict[str, dict[str, float]] = {}
+    for bound, options in (("min", lowest), ("max", highest)):
+        for option in options:
+            signal, _, number = option.rpartition("=")
+            try:
+                limits.setdefault(signal.strip(), {})[bound] = float(number if signal else "")
+            except ValueError:
+                raise InputError(
+                    f"--{bound}: got {option!r}. Give a column and a number, as in flow=2.5."
+                ) from None
+    return limits
 
 
 def check_outputs(file: Path, *outputs: Path | None) -> None:
@@ -72,13 +85,23 @@ def open_watcher(
     """With no config and no named stream there is nothing to load or store, and no engine is started."""
     config = Config.from_file(path) if path else Config()
     stated = config.plugins.get("monitor")
-    settings = {**(stated if isinstance(stated, dict) else {}), **overrides}
+    stated = stated if isinstance(stated, dict) else {}
+    settings = stated | overrides
+    if "limits" in overrides and isinstance(known := stated.get("limits"), dict):
+        settings["limits"] = known | {
+            name: {**(known.get(name) or {}), **bounds} for name, bounds in overrides["limits"].items()
+        }
     if path is None and stream is None:
         embed = Embedder(OnnxEmbeddings()).documents
         own = Stream.begin(
-            "file", Model.build(validate(MonitorSettings, settings, config.folder), config, embed)
+            "file", MonitorModel.build(validate(MonitorSettings, settings, config.folder), config, embed)
         )
-        yield Watcher(own.model, partial(own.observe, explain=False), own.status, embed)
+
+        def observe_alone(batch: Batch) -> list[Advice]:
+            own.news.clear()  # there are no handlers to take it
+            return own.observe(batch, explain=False)
+
+        yield Watcher(own.model, observe_alone, partial(reports.status, own, 0), embed)
         return
     from conation.engine import Engine
 
@@ -94,7 +117,9 @@ def open_watcher(
 
 
 def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot_path: Path | None) -> None:
-    expected = [name for name in watcher.model.hypotheses.signals if name not in columns.ignore]
+    settings = watcher.model.settings
+    named = dict.fromkeys([*watcher.model.hypotheses.signals, *settings.limits, *settings.may_drift])
+    expected = [name for name in named if name not in columns.ignore]
     with ExitStack() as stack:
         # A batch's objects die together; looking for cycles among them took a third of the time.
         stack.callback(gc.set_threshold, *gc.get_threshold())
@@ -104,10 +129,10 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
             with _open_source(file, columns, expected) as trial:
                 deque(trial.batches(None), maxlen=0)
         source = stack.enter_context(_open_source(file, columns, expected))
-        _introduce(source)
-        plot = plot_path and Plot(plot_path, source.signals, watcher.model.settings.threshold)
+        plot = plot_path and Plot(plot_path, source.signals, settings.threshold)
         write = stack.enter_context(write_table(out, HEADER)) if out else None
-        report = _Report(watcher.model, stack.enter_context(_progress(file)))
+        report = AlarmReport(watcher.model, live=not file.is_file())
+        progress = stack.enter_context(_progress(file))
         for batch, times in source.batches(watcher.embed):
             advice = watcher.observe(batch)
             if write:
@@ -116,9 +141,14 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
             if plot:
                 plot.add(batch.values, advice)
             report.add(times, advice)
+            progress(report.rows)
         if not report.rows:
             raise InputError(f"{file}: there are no rows below the header. Give at least the baseline.")
-    report.finish(watcher.status())
+        status = watcher.status()
+        if not (watcher.stored or source.text or (reason := report.unjudged(status)) is None):
+            raise InputError(f"{file}: no row was judged. {reason}")
+    report.finish(status)
+    _describe(source)
     if plot:
         plot.save()
 
@@ -139,14 +169,14 @@ def _open_source(file: Path, columns: Columns, expected: Sequence[str]) -> Itera
         yield ObservationFile(table, columns.time, columns.text, expected)
 
 
-def _introduce(source: ObservationFile) -> None:
-    _note(f"Watching {', '.join([*source.signals, *filter(None, [source.text])])}.")
+def _describe(source: ObservationFile) -> None:
+    note(f"The columns that were watched are {', '.join([*source.signals, *filter(None, [source.text])])}.")
     if source.skipped:
-        _note(f"Left out, as they hold words: {', '.join(source.skipped)}. Observe one with --text.")
+        note(f"Left out, as they hold words: {', '.join(source.skipped)}. Observe one with --text.")
     if source.time is None:
-        _note("There is no time column, so rows are numbered. Name one with --time.")
+        note("There is no time column, so rows are numbered. Name one with --time.")
     elif source.time != "time":
-        _note(f"The time is read from {source.time}.")
+        note(f"The time is read from {source.time}.")
 
 
 def _cells(time: str, item: Advice) -> tuple[object, ...]:
@@ -164,7 +194,7 @@ def _progress(file: Path) -> Iterator[Callable[[int], object]]:
         def log(rows: int) -> None:
             nonlocal due
             if monotonic() > due:
-                _note(f"{rows:,} rows so far.")
+                note(f"{rows:,} rows so far.")
                 due = monotonic() + PROGRESS_SECONDS
 
         yield log
@@ -179,69 +209,3 @@ def _progress(file: Path) -> Iterator[Callable[[int], object]]:
     ) as bar:
         task = bar.add_task("Reading", total=total)
         yield lambda rows: bar.update(task, completed=rows)
-
-
-class _Report:
-    """Prints each alarm when it ends, and each recommendation when it is made."""
-
-    def __init__(self, model: Model, progress: Callable[[int], object]) -> None:
-        self._model, self._progress = model, progress
-        self.rows = self._alarms = self._alarm_rows = self._late = self._lines = 0
-        self._first = self._last = ""
-        self._length = 0
-        self._causes: Counter[str] = Counter()
-        self._drifting: dict[str, None] = {}
-
-    def add(self, times: Sequence[str], advice: Sequence[Advice]) -> None:
-        for time, item in zip(times, advice, strict=True):
-            self._late += item.late
-            if item.alarm:
-                self._first, self._last, self._length = (
-                    self._first if self._length else time,
-                    time,
-                    self._length + 1,
-                )
-                for cause in item.causes:
-                    self._causes[cause.detail] += 1
-            elif self._length:
-                self._end_alarm(f"to {self._last}")
-            if item.changed and item.action != WAIT and not (item.action == ALERT and item.alarm):
-                self._say(f"{time}: {wording.template(item, self._model.actions.items.get(item.action))}")
-            if item.reflection:
-                self._drifting = dict.fromkeys(item.reflection.drifting)
-        self.rows += len(advice)
-        self._progress(self.rows)
-
-    def finish(self, status: Status) -> None:
-        if self._length:
-            self._end_alarm("to the end")
-        alarms = f"{self._alarms:,} alarm{'' if self._alarms == 1 else 's'}"
-        print(f"{self.rows:,} rows, {alarms}, {self._alarm_rows:,} rows in alarm.")
-        if status.learning:
-            _note(
-                f"No row was judged: the baseline is {self._model.settings.baseline_rows:,}. Lower --baseline-rows."
-            )
-        if status.unwatched:
-            _note(f"Not watched, as the baseline holds too few readings: {', '.join(status.unwatched)}.")
-        if self._late:
-            _note(f"Rows earlier than one above them: {self._late:,}. They were taken in the file's order.")
-        if self._drifting:
-            _note(f"Drifted, by the last reflection: {', '.join(self._drifting)}.")
-
-    def _end_alarm(self, until: str) -> None:
-        main = [detail for detail, rows in self._causes.most_common(5)]
-        length = f"{self._length:,} row{'' if self._length == 1 else 's'}"
-        self._say(f"Alarm from {self._first} {until} ({length}): {', '.join(main)}.")
-        self._alarms, self._alarm_rows = self._alarms + 1, self._alarm_rows + self._length
-        self._length, self._causes = 0, Counter()
-
-    def _say(self, line: str) -> None:
-        self._lines += 1
-        if self._lines <= MOST_LINES:
-            print(plain(line).plain)
-        elif self._lines == MOST_LINES + 1:
-            print("Further alarms are not listed. --out writes them all.")
-
-
-def _note(line: str) -> None:
-    typer.echo(plain(line).plain, err=True)

@@ -25,6 +25,15 @@ def monitor(
     threshold: Annotated[
         float | None, typer.Option(help="The score that raises an alarm. [default: 3]")
     ] = None,
+    lowest: Annotated[
+        list[str] | None, typer.Option("--min", help="A hard limit, such as flow=20. Repeat for more.")
+    ] = None,
+    highest: Annotated[
+        list[str] | None, typer.Option("--max", help="A hard limit, such as pressure=5. Repeat for more.")
+    ] = None,
+    may_drift: Annotated[
+        list[str] | None, typer.Option(help="A column whose slow drift is no fault. Repeat for more.")
+    ] = None,
     config: Annotated[Path | None, typer.Option(help="An agent.yaml with hypotheses and actions.")] = None,
     stream: Annotated[
         str | None, typer.Option(help="Continue this stream in the agent's database, and store the result.")
@@ -41,10 +50,15 @@ def monitor(
     date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, where it is unclear.")] = None,
 ) -> None:
     """Watch a file of observations for faults. No row's result uses a later row."""
-    from conation_cli.commands._watching import Columns, check_outputs, open_watcher, watch
+    from conation_cli.commands._watching import Columns, check_outputs, open_watcher, read_limits, watch
 
     check_outputs(file, out, plot)
-    stated = {"baseline_rows": baseline_rows, "threshold": threshold}
+    stated = {
+        "baseline_rows": baseline_rows,
+        "threshold": threshold,
+        "may_drift": may_drift or None,
+        "limits": read_limits(lowest or [], highest or []) or None,
+    }
     overrides = {key: value for key, value in stated.items() if value is not None}
     with open_watcher(config, overrides, stream, tenant) as watcher:
         watch(watcher, file, Columns(time, text, ignore or [], decimal, date_order), out, plot)

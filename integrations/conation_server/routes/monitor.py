@@ -5,14 +5,23 @@ from __future__ import annotations
 from pydantic import AliasChoices, ConfigDict, Field
 
 from conation.state import Model
-from conation_plugins.monitor import Advice, MonitorPlugin, Reading, Reflection, Status
+from conation_plugins.monitor import (
+    Advice,
+    Experiment,
+    MonitorPlugin,
+    Reflection,
+    Sample,
+    Status,
+    StreamSummary,
+    Timeline,
+)
 from conation_plugins.monitor.plugin import MAX_READINGS
 from conation_server.calls import IDEMPOTENT, Body, Caller, Name, make_router
 
 router = make_router("monitor")
 
 
-class Observation(Reading):
+class StreamSample(Sample):
     model_config = ConfigDict(defer_build=False)
 
     stream: Name = Field(default="default", validation_alias=AliasChoices("stream", "type"))
@@ -22,8 +31,8 @@ class InStream(Body):
     stream: Name = "default"
 
 
-class Observations(InStream):
-    readings: list[Reading] = Field(max_length=MAX_READINGS)
+class StreamSamples(InStream):
+    readings: list[Sample] = Field(max_length=MAX_READINGS)
     explain: bool = True
     """When false, only news has a rationale."""
 
@@ -39,13 +48,13 @@ class AdviceOutcome(InEpisode):
     """What would have been right."""
 
 
-class Wording(Model):
+class AdviceText(Model):
     text: str | None
     """Null if the stream has given no advice."""
 
 
 @router.post("/observe", openapi_extra=IDEMPOTENT)
-async def observe(body: Observation, call: Caller) -> Advice:
+async def observe(body: StreamSample, call: Caller) -> Advice:
     """Take in one observation: numbers by signal, text, or both. This is also served at /observe."""
     return await call.plugin(MonitorPlugin).aobserve(
         body.values,
@@ -58,7 +67,7 @@ async def observe(body: Observation, call: Caller) -> Advice:
 
 
 @router.post("/monitor/observe")
-async def observe_many(body: Observations, call: Caller) -> list[Advice]:
+async def observe_many(body: StreamSamples, call: Caller) -> list[Advice]:
     """Take in observations together: all or none."""
     monitor = call.plugin(MonitorPlugin)
     return await monitor.aobserve_many(
@@ -102,12 +111,30 @@ async def status(call: Caller, stream: Name = "default") -> Status:
     return await call.plugin(MonitorPlugin).astatus(stream=stream, tenant=call.tenant)
 
 
+@router.get("/monitor/streams")
+async def streams(call: Caller) -> list[StreamSummary]:
+    """Each of the tenant's streams in a line."""
+    return await call.plugin(MonitorPlugin).astreams(tenant=call.tenant)
+
+
+@router.get("/monitor/timeline")
+async def timeline(call: Caller, stream: Name = "default", whole: bool = False) -> Timeline:
+    """A stream's latest readings and alarms. With `whole`, its episodes stand in for the earlier rows."""
+    return await call.plugin(MonitorPlugin).atimeline(whole=whole, stream=stream, tenant=call.tenant)
+
+
+@router.get("/monitor/experiments")
+async def experiments(call: Caller) -> list[Experiment]:
+    """The readings that could be taken next, the one that would teach most first."""
+    return await call.plugin(MonitorPlugin).aexperiments(tenant=call.tenant)
+
+
 @router.get("/monitor/describe")
-async def describe(call: Caller, stream: Name = "default") -> Wording:
+async def describe(call: Caller, stream: Name = "default") -> AdviceText:
     """A stream's standing advice, in words."""
     monitor = call.plugin(MonitorPlugin)
     advice = (await monitor.astatus(stream=stream, tenant=call.tenant)).advice
-    return Wording(text=await monitor.adescribe(advice) if advice else None)
+    return AdviceText(text=await monitor.adescribe(advice) if advice else None)
 
 
 # The routes above have their prefix already; this one is served without it.

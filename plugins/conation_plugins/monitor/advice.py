@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +13,7 @@ from conation.voting.arbiter import Vote
 from conation_plugins.monitor.settings import LARGEST_READING, MAX_SIGNALS, Name
 
 Trigger = Literal["surprise", "deadlock", "conflict", "schedule", "outcome", "request"]
+Notice = Literal["silence", "drift", "handler"]
 
 
 def _within_range(value: float) -> float | None:
@@ -23,7 +25,7 @@ def _within_range(value: float) -> float | None:
 Measurement = Annotated[float, AfterValidator(_within_range)] | None
 
 
-class Reading(BaseModel):
+class Sample(BaseModel):
     """One observation: numbers, text or both."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
@@ -50,14 +52,25 @@ def seconds(time: datetime) -> float:
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """A signal that is outside its envelope."""
+    """A signal that is outside its envelope or its limits, or gives no readings."""
 
     signal: str
-    kind: Literal["high", "low", "erratic", "stuck"]
+    kind: Literal["high", "low", "erratic", "stuck", "silent"]
     deviation: float
-    """In tolerances."""
+    """In tolerances. It is 0 for a hard limit and for silence."""
     detail: str
     """Such as "flow is low" or "flow no longer follows pressure"."""
+    value: float | None = None
+    usual: float | None = None
+    """The signal's mean in the baseline."""
+    limit: float | None = None
+    """The hard limit that `value` is beyond."""
+
+    @property
+    def key(self) -> str:
+        """What makes it news, if it was not there before."""
+        mark = "/limit" if self.limit is not None else "/silent" if self.kind == "silent" else ""
+        return self.signal + mark
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +90,7 @@ class Precedent:
 class Reflection:
     """What a reflection found and did."""
 
+    summary: str = field(default="", kw_only=True)
     trigger: Trigger
     row: int
     revoted: int
@@ -94,6 +108,9 @@ class Reflection:
     rolled_back: int | None = None
     """The episode whose belief update was undone."""
 
+    def __str__(self) -> str:
+        return self.summary
+
 
 @dataclass(slots=True)
 class Advice:
@@ -106,7 +123,7 @@ class Advice:
     """Seconds since the epoch."""
     action: str
     changed: bool
-    """Whether this is news for the handlers: another action than before, or the same for a new signal."""
+    """Whether this is news for the handlers: another action, or the same for a new or worse cause."""
     hypothesis: str
     probability: float
     alarm: bool
@@ -139,12 +156,84 @@ class Advice:
     reflection: Reflection | None = None
     failures: list[str] = field(default_factory=list)
     """Handlers, modules and hypotheses' own functions that raised."""
+    severity: int = 0
+    """0 without an alarm and 1 when one begins. It rises by one each time that a signal's departure doubles."""
+    notice: Notice | None = None
+    """Set when this comes of no observation: it tells of a silence, a drift or a handler that keeps failing."""
+
+    def copy(self, **changes: Any) -> Advice:
+        """One whose lists and maps are its own, without the failures. A deep copy took a third of `observe`."""
+        own = {name: getattr(self, name).copy() for name in ("causes", "beliefs", "efe", "votes", "similar")}
+        return replace(self, **own | {"parameters": deepcopy(self.parameters), "failures": []} | changes)
+
+
+@dataclass(frozen=True, slots=True)
+class HandlerFailure:
+    """A call that raised. It is listed until that handler succeeds with that action."""
+
+    handler: str
+    key: str
+    """Tells handlers of one name apart."""
+    action: str
+    row: int
+    error: str
+    attempts: int
+    at: float
+    retrying: bool = False
+    """False once other advice has replaced this."""
+
+
+@dataclass(slots=True)
+class Alarm:
+    """One alarm, from its first row to the first row without it."""
+
+    row: int
+    at: float
+    ended_row: int | None = None
+    ended: float | None = None
+    causes: dict[str, str] = field(default_factory=dict)
+    """In words, by signal."""
+    hypothesis: str = ""
+    action: str = ""
+    severity: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """One signal's readings."""
+
+    signal: str
+    values: list[float | None]
+    usual: float | None
+    min: float | None
+    max: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """A stream's past."""
+
+    rows: list[int]
+    times: list[float]
+    tracks: list[Track]
+    alarms: list[Alarm]
+
+
+@dataclass(frozen=True, slots=True)
+class Experiment:
+    """One more reading of a signal."""
+
+    stream: str
+    signal: str
+    information: float
+    """What it is expected to tell of which hypothesis is true, in nats."""
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
     """Where a stream stands."""
 
+    summary: str = field(default="", kw_only=True)
     stream: str
     rows: int
     learning: bool
@@ -152,7 +241,7 @@ class Status:
     unwatched: list[str]
     """Signals that the baseline held too little of. They raise no alarm until `relearn`."""
     missing: list[str]
-    """Signals that a hypothesis expects something of, and that have never arrived."""
+    """Signals that have stopped giving readings, or that were expected or named and never gave one."""
     beliefs: dict[str, float]
     dormant: list[str]
     weights: dict[str, float]
@@ -160,3 +249,20 @@ class Status:
     """How many are committed, held and archived."""
     advice: Advice | None
     reflection: Reflection | None
+    silent: bool = False
+    """Whether observations have stopped coming."""
+    failures: list[HandlerFailure] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+@dataclass(frozen=True, slots=True)
+class StreamSummary:
+    """One line of a list of streams."""
+
+    stream: str
+    summary: str
+    rows: int
+    state: Literal["alarm", "failing", "learning", "quiet"]
+    """Without an alarm, `failing` means that a handler is being retried."""

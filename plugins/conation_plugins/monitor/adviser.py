@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import log2
 
 import numpy as np
 
 from conation.errors import InputError, suggest
 from conation.voting.arbiter import Vote, rule
 from conation_plugins.monitor import hypotheses
-from conation_plugins.monitor.advice import Advice, Reflection, Trigger
+from conation_plugins.monitor.advice import Advice, Notice, Reflection, Trigger
 from conation_plugins.monitor.arrays import Floats, Singles
-from conation_plugins.monitor.episodes import Episode, Episodes, situation
+from conation_plugins.monitor.episodes import MILD, Episodes, StreamEpisode, situation
 from conation_plugins.monitor.reflection import predictive_surprise, reflect
 from conation_plugins.monitor.sensing import Batch, Sensed
-from conation_plugins.monitor.settings import ASK_PERSON, WAIT
-from conation_plugins.monitor.state import Model, StreamState
-from conation_plugins.monitor.wording import rationale
+from conation_plugins.monitor.settings import ALERT, ASK_PERSON, BELIEFS, WAIT
+from conation_plugins.monitor.state import MonitorModel, StreamState
 
 logger = logging.getLogger("conation.monitor")
 
@@ -28,6 +28,8 @@ OUTLIER_EPISODE_EVERY = 50
 FAMILIAR_TEXTS = 10
 """Episodes needed before a text can be called unlike them."""
 SHOWN = 5
+DOUBTFUL = 0.2
+"""The confidence of inference when it has run out of actions: any module with an idea outvotes it."""
 
 
 @dataclass
@@ -49,20 +51,35 @@ class _Segment:
 
 
 @dataclass
-class Adviser:
+class StreamAdviser:
     """Turns sensed rows into advice."""
 
     name: str
-    model: Model
+    model: MonitorModel
     state: StreamState
     episodes: Episodes
     events: Counter[tuple[str, str]] = field(default_factory=Counter)
     """What has happened since the metrics last took them: (what, of which kind)."""
+    news: list[Advice] = field(default_factory=list)
+    """What the handlers have yet to be sent."""
+
+    def notify(self, about: Advice, notice: Notice, action: str, words: str) -> Advice:
+        """Have the handlers of an action told something, while the standing advice stays as it is."""
+        declared = self.model.actions.items.get(action)
+        parameters = dict(declared.parameters) if declared else {}
+        self.news.append(
+            about.copy(action=action, changed=True, notice=notice, rationale=words, parameters=parameters)
+        )
+        return self.news[-1]
 
     def reflect(
-        self, trigger: Trigger, rolled_back: int | None = None, norm: Floats | None = None
+        self,
+        trigger: Trigger,
+        rolled_back: int | None = None,
+        norm: Floats | None = None,
+        advice: Advice | None = None,
     ) -> Reflection:
-        """Within a batch, pass the row's `norm`: the detector has already read on."""
+        """Within a batch, pass the row's `norm` and `advice`: the detector has already read on."""
         last = self.state.reflection
         if last and last.row == self.state.rows and trigger == "request" and rolled_back is None:
             return last
@@ -72,6 +89,14 @@ class Adviser:
         reflection = reflect(self.model, self.state, self.episodes, trigger, norm, rolled_back)
         self.events["reflections", trigger] += 1
         self.events["drifts", ""] += bool(reflection.drifting)
+        # Beliefs always shift at a surprise or an outcome, which are known already.
+        expected = [*self.model.settings.may_drift, *[BELIEFS] * (trigger not in ("schedule", "request"))]
+        fresh = [name for name in reflection.drifting if name not in (*expected, *self.state.drifts_told)]
+        if fresh and (advice := advice or self.state.advice):
+            self.state.drifts_told += fresh
+            words = self.model.words.drift(fresh)
+            logger.warning("Stream %r: %s", self.name, words)
+            self.notify(replace(advice, reflection=reflection), "drift", ALERT, words)
         return reflection
 
     def advise(self, batch: Batch, sensed: Sensed, learning: bool, explain: bool) -> list[Advice]:
@@ -94,7 +119,7 @@ class Adviser:
             sensed.alarms.any(axis=1),
             np.abs(sensed.deviations).max(axis=1, initial=0),
             predictive_surprise(beliefs[:-1], surprises),
-            sensed.distances > 1,
+            (sensed.distances > 1) | sensed.doubted,
         )
         results = []
         rows = zip(*(column.tolist() for column in columns), strict=True)
@@ -105,7 +130,8 @@ class Adviser:
             late = state.latest is not None and at < state.latest
             if not late:
                 state.latest = at
-            causes = state.senses.causes(sensed.deviations[row], sensed.alarms[row]) if alarm else []
+            alarm = alarm or row in sensed.findings
+            causes = state.senses.causes(sensed, row, self.model.words) if alarm else []
             advice = Advice(
                 self.name, state.rows, at, actions.names[best], False, state.hypotheses[leader], probability,
                 alarm, score, causes, surprise, outlier, learning, late,
@@ -117,27 +143,16 @@ class Adviser:
 
     def _settle(self, advice: Advice, confidence: float, segment: _Segment, row: int, explain: bool) -> None:
         """Arbitrate, remember and reflect: the steps that depend on those of the row before."""
-        state, inferred = self.state, advice.action
-        has_text = row in segment.batch.texts
-        unusual = advice.alarm or has_text
-        votes = self._poll(segment, row, unusual) if unusual or self.model.modules else None
-        if votes:
-            votes = {"inference": Vote(inferred, min(confidence, 1.0)), **votes}
-        if state.settlement:
-            choices = {module: vote.choice for module, vote in (votes or {}).items()}
-            if not state.settlement.covers(
-                choices | {"inference": inferred}, {c.signal for c in advice.causes}
-            ):
-                state.settlement = None
-        if state.settlement:
-            advice.action, advice.settled, state.conflicts = state.settlement.action, True, 0
-        elif votes:
-            self._arbitrate(advice, votes)
-        else:
-            state.conflicts = 0
-        trigger = self._trigger(advice)
-        if advice.alarm or advice.action != state.action:
-            self._mark_news(advice)
+        state, has_text = self.state, row in segment.batch.texts
+        if not state.alarm and (advice.alarm or advice.hypothesis != state.leader):
+            state.incident = state.rows
+        state.leader, state.inferred = advice.hypothesis, advice.action
+        worse = (advice.alarm or state.alarm) and self._grade(advice)
+        remarks = [self.model.words.say("worse")] if worse else []
+        inference, votes = self._choose(advice, min(confidence, 1.0), segment, row, remarks)
+        trigger = self._trigger(advice, remarks)
+        if advice.alarm or advice.action != state.action or state.announced:
+            self._mark_news(advice, worse)
         onset, state.alarm = advice.alarm and not state.alarm, advice.alarm
         if onset:
             self.events["alarms", ""] += 1
@@ -153,24 +168,94 @@ class Adviser:
         if segment.failures:
             advice.failures = segment.failures.get(row, [])
         if keep or explain:
-            advice.votes = votes or {"inference": Vote(inferred, min(confidence, 1.0))}
+            advice.votes = votes or {"inference": Vote(inference, min(confidence, 1.0))}
         if explain or advice.changed or has_text:
-            self._explain(advice, segment, row)
-        else:
-            advice.rationale = ""
+            self._explain(advice, segment, row, remarks)
         if keep:
             self._remember(advice, segment, row)
         advice.episode = state.rows if has_text else state.episode
+        if advice.changed:
+            self.news.append(advice)
         if trigger:
             state.beliefs = segment.beliefs[row + 1]
-            advice.reflection = self.reflect(trigger, norm=segment.sensed.norms[row])
+            advice.reflection = self.reflect(trigger, norm=segment.sensed.norms[row], advice=advice)
+
+    def _choose(
+        self, advice: Advice, confidence: float, segment: _Segment, row: int, remarks: list[str]
+    ) -> tuple[str, dict[str, Vote] | None]:
+        """Set the action. A hard limit outranks an outcome, and that the votes. Returns inference's and all votes."""
+        state, words, inferred = self.state, self.model.words, advice.action
+        unusual = advice.alarm or row in segment.batch.texts
+        votes = self._poll(segment, row, unusual) if unusual or self.model.modules else None
+        if state.settlement:
+            choices = {module: vote.choice for module, vote in (votes or {}).items()} | {
+                "inference": inferred
+            }
+            if not state.settlement.covers(choices, {cause.key for cause in advice.causes}):
+                state.settlement = None
+        if inferred not in (WAIT, ALERT) and (failing := self.episodes.failing(state.incident)):
+            beliefs = segment.beliefs[row + 1]
+            advice.action, segment.efe[row] = self.model.actions.reconsider(
+                segment.efe[row], beliefs, failing
+            )
+            if advice.action != inferred:
+                remarks.append(words.say("failed_before", action=inferred))
+                confidence = DOUBTFUL if advice.action == ASK_PERSON else confidence
+            if (
+                votes
+                and "memory" in votes
+                and failing.get((advice.hypothesis, votes["memory"].choice or ""), 0) > 0.5
+            ):
+                del votes["memory"]
+        inference = advice.action
+        if votes:
+            votes = {"inference": Vote(inference, confidence), **votes}
+        if state.settlement:
+            advice.action, advice.settled, state.conflicts = state.settlement.action, True, 0
+            remarks.append(words.say("settled", action=advice.action))
+        elif votes:
+            self._arbitrate(advice, votes, remarks)
+        else:
+            state.conflicts = 0
+        if findings := segment.sensed.findings.get(row):
+            limits = self.model.settings.limits
+            broken = (limits.get(cause.signal) for cause in findings if cause.limit is not None)
+            if forced := next((limit.action for limit in broken if limit and limit.action), None):
+                advice.action, advice.settled = forced, False
+                remarks.append(words.say("forced", action=forced))
+            elif advice.action == WAIT and not advice.settled:
+                advice.action = ALERT
+        return inference, votes
+
+    def _grade(self, advice: Advice) -> bool:
+        """Set the severity, and say whether a signal is twice as far out as when it was last reported."""
+        state, doublings = self.state, 0
+        if not advice.alarm:
+            state.departures, state.severity = {}, 0
+            return False
+        sizes = {
+            c.signal: max(size, MILD)
+            for c in advice.causes
+            if (size := state.senses.departure(c)) is not None
+        }
+        for signal, size in sizes.items():
+            doublings = max(doublings, int(log2(size / state.departures.setdefault(signal, size))))
+        if doublings:
+            state.departures |= {
+                signal: max(size, state.departures[signal]) for signal, size in sizes.items()
+            }
+            state.settlement = None
+        advice.severity = state.severity = max(state.severity, 1) + doublings
+        return doublings > 0
 
     def _poll(self, segment: _Segment, row: int, unusual: bool) -> dict[str, Vote]:
         """The votes of the memory and of the user's modules. Memory speaks only of alarms and texts."""
         votes: dict[str, Vote] = {}
         names = self.model.actions.names
         if unusual and self.episodes.remedied.episodes:
-            vote = self.episodes.vote(segment.situation(row), segment.text(row)[1])
+            vote = self.episodes.vote(
+                segment.situation(row), segment.text(row)[1], segment.sensed.scores[row]
+            )
             if vote and vote.choice in names:
                 votes["memory"] = vote
         for name, module in self.model.modules.items():
@@ -185,10 +270,11 @@ class Adviser:
                 segment.failures.setdefault(row, []).append(f"{name}: {type(error).__name__}")
         return votes
 
-    def _arbitrate(self, advice: Advice, votes: dict[str, Vote]) -> None:
+    def _arbitrate(self, advice: Advice, votes: dict[str, Vote], remarks: list[str]) -> None:
         state, rules = self.state, self.model.settings.arbitration
         ruling = rule(votes, state.reliability.weights, rules)
-        state.reliability.record({module: vote.choice for module, vote in votes.items()}, rules)
+        choices = {module: vote.choice for module, vote in votes.items()}
+        state.reliability.record(choices, rules)
         state.conflicts = state.conflicts + 1 if ruling.contested else 0
         advice.deadlock, advice.escalated = ruling.deadlock, state.conflicts >= rules.patience
         if advice.escalated:
@@ -196,9 +282,9 @@ class Adviser:
         else:
             advice.action = self.model.settings.on_deadlock if ruling.deadlock else ruling.choice or WAIT
         if ruling.conflict:
-            advice.rationale = ruling.explain(votes)
+            remarks.append(self.model.words.disagreement(advice, choices))
 
-    def _trigger(self, advice: Advice) -> Trigger | None:
+    def _trigger(self, advice: Advice, remarks: list[str]) -> Trigger | None:
         """Why a reflection is due, if one is. A spike or deadlock that goes on counts once."""
         state, settings = self.state, self.model.settings
         trigger: Trigger | None = None
@@ -216,23 +302,25 @@ class Adviser:
         if advice.deadlock and not state.deadlock:
             trigger = "deadlock"
             self.events["deadlocks", "monitor"] += 1
-            logger.warning("Deadlock in stream %r at row %d: %s.", self.name, state.rows, advice.rationale)
+            logger.warning("Deadlock in stream %r at row %d. %s", self.name, state.rows, " ".join(remarks))
         if state.conflicts == settings.arbitration.patience:
             trigger = "conflict"
             self.events["escalations", "monitor"] += 1
         state.spiking, state.deadlock = spiking, advice.deadlock
         return trigger
 
-    def _mark_news(self, advice: Advice) -> None:
+    def _mark_news(self, advice: Advice, worse: bool) -> None:
         state = self.state
         if advice.action != state.action:
             advice.changed, state.action, state.announced = True, advice.action, []
-        for cause in advice.causes:
-            if cause.signal not in state.announced and advice.action != WAIT:
-                advice.changed = True
-                state.announced.append(cause.signal)
+        if not advice.alarm:
+            state.announced = []
+        elif advice.action != WAIT:
+            fresh = [cause.key for cause in advice.causes if cause.key not in state.announced]
+            advice.changed = advice.changed or worse or bool(fresh)
+            state.announced += fresh
 
-    def _explain(self, advice: Advice, segment: _Segment, row: int) -> None:
+    def _explain(self, advice: Advice, segment: _Segment, row: int, remarks: list[str]) -> None:
         actions, beliefs, efe = self.model.actions, segment.beliefs[row + 1], segment.efe[row]
         least = hypotheses.dormancy(len(beliefs))
         likeliest = np.argsort(-beliefs, kind="stable")[:SHOWN].tolist()
@@ -248,7 +336,10 @@ class Adviser:
         advice.similar = self.episodes.nearest(segment.situation(row), embedding)
         if embedding is not None and not segment.batch.signals and len(self.episodes.items) >= FAMILIAR_TEXTS:
             advice.outlier = all(past.similarity < hypotheses.UNRELATED for past in advice.similar)
-        advice.rationale = rationale(advice)
+        if segment.sensed.doubted[row] and row not in segment.sensed.findings:
+            remarks = [*remarks, self.model.words.say("glitch")]
+        inferred = advice.action == self.state.inferred
+        advice.rationale = self.model.words.rationale(advice, remarks, inferred=inferred)
 
     def _remember(self, advice: Advice, segment: _Segment, row: int) -> None:
         state, (text, embedding), one = self.state, segment.text(row), segment.batch[row : row + 1]
@@ -262,7 +353,7 @@ class Adviser:
             len(advice.causes),
             bool(text),
         ]
-        episode = Episode(
+        episode = StreamEpisode(
             state.rows,
             advice.at,
             values=one.columns(state.senses.signals)[0],

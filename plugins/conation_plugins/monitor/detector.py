@@ -31,6 +31,8 @@ RECOVERED = 0.3
 """A channel whose deviation has fallen to this share of its lasting size has recovered."""
 SETTLING_BLOCKS = 3
 """Quiet blocks before a channel learns again, so that a fault that flickers is not learned as normal."""
+DRIFT, WANDERING = 12.0, 0.5
+"""Drift is measured in this many times the baseline's own variation, plus this share of its tolerance."""
 
 
 def standardise(rows: Floats, norms: Floats) -> Floats:
@@ -46,11 +48,13 @@ class Detection:
     alarms: Flags
     norms: Floats
     """`Detector.norm` as each row arrived, shape (rows, 2, signals)."""
+    drifted: Flags
+    """Where a channel has crept far from its baseline."""
 
 
 @dataclass
 class Detector:
-    """Follows slow drift while a channel is quiet, and learns nothing from it while it is in alarm."""
+    """Follows slow drift for some way while a channel is quiet, and learns nothing from it while it is in alarm."""
 
     envelope: Envelope
     threshold: float
@@ -103,9 +107,27 @@ class Detector:
         """How many rows are left in the block in progress."""
         return 2 * BLOCK - len(self.recent)
 
-    def update(self, rows: Floats, resumed: Flags | None = None) -> Detection:
-        """Judge the next rows. `resumed` marks those that follow a pause, across which a step is no jump."""
-        envelope = self.envelope
+    def update(
+        self,
+        rows: Floats,
+        resumed: Flags | None = None,
+        free: Flags | None = None,
+        doubted: Flags | None = None,
+    ) -> Detection:
+        """Judge the next rows.
+
+        `resumed` marks those that follow a pause, across which a step is no jump, and `free` the signals that
+        may drift any distance. Nothing is learned of a signal for a while after a reading that was `doubted`.
+        """
+        envelope, signals = self.envelope, len(self.last)
+        leash = envelope.tolerance * (DRIFT / envelope.widening + WANDERING)
+        spreads = slice(
+            signals, 2 * signals
+        )  # steps are capped, so noise must alarm before it reaches the cap
+        leash[spreads] = np.maximum(envelope.noise[spreads], 1.5 * envelope.tolerance[spreads])
+        leash[2 * signals :] = np.inf  # a link's slope is too rough to hold over a long drift
+        if free is not None:
+            leash[: 2 * signals][np.tile(free, 2)] = np.inf
         steps, self.last = steps_between(rows, self.last)
         repeats = count_repeats(steps, self.repeats)
         self.repeats, stillness = repeats[-1].copy(), repeats / envelope.most_repeats
@@ -114,13 +136,16 @@ class Detector:
         # Capped, so that one great step does not pass for unsteadiness.
         values = channels(rows, np.minimum(np.abs(steps), envelope.jump), envelope.pairs, envelope.slopes)
         norms = np.empty((len(rows), 2, rows.shape[1]))
-        found = Detection(np.empty(values.shape), np.empty(values.shape, dtype=bool), norms)
+        alarms, drifted = np.empty((2, *values.shape), dtype=bool)
+        found = Detection(np.empty(values.shape), alarms, norms, drifted)
         start = 0
         while start < len(rows):
             part = slice(start, start + self.room)
             norms[part] = self.norm
-            found.deviations[part], found.alarms[part] = self._judge(
-                values[part], steps[part], stillness[part]
+            if doubted is not None and doubted[part].any():
+                self.unsettled[:signals][doubted[part].any(axis=0)] = SETTLING_BLOCKS + 1
+            found.deviations[part], alarms[part], drifted[part] = self._judge(
+                values[part], steps[part], stillness[part], leash
             )
             start = part.stop
         held = hold_over_gaps(found.deviations, self.standing)
@@ -132,7 +157,9 @@ class Detector:
         """Each signal's level today, and its usual variation about that. Shape (2, signals)."""
         return np.array([self.level, np.hypot(self.envelope.noise, self.tolerance)])[:, : len(self.last)]
 
-    def _judge(self, values: Floats, steps: Floats, stillness: Floats) -> tuple[Floats, Flags]:
+    def _judge(
+        self, values: Floats, steps: Floats, stillness: Floats, leash: Floats
+    ) -> tuple[Floats, Flags, Flags]:
         envelope, spreads = self.envelope, slice(len(self.last), 2 * len(self.last))
         self.recent = np.concatenate([self.recent, values])
         means, counts = window_means(self.recent, envelope.window)
@@ -148,13 +175,14 @@ class Detector:
             deviations = np.where(
                 large & (np.abs(deviations) > bound), np.copysign(bound, deviations), deviations
             )
+        drifted = self._add_drift(deviations, means, leash)
         self._add_jumps(deviations, values, steps)
         if (stuck := stillness > 1).any():
             np.copyto(deviations[:, spreads], -self.threshold * np.minimum(stillness, 2), where=stuck)
         alarms = self._latch(np.abs(deviations), counts, fading)
         if not self.room:
-            self._learn()
-        return deviations, alarms
+            self._learn(leash)
+        return deviations, alarms, drifted
 
     def _excess(self, means: Floats) -> Floats:
         """Anywhere between the baseline and where a channel has drifted to is normal."""
@@ -164,6 +192,19 @@ class Detector:
         )
         excess: Floats = (means - nearest) / self.tolerance
         return excess
+
+    def _add_drift(self, deviations: Floats, means: Floats, leash: Floats) -> Flags:
+        """Catch what following a quiet channel hides: that it has been followed too far."""
+        centre = self.envelope.centre
+        followed = (self.level - centre) / leash
+        far = np.abs(followed) > RELEASE * self.threshold
+        if not far.any():
+            return far
+        drift = (means - centre) / leash
+        outward = far & (drift * followed > 0)
+        np.copyto(deviations, drift, where=outward & (np.abs(drift) > np.abs(deviations)))
+        # In a gap the level alone says where the channel is.
+        return outward | (far & np.isnan(means))
 
     def _add_jumps(self, deviations: Floats, values: Floats, steps: Floats) -> None:
         """Catch what a drifting signal's wide tolerance hides: a sudden step to where it has never been."""
@@ -195,12 +236,12 @@ class Detector:
         self.unsettled[alarms.any(axis=0)] = SETTLING_BLOCKS + 1
         return alarms
 
-    def _learn(self) -> None:
+    def _learn(self, leash: Floats) -> None:
         envelope, signals = self.envelope, len(self.last)
         block = self.recent = self.recent[BLOCK:]
         means = mean_of(block)
         if self.unsettled.any():
-            self._recover(means)
+            self._recover(means, leash)
         residual = (means - self.level) / self.tolerance
         quiet = (self.unsettled == 0) & ~np.isnan(residual)
         residual = np.where(quiet, residual, 0)
@@ -213,12 +254,14 @@ class Detector:
         self.lowest = np.fmin(self.lowest, np.fmin.reduce(readings))
         self.highest = np.fmax(self.highest, np.fmax.reduce(readings))
 
-    def _recover(self, means: Floats) -> None:
+    def _recover(self, means: Floats, leash: Floats) -> None:
         """A machine seldom returns to just where it was: most of the way back is the new normal."""
         self.unsettled = np.maximum(self.unsettled - 1, 0)
         size = np.abs(self._excess(means))
         recovered = self.active & (size < RECOVERED * self.severity)
-        self.level = np.where(recovered, means, self.level)
+        centre, far = self.envelope.centre, RELEASE * self.threshold * leash
+        mended = (self.unsettled > 0) & (np.abs(self.level - centre) > far) & (np.abs(means - centre) < far)
+        self.level = np.where(recovered | mended, means, self.level)
         # Capped and slow, so that a burst at a fault's onset does not make the rest of it look mild.
         change = 0.1 * np.nan_to_num(np.minimum(size, 8 * self.threshold) - self.severity)
         self.severity = (self.severity + change) * (self.active & ~recovered)

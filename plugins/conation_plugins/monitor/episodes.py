@@ -11,14 +11,19 @@ from conation.voting.arbiter import Vote
 from conation.voting.gate import MIN_EVIDENCE, CommitGate, Verdict, verdict
 from conation_plugins.monitor.advice import Precedent
 from conation_plugins.monitor.arrays import Floats, Singles
+from conation_plugins.monitor.settings import ALERT, ASK_PERSON, WAIT
 
 ALIKE = 0.8
 """The similarity from which an episode's remedy is put forward."""
+MILD = 5.0
+"""Departures up to this many standard deviations count as alike, so that noise does not pass for worsening."""
+TRIALS, TRUST = 8, 2
+"""An action is judged by this many of its latest outcomes, as if this many successes came before them."""
 _KEEPING_ORDER = {"archived": 0, "held": 1, "committed": 2}
 
 
 @dataclass
-class Episode:
+class StreamEpisode:
     """One observation, what was made of it, and what came of that."""
 
     row: int
@@ -59,7 +64,7 @@ def situation(deviations: Floats) -> Floats:
 class _Index:
     """Cosine search over episodes' situations and texts."""
 
-    def __init__(self, episodes: Sequence[Episode]) -> None:
+    def __init__(self, episodes: Sequence[StreamEpisode]) -> None:
         self.episodes = episodes
         self._stacks: dict[tuple[str, int], tuple[list[int], Floats]] = {}
 
@@ -91,18 +96,21 @@ class Episodes:
     """A bounded set of episodes, the oldest first."""
 
     capacity: int
-    items: dict[int, Episode] = field(default_factory=dict)
+    items: dict[int, StreamEpisode] = field(default_factory=dict)
     gate: CommitGate = field(default_factory=CommitGate)
     touched: set[int] = field(default_factory=set)
     """Rows whose episode is to be stored again, or deleted."""
     _everything: _Index | None = None
     _remedied: _Index | None = None
+    _trials: dict[tuple[str, str], list[tuple[int, bool]]] | None = None
 
-    def add(self, episode: Episode, standing: int) -> None:
-        """Keep an episode. When full, a tenth go: archived first, then held, but never `standing`."""
+    def add(self, episode: StreamEpisode, standing: int) -> None:
+        """Keep an episode. When full, a tenth go: archived first, judged last, never `standing`."""
         if len(self.items) >= self.capacity:
             others = (kept for kept in self.items.values() if kept.row != standing)
-            ranked = sorted(others, key=lambda kept: (_KEEPING_ORDER[kept.verdict], kept.alarm))
+            ranked = sorted(
+                others, key=lambda kept: (kept.success is not None, _KEEPING_ORDER[kept.verdict], kept.alarm)
+            )
             for dropped in ranked[: len(self.items) - self.capacity * 9 // 10]:
                 del self.items[dropped.row]
                 self.touch(dropped)
@@ -110,13 +118,13 @@ class Episodes:
         self.revote([episode])
         self.touch(episode)
 
-    def touch(self, episode: Episode) -> None:
+    def touch(self, episode: StreamEpisode) -> None:
         self.touched.add(episode.row)
         self._everything = None
         if episode.success is not None:
-            self._remedied = None
+            self._remedied = self._trials = None
 
-    def revote(self, episodes: Sequence[Episode]) -> int:
+    def revote(self, episodes: Sequence[StreamEpisode]) -> int:
         """Ask the gate again, and count the verdicts that change. One with a known remedy is always kept."""
         changed = 0
         shares = self.gate.shares([episode.features for episode in episodes]).tolist() if episodes else []
@@ -148,16 +156,37 @@ class Episodes:
                 found.append(Precedent(past.row, past.at, similarity, past.action, past.remedy, past.text))
         return found
 
+    def failing(self, incident: int) -> dict[tuple[str, str], float]:
+        """The chance that an action fails under a hypothesis. It is 1 if it has since the row `incident`."""
+        if self._trials is None:
+            self._trials = {}
+            for past in self.items.values():
+                if past.success is False and past.action not in (WAIT, ALERT, ASK_PERSON):
+                    self._trials.setdefault((past.hypothesis, past.action), []).append((past.row, False))
+                if past.remedy is not None:
+                    self._trials.setdefault((past.hypothesis, past.remedy), []).append((past.row, True))
+            self._trials = {pair: t for pair, t in self._trials.items() if not all(worked for _, worked in t)}
+        chances = {}
+        for pair, trials in self._trials.items():
+            (row, worked), latest = trials[-1], trials[-TRIALS:]
+            share = sum(not success for _, success in latest) / (len(latest) + TRUST)
+            chances[pair] = 1.0 if row >= incident and not worked else share
+        return chances
+
     @property
     def remedied(self) -> _Index:
         if self._remedied is None:
             self._remedied = _Index([e for e in reversed(self.items.values()) if e.remedy is not None])
         return self._remedied
 
-    def vote(self, situation: Floats | None, embedding: Singles | None) -> Vote | None:
+    def vote(self, situation: Floats | None, embedding: Singles | None, scores: Floats) -> Vote | None:
         """For what proved right in the most similar episode, if that is similar enough."""
         similarities = self.remedied.similarities(situation, embedding).round(2)
         best = int(similarities.argmax())
         if similarities[best] < ALIKE:
             return None
-        return Vote(self.remedied.episodes[best].remedy, min(float(similarities[best]), 1.0))
+        past = self.remedied.episodes[best]
+        now, then = (np.fmax.reduce(np.abs(each), initial=MILD) for each in (scores, past.scores))
+        if past.remedy == WAIT and now >= 2 * then:  # that a fault was harmless says nothing of a worse one
+            return None
+        return Vote(past.remedy, min(float(similarities[best]), 1.0))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from conation.embedding import Vectors
-from conation_plugins.monitor.arrays import Floats
-from conation_plugins.monitor.sensing import Batch, Sensed
+from conation.errors import ConfigError, suggest
+from conation_plugins.monitor.arrays import Floats, Indices
+from conation_plugins.monitor.sensing import SILENT, Batch, Sensed
 from conation_plugins.monitor.settings import ALERT, NORMAL, UNEXPLAINED, WAIT, Around, Hypothesis
 
 logger = logging.getLogger("conation.monitor")
@@ -19,15 +20,20 @@ SurpriseFunction = Callable[[Mapping[str, float], str | None], float]
 """From an observation's values and text to nats: 0 for a perfect fit, above 3 for worse than no account."""
 
 UNEXPLAINED_NATS = 3.0
-# Nats for a signal that is normal, high, low, erratic or stuck. An unexpected alarm is enough to lift
-# `unexplained` off the smoothing floor in one step; an expected change may merely be too small to show.
+# Nats for a signal in each of `sensing.CONDITIONS`. An unexpected alarm is enough to lift `unexplained` off the
+# smoothing floor in one step; an expected change may merely be too small to show.
+UNEXPECTED = 16.0
+ASIDE = np.nan
+"""Unexpected, unless the hypothesis's own symptoms show: a dead or drifted sensor must not hide another fault."""
 CONDITION_NATS = {
-    "normal": (0.0, 16.0, 16.0, 16.0, 16.0),
-    "high": (1.0, 0.0, 16.0, 2.0, 16.0),
-    "low": (1.0, 16.0, 0.0, 2.0, 16.0),
-    "erratic": (1.0, 2.0, 2.0, 0.0, 16.0),
-    "stuck": (1.0, 2.0, 2.0, 16.0, 0.0),
-    "any": (0.0, 0.0, 0.0, 0.0, 0.0),
+    "unlisted": (0.0, 16.0, 16.0, 16.0, 16.0, ASIDE, ASIDE, ASIDE),
+    "normal": (0.0, 16.0, 16.0, 16.0, 16.0, ASIDE, 16.0, 16.0),
+    "high": (1.0, 0.0, 16.0, 2.0, 16.0, ASIDE, 0.0, 16.0),
+    "low": (1.0, 16.0, 0.0, 2.0, 16.0, ASIDE, 16.0, 0.0),
+    "erratic": (1.0, 2.0, 2.0, 0.0, 16.0, ASIDE, 2.0, 2.0),
+    "stuck": (1.0, 2.0, 2.0, 16.0, 0.0, ASIDE, 2.0, 2.0),
+    "silent": (1.0, 16.0, 16.0, 16.0, 16.0, 0.0, 16.0, 16.0),
+    "any": (0.0,) * 8,
 }
 UNRELATED = 0.3
 """The cosine below which two texts have nothing to do with each other."""
@@ -35,6 +41,7 @@ BACKGROUND = 0.4
 """The cosine that a text must beat to favour a hypothesis with examples over one without."""
 NATS_PER_COSINE = 50.0
 """Enough for one close paraphrase to lift a hypothesis off the smoothing floor."""
+MOST_COMPARED, QUANTILES = 100, 64
 
 
 def update(beliefs: Floats, surprises: Floats, bonus: Floats, weight: float, smoothing: float) -> Floats:
@@ -58,6 +65,13 @@ def update(beliefs: Floats, surprises: Floats, bonus: Floats, weight: float, smo
 def dormancy(count: int) -> float:
     """The probability below which one of `count` hypotheses is dormant."""
     return min(1e-3, 0.1 / count)
+
+
+def awake(beliefs: Floats) -> Floats:
+    """Rows of beliefs without the dormant hypotheses."""
+    kept = np.where(beliefs >= dormancy(beliefs.shape[1]), beliefs, 0)
+    kept /= kept.sum(axis=1, keepdims=True)
+    return kept
 
 
 class Hypotheses:
@@ -92,6 +106,8 @@ class Hypotheses:
         self.ranged_signals = list(self._ranges)
         """Those that some hypothesis expects near a value."""
         self._quiet = sum((table[0] for table in self._tables.values()), np.zeros(len(self.items)))
+        self._by_condition = np.array([_by_condition(item, functions) for item in self.items])
+        self._moves = self._read_moves()
         self._owners = np.array([place for place, item in enumerate(self.items) for _ in item.examples])
         texts = [text for item in self.items for text in item.examples]
         self._examples = embed(texts) if texts else None
@@ -99,16 +115,50 @@ class Hypotheses:
     def surprises(self, batch: Batch, sensed: Sensed, failures: dict[int, list[str]]) -> Floats:
         """Nats above a perfect fit, shape (rows, hypotheses). A row that tells nothing is all zero."""
         nats = np.tile(self._quiet, (len(batch.times), 1))
-        for place in np.flatnonzero(sensed.conditions.any(axis=0)).tolist():
-            table = self._tables.get(sensed.signals[place], self._other_table)
-            nats += (table - table[0])[sensed.conditions[:, place]]
+        if alarming := np.flatnonzero(sensed.conditions.any(axis=0)).tolist():
+            shown, aside = np.zeros((2, *nats.shape), dtype=bool)
+            for place in alarming:
+                table = self._tables.get(sensed.signals[place], self._other_table)
+                change = (table - table[0])[sensed.conditions[:, place]]
+                shown |= change < 0
+                aside |= np.isnan(change)
+                nats += np.where(np.isnan(change), 0, change)
+            nats += UNEXPECTED * (aside & ~shown & self._by_condition)
         nats[:, self._unexplained] = UNEXPLAINED_NATS
         by_condition = [place for place, signal in enumerate(batch.signals) if signal not in self._ranges]
-        nats[np.isnan(batch.values[:, by_condition]).all(axis=1)] = 0
+        blank = np.isnan(batch.values[:, by_condition]).all(axis=1)
+        if by_condition and sensed.findings:
+            blank &= ~(sensed.conditions == SILENT).any(axis=1)
+        nats[blank] = 0
         nats += self.misfits(batch)
         if self._functions:
             self._ask_functions(batch, nats, failures)
+        for row in sensed.doubted.nonzero()[0].tolist():  # a glitch is no evidence, but its text may be
+            nats[row] = self.misfits(Batch((), np.zeros((1, 0)), np.zeros(1), batch[row : row + 1].texts))[0]
         return nats
+
+    def step_ahead(self, values: Floats) -> Floats:
+        """For each hypothesis, the expected value of the one that will hold a step later."""
+        ahead = values.copy()
+        sources, targets, chances = self._moves
+        np.add.at(ahead, sources, chances * (values[targets] - values[sources]))
+        return ahead
+
+    def information(self, beliefs: Floats) -> dict[str, float]:
+        """What one more reading would tell of the hypotheses, in nats, for each signal expected near a value."""
+        from scipy.special import logsumexp, stdtrit
+
+        beliefs = awake(beliefs[None])[0]
+        likeliest = np.argsort(-beliefs, kind="stable")[: min(MOST_COMPARED, np.count_nonzero(beliefs))]
+        chances = beliefs[likeliest] / beliefs[likeliest].sum()
+        scores, gains = stdtrit(4, (np.arange(QUANTILES) + 0.5) / QUANTILES), {}
+        for signal, spreads in self._ranges.items():
+            means, sds, widths = (part[likeliest] for part in spreads)
+            readings = means[:, None] + sds[:, None] * scores
+            logs = -student_nats((readings[..., None] - means) / sds) - widths
+            ratios = -student_nats(scores) - widths[:, None] - logsumexp(logs, axis=2, b=chances)
+            gains[signal] = max(float(chances @ ratios.mean(axis=1)), 0.0)
+        return gains
 
     def misfits(self, batch: Batch) -> Floats:
         """The part of the surprise that comes from values and texts, and so needs no envelope."""
@@ -142,10 +192,25 @@ class Hypotheses:
                     failures.setdefault(row, []).append(f"{self.names[place]}: {type(error).__name__}")
                     nats[row, place] = unexplained[row]
 
+    def _read_moves(self) -> tuple[Indices, Indices, Floats]:
+        moves = []
+        for place, item in enumerate(self.items):
+            for name, chance in item.leads_to.items():
+                if name not in self.places:
+                    raise ConfigError(
+                        f"plugins.monitor.hypotheses: {item.name!r} leads to {name!r}, which is no hypothesis. "
+                        f"{suggest(name, self.names)}"
+                    )
+                moves.append((place, self.places[name], chance))
+        sources, targets, chances = np.array(moves).reshape(-1, 3).T
+        return sources.astype(np.int64), targets.astype(np.int64), chances
+
     def _table(self, by_place: Mapping[int, Any]) -> Floats:
         """Shape (conditions, hypotheses). A signal that is expected near a value is judged by that alone."""
         ranged = any(isinstance(expected, Around) for expected in by_place.values())
-        conditions = ["any" if ranged else by_place.get(place, "normal") for place in range(len(self.items))]
+        conditions = [
+            "any" if ranged else by_place.get(place, "unlisted") for place in range(len(self.items))
+        ]
         return np.array([CONDITION_NATS[condition] for condition in conditions]).T
 
     def _spreads(self, ranges: Mapping[int, Around]) -> tuple[Floats, Floats, Floats]:
@@ -164,13 +229,19 @@ def student_nats(scores: Floats) -> Floats:
     return nats
 
 
+def _by_condition(item: Hypothesis, functions: Mapping[str, Any]) -> bool:
+    ranged = any(isinstance(expected, Around) for expected in item.expects.values())
+    return not (ranged or item.examples or item.name in functions)
+
+
 def _completed(declared: Sequence[Hypothesis], functions: Mapping[str, Any]) -> list[Hypothesis]:
     def expects_fault(item: Hypothesis) -> bool:
-        return any(expected in ("high", "low", "erratic", "stuck") for expected in item.expects.values())
+        return any(
+            expected in ("high", "low", "erratic", "stuck", "silent") for expected in item.expects.values()
+        )
 
     def expects_health(item: Hypothesis) -> bool:
-        ranged = any(isinstance(expected, Around) for expected in item.expects.values())
-        return not (expects_fault(item) or ranged or item.examples or item.name in functions)
+        return _by_condition(item, functions) and not expects_fault(item)
 
     items = [item for item in declared if item.name != UNEXPLAINED]
     priors = [item.prior for item in items] or [1.0]

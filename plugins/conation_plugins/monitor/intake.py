@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 from pydantic_core import to_json
 
-from conation_plugins.monitor.advice import Advice, Reading, seconds
+from conation_plugins.monitor.advice import Advice, Sample, seconds
 from conation_plugins.monitor.arrays import Singles
 from conation_plugins.monitor.sensing import Batch
 from conation_plugins.monitor.stream import Stream
@@ -20,7 +20,7 @@ MARK_LENGTH = 14
 
 
 def observe(
-    stream: Stream, readings: Sequence[Reading], vectors: Mapping[str, Singles], now: float, explain: bool
+    stream: Stream, readings: Sequence[Sample], vectors: Mapping[str, Singles], now: float, explain: bool
 ) -> list[Advice]:
     """Advice for each reading. `vectors` holds the embedding of each text."""
     state = stream.state
@@ -35,6 +35,8 @@ def observe(
     if known:
         state.seen = " ".join(known[-max(REMEMBERED_MARKS, len(readings)) :])
 
+    if any(counted):
+        state.arrivals.note(now)
     advice: list[Advice] = []
     runs = groupby(zip(readings, counted, strict=True), lambda pair: (pair[1], tuple(pair[0].values)))
     for (fresh, signals), pairs in runs:
@@ -51,7 +53,7 @@ def observe(
     return advice
 
 
-def _mark(reading: Reading) -> str:
+def _mark(reading: Sample) -> str:
     """What a resend would share with its original, or "" if nothing could tell them from two readings."""
     if reading.id is None and reading.at is None:
         return ""

@@ -15,6 +15,8 @@ _DESCRIPTIONS = {
     "reflections": "Reflections",
     "drifts": "Reflections that flagged a drift",
     "episodes": "Episodes stored",
+    "silences": "Streams reported as silent",
+    "handler_failures": "Calls of handlers that raised",
 }
 _ATTRIBUTES = {
     "reflections": "trigger",

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from conation.calls.arguments import check_names, check_text, parse
-from conation.calls.runner import Runner, resolve, twins
+from conation.calls.runner import Runner, twins
 from conation.embedding import Vectors
 from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin import Guidance, Memory, Plugin, Turn, hookimpl
-from conation_plugins.monitor import wording
-from conation_plugins.monitor.advice import Advice, Reading, Reflection, Status
+from conation_plugins.monitor.advice import (
+    Advice,
+    Experiment,
+    Reflection,
+    Sample,
+    Status,
+    StreamSummary,
+    Timeline,
+)
 from conation_plugins.monitor.settings import ASK_PERSON, Hypothesis, MonitorSettings
 
 if TYPE_CHECKING:
     from conation_plugins.monitor.hypotheses import SurpriseFunction
     from conation_plugins.monitor.sensing import Batch
-    from conation_plugins.monitor.state import Model, Module
+    from conation_plugins.monitor.state import Module, MonitorModel
     from conation_plugins.monitor.stream import Stream
 
 logger = logging.getLogger("conation.monitor")
@@ -44,26 +50,29 @@ class MonitorPlugin(Plugin):
         self._hypotheses: dict[str, Hypothesis] = {}
         self._functions: dict[str, SurpriseFunction] = {}
         self._modules: dict[str, Module] = {}
-        self._handlers: list[tuple[Handler, str | None]] = []
 
     def start(self) -> None:
+        from conation_plugins.monitor.dispatch import HandlerCalls
         from conation_plugins.monitor.metrics import Metrics
         from conation_plugins.monitor.storage import Streams
 
         metrics = Metrics(self.host.telemetry.meter)
         self._streams = Streams(self.host.store, metrics, self.host.config.limits.cache_megabytes << 18)
+        self._calls = HandlerCalls(self.host, self._streams, lambda: self.model)
 
     @property
     def runner(self) -> Runner:
         return self.host.runner
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> MonitorModel:
         """The hypotheses and actions, built once every plugin has had its chance to add some."""
-        from conation_plugins.monitor.state import Model
+        from conation_plugins.monitor.state import MonitorModel
 
         added, embed = list(self._hypotheses.values()), self.host.embedder.documents
-        return Model.build(self.settings, self.host.config, embed, added, self._functions, self._modules)
+        return MonitorModel.build(
+            self.settings, self.host.config, embed, added, self._functions, self._modules, self.host.language
+        )
 
     def add_hypothesis(
         self, hypothesis: Hypothesis | Mapping[str, Any], surprise: SurpriseFunction | None = None
@@ -88,11 +97,11 @@ class MonitorPlugin(Plugin):
         vars(self).pop("model", None)
 
     def add_handler(self, handler: Handler, action: str | None = None) -> None:
-        """Call a function, sync or async, with advice that is news, once it is committed."""
+        """Call a function, sync or async, with advice that is news, once it is committed, and until it succeeds."""
         names = [*self.model.actions.names, ASK_PERSON] if action is not None else []
         if action is not None and action not in names:
             raise InputError(f"action: {action!r} is not an action of the monitor. {suggest(action, names)}")
-        self._handlers.append((_function("handler", handler), action))
+        self._calls.add(_function("handler", handler), action)
 
     async def _observe(
         self,
@@ -106,7 +115,7 @@ class MonitorPlugin(Plugin):
     ) -> Advice:
         """Take in one observation: numbers by signal, text, or both."""
         reading = parse(
-            Reading,
+            Sample,
             {"values": {} if values is None else values, "text": text, "at": at, "id": id},
             "observation",
         )
@@ -114,7 +123,7 @@ class MonitorPlugin(Plugin):
 
     async def _observe_many(
         self,
-        readings: Iterable[Reading | Mapping[str, Any]],
+        readings: Iterable[Sample | Mapping[str, Any]],
         *,
         stream: str = "default",
         tenant: str = "default",
@@ -130,25 +139,27 @@ class MonitorPlugin(Plugin):
         given = list(islice(readings, MAX_READINGS + 1))
         if len(given) > MAX_READINGS:
             raise InputError(f"readings: got more than {MAX_READINGS:,}. Send them in several calls.")
-        checked = [parse(Reading, reading, "readings", str(place)) for place, reading in enumerate(given)]
+        checked = [parse(Sample, reading, "readings", str(place)) for place, reading in enumerate(given)]
         texts = list(
             dict.fromkeys(reading.text for reading in checked if reading.text and reading.text.strip())
         )
         for text in texts:
             check_text("text", text, self.host.config.limits.message_characters)
         vectors, now = dict(zip(texts, self.embed(texts), strict=True)) if texts else {}, self.host.clock()
-        advice = self._run(
+        return await self._change(
             tenant, stream, lambda own: intake.observe(own, checked, vectors, now, explain), new=True
         )
-        return await self._deliver(advice)
 
     async def _observe_batch(
         self, batch: Batch, *, stream: str = "default", tenant: str = "default"
     ) -> list[Advice]:
         """Take in rows that are already in arrays, as a file's are. Only news has a rationale."""
-        return await self._deliver(
-            self._run(tenant, stream, lambda own: own.observe(batch, explain=False), new=True)
-        )
+
+        def observe(own: Stream) -> list[Advice]:
+            own.state.arrivals.note(self.host.clock())
+            return own.observe(batch, explain=False)
+
+        return await self._change(tenant, stream, observe, new=True)
 
     async def _outcome(
         self,
@@ -162,25 +173,56 @@ class MonitorPlugin(Plugin):
         """Say whether advice was right and, if known, which action was. This replaces an earlier outcome."""
         if success not in (True, False):
             raise InputError(f"success: got {success!r}. Give true or false.")
-        return self._run(tenant, stream, lambda own: own.outcome(episode, bool(success), action))
+        return await self._change(tenant, stream, lambda own: own.outcome(episode, bool(success), action))
 
     async def _reflect(self, *, stream: str = "default", tenant: str = "default") -> Reflection:
         """Revote the latest episodes, audit the hypotheses, recalibrate the weights and replay the past."""
-        return self._run(tenant, stream, lambda own: own.reflect("request"))
+        return await self._change(tenant, stream, lambda own: own.reflect("request"))
 
     async def _rollback(
         self, episode: int, *, stream: str = "default", tenant: str = "default"
     ) -> Reflection:
         """Go back to the beliefs held before an episode."""
-        return self._run(tenant, stream, lambda own: own.rollback(episode))
+        return await self._change(tenant, stream, lambda own: own.rollback(episode))
 
     async def _relearn(self, *, stream: str = "default", tenant: str = "default") -> None:
         """Take the next `baseline_rows` as the new normal, as after a repair or a new sensor."""
-        self._run(tenant, stream, lambda own: own.relearn())
+        await self._change(tenant, stream, lambda own: own.relearn())
 
     async def _status(self, *, stream: str = "default", tenant: str = "default") -> Status:
         """Where a stream stands."""
-        return self._run(tenant, stream, lambda own: deepcopy(own.status()), save=False)
+        from conation_plugins.monitor import reports
+
+        return self._read(tenant, stream, lambda own: reports.status(own, self.host.clock()))
+
+    async def _timeline(
+        self, *, whole: bool = False, stream: str = "default", tenant: str = "default"
+    ) -> Timeline:
+        """A stream's latest readings and alarms. With `whole`, its episodes stand in for the earlier rows."""
+        from conation_plugins.monitor import reports
+
+        return self._read(tenant, stream, lambda own: reports.timeline(own, whole=whole))
+
+    async def _summaries(self, *, tenant: str = "default") -> list[StreamSummary]:
+        """Each of a tenant's streams in a line."""
+        from conation_plugins.monitor import reports
+
+        check_names(tenant=tenant)
+        return [reports.summary(own, self.host.clock()) for own in self._streams.outlines(self.model, tenant)]
+
+    async def _experiments(self, *, tenant: str = "default") -> list[Experiment]:
+        """The readings that could be taken next in a tenant's streams, the one that would teach most first."""
+        from conation_plugins.monitor import reports
+
+        check_names(tenant=tenant)
+        found = [
+            each for own in self._streams.outlines(self.model, tenant) for each in reports.experiments(own)
+        ]
+        return sorted(found, key=lambda experiment: -experiment.information)
+
+    async def _check(self) -> None:
+        """Retry failed handlers and report silent streams now. The engine does so by itself in the background."""
+        await self._calls.check()
 
     async def _drop(self, *, stream: str = "default", tenant: str = "default") -> None:
         """Delete a stream and all that it remembers."""
@@ -189,14 +231,13 @@ class MonitorPlugin(Plugin):
 
     async def _describe(self, advice: Advice) -> str:
         """The advice in words: by the engine's `llm=`, or from a template if it has none or it fails."""
-        action = self.model.actions.items.get(advice.action)
         if self.host.complete is not None:
             try:
-                if words := self.host.complete(wording.prompt(advice, action)).strip():
+                if words := self.host.complete(self.model.words.prompt(advice)).strip():
                     return words
             except Exception:
                 logger.exception("The chat model failed to word the advice.")
-        return wording.template(advice, action)
+        return self.model.words.advice(advice)
 
     observe, aobserve = twins(_observe)
     observe_many, aobserve_many = twins(_observe_many)
@@ -206,6 +247,10 @@ class MonitorPlugin(Plugin):
     rollback, arollback = twins(_rollback)
     relearn, arelearn = twins(_relearn)
     status, astatus = twins(_status)
+    timeline, atimeline = twins(_timeline)
+    streams, astreams = twins(_summaries)
+    experiments, aexperiments = twins(_experiments)
+    check, acheck = twins(_check)
     drop, adrop = twins(_drop)
     describe, adescribe = twins(_describe)
 
@@ -218,11 +263,11 @@ class MonitorPlugin(Plugin):
     def perceive(self, turn: Turn) -> list[Memory]:
         passages = []
         for stream in () if turn.observation.idle else self.settings.chat_streams:
-            latest = self._run(
-                turn.observation.tenant, stream, lambda own: own.state.advice, new=True, save=False
+            latest = self._read(
+                turn.observation.tenant, stream, lambda own: own.standing_advice(self.host.clock()), new=True
             )
             if latest is not None:
-                words = wording.template(latest, self.model.actions.items.get(latest.action))
+                words = self.model.words.advice(latest)
                 passages.append(Memory(id=stream, text=f"{stream}: {words}", partition=self.name))
         return passages
 
@@ -231,36 +276,29 @@ class MonitorPlugin(Plugin):
         passages = turn.percepts.get(self.name)
         return Guidance(passages=passages) if passages else None
 
-    def _run(
-        self,
-        tenant: str,
-        stream: str,
-        operation: Callable[[Stream], T],
-        *,
-        new: bool = False,
-        save: bool = True,
+    def _read(self, tenant: str, stream: str, operation: Callable[[Stream], T], *, new: bool = False) -> T:
+        return self._streams.run(
+            self.model, tenant, stream, _checked(tenant, stream, operation, new), save=False
+        )
+
+    async def _change(
+        self, tenant: str, stream: str, operation: Callable[[Stream], T], *, new: bool = False
     ) -> T:
-        def on_known(own: Stream) -> T:
-            if not (new or own.state.rows):
-                raise NotFoundError(
-                    f"stream: tenant {tenant!r} has no stream {stream!r}. Observe something first."
-                )
-            return operation(own)
+        return await self._calls.run(tenant, stream, _checked(tenant, stream, operation, new))
 
-        check_names(stream=stream, tenant=tenant)
-        return self._streams.run(self.model, tenant, stream, on_known, save=save)
 
-    async def _deliver(self, advice: list[Advice]) -> list[Advice]:
-        for news in (item for item in advice if item.changed):
-            for handler, action in self._handlers:
-                try:
-                    if action in (None, news.action):
-                        await resolve(handler(news))
-                except Exception as error:
-                    name = getattr(handler, "__name__", "handler")
-                    logger.exception("Handler %r failed.", name)
-                    news.failures.append(f"{name}: {type(error).__name__}")
-        return advice
+def _checked(tenant: str, stream: str, operation: Callable[[Stream], T], new: bool) -> Callable[[Stream], T]:
+    """The operation, refused for a stream that does not exist unless it may be `new`."""
+
+    def on_known(own: Stream) -> T:
+        if not (new or own.state.rows):
+            raise NotFoundError(
+                f"stream: tenant {tenant!r} has no stream {stream!r}. Observe something first."
+            )
+        return operation(own)
+
+    check_names(stream=stream, tenant=tenant)
+    return on_known
 
 
 def _function(field: str, value: T) -> T:

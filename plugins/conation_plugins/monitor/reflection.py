@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -12,10 +13,11 @@ from conation_plugins.monitor.advice import Reflection, Trigger
 from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.detector import standardise
 from conation_plugins.monitor.envelope import mean_of
-from conation_plugins.monitor.episodes import Episode, Episodes
+from conation_plugins.monitor.episodes import Episodes, StreamEpisode
 from conation_plugins.monitor.hypotheses import dormancy, student_nats
 from conation_plugins.monitor.sensing import Batch
-from conation_plugins.monitor.state import Model, StreamState
+from conation_plugins.monitor.settings import BELIEFS
+from conation_plugins.monitor.state import MonitorModel, StreamState
 
 REVOTED = 100
 REPLAYED = 50
@@ -27,7 +29,7 @@ def predictive_surprise(beliefs: Floats, surprises: Floats) -> Floats:
 
 
 def reflect(
-    model: Model,
+    model: MonitorModel,
     state: StreamState,
     episodes: Episodes,
     trigger: Trigger,
@@ -50,7 +52,10 @@ def reflect(
     drifts = _replay(model, state, sample, norm) if sample else {}
 
     state.reflected_row, state.reflected_at = state.rows, state.latest
-    state.reflection = Reflection(
+    # A drift that was told is forgotten only once it has halved, so that one at the margin is told once.
+    least = model.settings.drift / 2
+    state.drifts_told = [name for name in state.drifts_told if drifts.get(name, 0) > least]
+    found = Reflection(
         trigger,
         state.rows,
         revoted=len(due),
@@ -63,6 +68,7 @@ def reflect(
         drifting=[name for name, drift in drifts.items() if drift > model.settings.drift],
         rolled_back=rolled_back,
     )
+    state.reflection = replace(found, summary=model.words.reflection(found))
     return state.reflection
 
 
@@ -70,7 +76,9 @@ def dormant(state: StreamState) -> list[str]:
     return [state.hypotheses[place] for place in np.flatnonzero(state.beliefs < dormancy(len(state.beliefs)))]
 
 
-def _replay(model: Model, state: StreamState, sample: Sequence[Episode], norm: Floats) -> dict[str, float]:
+def _replay(
+    model: MonitorModel, state: StreamState, sample: Sequence[StreamEpisode], norm: Floats
+) -> dict[str, float]:
     """The mean change in the episodes' surprise since they happened: for each signal, and for the beliefs."""
     signals = state.senses.signals
     values = np.full((len(sample), len(signals)), np.nan)
@@ -81,7 +89,7 @@ def _replay(model: Model, state: StreamState, sample: Sequence[Episode], norm: F
     texts = {row: (e.text or "", e.embedding) for row, e in enumerate(sample) if e.embedding is not None}
     misfits = model.hypotheses.misfits(Batch(signals, values, np.zeros(len(sample)), texts))
     change = predictive_surprise(state.beliefs, misfits) - [episode.misfit for episode in sample]
-    drifts = {"beliefs": float(np.abs(change).mean())}
+    drifts = {BELIEFS: float(np.abs(change).mean())}
     today = standardise(values[:, : norm.shape[1]], norm)
     changes = np.nan_to_num(mean_of(np.abs(student_nats(today) - student_nats(scores))))
     return drifts | dict(zip(signals, changes.tolist(), strict=False))

@@ -12,12 +12,13 @@ from conation.voting.arbiter import Rules
 
 WAIT, ALERT, ASK_PERSON = "wait", "alert", "ask_person"
 NORMAL, UNEXPLAINED = "normal", "unexplained"
+BELIEFS = "beliefs"
 MAX_SIGNALS = 500
 LARGEST_READING = 1e50
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Cost = Annotated[float, Field(ge=0, le=1e6)]
-Condition = Literal["normal", "high", "low", "erratic", "stuck", "any"]
+Condition = Literal["normal", "high", "low", "erratic", "stuck", "silent", "any"]
 
 
 class Around(Settings):
@@ -45,6 +46,14 @@ class Hypothesis(Settings):
     """What it calls for."""
     prior: float = Field(default=1.0, gt=0, le=1e12)
     """Its starting weight, relative to the others."""
+    leads_to: dict[Name, Annotated[float, Field(ge=0, le=1)]] = {}
+    """The chance, at each step of the horizon, that it turns into each other hypothesis if nothing is done."""
+
+    @model_validator(mode="after")
+    def _check_chances(self) -> Self:
+        if (total := sum(self.leads_to.values())) > 1 + 1e-9:
+            raise ValueError(f"leads_to: the chances add up to {total:g}. Keep them within 1.")
+        return self
 
 
 class Action(Settings):
@@ -63,6 +72,27 @@ class Action(Settings):
     """The advice in words, such as "Open the inlet valve"."""
 
 
+class HardLimit(Settings):
+    """Bounds that hold from a stream's first row, whatever is learned."""
+
+    min: float | None = Field(default=None, ge=-LARGEST_READING, le=LARGEST_READING)
+    max: float | None = Field(default=None, ge=-LARGEST_READING, le=LARGEST_READING)
+    action: Name | None = None
+    """What a breach calls for, whatever the beliefs and votes. Without it, a breach is at least an alert."""
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("it has no bound. Give min, max or both.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min is {self.min:g}, which is above max, {self.max:g}. Swap them.")
+        return self
+
+    def excludes(self, readings: Any) -> Any:
+        """For a reading, or each of an array of them. A gap is within bounds."""
+        return (self.min is not None and readings < self.min) | (self.max is not None and readings > self.max)
+
+
 class MonitorSettings(Settings):
     """Every stream of an engine shares these."""
 
@@ -70,6 +100,15 @@ class MonitorSettings(Settings):
     """How many of a stream's first rows of numbers are taken as normal."""
     threshold: float = Field(default=3.0, gt=0, le=1e6)
     """The deviation, in tolerances, that raises an alarm."""
+    limits: dict[Name, HardLimit] = Field(default={}, max_length=MAX_SIGNALS)
+    may_drift: list[Name] = Field(default=[], max_length=MAX_SIGNALS)
+    """Signals that may move any distance from their baseline, if they do so slowly."""
+    glitch_rows: int = Field(default=2, ge=0, le=100)
+    """How many wild readings of a signal are set aside before it is believed."""
+    silent_after: Annotated[float, Field(gt=0, le=1e10)] | Literal["auto", "never"] = "auto"
+    """Seconds without an observation after which a stream is in alarm."""
+    horizon: int = Field(default=1, ge=1, le=1000)
+    """The steps over which an action's costs are counted."""
     hypotheses: list[Hypothesis] = Field(default=[], max_length=10_000)
     actions: list[Action] = Field(default=[], max_length=1000)
     surprise_weight: float = Field(default=1.2, ge=0, le=100)

@@ -4,30 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final, Literal
 
 from conation.config import Config
 from conation.embedding import Vectors
+from conation.reading.language import Language
 from conation.voting.arbiter import Reliability, Vote
 from conation_plugins.monitor.actions import Actions
 from conation_plugins.monitor.advice import Advice, Reflection
 from conation_plugins.monitor.arrays import Floats
+from conation_plugins.monitor.checks import Arrivals
 from conation_plugins.monitor.hypotheses import Hypotheses, SurpriseFunction
+from conation_plugins.monitor.outbox import Outbox
 from conation_plugins.monitor.sensing import Senses
 from conation_plugins.monitor.settings import WAIT, Hypothesis, MonitorSettings
+from conation_plugins.monitor.wording import MonitorWords
+
+VERSION: Final = 2
 
 Module = Callable[[Mapping[str, float], str | None], Vote | None]
 """From an observation's values and text to a vote for an action, or None to abstain."""
 
 
 @dataclass(frozen=True)
-class Model:
+class MonitorModel:
     """The settings, and what was built from them."""
 
     settings: MonitorSettings
     hypotheses: Hypotheses
     actions: Actions
     modules: Mapping[str, Module]
+    words: MonitorWords
 
     @classmethod
     def build(
@@ -38,9 +45,14 @@ class Model:
         added: Sequence[Hypothesis] = (),
         functions: Mapping[str, SurpriseFunction] | None = None,
         modules: Mapping[str, Module] | None = None,
-    ) -> Model:
+        language: Language | None = None,
+    ) -> MonitorModel:
         hypotheses = Hypotheses([*settings.hypotheses, *added], functions or {}, embed)
-        return cls(settings, hypotheses, Actions(settings.actions, hypotheses, config), dict(modules or {}))
+        actions = Actions(settings, hypotheses, config)
+        words = MonitorWords(
+            language or Language(), actions.items, {h.name: h.action for h in hypotheses.items}
+        )
+        return cls(settings, hypotheses, actions, dict(modules or {}), words)
 
 
 @dataclass
@@ -64,7 +76,7 @@ class StreamState:
 
     hypotheses: list[str]
     beliefs: Floats
-    version: Literal[1] = 1
+    version: Literal[1, 2] = VERSION
     rows: int = 0
     latest: float | None = None
     """The latest time seen."""
@@ -79,7 +91,15 @@ class StreamState:
     episode: int = 0
     """The one in which `action` was last announced."""
     announced: list[str] = field(default_factory=list)
-    """The signals that have been given as its causes."""
+    """The keys of the causes that have been given for it."""
+    departures: dict[str, float] = field(default_factory=dict)
+    """How far out each signal in alarm was when it was last reported."""
+    severity: int = 0
+    incident: int = 0
+    """The row at which the standing alarm began or, without one, the leading hypothesis took the lead."""
+    leader: str = ""
+    inferred: str | None = None
+    """What the beliefs last called for, before any failure was counted."""
     alarm: bool = False
     spiking: bool = False
     deadlock: bool = False
@@ -87,6 +107,9 @@ class StreamState:
     """The row of the latest episode."""
     dormant: list[str] = field(default_factory=list)
     """As of the last reflection."""
+    drifts_told: list[str] = field(default_factory=list)
+    arrivals: Arrivals = field(default_factory=Arrivals)
+    outbox: Outbox = field(default_factory=Outbox)
     reflected_row: int = 0
     reflected_at: float | None = None
     reflection: Reflection | None = None
@@ -95,3 +118,10 @@ class StreamState:
     """Outcomes since the gate was last fitted."""
     seen: str = ""
     """Marks of the latest observations, by which a resend is known."""
+
+    def silence_deadline(self, settings: MonitorSettings) -> float | None:
+        """When the stream will count as silent. Text alone comes when it comes, unless a time is set."""
+        if settings.silent_after == "auto" and not self.senses.signals:
+            return None
+        interval = self.senses.interval if self.senses.detector else None
+        return self.arrivals.deadline(settings.silent_after, interval)

@@ -7,26 +7,42 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import sqlalchemy as sa
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
 from conation.errors import ConfigError, ConflictError
-from conation.store import Store
+from conation.store import Store, schema
 from conation.store.records import Collection, Record, Version
 from conation.voting.gate import CommitGate
-from conation_plugins.monitor.episodes import Episode
+from conation_plugins.monitor.advice import Alarm
+from conation_plugins.monitor.episodes import Episodes, StreamEpisode
+from conation_plugins.monitor.history import PAGE_ROWS, HistoryPage
 from conation_plugins.monitor.metrics import Metrics
 from conation_plugins.monitor.sensing import Baseline, Scatter
-from conation_plugins.monitor.state import Model, StreamState
+from conation_plugins.monitor.state import VERSION, MonitorModel, StreamState
 from conation_plugins.monitor.stream import Stream
 
 T = TypeVar("T")
 ATTEMPTS = 200
-STATE, EPISODE, BASELINE, SCATTER = map(TypeAdapter[Any], (StreamState, Episode, Baseline, Scatter))
+STATE, EPISODE, BASELINE, SCATTER = map(TypeAdapter[Any], (StreamState, StreamEpisode, Baseline, Scatter))
+PAGE, ALARMS = map(TypeAdapter[Any], (HistoryPage, list[Alarm]))
+PREFIX = "monitor."
+
+
+def name_of(collection: Collection) -> str:
+    return collection.topic.removeprefix(PREFIX)
+
+
+def _read_state(record: Record, name: str) -> StreamState:
+    if record.data["version"] > VERSION:
+        raise ConfigError(f"database: stream {name!r} is from a newer release. Upgrade Conation.")
+    state: StreamState = STATE.validate_python(record.data)
+    return state
 
 
 def collection_of(tenant: str, stream: str) -> Collection:
-    return Collection(f"monitor.{stream}", tenant)
+    return Collection(PREFIX + stream, tenant)
 
 
 @dataclass
@@ -45,17 +61,13 @@ class _Loaded:
         signals = len(state.senses.signals)
         each = 4000 + 8 * (len(state.beliefs) + 8 * signals)
         return (len(self.stream.episodes.items) + 20) * each + 8 * signals * (
-            signals + state.senses.collected
+            signals + state.senses.collected + PAGE_ROWS * len(self.stream.history.pages)
         )
 
     def read(self, record: Record) -> None:
         stream, (kind, _, number) = self.stream, record.key.partition("/")
         if kind == "state":
-            if record.data["version"] != 1:
-                raise ConfigError(
-                    f"database: stream {stream.name!r} is from a newer release. Upgrade Conation."
-                )
-            stream.state = STATE.validate_python(record.data)
+            stream.state = _read_state(record, stream.name)
         elif kind == "episode":
             episode = EPISODE.validate_python({**record.data, "text": record.text, "embedding": None})
             episode.embedding, stream.episodes.items[int(number)] = record.vector, episode
@@ -64,6 +76,10 @@ class _Loaded:
             stream.baseline[int(number) :] = [BASELINE.validate_python(record.data)]
         elif kind == "scatter":
             stream.scatter = SCATTER.validate_python(record.data)
+        elif kind == "page":
+            stream.history.pages[int(number)] = PAGE.validate_python(record.data)
+        elif kind == "alarms":
+            stream.history.alarms = ALARMS.validate_python(record.data["alarms"])
         elif kind == "gate":
             stream.episodes.gate = CommitGate.from_json(dict(record.data))
 
@@ -78,6 +94,10 @@ class _Loaded:
         for episode in filter(None, map(episodes.items.get, sorted(episodes.touched))):
             data = EPISODE.dump_python(episode, mode="json", exclude={"text", "embedding"})
             yield Record(f"episode/{episode.row}", data, episode.text, episode.embedding)
+        for slot in sorted(stream.history.touched):
+            yield Record(f"page/{slot}", PAGE.dump_python(stream.history.pages[slot], mode="json"))
+        if stream.history.alarms_touched:
+            yield Record("alarms", {"alarms": ALARMS.dump_python(stream.history.alarms, mode="json")})
         yield Record("state", STATE.dump_python(stream.state, mode="json"))
 
     def removed(self) -> Iterator[str]:
@@ -92,6 +112,7 @@ class _Loaded:
         self.version, self.baseline = version, len(stream.baseline)
         self.scatter, self.gate = stream.scatter, stream.episodes.gate
         stream.episodes.touched.clear()
+        stream.history.touched, stream.history.alarms_touched = set(), False
 
 
 class Streams:
@@ -105,20 +126,43 @@ class Streams:
         self._cache_lock = threading.Lock()
         self._locks = [threading.RLock() for _ in range(64)]
 
-    def run(self, model: Model, tenant: str, name: str, operation: Callable[[Stream], T], *, save: bool) -> T:
+    def run(
+        self, model: MonitorModel, tenant: str, name: str, operation: Callable[[Stream], T], *, save: bool
+    ) -> T:
         """The operation runs outside the transaction, and again if another process wrote first."""
         collection = collection_of(tenant, name)
         with self._locks[hash(collection) % len(self._locks)]:
             for _ in range(ATTEMPTS):
                 loaded = self._take(collection, name, model)
                 result = operation(loaded.stream)
-                if not save or self._save(collection, loaded):
+                if not (save and loaded.stream.state.rows) or self._save(collection, loaded):
                     self._metrics.publish(loaded.stream.events)
                     loaded.stream.events.clear()
                     with self._cache_lock:
                         self._cache[collection] = loaded
                     return result
         raise ConflictError(f"stream: other processes keep writing to {name!r}. Send it through one of them.")
+
+    def versions(self, tenant: str | None = None) -> dict[Collection, Version]:
+        """The streams of one tenant or of all, with those that have been dropped."""
+        table = schema.collections
+        chosen = sa.select(table).where(table.c.owner == "", table.c.topic.startswith(PREFIX))
+        with self._store.database.read() as connection:
+            rows = connection.execute(chosen if tenant is None else chosen.where(table.c.tenant == tenant))
+            return {Collection(row.topic, row.tenant): Version(row.epoch, row.version) for row in rows}
+
+    def outlines(self, model: MonitorModel, tenant: str) -> Iterator[Stream]:
+        """A tenant's streams in the order of their names, each with its state and nothing else."""
+        for collection in sorted(self.versions(tenant)):
+            if state := self.state(collection):
+                stream = Stream(name_of(collection), model, state, Episodes(0))
+                stream.adopt(model)
+                yield stream
+
+    def state(self, collection: Collection) -> StreamState | None:
+        """A stream's state alone, which is much quicker to read than the stream."""
+        record = self._store.get(collection, "state")
+        return _read_state(record, name_of(collection)) if record else None
 
     def drop(self, tenant: str, name: str) -> None:
         collection = collection_of(tenant, name)
@@ -128,7 +172,7 @@ class Streams:
         with self._cache_lock:
             self._cache.pop(collection, None)
 
-    def _take(self, collection: Collection, name: str, model: Model) -> _Loaded:
+    def _take(self, collection: Collection, name: str, model: MonitorModel) -> _Loaded:
         """Out of the cache, so that an operation that fails half-way leaves nothing behind."""
         with self._cache_lock:
             loaded = self._cache.pop(collection, None)

@@ -2,42 +2,42 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
 
 from conation.errors import InputError, NotFoundError, suggest
-from conation_plugins.monitor.advice import Advice, Reflection, Status, Trigger
-from conation_plugins.monitor.adviser import Adviser
+from conation_plugins.monitor.advice import Advice, Cause, Reflection, Trigger
+from conation_plugins.monitor.adviser import StreamAdviser
 from conation_plugins.monitor.arrays import Floats
-from conation_plugins.monitor.episodes import Episode, Episodes
-from conation_plugins.monitor.reflection import dormant
-from conation_plugins.monitor.sensing import Baseline, Batch, Scatter, Sensed, Senses
-from conation_plugins.monitor.settings import ASK_PERSON
-from conation_plugins.monitor.state import Model, Settlement, StreamState
+from conation_plugins.monitor.episodes import Episodes, StreamEpisode
+from conation_plugins.monitor.history import StreamHistory
+from conation_plugins.monitor.sensing import Baseline, Batch, Scatter, Senses
+from conation_plugins.monitor.settings import ALERT, ASK_PERSON, UNEXPLAINED, WAIT
+from conation_plugins.monitor.state import VERSION, MonitorModel, Settlement, StreamState
 
 SEGMENT_CELLS = 100_000
 """Rows are taken so many at a time that no working array is much larger than this."""
 
 
 @dataclass
-class Stream(Adviser):
+class Stream(StreamAdviser):
     """A stream's whole state, and the operations on it."""
 
     baseline: list[Baseline] = field(default_factory=list)
     scatter: Scatter | None = None
+    history: StreamHistory = field(default_factory=StreamHistory)
 
     @classmethod
-    def begin(cls, name: str, model: Model) -> Stream:
+    def begin(cls, name: str, model: MonitorModel) -> Stream:
         state = StreamState(model.hypotheses.names, np.maximum(model.hypotheses.priors, 1e-100))
         return cls(name, model, state, Episodes(model.settings.episodes))
 
-    def adopt(self, model: Model) -> None:
+    def adopt(self, model: MonitorModel) -> None:
         """Carry beliefs over to the hypotheses as they are now declared. A new one starts at its prior."""
         self.model, state = model, self.state
+        state.version = VERSION
         if state.senses.detector:
             state.senses.detector.threshold = model.settings.threshold
         if state.hypotheses == model.hypotheses.names:
@@ -60,7 +60,8 @@ class Stream(Adviser):
         """Advice for each row. Without `explain`, only news carries a rationale and its details."""
         senses, settings = self.state.senses, self.model.settings
         senses.meet(batch.signals)
-        width = max(len(self.state.hypotheses) * len(self.model.actions.names), 3 * len(senses.signals))
+        actions = len(self.model.actions.names)
+        width = max(max(len(self.state.hypotheses), actions) * actions, 3 * len(senses.signals))
         advice: list[Advice] = []
         while len(advice) < len(batch.times):
             start, size = len(advice), max(SEGMENT_CELLS // width, 1)
@@ -68,13 +69,14 @@ class Stream(Adviser):
             if learning:
                 size = min(size, max(settings.baseline_rows - senses.collected, 1))
             part = batch[start : start + size]
-            sensed = senses.sense(part, self.scatter) if self.scatter else Sensed.blank(len(part.times))
+            sensed = senses.sense(part, self.scatter, settings, self.model.words)
             advice += self.advise(part, sensed, learning, explain)
             if learning:
                 self._collect(part)
         self.events["observations", ""] += len(advice)
         if advice:
-            self.state.advice = deepcopy(replace(advice[-1], failures=[]))
+            self.history.add(batch, senses.signals, advice)
+            self.state.advice = advice[-1].copy()
         return advice
 
     def outcome(self, row: int, success: bool, action: str | None) -> Reflection:
@@ -120,36 +122,52 @@ class Stream(Adviser):
     def relearn(self) -> None:
         """Take the next rows as the new normal. Episodes stay, but no longer match by signals."""
         self.state.senses, self.state.latest = Senses(self.state.senses.signals), None
-        self.baseline, self.scatter = [], None
+        self.baseline, self.scatter, self.state.drifts_told = [], None, []
         for episode in self.episodes.items.values():
             episode.situation, episode.scores = None, np.empty(0)
             self.episodes.touch(episode)
 
-    def status(self) -> Status:
-        state = self.state
-        return Status(
-            self.name,
-            state.rows,
-            learning=state.senses.detector is None and bool(state.senses.signals),
-            signals=list(state.senses.signals),
-            unwatched=state.senses.unwatched,
-            missing=[name for name in self.model.hypotheses.signals if name not in state.senses.signals],
-            beliefs=dict(zip(state.hypotheses, state.beliefs.tolist(), strict=True)),
-            dormant=dormant(state),
-            weights=dict(state.reliability.weights),
-            episodes=dict(Counter(episode.verdict for episode in self.episodes.items.values())),
-            advice=state.advice,
-            reflection=state.reflection,
+    def is_silent(self, now: float) -> bool:
+        deadline = self.state.silence_deadline(self.model.settings)
+        return deadline is not None and deadline <= now
+
+    def standing_advice(self, now: float) -> Advice | None:
+        """The latest advice, in words, and as an alarm if nothing has arrived for too long."""
+        advice, state, words = self.state.advice, self.state, self.model.words
+        if advice and not advice.rationale:
+            advice = replace(
+                advice, rationale=words.rationale(advice, [], inferred=advice.action == state.inferred)
+            )
+        if advice is None or not self.is_silent(now):
+            return advice
+        silence = words.say("silence", duration=words.duration(now - (state.arrivals.last or 0)))
+        lost = [Cause(name, "silent", 0.0, words.say("silent", signal=name)) for name in state.senses.signals]
+        causes = [cause for cause in advice.causes if cause.kind != "silent"] + lost
+        advice = replace(
+            advice, alarm=True, causes=causes, severity=max(advice.severity, 1), notice="silence"
         )
+        if advice.action == WAIT:
+            return replace(advice, action=ALERT, hypothesis=UNEXPLAINED, rationale=silence)
+        return replace(advice, rationale=f"{silence} {advice.rationale}")
+
+    def report_silence(self, now: float) -> None:
+        """Tell the handlers, once, if nothing has arrived for too long."""
+        state = self.state
+        if self.is_silent(now) and not state.arrivals.reported and (advice := self.standing_advice(now)):
+            state.arrivals.reported = True
+            self.events["silences", ""] += 1
+            self.notify(advice, "silence", ALERT, advice.rationale)
+            if state.action == WAIT:  # so that the next row is news
+                state.action = ALERT
 
     def _collect(self, part: Batch) -> None:
         senses = self.state.senses
         self.baseline.append(Baseline(list(part.signals), part.values.copy(), part.times.copy()))
         senses.collected += len(part.times)
         if senses.collected >= self.model.settings.baseline_rows:
-            self.scatter, self.baseline = senses.fit(self.baseline, self.model.settings.threshold), []
+            self.scatter, self.baseline = senses.fit(self.baseline, self.model.settings), []
 
-    def _settle_incident(self, episode: Episode) -> None:
+    def _settle_incident(self, episode: StreamEpisode) -> None:
         """An answer about the standing alarm or conflict holds while that lasts, so nobody is asked twice."""
         state, latest = self.state, self.state.advice
         if latest is None or episode.row not in (
@@ -157,26 +175,29 @@ class Stream(Adviser):
             state.settlement and state.settlement.episode,
         ):
             return
-        signals = [*state.announced, *(cause.signal for cause in latest.causes)] if state.alarm else []
+        signals = [*state.announced, *(cause.key for cause in latest.causes)] if state.alarm else []
         state.settlement = None
         if episode.remedy and episode.text is None and (state.alarm or len({*episode.choices.values()}) > 1):
-            state.settlement = Settlement(episode.row, episode.remedy, episode.choices, signals)
+            choices = episode.choices | {"inference": state.inferred or episode.choices["inference"]}
+            state.settlement = Settlement(episode.row, episode.remedy, choices, signals)
 
-    def _episode(self, row: int) -> Episode:
+    def _episode(self, row: int) -> StreamEpisode:
         if not isinstance(row, Integral) or row not in self.episodes.items:
             raise NotFoundError(
                 f"episode: stream {self.name!r} holds no episode {row!r:.40}. Give a recent `advice.episode`."
             )
         return self.episodes.items[row]
 
-    def _count(self, episode: Episode, sign: int) -> None:
+    def _count(self, episode: StreamEpisode, sign: int) -> None:
         if (right := _was_right(episode, episode.choices["inference"])) is not None:
             successes, failures = self.state.outcomes.get(episode.hypothesis, (0, 0))
             self.state.outcomes[episode.hypothesis] = successes + sign * right, failures + sign * (not right)
 
 
-def _was_right(episode: Episode, choice: str | None) -> bool | None:
+def _was_right(episode: StreamEpisode, choice: str | None) -> bool | None:
     """Whether a choice was right in an episode, if its outcome tells."""
+    if choice == ASK_PERSON:
+        return None
     if episode.remedy is not None:
         return choice == episode.remedy
     return False if episode.success is False and choice == episode.action else None

@@ -3,9 +3,10 @@
 import numpy as np
 
 from conation.config import Config
+from conation_plugins.monitor import reports
 from conation_plugins.monitor.sensing import Batch
 from conation_plugins.monitor.settings import MonitorSettings
-from conation_plugins.monitor.state import Model
+from conation_plugins.monitor.state import MonitorModel
 from conation_plugins.monitor.stream import Stream
 
 SIGNALS = ["flow", "pressure", "heat"]
@@ -45,7 +46,11 @@ def readings(values, signals=SIGNALS):
 
 
 def make_stream(settings=None, **parts):
-    return Stream.begin("s", Model.build(MonitorSettings(**(settings or {})), Config(), None, **parts))
+    return Stream.begin("s", MonitorModel.build(MonitorSettings(**(settings or {})), Config(), None, **parts))
+
+
+def status(stream):
+    return reports.status(stream, 0)
 
 
 def feed(stream, values, signals=None, **options):

@@ -5,7 +5,7 @@ from conation import kernel
 from conation.errors import ConfigError
 from conation_plugins.monitor import Hypothesis
 from conation_plugins.monitor.hypotheses import dormancy, update
-from tests.plugins.monitor.support import PUMP, REGIMES, eventful, feed, make_stream, noise
+from tests.plugins.monitor.support import PUMP, REGIMES, eventful, feed, make_stream, noise, status
 
 
 def test_the_update_is_the_stated_formula():
@@ -31,7 +31,7 @@ def test_a_thousand_equal_hypotheses_are_all_awake():
     many = [{"name": f"h{n}", "expects": {"x": {"mean": 0, "sd": 1}}} for n in range(1000)]
     stream = make_stream({"hypotheses": many})
     feed(stream, [0.0])
-    assert stream.status().dormant == ["unexplained"]
+    assert status(stream).dormant == ["unexplained"]
 
 
 def test_a_wrong_hypothesis_loses_despite_its_prior():
@@ -69,7 +69,9 @@ def test_faults_are_told_apart_and_one_that_nobody_declared_is_unexplained():
         "alert",
         "wait",
     ]
-    assert advice[750].rationale.startswith("Alarm: flow is high. No hypothesis explains this")
+    assert advice[750].rationale == (
+        "Alarm: flow is high. The reading of flow is 6.86, where -0.0633 is usual. No hypothesis explains this."
+    )
 
 
 def test_a_second_faulty_signal_is_news_too():
@@ -150,4 +152,4 @@ def test_every_layer_gives_the_same_advice_in_any_batches(size):
 def test_an_expected_signal_that_never_arrives_is_listed():
     stream = make_stream(PUMP)
     feed(stream, noise(3, 2), ["Flow", "pressure"])
-    assert stream.status().missing == ["flow"]
+    assert status(stream).missing == ["flow"]

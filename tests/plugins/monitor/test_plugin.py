@@ -178,14 +178,16 @@ def test_a_bad_reading_is_named_and_nothing_is_counted(make_monitor, bad, messag
 def test_streams_are_kept_apart_and_can_be_dropped_or_relearned(make_monitor):
     monitor, other = make_monitor({"baseline_rows": 10}), make_monitor({"baseline_rows": 10})
     for place in ({}, {"stream": "b"}, {"tenant": "t"}):
-        assert monitor.observe_many([{"values": {"x": 1}}] * 10 + [{"values": {"x": 9}}], **place)[-1].alarm
+        assert monitor.observe_many([{"values": {"x": 1}}] * 10 + [{"values": {"x": 9}}] * 3, **place)[
+            -1
+        ].alarm
     other.relearn(stream="b")
     assert not monitor.observe_many([{"values": {"x": 9}}] * 30, stream="b")[-1].alarm
     other.drop()
     with pytest.raises(NotFoundError, match="no stream 'default'"):
         monitor.reflect()
     assert monitor.observe({"x": 1}).row == 1
-    assert monitor.status(tenant="t").rows == 11
+    assert monitor.status(tenant="t").rows == 13
 
 
 def test_a_chat_agent_is_told_the_standing_advice(make_engine):

@@ -5,7 +5,7 @@ from conation.errors import InputError, NotFoundError
 from conation_plugins.monitor import Vote
 from conation_plugins.monitor.reflection import reflect
 from conation_plugins.monitor.storage import STATE
-from tests.plugins.monitor.support import PUMP, REGIMES, eventful, feed, make_stream, noise
+from tests.plugins.monitor.support import PUMP, REGIMES, eventful, feed, make_stream, noise, status
 
 BLOCKED = np.array([-6, 0, 0])
 
@@ -84,7 +84,7 @@ def test_an_update_that_proves_bad_is_rolled_back():
     feed(stream, [0.0] * 20)
     [switch] = [item for item in feed(stream, [6.0] * 5) if item.changed]
     assert stream.outcome(switch.episode, False, None).rolled_back == switch.episode
-    beliefs = stream.status().beliefs
+    beliefs = status(stream).beliefs
     assert beliefs["cold"] > 0.5 > beliefs["hot"]
 
 
@@ -132,7 +132,7 @@ def test_the_gate_learns_from_outcomes_and_the_revote_applies_it():
             stream, np.vstack([noise(8, seed=number) + (200 if number % 2 else 12), noise(100, seed=number)])
         )
         onsets.append(next(item for item in advice if item.changed).episode)
-    assert stream.status().episodes.keys() == {"held"}
+    assert status(stream).episodes.keys() == {"held"}
     for number, episode in enumerate(onsets[:50]):
         report = stream.outcome(episode, bool(number % 2), None)
     assert (report.revoted, report.replayed) == (100, 50)

@@ -1,1 +1,1 @@
-"""Three monitors that run on generated data."""
+"""Three monitors that run on invented data, or on yours."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from conation.config import Config
 from conation.engine import Engine
-from conation_plugins.monitor import Advice, MonitorPlugin, Reading
+from conation_plugins.monitor import Advice, MonitorPlugin, Sample
 
 START = 1_767_225_600
 
 
-def shift() -> list[Reading]:
+def shift() -> list[Sample]:
     """Half an hour of readings. The pump warms up throughout, its inlet blocks, and later a bearing wears."""
     second = np.arange(1800)
     blocked, worn = (second >= 600) & (second < 900), second >= 1400
@@ -22,7 +22,7 @@ def shift() -> list[Reading]:
         "vibration": 0.03 + 0.002 * noise[2] + 0.015 * worn,
         "temperature": 60 + 0.005 * second + 0.1 * noise[3],
     }
-    return [Reading(values={name: x[n] for name, x in signals.items()}, at=START + int(n)) for n in second]
+    return [Sample(values={name: x[n] for name, x in signals.items()}, at=START + int(n)) for n in second]
 
 
 def main() -> None:

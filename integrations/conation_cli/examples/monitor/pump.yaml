@@ -1,6 +1,8 @@
 plugins:
   monitor:
     baseline_rows: 300
+    may_drift: [temperature]
+    limits: {temperature: {max: 90, action: slow_down}}
     hypotheses:
       - {name: healthy, prior: 100}
       - {name: blocked_inlet, expects: {flow: low, pressure: low}, action: clear_inlet}
