@@ -23,6 +23,7 @@ from conation.embedding import Embedder, OnnxEmbeddings, Vectors
 from conation.errors import InputError, suggest
 from conation.tables import open_table, write_table
 from conation_cli.commands._alarms import AlarmReport, note
+from conation_cli.commands._options import agent_config
 from conation_plugins.monitor import Advice, MonitorPlugin, Status, reports
 from conation_plugins.monitor.files import ObservationFile
 from conation_plugins.monitor.plot import Plot
@@ -80,7 +81,7 @@ def check_outputs(file: Path, *outputs: Path | None) -> None:
 
 @contextmanager
 def open_watcher(
-    path: Path | None, overrides: dict[str, Any], stream: str | None, tenant: str
+    path: Path | None, overrides: dict[str, Any], stream: str | None, tenant: str, database: str | None
 ) -> Iterator[Watcher]:
     """With no config and no named stream there is nothing to load or store, and no engine is started."""
     config = Config.from_file(path) if path else Config()
@@ -105,10 +106,8 @@ def open_watcher(
         return
     from conation.engine import Engine
 
-    database = config.database if stream else "sqlite://"
-    config = config.model_copy(
-        update={"plugins": {**config.plugins, "monitor": settings}, "database": database}
-    )
+    config = agent_config(config, database if stream else "sqlite://")
+    config = config.model_copy(update={"plugins": {**config.plugins, "monitor": settings}})
     with Engine(config) as engine:
         monitor, name = engine.plugin(MonitorPlugin), stream or "file"
         observe = partial(monitor.observe_batch, stream=name, tenant=tenant)

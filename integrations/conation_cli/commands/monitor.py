@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from conation_cli.commands._options import Tenant
+from conation_cli.commands._options import DatabaseUrl, Tenant
 
 app = typer.Typer()
 
@@ -39,6 +39,7 @@ def monitor(
         str | None, typer.Option(help="Continue this stream in the agent's database, and store the result.")
     ] = None,
     tenant: Tenant = "default",
+    database: DatabaseUrl = None,
     time: Annotated[
         str | None, typer.Option(help="The time column, if it is not called time or date.")
     ] = None,
@@ -60,5 +61,5 @@ def monitor(
         "limits": read_limits(lowest or [], highest or []) or None,
     }
     overrides = {key: value for key, value in stated.items() if value is not None}
-    with open_watcher(config, overrides, stream, tenant) as watcher:
+    with open_watcher(config, overrides, stream, tenant, database) as watcher:
         watch(watcher, file, Columns(time, text, ignore or [], decimal, date_order), out, plot)

@@ -163,8 +163,11 @@ class Advice:
 
     def copy(self, **changes: Any) -> Advice:
         """One whose lists and maps are its own, without the failures. A deep copy took a third of `observe`."""
-        own = {name: getattr(self, name).copy() for name in ("causes", "beliefs", "efe", "votes", "similar")}
-        return replace(self, **own | {"parameters": deepcopy(self.parameters), "failures": []} | changes)
+        own: dict[str, Any] = {
+            name: getattr(self, name).copy() for name in ("causes", "beliefs", "efe", "votes", "similar")
+        }
+        own.update(parameters=deepcopy(self.parameters), failures=[])
+        return replace(self, **own | changes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
 from conation.errors import ConfigError, ConflictError
-from conation.store import Store, schema
+from conation.store import Store
 from conation.store.records import Collection, Record, Version
 from conation.voting.gate import CommitGate
 from conation_plugins.monitor.advice import Alarm
@@ -145,11 +144,7 @@ class Streams:
 
     def versions(self, tenant: str | None = None) -> dict[Collection, Version]:
         """The streams of one tenant or of all, with those that have been dropped."""
-        table = schema.collections
-        chosen = sa.select(table).where(table.c.owner == "", table.c.topic.startswith(PREFIX))
-        with self._store.database.read() as connection:
-            rows = connection.execute(chosen if tenant is None else chosen.where(table.c.tenant == tenant))
-            return {Collection(row.topic, row.tenant): Version(row.epoch, row.version) for row in rows}
+        return self._store.collections(PREFIX, tenant)
 
     def outlines(self, model: MonitorModel, tenant: str) -> Iterator[Stream]:
         """A tenant's streams in the order of their names, each with its state and nothing else."""
