@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 
 from conation import Decision, Engine
-from conation_cli.display import plain, say
+from conation_cli.display import plain, print_reason, say, shorten
 from conation_langgraph import chat_graph
 
 
@@ -18,14 +20,15 @@ class Conversation:
         self,
         engine: Engine,
         model: BaseChatModel | None,
+        tools: Sequence[Callable[..., Any]] = (),
         *,
         session: str,
         user: str,
         tenant: str = "default",
-        show: Callable[[Decision], None] | None = None,
     ) -> None:
-        self._engine, self._show = engine, show
-        self._graph = chat_graph(engine, model, checkpointer=InMemorySaver())
+        self._engine = engine
+        self._replies: list[BaseMessage] = []
+        self._graph = chat_graph(engine, model, tools, checkpointer=InMemorySaver())
         self._config: RunnableConfig = {
             "configurable": {"thread_id": session, "user": user, "tenant": tenant}
         }
@@ -33,13 +36,21 @@ class Conversation:
         """Those of the latest turn."""
 
     def send(self, text: str) -> None:
-        """Take a turn, and print its reply."""
+        """Take a turn."""
         result = self._graph.invoke({"messages": [{"role": "user", "content": text}]}, self._config)  # type: ignore[call-overload]
-        self.decisions = result.get("conation_decisions", [])
-        if self._show is not None:
+        self.decisions, messages = result.get("conation_decisions", []), result["messages"]
+        self._replies = messages[
+            max(n for n, message in enumerate(messages) if message.type == "human") + 1 :
+        ]
+
+    def print_turn(self, *, why: bool) -> None:
+        """The latest reply and, with `why`, the decisions and tool calls that led to it."""
+        if why:
             for decision in self.decisions:
-                self._show(decision)
-        say(plain(f"{self._engine.config.soul.name}: ", "bold green"), plain(result["messages"][-1].text))
+                print_reason(decision)
+            for result in (message for message in self._replies if message.type == "tool"):
+                say(plain(f"  Tool {result.name}", "magenta"), plain(f"  {shorten(result.text)}", "dim"))
+        say(plain(f"{self._engine.config.soul.name}: ", "bold green"), plain(self._replies[-1].text))
 
     def rate(self, success: bool, goal: str | None = None) -> None:
         """Give feedback on the latest reply."""

@@ -23,11 +23,13 @@ def agent(tmp_path, monkeypatch):
     run("init")
 
 
-def test_the_demo_shows_every_type_and_leaves_no_file(tmp_path, monkeypatch):
+def test_the_demo_shows_a_task_with_a_tool_and_every_type_and_leaves_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output = run("demo")
     assert [type for type in PolicyType if f"  {type}  " not in output] == []
-    assert "passing you to a colleague" in output
+    assert "A colleague will be with you" in output
+    details = output.partition("User: A-1042")[2].partition("User:")[0]
+    assert ("Answer track_order" in details, "Tool find_order  with the courier" in details) == (True, True)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -38,12 +40,33 @@ def test_init_never_overwrites(agent):
     assert Path("agent.yaml").read_text() == "slip: 0.1"
 
 
+def test_the_tests_that_init_writes_pass(agent):
+    assert "(100%)" in run("test", "agent.yaml", "tests")
+
+
+def test_chat_holds_a_conversation_and_reports_its_replies(agent):
+    output = run("chat", "--why", input="I need to book a repair\nFriday at 10")
+    assert (output.count("Answer book_repair"), output.count("Workshop page")) == (2, 1)
+    logged = json.loads(run("export", "agent.yaml", "--user", "local"))["decisions"]
+    replies = [line.removeprefix("Spoke: ") for line in output.splitlines() if line.startswith("Spoke")]
+    assert [row["report"]["reply"] for row in logged if row["report"]] == replies
+
+
+def test_commands_find_the_database_by_the_variable(agent, monkeypatch):
+    monkeypatch.setenv("CONATION_DATABASE", "sqlite:///elsewhere.db")
+    run("chat", input="Who won the football?")
+    assert "football" in run("explain")
+    assert "football" in run("discover")
+    assert "0 of 1 turns" in run("replay", "agent.yaml")
+    assert not Path("conation.db").exists()
+
+
 def test_chat_replies_from_answers_and_knowledge(agent):
     lines = [
         "/why",
-        "Where is my order?",
-        "",
         "Are you open on Saturdays?",
+        "",
+        "Where is my order?",
         "/bad nope",
         "/bad track_order",
         "/why",
@@ -64,7 +87,7 @@ def test_chat_replies_from_answers_and_knowledge(agent):
 
 
 def test_explain_shows_a_stored_decision_as_plain_text(agent):
-    with pytest.raises(NotFoundError, match="holds no decisions"):
+    with pytest.raises(NotFoundError, match="does not exist"):
         run("explain")
     assert not Path("conation.db").exists()
     run("chat", input="Where is my order? [bold]\x1b[2J")

@@ -35,3 +35,5 @@ costs: {wrong: 10, question: 1, handoff: 4}
 
 replies:
   handoff: I can't help with that one, so I am passing you to a colleague.
+  person: Of course. A colleague will be with you shortly.
+  failing: I'm sorry that didn't help. I am passing you to a colleague.
