@@ -10,6 +10,8 @@ from conation.decision import LoggedDecision
 from conation.errors import NotFoundError
 from conation.store.conversations import Conversations
 from conation.store.database import Database
+from conation.store.location import parse_url
+from conation_cli.commands._options import agent_config
 
 
 def read_log(
@@ -22,13 +24,12 @@ def read_log(
     id: str | None = None,
 ) -> list[LoggedDecision]:
     """The `last` decisions that match, from the agent's database or another. There is at least one."""
-    with closing(
-        Database(database, Path.cwd()) if database else Database(config.database, config.folder)
-    ) as opened:
-        found = []
-        if not opened.is_sqlite or Path(str(opened.url.database)).exists():
-            opened.migrate()
-            found = list(Conversations(opened).history(tenant, session=session, id=id, last=last))
+    config = agent_config(
+        config, database and parse_url(database, Path.cwd()).render_as_string(False), existing=True
+    )
+    with closing(Database(config.database, config.folder)) as opened:
+        opened.migrate()
+        found = list(Conversations(opened).history(tenant, session=session, id=id, last=last))
     if not found:
         wanted = f"decision {id!r}" if id else f"decisions in session {session!r}" if session else "decisions"
         raise NotFoundError(

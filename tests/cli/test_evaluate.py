@@ -3,12 +3,15 @@ import random
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from conation import Config, Engine
 from conation.errors import InputError
+from conation.evaluation import replay_turns, whole_conversations
 from conation.plugin import Plugin, hookimpl
 from conation.testing import FakeEmbeddings
 from conation_cli.evaluation import replay, scripted
+from conation_cli.main import build_app
 from tests.cli.test_agent_commands import agent, run  # noqa: F401
 
 
@@ -23,6 +26,79 @@ def test_eval_counts_mistakes_and_writes_a_safe_report():
     page = Path("conation-eval.html").read_text()
     assert (page.count("<svg"), "<script>" in page, "&lt;script&gt;" in page) == (2, False, True)
     assert not Path("conation.db").exists()
+
+
+def evaluate(rows, *options):
+    Path("requests.csv").write_text(f"text,goal\n{rows}")
+    arguments = ["eval", "agent.yaml", "requests.csv", "--no-report", *options]
+    return CliRunner(env={"COLUMNS": "160"}).invoke(build_app(), arguments, catch_exceptions=False)
+
+
+@pytest.mark.usefixtures("agent")
+def test_eval_leads_with_what_costs_most_hand_offs_and_questions_included():
+    rows = "I need to change my order,cancel_order\nWho won the football?,book_repair\nTrack my parcel,track_order"
+    summary = json.loads(evaluate(rows, "--json").stdout)
+    handed_off, asked = summary["costliest"]
+    assert (handed_off["wanted"], handed_off["happened"], handed_off["cost"]) == (
+        "book_repair",
+        "handed off",
+        4,
+    )
+    assert asked["happened"].endswith("then answered cancel_order")
+    assert [one["goal"] for one in summary["goals"]] == ["book_repair", "cancel_order", "track_order"]
+    assert sum(summary["cost_by_cause"].values()) == pytest.approx(summary["cost"])
+    output = evaluate(rows).stdout
+    assert output.index("Who won") < output.index("Goals that cost most") < output.index("Lower is better")
+
+
+@pytest.mark.usefixtures("agent")
+def test_eval_accepts_knowledge_and_small_talk():
+    rows = "Are you open on Saturdays?,knowledge\nhello,Small talk\nWhat oil should I put on the chain?,knowledge"
+    assert json.loads(evaluate(rows, "--json").stdout)["cost"] == 0
+    assert json.loads(evaluate("Track my parcel,knowledge", "--json").stdout)["wrong"] == 1
+
+
+@pytest.mark.usefixtures("agent")
+def test_eval_fails_past_a_limit_or_a_baseline():
+    good, bad = "Track my parcel,track_order\n", "Who won the football?,book_repair\n"
+    Path("before.json").write_text(evaluate(good + bad, "--json", "--max-cost", "2").stdout)
+    for options, code in [
+        (["--max-cost", "2", "--max-wrong", "0", "--baseline", "before.json"], 0),
+        (["--max-cost", "1.9"], 1),
+    ]:
+        assert evaluate(good + bad, *options).exit_code == code
+    assert evaluate("Track my parcel,book_repair", "--max-wrong", "0.5").exit_code == 1
+    worse = evaluate(good + 2 * bad, "--baseline", "before.json")
+    assert (worse.exit_code, "from 2.000" in worse.stderr, "book_repair (+4)" in worse.stderr) == (
+        1,
+        True,
+        True,
+    )
+    assert evaluate(good + 2 * bad, "--baseline", "before.json", "--tolerance", "0.4").exit_code == 0
+    with pytest.raises(InputError, match="is not an evaluation"):
+        evaluate(good, "--baseline", "agent.yaml")
+
+
+@pytest.mark.usefixtures("agent")
+def test_eval_takes_whole_conversations():
+    Path("talks.yaml").write_text("""
+- name: repair
+  turns:
+  - {user: I need to book a repair, expect: book_repair, assistant: "Which day?"}
+  - {user: Friday, expect: book_repair}
+  - {user: Track my parcel, expect: return_item}
+  - {user: nothing is expected of this}
+""")
+    summary = json.loads(run("eval", "agent.yaml", "talks.yaml", "--json", "--no-report"))
+    assert (summary["requests"], [one["where"] for one in summary["costliest"]]) == (3, ["repair, turn 3"])
+
+
+@pytest.mark.usefixtures("agent")
+@pytest.mark.parametrize("judge", ["judge.py", "judge.py:missing"])
+def test_a_judge_that_is_not_there_is_named(judge):
+    Path("judge.py").write_text("def choose(case): return None")
+    with pytest.raises(InputError, match=r"--judge: got 'judge\.py"):
+        evaluate("hello,", "--judge", judge)
 
 
 @pytest.mark.usefixtures("agent")
@@ -48,6 +124,50 @@ def test_replay_says_when_the_log_is_too_thin():
     output = run("replay", "agent.yaml")
     assert "the same moves in 100%" in output
     assert output.count("The log cannot support this") == 4
+
+
+TALK = "Track my parcel\n/good\nI need to change my order\n1\nWho won the football?\nthanks"
+
+
+@pytest.mark.usefixtures("agent")
+def test_replay_lists_the_turns_that_a_change_decides_differently():
+    run("chat", input=TALK)
+    same = json.loads(run("replay", "agent.yaml", "--json"))
+    assert (same["turns"], same["changed"], same["agreement"]) == (5, [], 1)
+    assert list(same["logged_versions"]) == [same["config_version"]]
+
+    stricter = Path("agent.yaml").read_text().replace("title: track an order", "confirm: true")
+    Path("changed.yaml").write_text(stricter)
+    for options in ([], ["--against", "agent.yaml"]):
+        result = json.loads(run("replay", "changed.yaml", "--json", *options))
+        first = result["changed"][0]
+        assert (first["message"], first["before"], first["verdict"]) == (
+            "Track my parcel",
+            "track_order",
+            "worse",
+        )
+        assert result["config_version"] != same["config_version"]
+    assert "Was track_order, now ask (track_order" in run("replay", "changed.yaml")
+
+
+@pytest.mark.usefixtures("agent")
+def test_replay_needs_no_feedback_and_passes_over_picks_that_were_not_asked_for():
+    run("chat", input="I need to change my order\n1")
+    Path("changed.yaml").write_text(Path("agent.yaml").read_text() + "disabled: [ask]")
+    result = json.loads(run("replay", "changed.yaml", "--json"))
+    assert (result["turns"], [one["before"][:3] for one in result["changed"]]) == (1, ["ask"])
+
+
+def test_replay_follows_the_clock_and_releases_of_the_log(make_engine, embedder):
+    now, who = [0.0], {"session": "s", "user": "u"}
+    goals = [{"name": "repair", "examples": ["book a repair", "fix my bike"]}, {"name": "refund"}]
+    engine = make_engine({"goals": goals, "hold_after_handoff": True}, clock=lambda: now[0])
+    for text in ("let me talk to a human", "hello?", None, "book a repair", "Friday"):
+        now[0] += 10_000
+        engine.decide(text, **who) if text else engine.release(**who)
+    replayed = list(replay_turns(engine.config, whole_conversations(engine.history()), embedder=embedder))
+    assert [one.differs for one in replayed] == [False] * 4
+    assert whole_conversations(engine.history(last=2)) == []
 
 
 class Unsure(Plugin):

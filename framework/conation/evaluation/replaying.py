@@ -12,7 +12,7 @@ from conation.decision import Decision, LoggedDecision, Policy
 from conation.embedding import Embeddings
 from conation.engine import Engine
 from conation.evaluation.log import LoggedTurn, logged_turns
-from conation.evaluation.trial import answer_questions, trial_engine, true_pick
+from conation.evaluation.trial import answer_questions, trial_engine, true_pick, without_chance
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,15 @@ def _play(
 ) -> Iterator[Decision | None]:
     """The agent learns as it goes, on the log's own clock, so that an unchanged one decides as it did."""
     now, last = 0.0, dict[str, tuple[LoggedTurn, Decision]]()
-    changes = {
-        "learning": config.learning,
-        "shadow": bool(turns) and all(turn.first.shadow for turn in turns),
-        "plugins": {**config.plugins, "selectors": {"mode": "best"}},
-    }
-    with trial_engine(config, embedder, judge=judge, clock=lambda: now, **changes) as engine:
+    shadow = bool(turns) and all(turn.first.shadow for turn in turns)
+    with trial_engine(
+        without_chance(config),
+        embedder,
+        judge=judge,
+        clock=lambda: now,
+        learning=config.learning,
+        shadow=shadow,
+    ) as engine:
         for turn in turns:
             now, session = turn.first.at.timestamp(), turn.first.session
             first = _respond(engine, turn, *last.get(session, (None, None)))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from conation.config import Config
 from conation.decision import Decision, Policy
 from conation.embedding import Embeddings
 from conation.engine import Engine
+from conation.plugin import Plugin
 
 
 def trial_engine(
@@ -17,12 +18,25 @@ def trial_engine(
     embedder: Embeddings | None = None,
     *,
     judge: Any = None,
+    plugins: Iterable[Plugin | type[Plugin]] = (),
     clock: Callable[[], float] = time.time,
     **changes: Any,
 ) -> Engine:
     """The agent on a scratch database, learning nothing, so that a measurement leaves no trace."""
     changes = {"database": "sqlite://", "learning": False, "shadow": False, **changes}
-    return Engine(config.model_copy(update=changes), embedder=embedder, judge=judge, clock=clock, seed=0)
+    return Engine(
+        config.model_copy(update=changes),
+        embedder=embedder,
+        judge=judge,
+        plugins=plugins,
+        clock=clock,
+        seed=0,
+    )
+
+
+def without_chance(config: Config) -> Config:
+    """The agent with a selector that always takes the best plan."""
+    return config.model_copy(update={"plugins": {**config.plugins, "selectors": {"mode": "best"}}})
 
 
 def true_pick(config: Config, asked: Policy, wanted: Collection[str | None]) -> str | None:

@@ -17,7 +17,8 @@ app = typer.Typer()
 def replay(
     agent: Annotated[Path, typer.Argument(help="The changed agent's YAML file.")],
     log: Annotated[
-        str | None, typer.Option(help="The URL of the log's database, if not the agent's.")
+        str | None,
+        typer.Option("--log", "--database", help="The URL of the log's database, if not the agent's."),
     ] = None,
     against: Annotated[
         Path | None,
@@ -35,13 +36,20 @@ def replay(
     from conation.errors import InputError
     from conation.evaluation import replay_turns, trial_engine, whole_conversations
     from conation.evaluation.scripts import describe
+    from conation.evaluation.trial import without_chance
+    from conation.store.location import FIRST_FILE, database_url, parse_url
     from conation_cli.display import progress
     from conation_cli.evaluation import replay as estimating
     from conation_cli.log import read_log
 
     config, consulted = Config.from_file(agent), load_judge(judge, judge_url)
     unchanged = Config.from_file(against) if against else None
-    entries = read_log(unchanged or config, tenant, last=last, database=log)
+    logging = unchanged or config
+    is_named = log or "database" in logging.model_fields_set
+    if not (is_named or Path(str(parse_url(database_url(logging), logging.folder).database)).exists()):
+        # A changed copy of the file counts as another agent, and has no log of its own.
+        logging = logging.model_copy(update={"database": f"sqlite:///{FIRST_FILE}"})
+    entries = read_log(logging, tenant, last=last, database=log)
     if not (turns := whole_conversations(entries)):
         raise InputError(f"--last: the latest {last:,} decisions hold no conversation's start. Raise it.")
     replayed = list(
@@ -64,9 +72,7 @@ def replay(
 
     requests = estimating.finished_requests(entries)
     agreeing = {one.logged.first.id for one in replayed if not one.differs}
-    with trial_engine(
-        config, judge=consulted, plugins={**config.plugins, "selectors": {"mode": "best"}}
-    ) as engine:
+    with trial_engine(without_chance(config), judge=consulted) as engine:
         judged = [
             estimating.replay(engine, one, str(number))
             for number, one in enumerate(progress([one for one in requests if one.feedback], "Estimating"))

@@ -6,33 +6,31 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from conation.config import Costs
 from conation.embedding import Vectors
 from conation.evaluation import LoggedRequest
 from conation.plugin import GoalBelief
 
-REACH = 2.0
-"""A label is taken to remove this power of its likeness to a request from that request's cost."""
+REACH = 3
+"""A label is taken to remove this power of its likeness to a request from the doubt about that request."""
 
 
-def doubt(belief: GoalBelief, requests: Sequence[LoggedRequest], costs: Costs) -> float:
-    """What requests with one wording are expected to cost as the agent now stands, by its cheapest move."""
-    chances, best = list(belief.goals.values()), belief.best[0]
-    answering = costs.wrong * (1 - belief.best[1])
-    asking = costs.question + costs.handoff * (belief.other + sum(chances[3:]))
-    expected = min(answering, asking, costs.handoff * (1 - belief.none))
+def doubt(belief: GoalBelief, requests: Sequence[LoggedRequest]) -> float:
+    """How many of the requests with one wording the agent's best guess would now get wrong."""
+    best, chance = belief.best
     total = 0.0
     for request in requests:
-        feedback, answered = request.feedback, request.ending.policy.goal
-        is_denied = feedback is not None and (
-            feedback.goal != best if feedback.goal else not feedback.success and answered == best
-        )
-        total += max(expected, costs.wrong * belief.best[1] * is_denied)
+        feedback, task = request.feedback, request.ending.state.dialogue.task
+        if told := (feedback and feedback.goal) or (task and task.picked):
+            total += 1 - belief.goals.get(told, 0.0)
+        elif feedback and not feedback.success and request.ending.policy.goal in (best, None):
+            total += 1
+        else:
+            total += 1 - max(chance, belief.none)
     return total
 
 
 def most_teaching(points: Vectors, doubts: Sequence[float], count: int) -> Iterator[tuple[int, float]]:
-    """Rows, each with the cost that its label would save once the earlier ones have theirs."""
+    """Rows, each with the doubt that its label would remove once the earlier ones have theirs."""
     reach = (points @ points.T).clip(0, 1) ** REACH
     left, is_free = np.array(doubts, np.float32), np.ones(len(doubts), bool)
     for _ in range(min(count, len(doubts))):

@@ -35,7 +35,9 @@ from conation_plugins.goals.precedence import wording
 from conation_plugins.goals.queueing import doubt, most_teaching
 
 EXPORT_NAME = "reviewed.csv"
-EXPORT_ADVICE = f"Save it beside agent.yaml, add {EXPORT_NAME} to the list under goals.file, and restart."
+EXPORT_ADVICE = (
+    f"Save it as {EXPORT_NAME} beside agent.yaml, list it under goals.file with your examples, and restart."
+)
 MAX_DECISIONS, MAX_DISTINCT, MAX_LISTED = 200_000, 4000, 1000
 SUGGESTIONS = 5
 RECORD_BYTES = 600
@@ -75,7 +77,7 @@ class QueuedRequest(Model):
     outcome: str
     suggestions: list[Suggestion]
     value: float
-    """The cost that its label stands to save on it and the logged requests like it."""
+    """How many wrong first guesses its label stands to remove, among the logged requests."""
 
 
 class Lesson(Model):
@@ -179,10 +181,7 @@ class Workbench:
         texts = [same[0].text[:MAX_CHARACTERS] for same in repeats]
         vectors, lessons = self._embed(texts), self._learner.lessons_of(tenant)
         beliefs = [self._learner.believe(*row, lessons)[0] for row in zip(texts, vectors, strict=True)]
-        doubts = [
-            doubt(belief, same, self._engine.config.costs)
-            for belief, same in zip(beliefs, repeats, strict=True)
-        ]
+        doubts = [doubt(belief, same) for belief, same in zip(beliefs, repeats, strict=True)]
         queued = []
         for row, value in most_teaching(self._learner.classifier.evidence.whiten(vectors), doubts, limit):
             request, chances = repeats[row][0], dict([*beliefs[row].goals.items(), (None, beliefs[row].none)])
