@@ -35,7 +35,13 @@ def fold(view, records):
 def test_migrations_build_the_declared_tables(engine):
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == schema.HEAD
     with engine.store.database.read() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "conation_migrations_core"})
+        options = {
+            "version_table": "conation_migrations_core",
+            "include_name": lambda name, *_: (
+                not str(name).startswith("conation_words")
+            ),  # the full-text index
+        }
+        context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, schema.metadata) == []
 
 

@@ -18,6 +18,7 @@ from conation.store.conversations import Conversations
 from conation.store.database import Database, unindexed
 from conation.store.records import Collection, Record, Version, Versions, stored_key
 from conation.store.schema import collections, decisions, embedders, records
+from conation.store.summaries import Summaries
 from conation.store.transaction import RECORD_COLUMNS, RecordStatements, Transaction, to_record, within
 
 ENTRY_BYTES = 2048
@@ -52,6 +53,7 @@ class Store:
             self.database.close()
             raise
         self.conversations = Conversations(self.database)
+        self.summaries = Summaries(self.database)
         self._statements = RecordStatements(self.database)
         self._embedder = embedder
         self._space: str | None = None
@@ -192,6 +194,7 @@ class Store:
     def forget(self, tenant: str, user: str) -> None:
         with self.transaction() as transaction:
             personal.erase(transaction, tenant, user, self._plugin_tables)
+            self.summaries.erase(transaction.connection, tenant, user)
         with self._views_lock:
             for key in [key for key in self._views if key[0][1:] == (tenant, user)]:
                 del self._views[key]
@@ -199,7 +202,8 @@ class Store:
 
     def export(self, tenant: str, user: str) -> dict[str, Any]:
         with self.database.read() as connection:
-            return personal.export(connection, tenant, user, self._plugin_tables)
+            held = personal.export(connection, tenant, user, self._plugin_tables)
+            return {**held, "summaries": self.summaries.export(connection, tenant, user)}
 
     def prune(self, tenant: str, before: float) -> int:
         """Delete the decisions made before a time, in batches that keep other writers waiting only briefly."""
@@ -209,6 +213,7 @@ class Store:
             with self.database.read() as connection:
                 batch = connection.scalars(old.where(sequence > after).order_by(sequence).limit(BATCH)).all()
             if not batch:
+                self.summaries.prune(tenant, before)
                 return total
             with self.database.write() as connection:
                 total += connection.execute(decisions.delete().where(sequence.in_(batch))).rowcount
