@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-import asyncio
 import importlib
-import logging
 import pkgutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
-import sqlalchemy as sa
 from fastapi import FastAPI
 from opentelemetry.trace import TracerProvider
 
 from conation import Engine
 from conation.calls.arguments import MAX_NAME
-from conation.errors import UnavailableError
-from conation.store.schema import sessions
 from conation_server import routes
+from conation_server.desk import Desk
 from conation_server.gate import Gate, is_probe
 from conation_server.responses import handle_errors
 from conation_server.settings import ServerSettings
 from conation_server.timing import Timing
+from conation_server.upkeep import keep_up
 
-logger = logging.getLogger("conation.server")
-
-SESSIONS_A_TICK = 50  # few enough that shutting down does not wait long
 TENANT = {
     "name": "tenant",
     "in": "query",
@@ -55,7 +47,7 @@ class Api(FastAPI):
                 "logs": False,
                 "metrics": False,
             },
-            lifespan=_lifespan,
+            lifespan=keep_up,
         )
         handle_errors(self)
         for module in pkgutil.iter_modules(routes.__path__):
@@ -78,37 +70,7 @@ def create_app(engine: Engine, settings: ServerSettings | None = None) -> FastAP
     """The API and the inspector for an engine. Closing the engine is left to the caller."""
     app = Api(engine.telemetry.tracer_provider)
     app.state.engine, app.state.settings = engine, settings or ServerSettings()
-    app.add_middleware(Gate, engine, app.state.settings)
+    app.state.desk = Desk(engine)
+    app.add_middleware(Gate, engine, app.state.desk, app.state.settings)
     app.add_middleware(Timing, engine.telemetry.meter)
     return app
-
-
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    stopping = asyncio.Event()
-    ticking = asyncio.create_task(_keep_ticking(app.state.engine, app.state.settings, stopping))
-    try:
-        yield
-    finally:
-        stopping.set()
-        await ticking
-
-
-async def _keep_ticking(engine: Engine, settings: ServerSettings, stopping: asyncio.Event) -> None:
-    while settings.tick_seconds:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), settings.tick_seconds)
-            return
-        try:
-            while not stopping.is_set() and await asyncio.to_thread(_any_due, engine, settings.idle_seconds):
-                await engine.atick(idle_seconds=settings.idle_seconds, limit=SESSIONS_A_TICK)
-        except UnavailableError as error:
-            logger.warning("No tick: %s", error)
-        except Exception:
-            logger.exception("A tick failed")
-
-
-def _any_due(engine: Engine, idle_seconds: float) -> bool:
-    due = sa.exists().where(sessions.c.due_at <= engine.clock() - idle_seconds)
-    with engine.store.database.read() as connection:
-        return bool(connection.scalar(sa.select(due)))

@@ -57,7 +57,7 @@ class Client:
     async def decide(
         self, text: str, *, session: str, user: str, key: str | None = None, **options: Any
     ) -> Decision:
-        """The options are `settle`, `without`, `affect`, `context` and `commit`."""
+        """The options are `settle`, `without`, `affect`, `context`, `commit` and `last_reply`."""
         body = {"text": text, "session": session, "user": user, **options}
         return Decision.model_validate_json(await self._send("decide", body, key=key))
 
@@ -76,6 +76,9 @@ class Client:
 
     async def settle(self, decision: Decision) -> Decision:
         return await self.perform(decision, settle=True) if decision.policy.inward else decision
+
+    async def release(self, *, session: str, user: str) -> None:
+        await self._send("release", {"session": session, "user": user})
 
     async def review(self, output: str | ToolCall) -> str | None:
         refusal: str | None = (await self.call("review", {"output": output}))["refusal"]

@@ -5,19 +5,24 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 from urllib.parse import parse_qs, urlsplit
 
 from cachetools import LRUCache
+from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from conation import Engine
 from conation.calls.arguments import check_names
-from conation.errors import ConationError
-from conation_server.calls import CALL, Call
+from conation.errors import ConationError, NotFoundError
+from conation.plugin import Plugin
+from conation_server.desk import Desk
 from conation_server.problems import AccessError, RateError, UnknownKeyError
 from conation_server.responses import error_response
 from conation_server.settings import Role, ServerSettings, digest, is_loopback, parse_address
 
+P = TypeVar("P", bound=Plugin)
+CALL = "conation.call"
 BURST_SECONDS = 2
 TENANTS = 100_000
 PROBES = {"/health/live", "/health/ready", "/metrics"}
@@ -26,6 +31,34 @@ PROBES = {"/health/live", "/health/ready", "/metrics"}
 def is_probe(scope: Scope) -> bool:
     """Whether a request is one of those that answer however busy a tenant is, and leave no span."""
     return scope["path"].removeprefix(scope.get("root_path", "")) in PROBES
+
+
+@dataclass(slots=True)
+class Call:
+    """One request's engine and caller."""
+
+    engine: Engine
+    desk: Desk
+    settings: ServerSettings
+    tenant: str
+    role: Role | None
+    """None on a server without keys, whose callers may do everything."""
+    key: str | None
+    """The Idempotency-Key header."""
+
+    def plugin(self, kind: type[P]) -> P:
+        """The enabled plugin of a class. Without it the route answers 404."""
+        if kind.name not in self.engine.plugins:
+            raise NotFoundError(f"The {kind.name} plugin is off. Add `{kind.name}:` under `plugins`.")
+        return self.engine.plugin(kind)
+
+
+def call_of(request: Request) -> Call:
+    """What the gate made of a request. It raises if the key is not known."""
+    call: Call | Exception = request.scope[CALL]
+    if isinstance(call, Exception):
+        raise call
+    return call
 
 
 @dataclass(slots=True)
@@ -40,8 +73,8 @@ class Allowance:
 class Gate:
     """ASGI middleware. It leaves a `Call` in the scope, or the reason why routes that need one must refuse."""
 
-    def __init__(self, app: ASGIApp, engine: Engine, settings: ServerSettings) -> None:
-        self._app, self._engine, self._settings = app, engine, settings
+    def __init__(self, app: ASGIApp, engine: Engine, desk: Desk, settings: ServerSettings) -> None:
+        self._app, self._engine, self._desk, self._settings = app, engine, desk, settings
         self._keys = {key.sha256: key for key in settings.keys}
         self._hosts = {host.lower() for host in settings.hosts}
         self._burst = max(1.0, settings.rate * BURST_SECONDS)
@@ -100,7 +133,14 @@ class Gate:
         elif named:
             check_names(tenant=tenant)
         repeat = headers.get(b"idempotency-key")
-        return Call(self._engine, self._settings, tenant, role, repeat.decode("latin-1") if repeat else None)
+        return Call(
+            self._engine,
+            self._desk,
+            self._settings,
+            tenant,
+            role,
+            repeat.decode("latin-1") if repeat else None,
+        )
 
     def _admit(self, tenant: str) -> Allowance:
         settings, now = self._settings, time.monotonic()

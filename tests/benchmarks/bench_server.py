@@ -1,4 +1,7 @@
-"""Decisions a second that one server process sustains over loopback, with a key and metrics."""
+"""Decisions a second that server processes sustain over loopback, with a key, metrics and their upkeep.
+
+Each row's processor time includes the work that is left when the load ends: storing episodes and indexing.
+"""
 
 import asyncio
 import itertools
@@ -7,6 +10,7 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import numpy as np
@@ -24,7 +28,7 @@ from tests.benchmarks.support import DATA, PrecomputedEmbeddings
 FOLDER = DATA / "intents" / "banking77"
 GOALS = {"file": FOLDER / "examples.csv", "calibration": FOLDER / "calibration.csv"}
 TURNS, USERS = 4, 500
-LOADS = [(1, 2), (16, 8), (160, 3)]  # connections and seconds
+LOADS = [(1, 2), (16, 15), (160, 3)]  # connections and seconds
 
 
 def read_messages():
@@ -51,12 +55,12 @@ def serve(mode, database):
         serving.run(engine, settings, listener)
 
 
-async def load(port, key, seconds, connections, messages, sessions):
+async def load(ports, key, seconds, connections, messages, sessions):
     """Each request's seconds. The client writes HTTP itself, to leave the cores to the server."""
     head = f"POST /v1/decide HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {key}\r\n"
     deadline, times = time.perf_counter() + seconds, []
 
-    async def converse():
+    async def converse(port):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         while time.perf_counter() < deadline:
             session = next(sessions)
@@ -72,7 +76,8 @@ async def load(port, key, seconds, connections, messages, sessions):
                 times.append(time.perf_counter() - started)
         writer.close()
 
-    await asyncio.wait_for(asyncio.gather(*(converse() for _ in range(connections))), seconds + 60)
+    conversing = map(converse, itertools.islice(itertools.cycle(ports), connections))
+    await asyncio.wait_for(asyncio.gather(*conversing), seconds + 60)
     return np.array(times)
 
 
@@ -85,50 +90,59 @@ def scrape(port, key):
     return np.array([sum(sample.value for sample in samples if sample.name == name) for name in names])
 
 
-def scrape_when_idle(port, key):
-    """Episodes are stored once the load has passed, and their processor time counts too."""
-    last = scrape(port, key)
+def scrape_when_idle(ports, key):
+    last = sum(scrape(port, key) for port in ports)
     while True:
         time.sleep(2)
-        before, last = last, scrape(port, key)
-        if last[1] - before[1] < 0.05:
+        before, last = last, sum(scrape(port, key) for port in ports)
+        if last[1] - before[1] < 0.05 * len(ports):
             return last
 
 
-def measure(name, database, embedder):
-    app_key, metrics_key = secrets.token_hex(), secrets.token_hex()
+@contextmanager
+def server_process(database, embedder, keys):
+    """Its port."""
     command = [sys.executable, "-m", __spec__.name, embedder, database]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         try:
-            print(app_key, metrics_key, file=server.stdin, flush=True)
-            port = int(server.stdout.readline())
-            traffic = (itertools.cycle(read_messages()), itertools.count(secrets.randbits(30)))
-            uvloop.run(load(port, app_key, 1, 16, *traffic))
-            after = scrape_when_idle(port, metrics_key)
-            for connections, seconds in LOADS:
-                before, started = after, time.perf_counter()
-                times = uvloop.run(load(port, app_key, seconds, connections, *traffic))
-                elapsed, after = time.perf_counter() - started, scrape_when_idle(port, metrics_key)
-                stored, processor, _ = after - before
-                assert stored == len(times)
-                median, slowest = np.percentile(times, [50, 99]) * 1e3
-                print(
-                    f"| {name} | {embedder} | {connections} | {stored / elapsed:,.0f} | {median:.1f} | {slowest:.1f} "
-                    f"| {processor / stored * 1e3:.2f} | {after[2] / 2**20:.0f} |",
-                    flush=True,
-                )
+            print(*keys, file=server.stdin, flush=True)
+            yield int(server.stdout.readline())
         finally:
             server.terminate()
 
 
+def measure(name, database, embedder, processes):
+    app_key, metrics_key = keys = secrets.token_hex(), secrets.token_hex()
+    with ExitStack() as stack:
+        ports = [stack.enter_context(server_process(database, embedder, keys)) for _ in range(processes)]
+        traffic = (itertools.cycle(read_messages()), itertools.count(secrets.randbits(30)))
+        uvloop.run(load(ports, app_key, 1, 16, *traffic))
+        after = scrape_when_idle(ports, metrics_key)
+        for connections, seconds in LOADS if processes == 1 else LOADS[1:2]:
+            before, started = after, time.perf_counter()
+            times = uvloop.run(load(ports, app_key, seconds, connections, *traffic))
+            elapsed, after = time.perf_counter() - started, scrape_when_idle(ports, metrics_key)
+            stored, processor, _ = after - before
+            assert stored == len(times)
+            median, slowest = np.percentile(times, [50, 99]) * 1e3
+            print(
+                f"| {name} | {embedder} | {processes} | {connections} | {stored / elapsed:,.0f} | {median:.1f} "
+                f"| {slowest:.1f} | {processor / stored * 1e3:.2f} | {after[2] / 2**20:.0f} |",
+                flush=True,
+            )
+
+
 def main():
     print(
-        "| Database | Embedder | Connections | Decisions a second | p50 (ms) | p99 (ms) | CPU each (ms) | MB |"
+        "| Database | Embedder | Processes | Connections | Decisions a second | p50 (ms) | p99 (ms) "
+        "| CPU each (ms) | MB |"
     )
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     for embedder in ("without", "with"):
         for name, url, _ in empty_databases():
-            measure(name, url, embedder)
+            measure(name, url, embedder, 1)
+            if name == "PostgreSQL":
+                measure(name, url, embedder, 2)
 
 
 if __name__ == "__main__":

@@ -50,6 +50,14 @@ def test_a_role_opens_only_its_own_routes(engine):
             )
 
 
+def test_an_apps_key_can_neither_read_nor_mend_the_tenant(engine):
+    http = serve(engine, keys=KEYS)
+    for path, operations in Api().openapi()["paths"].items():
+        for method, operation in operations.items():
+            if {"finding", "mending", "trials"} & set(operation["tags"]):
+                assert http.request(method, path, headers=bearer("acme", "app")).status_code == 403, path
+
+
 @pytest.mark.parametrize(("owner", "other"), [("acme", "acme-corp"), ("acme-corp", "acme")])
 def test_a_key_sees_one_tenant(make_http, owner, other):
     http = make_http(AGENT, keys=KEYS)

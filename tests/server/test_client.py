@@ -1,10 +1,12 @@
 from datetime import UTC, datetime
+from functools import partial
 
 import httpx
 import pytest
 
 from conation import ToolCall, ToolUse
 from conation.errors import InputError, NotFoundError, OwnershipError, UnavailableError
+from conation.testing import FakeClock
 from conation_server import Client, ServerSettings, client, create_app
 from conation_server.problems import UnknownKeyError
 from tests.server.support import AGENT, KEYS, open_question, secret, serving
@@ -46,6 +48,30 @@ async def test_the_client_mirrors_the_engine(make_engine):
         async with Client(url) as api:
             with pytest.raises(UnknownKeyError):
                 await api.forget(user="u")
+
+
+async def test_a_dialogue_goes_as_it_does_on_the_bare_engine(make_engine):
+    async def converse(decide, release):
+        replies = [await decide("I lost my card. Also, please close my account.")]
+        replies.append(await decide("4821", last_reply="What are its last four digits?"))
+        replies += [await decide("I want to talk to a human being"), await decide("when will my card arrive")]
+        await release(**WHO)
+        replies.append(await decide("when will my card arrive"))
+        return [(reply.policy, reply.guidance.pending, reply.handover, reply.reading) for reply in replies]
+
+    async def on_the_engine(text, **options):
+        return await engine.asettle(await engine.adecide(text, **WHO, **options))
+
+    engine = make_engine({**AGENT, "hold_after_handoff": True, "learning": False}, clock=FakeClock())
+    async with Client(tenant="acme", transport=httpx.ASGITransport(create_app(engine))) as api:
+        served = await converse(partial(api.decide, **WHO, settle=True), api.release)
+        with pytest.raises(NotFoundError):
+            await api.release(session="absent", user="u")
+    assert served == await converse(on_the_engine, engine.arelease)
+    assert [policy.goal or policy.about for policy, *_ in served] == ["lost_card"] * 2 + ["person"] * 2 + [
+        "card_arrival"
+    ]
+    assert (served[0][1], served[2][2].reason) == (["close_account"], "person")
 
 
 class Lossy(httpx.ASGITransport):

@@ -107,7 +107,7 @@ def test_calls_fail_clearly_while_the_database_is_down_and_then_recover(fragile,
             assert response.headers["Retry-After"] == "1"
             assert "://" not in response.text
         assert http.get("/health/live").status_code == 200
-        wait_for(lambda: "No tick" in caplog.text)
+        wait_for(lambda: "put off" in caplog.text)
         assert reply() == engine.config.replies.error
     assert reply() == engine.goals["lost_card"].answer
     assert http.get("/health/ready").json() == {"status": "ok"}

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 from conation.calls.arguments import check_names
 from conation.config import Config
 from conation.decision import LoggedDecision
-from conation.engine import Engine
 from conation.errors import InputError, NotFoundError
 from conation.replies import stock_reply
 from conation.state import Model
+from conation.store.conversations import Conversations
+from conation.store.database import Database
 from conation.store.schema import decisions, sessions
 
 STRETCH = 200
@@ -43,15 +44,19 @@ class Transcript(Model):
 
 
 def read_transcript(
-    engine: Engine, *, session: str | None = None, decision: str | None = None, tenant: str = "default"
+    database: Database,
+    conversations: Conversations,
+    config: Config,
+    tenant: str,
+    session: str | None,
+    decision: str | None,
 ) -> Transcript:
-    """A session's last decisions, or those around one decision."""
     named = {name: id for name, id in (("session", session), ("decision", decision)) if id is not None}
     if not named:
         raise InputError("session: none was given. Name a session, a decision or both.")
     check_names(tenant=tenant, **named)
     columns = decisions.c
-    with engine.store.database.read() as connection:
+    with database.read() as connection:
         if decision is None:
             query = sa.select(sessions.c.user, sessions.c.session, sa.null())
         else:
@@ -70,10 +75,10 @@ def read_transcript(
             own = own.where(columns.sequence < later.sequence)
         rows = connection.execute(own.order_by(columns.sequence.desc()).limit(STRETCH + 1)).all()
     earlier = rows.pop() if len(rows) > STRETCH else None
-    history = engine.store.conversations.history(
+    history = conversations.history(
         tenant, user=user, session=session, after=earlier.sequence if earlier else 0
     )
-    entries = [TranscriptEntry.of(engine.config, logged) for _, logged in zip(rows, history, strict=False)]
+    entries = [TranscriptEntry.of(config, logged) for _, logged in zip(rows, history, strict=False)]
     if not entries:
         wanted = " in ".join(f"{name} {id!r}" for name, id in reversed(named.items()))
         raise NotFoundError(

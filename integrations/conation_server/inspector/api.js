@@ -4,6 +4,8 @@ import { currentPlace, parameters } from "./place.js";
 import { useEffect, useRef, useState } from "./preact.js";
 
 const PATIENCE_SECONDS = 20;
+/** The options of a call that embeds many messages. */
+export const SLOW = { seconds: 120 };
 const KEY = `conation key for ${location.pathname}`;
 
 // The key lasts as long as the tab, and never enters an address.

@@ -1,7 +1,8 @@
 // Pieces that several views use.
 
+import { call, useAction } from "./api.js";
 import { width } from "./format.js";
-import { html } from "./preact.js";
+import { html, useId, useState } from "./preact.js";
 
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 
@@ -55,4 +56,36 @@ export function download(name, content) {
   const href = URL.createObjectURL(new Blob([content]));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
+}
+
+/** A button that saves one of the files which the server exports, and then says where it goes. */
+export function Download({ path, query, children }) {
+  const [advice, setAdvice] = useState();
+  const save = useAction(async () => {
+    const file = await call(path, { query });
+    download(file.name, file.content);
+    setAdvice(file.advice);
+  });
+  return html`
+    <button disabled=${save.busy} onClick=${save.run}>${children}</button>
+    ${advice && html`<span class="quiet advice" role="status">${advice}</span>`}
+    <${Problem} error=${save.error} />`;
+}
+
+/** The options of a select. `names` is a list, or maps each value to its label. */
+export function Options({ any, names, chosen }) {
+  const labels = new Map(Array.isArray(names) ? names.map((name) => [name, name]) : Object.entries(names));
+  if (chosen && !labels.has(chosen)) labels.set(chosen, chosen);
+  return [["", any], ...labels].map(([value, label]) => html`<option value=${value} defaultSelected=${value === chosen}>${label}</option>`);
+}
+
+/** A field for a goal's name, which suggests the agent's own. */
+export function GoalForm({ goals, label, initial, action, submit, disabled }) {
+  const list = useId();
+  return html`
+    <form class="row grows goal-form" onSubmit=${submitted(({ goal }) => submit(goal.trim()))}>
+      <input class="grows" name="goal" list=${list} aria-label=${label} placeholder=${label} defaultValue=${initial} autocomplete="off" required />
+      <datalist id=${list}>${goals.map((goal) => html`<option value=${goal} />`)}</datalist>
+      <button class="primary" disabled=${disabled}>${action}</button>
+    </form>`;
 }

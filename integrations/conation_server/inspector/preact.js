@@ -5,4 +5,4 @@ import { h } from "./vendor/preact.js";
 
 export const html = htm.bind(h);
 export { render } from "./vendor/preact.js";
-export { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./vendor/hooks.js";
+export { useEffect, useErrorBoundary, useId, useLayoutEffect, useRef, useState } from "./vendor/hooks.js";

@@ -18,9 +18,12 @@ class Step(Body):
     """Perform inward policies too, and return the decision to reply."""
 
 
-class Turn(Step):
+class Conversation(Body):
     session: Name
     user: Name
+
+
+class Turn(Step, Conversation):
     without: list[Name] = Field(default_factory=list, max_length=100)
     """Actions or policy types to rule out for this turn."""
 
@@ -39,6 +42,8 @@ class Message(Turn):
     """For plugins. It is not stored."""
     commit: bool = True
     """When false, nothing is stored or learned, and so nothing is settled."""
+    last_reply: str | None = None
+    """What the agent said last, if you have not reported it."""
 
 
 class Choice(Turn):
@@ -94,6 +99,7 @@ async def decide(body: Message, call: Caller) -> Decision:
         affect=body.affect.model_dump(exclude_none=True) if body.affect else None,
         context=body.context,
         commit=body.commit,
+        last_reply=body.last_reply,
     )
     return await _settled(call, body, decision) if body.commit else decision
 
@@ -117,6 +123,12 @@ async def perform(body: Performance, call: Caller) -> Decision:
     """Carry out an inward policy and return the next decision. A repeat gives the first result."""
     decision = await call.engine.aperform(body.decision, tenant=call.tenant, result=body.result)
     return await _settled(call, body, decision)
+
+
+@router.post("/release", status_code=204)
+async def release(body: Conversation, call: Caller) -> None:
+    """Give a conversation that is held for a person back to the agent."""
+    await call.engine.arelease(**dict(body), tenant=call.tenant)
 
 
 @router.post("/review")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from conation.decision import Memory
 from conation.errors import NotFoundError
 from conation_plugins.memory import Episode, MemoryPlugin
 from conation_server.calls import IDEMPOTENT, Admin, Body, Call, Caller, Moment, Name, make_router
+from conation_server.problems import AccessError
 
 router = make_router("memories")
 
@@ -69,8 +71,11 @@ def search(body: Search, call: Caller) -> list[Memory]:
 
 @router.post("/forget", status_code=204)
 async def forget(body: Person, call: Caller) -> None:
-    """Delete everything held about a user."""
+    """Delete everything held about a user. One whom a plugin protects can be erased only by an admin."""
+    if call.role == "app" and (reasons := await call.engine.aprotections(user=body.user, tenant=call.tenant)):
+        raise AccessError(f"{' '.join(reasons)} Use a key with the role 'admin'.")
     await call.engine.aforget(user=body.user, tenant=call.tenant)
+    await asyncio.to_thread(call.desk.trials.discard)  # it may hold a copy of what the user taught
 
 
 @router.get("/episodes")

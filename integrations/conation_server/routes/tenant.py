@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-from typing import Annotated
-
-from fastapi import Query
 from pydantic import Field
 
 from conation.decision import Decision, LoggedDecision
-from conation.state import ConversationState, Model
+from conation.finding.finder import MAX_ROWS
+from conation.state import Model
 from conation_plugins.procedures import Procedure, ProceduresPlugin
-from conation_server.calls import Admin, Body, Caller, Moment, Name, make_router
+from conation_server.calls import Admin, Body, Caller, Moment, Name, Rows, make_router
 from conation_server.settings import Role
 
 router = make_router("tenant")
-
-MAX_ROWS = 1000
-Rows = Annotated[int, Query(ge=1, le=MAX_ROWS)]
 
 
 class Agent(Model):
@@ -31,16 +25,6 @@ class Agent(Model):
     shadow: bool
     reviews_replies: bool
     """Whether a reply could be refused, and so must pass /v1/review before it is shown."""
-
-
-class Conversation(Model):
-    session: str
-    user: str
-    updated_at: datetime
-    turns: int
-    action: str | None
-    """Of the last decision."""
-    goal: str | None
 
 
 class Cutoff(Body):
@@ -75,23 +59,6 @@ async def agent(call: Caller) -> Agent:
         shadow=config.shadow,
         reviews_replies=engine.reviews_replies,
     )
-
-
-@router.get("/sessions")
-def sessions(call: Admin, user: Name | None = None, last: Rows = 100) -> list[Conversation]:
-    """The conversations, the most recently used first."""
-    return [
-        Conversation(
-            session=row.session,
-            user=row.user,
-            updated_at=datetime.fromtimestamp(row.updated_at, UTC),
-            turns=state.turn,
-            action=state.action,
-            goal=state.goal,
-        )
-        for row in call.engine.store.conversations.sessions(call.tenant, user=user, limit=last)
-        for state in [ConversationState.model_validate_json(row.state)]
-    ]
 
 
 @router.get("/history")

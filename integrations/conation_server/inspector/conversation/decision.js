@@ -8,7 +8,7 @@ import { Workings } from "./workings.js";
 const POOLED = { other: "another goal", none: "out of scope", small_talk: "small talk", knowledge: "a question of knowledge" };
 const SHOWN_BELIEFS = 6;
 
-export function Decision({ entry, entries, select }) {
+export function Decision({ entry, entries, select, children }) {
   const { decision } = entry;
   const { policy, guidance, handover } = decision;
   const parent = entries.find((other) => other.decision.id === decision.parent)?.decision;
@@ -30,6 +30,7 @@ export function Decision({ entry, entries, select }) {
       ${handover && html`<${Card} id="handover" title="For the colleague"><p dir="auto">${handover.summary}</p><//>`}
       ${guidance.passages.length > 0 && html`<${Passages} passages=${guidance.passages} />`}
       <${Outcome} ...${entry} />
+      ${children}
       <${Workings} entry=${entry} entries=${entries} select=${select} />
     </section>`;
 }
@@ -48,7 +49,7 @@ const READINGS = {
 };
 
 function Task({ decision: { request, guidance, state } }) {
-  const { active, chat, reading, set_aside = [], held } = state.dialogue ?? {};
+  const { active, chat, reading, set_aside = [], held } = state.dialogue;
   const task = chat ? null : active;
   const likeliest = reading && Object.keys(READINGS).reduce((a, b) => ((reading[b] ?? 0) > (reading[a] ?? 0) ? b : a));
   const progress = task && [count(task.answers, "answer"), task.failures >= 0.5 && "not working", task.closed && "closed"];
@@ -56,7 +57,7 @@ function Task({ decision: { request, guidance, state } }) {
     ["Request", request],
     ["This message", likeliest && `${READINGS[likeliest]} (${percent(reading[likeliest])})`],
     ["So far", progress?.filter(Boolean).join(", ")],
-    ["Still to do", guidance.pending?.join(", ")],
+    ["Still to do", guidance.pending.join(", ")],
     ["Set aside", set_aside.filter((one) => !one.closed && one.goal).map((one) => one.goal).join(", ")],
     ["Held", held && "for a person, until it is released"],
   ];

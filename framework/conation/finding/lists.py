@@ -1,0 +1,173 @@
+"""Listing and counting conversations."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import BeforeValidator, Field
+
+from conation.calls.arguments import MAX_NAME
+from conation.config import Settings
+from conation.state import Model
+from conation.store import word_index
+from conation.store.database import unindexed
+from conation.store.marks import BITS, DAY, Mark, name_marks
+from conation.store.schema import decisions, summaries
+from conation.store.summaries import WITH_DETAILS, Summary, goal_list
+
+MAX_COUNTED_MATCHES = 10_000
+EPOCH = date(1970, 1, 1)
+_PART_OF_A_DECISION_ID = re.compile("[0-9a-f]{6,32}")
+
+Text = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
+Conditions = list[sa.ColumnElement[bool]]
+
+
+class Filter(Settings):
+    """Which conversations are wanted. They must pass all that is given."""
+
+    search: Text = ""
+    """Part of the id of a session, user or decision, or words that the user wrote. Case and accents are ignored."""
+    marks: Annotated[list[Mark], BeforeValidator(lambda m: [m] if isinstance(m, str) else m)] = []
+    """What happened in it."""
+    goal: Text | None = None
+    user: Text | None = None
+    since: date | None = None
+    """The first day, in UTC, on which it may have been under way."""
+    until: date | None = None
+    """The last such day."""
+
+    def conditions(self) -> Conditions:
+        """All but the search."""
+        columns, found = summaries.c, []
+        if bits := sum({BITS[mark] for mark in self.marks}):
+            found.append(columns.marks.bitwise_and(bits) == bits)
+        if self.since is not None:
+            found.append(columns.updated_at >= day_number(self.since) * float(DAY))
+        if self.until is not None:
+            found.append(columns.started_at < (day_number(self.until) + 1) * float(DAY))
+        if self.user is not None:
+            found.append(columns.user == self.user)
+        return found
+
+
+class FoundConversation(Model):
+    """One conversation in a list."""
+
+    session: str
+    user: str
+    started_at: datetime
+    updated_at: datetime
+    turns: int
+    opening: str
+    """The start of its first message."""
+    action: str | None
+    """Of the last decision."""
+    goal: str | None
+    goals: list[str]
+    """All that it was about."""
+    marks: list[Mark]
+    sequence: int
+    """Of the last decision."""
+
+
+class ConversationCount(Model):
+    """How many conversations were found."""
+
+    count: int
+    is_capped: bool
+    """Whether there are more. A search stops counting at 10,000."""
+    is_current: bool
+    """False while some decisions have yet to be indexed, as after an upgrade."""
+
+
+def day_number(day: date) -> int:
+    return (day - EPOCH).days
+
+
+def list_conversations(
+    connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
+) -> list[FoundConversation]:
+    chosen = WITH_DETAILS.where(summaries.c.latest.in_(_newest(connection, tenant, wanted, last, before)))
+    return [_describe(row) for row in connection.execute(chosen.order_by(summaries.c.latest.desc()))]
+
+
+def count_conversations(connection: sa.Connection, tenant: str, wanted: Filter) -> tuple[int, bool]:
+    """The count, and whether it was cut short."""
+    if wanted.search.strip():
+        count = len(_newest(connection, tenant, wanted, MAX_COUNTED_MATCHES + 1, None))
+        return min(count, MAX_COUNTED_MATCHES), count > MAX_COUNTED_MATCHES
+    query = sa.select(sa.func.count()).where(summaries.c.tenant == tenant, *_conditions(connection, wanted))
+    return connection.execute(query).scalar_one(), False
+
+
+def _newest(
+    connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
+) -> list[int]:
+    """Each way of matching has a query of its own, as an OR of them would use no index."""
+    columns, text = summaries.c, word_index.fold(wanted.search.strip())
+    conditions = _conditions(connection, wanted)
+    # Without a hint SQLite would walk the tenant's conversations, and not start from the few that can match.
+    elsewhere = (
+        unindexed(columns.tenant) == tenant
+        if connection.dialect.name == "sqlite"
+        else columns.tenant == tenant
+    )
+
+    def newest(latest: sa.ColumnElement[int], *further: sa.ColumnElement[bool]) -> set[int]:
+        query = sa.select(latest).where(*conditions, *further).order_by(latest.desc()).limit(last)
+        return set(connection.scalars(query if before is None else query.where(latest < before)))
+
+    in_ids = [_contains(connection, columns.ids, text)] if text else []
+    found = newest(
+        columns.latest if wanted.user is None else columns.latest + 0, columns.tenant == tenant, *in_ids
+    )
+    if words := word_index.split_words(text):
+        said = word_index.matching(connection, words).c.latest
+        found |= newest(said, columns.latest == said, elsewhere)
+    if not found and _PART_OF_A_DECISION_ID.fullmatch(text):
+        sessions = _sessions_with_decision(connection, tenant, text)
+        found = newest(columns.latest + 0, columns.tenant == tenant, columns.session.in_(sessions))
+    return sorted(found, reverse=True)[:last]
+
+
+def _sessions_with_decision(connection: sa.Connection, tenant: str, part: str) -> set[str]:
+    id = decisions.c.id
+    query = sa.select(decisions.c.session).where(unindexed(decisions.c.tenant) == tenant)
+    inside = sa.select(id).where(_contains(connection, id, part)).correlate(None)
+    for condition in (id.between(part, part.ljust(32, "f")), id.in_(inside)):
+        if found := set(connection.scalars(query.where(condition).limit(MAX_COUNTED_MATCHES))):
+            break
+    return found
+
+
+def _conditions(connection: sa.Connection, wanted: Filter) -> Conditions:
+    about = (
+        [] if wanted.goal is None else [_contains(connection, summaries.c.goals, goal_list([wanted.goal]))]
+    )
+    return [*wanted.conditions(), *about]
+
+
+def _contains(connection: sa.Connection, column: sa.Column[str], part: str) -> sa.ColumnElement[bool]:
+    position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.strpos
+    return position(column, part) > 0
+
+
+def _describe(row: sa.Row[Any]) -> FoundConversation:
+    steps = list(Summary.of(row).steps.values())
+    return FoundConversation(
+        session=row.session,
+        user=row.user,
+        started_at=datetime.fromtimestamp(row.started_at, UTC),
+        updated_at=datetime.fromtimestamp(row.updated_at, UTC),
+        turns=sum(step.is_turn for step in steps),
+        opening=row.opening,
+        action=steps[-1].action,
+        goal=steps[-1].goal if steps[-1].action == "answer" and steps[-1].goal else None,
+        goals=list(dict.fromkeys(step.goal for step in steps if step.goal)),
+        marks=name_marks(row.marks),
+        sequence=row.latest,
+    )

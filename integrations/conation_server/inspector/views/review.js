@@ -1,0 +1,87 @@
+// The review queue: one request at a time, labelled with one key.
+
+import { call, SLOW, useAction, useData } from "../api.js";
+import { percent, time } from "../format.js";
+import { Empty, GoalForm, Loaded, Problem } from "../parts.js";
+import { link } from "../place.js";
+import { html, useLayoutEffect, useState } from "../preact.js";
+
+export const title = "Review";
+export const order = 40;
+export const plugin = "goals";
+
+const BATCH = 20;
+
+export default function Review({ agent }) {
+  const [skipped, setSkipped] = useState([]);
+  const [done, setDone] = useState([]); // the requests and their labels, the latest last
+  const [again, setAgain] = useState();
+  // Each batch is ranked with the labels so far, and is longer by those that were skipped.
+  const [limit, setLimit] = useState(BATCH);
+  const queue = useData("queue", { limit }, SLOW);
+  const isOpen = ({ id }) => !skipped.includes(id) && !done.some((one) => one.request.id === id);
+  const waiting = queue.data?.filter(isOpen) ?? [];
+  const request = again ?? waiting[0];
+
+  function moveOn(skips) {
+    setAgain();
+    if (again || waiting.length > 1) return;
+    setLimit(Math.min(BATCH + skips, 1000));
+    queue.reload();
+  }
+  const label = useAction(async (goal) => {
+    await call("label", { body: { id: request.id, goal } });
+    setDone([...done.filter((one) => one.request !== request), { request, goal }]);
+    moveOn(skipped.length);
+  });
+  const skip = () => (setSkipped([...skipped, request.id]), moveOn(skipped.length + 1));
+  const last = done.at(-1);
+  const goals = request?.suggestions.filter(({ goal }) => goal !== null) ?? [];
+  const keys = {
+    ...(request && Object.fromEntries(goals.map(({ goal }, index) => [index + 1, () => label.run(goal)]))),
+    ...(request && { 0: () => label.run(null), s: skip, g: () => document.querySelector("#request input").focus() }),
+    ...(last && { b: () => setAgain(last.request) }),
+  };
+  useKeys(label.busy ? {} : keys);
+  const option = (key, text, note) => html`
+    <button class="option" disabled=${label.busy} onClick=${keys[key]}><kbd>${key}</kbd><span class="grows">${text}</span><span class="quiet">${note}</span></button>`;
+
+  const shown = () =>
+    request
+      ? html`
+          <section id="request" class="card stack" key=${request.id}>
+            <p class="message" dir="auto">${request.text}</p>
+            <p class="quiet">
+              ${request.user} · ${time(request.at)} · ${request.outcome} ·${" "}
+              <a href=${link({ session: request.session, decision: request.id })}>Open the conversation</a>
+            </p>
+            ${goals.map(({ goal, chance }, index) => option(index + 1, goal, percent(chance)))}
+            ${option("0", "Out of scope")} ${option("s", "Skip for now")}
+            <div class="row"><kbd>g</kbd><${GoalForm} goals=${agent.goals} label="Another goal" action="Label" submit=${label.run} /></div>
+          </section>`
+      : html`<${Empty}>Nothing is waiting for a label.<//>`;
+  return html`
+    <div class="page">
+      <p class="quiet">Which goal did the user mean? The requests that would teach most come first, and a label counts at once.</p>
+      <${Loaded} of=${queue.busy ? {} : queue}>${shown}<//>
+      <${Problem} error=${label.error} />
+      ${last &&
+      html`<p id="labelled" class="row" role="status">
+        <span class="grows">${done.length} labelled. The last was <q dir="auto">${last.request.text.slice(0, 80)}</q> as <b>${last.goal ?? "out of scope"}</b>.</span>
+        <button onClick=${keys.b}><kbd>b</kbd> Change it</button>
+      </p>`}
+    </div>`;
+}
+
+function useKeys(actions) {
+  useLayoutEffect(() => {
+    function press(event) {
+      const isOwn = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.matches("input"));
+      if (!isOwn || !Object.hasOwn(actions, event.key)) return;
+      event.preventDefault();
+      actions[event.key]();
+    }
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  });
+}

@@ -1,0 +1,114 @@
+"""Trial conversations, played on a scratch copy of the agent so that the live data never holds them."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from conation import Engine
+from conation.evaluation import trial_engine
+from conation.finding import TranscriptEntry
+from conation.replies import stock_reply
+from conation.state import Model
+from conation.store.records import Collection, Version
+
+LIFE_SECONDS = 900
+"""After this the copy is deleted, with what was tried on it. A trial that goes on is played again on a new one."""
+MAX_MOVES = 100
+MAX_DECISIONS = 20 * MAX_MOVES
+
+
+class TrialMove(Model):
+    """What the user does: a message, or else a pick."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    text: str | None = Field(default=None, min_length=1)
+    option: str | None = None
+    """One of the open question's options. With no `text`, null is "none of these"."""
+    last_reply: str | None = None
+    """What a model replied to the move before. Without it, the agent gave its stock reply."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.text is not None and self.option is not None:
+            raise ValueError("it has both `text` and `option`. Keep one of them.")
+        return self
+
+
+class PlayedTrial(Model):
+    entries: list[TranscriptEntry]
+    """Every decision so far, the oldest first."""
+    left_out: list[str]
+    """Plugins that were made in code with arguments, and so cannot be made again for a trial."""
+
+
+class Trials:
+    """Each call names all of a trial's moves, so any worker can take it. Those already played are not repeated."""
+
+    def __init__(self, live: Engine) -> None:
+        self._live, self._lock = live, threading.RLock()
+        self._scratch: Engine | None = None
+        self._copied: dict[Collection, Version] = {}
+        self._left_out = [name for name, plugin in live.plugins.items() if not _can_be_made(type(plugin))]
+
+    def play(self, tenant: str, id: str, moves: Sequence[TrialMove]) -> PlayedTrial:
+        with self._lock:
+            engine = self._up_to_date(tenant)
+            history = engine.history(session=id, tenant=tenant, last=MAX_DECISIONS)
+            last = history[-1].decision if history else None
+            for move in moves[last.state.turn if last else 0 :]:
+                if last is not None:
+                    engine.report(last, reply=move.last_reply or stock_reply(engine.config, last))
+                if move.text is None:
+                    last = engine.settle(engine.choose(move.option, session=id, user=id, tenant=tenant))
+                else:
+                    last = engine.settle(engine.decide(move.text, session=id, user=id, tenant=tenant))
+            history = engine.history(session=id, tenant=tenant, last=MAX_DECISIONS)
+            entries = [TranscriptEntry.of(engine.config, logged) for logged in history]
+        return PlayedTrial(entries=entries, left_out=self._left_out)
+
+    def discard(self) -> None:
+        """Delete the copy."""
+        with self._lock:
+            if self._scratch is not None:
+                self._scratch.close()
+            self._scratch, self._copied = None, {}
+
+    def _up_to_date(self, tenant: str) -> Engine:
+        """The copy, with what the tenant's users have taught the live agent. No user's own memories come along."""
+        live = self._live.store
+        versions = live.collections("", tenant)
+        for collection, copied in self._copied.items():
+            if collection.tenant == tenant and versions.get(collection, (None,))[0] != copied.epoch:
+                self.discard()  # records were deleted
+                break
+        engine = self._scratch = self._scratch or self._start()
+        for collection, version in versions.items():
+            if (copied := self._copied.get(collection, Version(version.epoch, 0))) != version:
+                engine.store.put(collection, *live.records(collection, after=copied.number))
+                self._copied[collection] = version
+        return engine
+
+    def _start(self) -> Engine:
+        live = self._live
+        live.runner.background.soon(self.discard, after=LIFE_SECONDS)
+        settings = {
+            name: stated for name, stated in live.config.plugins.items() if name not in self._left_out
+        }
+        plugins = []
+        for name, plugin in live.plugins.items():
+            if name not in self._left_out:
+                plugins.append(twin := type(plugin)())
+                twin.name = name
+        judge = next(iter(live.plugins.values())).host.judge
+        config = live.config.model_copy(update={"plugins": settings})
+        return trial_engine(config, live.embedder.source, judge=judge, clock=live.clock, plugins=plugins)
+
+
+def _can_be_made(kind: type) -> bool:
+    return not inspect.signature(kind).parameters
