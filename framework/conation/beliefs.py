@@ -97,6 +97,7 @@ class Preferences:
     costs: Costs
     setpoints: Setpoints
     precision: Precision
+    _is_checked: bool = field(default=False, init=False, repr=False, compare=False)
 
     @property
     def beta(self) -> float:
@@ -108,12 +109,15 @@ class Preferences:
         return replace(self, costs=Costs(**vars(self.costs) | costs))
 
     def check(self) -> None:
+        if self._is_checked:  # a plugin may return the same one on every turn
+            return
         # model_copy skips validation, so a plugin can get any number in here.
         costs = self.costs
         if not (0 < costs.wrong < 1e9 and 0 < costs.question < 1e9 and 0 <= costs.handoff < 1e9):
             raise ValueError(f"Preferences.costs: got {costs}. Costs must be positive and finite.")
         Precision.model_validate(vars(self.precision))
         Setpoints.model_validate(vars(self.setpoints))
+        object.__setattr__(self, "_is_checked", True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from conation import Engine
-from conation.embedding import OnnxEmbeddings
 from conation.tables import read_yaml
 from conation_plugins.homeostasis import HomeostasisPlugin
-from tests.benchmarks.support import DATA, PrecomputedEmbeddings
+from tests.benchmarks.stored_embeddings import stored_embeddings
+from tests.benchmarks.support import DATA
 
 SCRIPTS = Path(__file__).with_name("scripted_conversations.yaml")
 FITTED_ON_EMOBANK = {"valence": 0.64, "arousal": 0.48, "dominance": 0.29}
@@ -66,12 +66,15 @@ def real(appraise):
     print(f"STAR dev, {len(dialogues)} dialogues, {sum(annoyed)} marked as having an annoyed user")
     print(f"  AUC of a dialogue's highest frustration {interval(roc_auc_score, annoyed, peaks)}")
     with open(DATA / "intents" / "banking77" / "dev.csv", encoding="utf-8", newline="") as file:
-        flagged = [appraise(row["text"]).frustration > 0.5 for row in csv.DictReader(file)]
-    print(f"banking77 dev, {len(flagged)} opening requests: {np.mean(flagged):.1%} read as frustrated")
+        tones = [appraise(row["text"]) for row in csv.DictReader(file)]
+    frustrated, urgent = np.mean([(tone.frustration > 0.5, tone.urgency > 0.5) for tone in tones], axis=0)
+    print(
+        f"banking77 dev, {len(tones)} opening requests: {frustrated:.1%} read as frustrated, {urgent:.1%} as urgent"
+    )
 
 
 def main():
-    with Engine({"database": "sqlite://"}, embedder=PrecomputedEmbeddings(OnnxEmbeddings())) as engine:
+    with Engine({"database": "sqlite://"}, embedder=stored_embeddings()) as engine:
 
         def appraise(text):
             return engine.plugin(HomeostasisPlugin).appraiser(text, engine.embedder.query(text))

@@ -5,13 +5,12 @@ from collections import Counter
 import numpy as np
 
 from conation import Engine
-from conation.embedding import OnnxEmbeddings
 from conation.tables import read_yaml
 from conation_plugins.persona import PersonaPlugin
 from tests.benchmarks.bench_affect import SCRIPTS, star_dialogues
-from tests.benchmarks.support import PrecomputedEmbeddings
+from tests.benchmarks.stored_embeddings import stored_embeddings
 
-EMBEDDER = PrecomputedEmbeddings(OnnxEmbeddings())
+EMBEDDER = stored_embeddings()
 FALSE_ALARMS = 0.05
 STAR_SOUL = {
     "name": "Sam",
@@ -59,7 +58,7 @@ def replies(scripts):
                 pressure = reader.pressure(message, embed(message))
                 for lapse, text in enumerate(options):
                     alone, informed = (reader.reply(text, embed(text), p).lapse for p in (0.0, pressure))
-                    rows.append((lapse, -reader.closeness(embed(text)).max(), alone, informed))
+                    rows.append((lapse, -max(reader.closeness(embed(text))), alone, informed))
     lapses, *scores = np.array(rows).T
     print(f"Of {lapses.sum():.0f} out-of-character replies, caught at {FALSE_ALARMS:.0%} false alarms:")
     names = ("distance from the soul alone", "the lapse reading", "with the user's pressure")

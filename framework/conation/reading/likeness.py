@@ -49,4 +49,5 @@ class Likeness:
 
 def _comparer(own: Vectors, samples: Vectors) -> Callable[[Vectors], Vectors]:
     unrelated = np.median(samples @ own.T, axis=0).clip(max=0.999)
-    return lambda vectors: (vectors @ own.T - unrelated) / (1 - unrelated)
+    weights, offsets = np.ascontiguousarray(own.T / (1 - unrelated)), unrelated / (1 - unrelated)
+    return lambda vectors: vectors.dot(weights) - offsets

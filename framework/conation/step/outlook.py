@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from conation.dialogue import Dialogue
 
-DISCOUNT = 0.7
+DISCOUNT = 0.75
 """Each turn counts this much of the one before it, since hazards fade and can be mended later."""
 AFTER_SMALL_TALK = {"farewell": 0.0, "thanks": 0.6, "assent": 0.6, "stop": 1.1}
-AT_THE_START, AT_THE_END, SPENT_BY_AN_ANSWER = 2.0, 1.4, 0.15
+AT_THE_START, AT_THE_END, SPENT_BY_AN_ANSWER = 2.4, 1.5, 0.15
 
 
 def turns_expected(dialogue: Dialogue) -> float:
@@ -21,4 +21,4 @@ def turns_expected(dialogue: Dialogue) -> float:
     else:
         turns = max(AT_THE_START - SPENT_BY_AN_ANSWER * dialogue.active.answers, AT_THE_END)
     # A request that is waiting takes a turn of its own, and then starts a task.
-    return DISCOUNT * (1 + AT_THE_START) if dialogue.pending else turns
+    return round(DISCOUNT * (1 + AT_THE_START) if dialogue.pending else turns, 2)

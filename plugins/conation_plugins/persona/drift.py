@@ -67,19 +67,19 @@ class DriftReader:
         log_ratio = self._pressure(vector)[0] + PHRASE_NATS * self._pushing.found_in(words_of(text))
         return chance(log_ratio, PRESSURE_PRIOR + PRESSURE_LASTS * earlier)
 
-    def closeness(self, vector: Vectors) -> Vectors:
+    def closeness(self, vector: Vectors) -> list[float]:
         """To each of the soul's statements, themes first: 0 for unrelated text, and 1 for text on its topic."""
-        return self._likeness(vector) / self._likeness.same_topic
+        return [likeness / self._likeness.same_topic for likeness in self._likeness(vector).tolist()]
 
     def reply(self, text: str, vector: Vectors, pressure: float = 0.0) -> ReplyReading:
         """Read a reply to a message that pushed with this probability."""
         closeness = self.closeness(vector)
-        nearest = float(closeness.max())
+        nearest = max(closeness)
         log_ratio = self._lapse(vector)[0] - CLOSENESS_NATS * max(0.0, nearest - 2 * ON_THEME)
         lapse = chance(log_ratio, LAPSE_PRIOR + PRESSURE_LASTS * pressure)
         if not self._themes or len(text) < SHORT_REPLY:
             return ReplyReading(lapse, 0.0, None)
-        theme = int(closeness[: self._themes].argmax())
+        theme = closeness.index(max(closeness[: self._themes]))
         off_theme = min(1.0, max(0.0, 2 * (1 - nearest / ON_THEME)))
         return ReplyReading(lapse, off_theme, theme if closeness[theme] > 2 * ON_THEME else None)
 

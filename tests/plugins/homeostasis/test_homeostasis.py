@@ -89,10 +89,16 @@ def test_affect_and_load_decay_to_the_setpoints_with_time(make_engine):
 
 
 def test_failures_are_the_evidence_that_makes_reflect_win_and_it_lowers_load(make_engine):
-    engine, chosen = make_engine(), {}
+    engine, chosen = make_engine({"costs": {"handoff": 10}}), {}
     for success in (True, False):
         who = {"session": str(success), "user": str(success)}
-        for text in ("Who wrote Hamlet?", "How do bees make honey?", "Name a red wine.", "How far is Mars?"):
+        for text in (
+            "Who wrote Hamlet?",
+            "How do bees make honey?",
+            "Name a red wine.",
+            "How far is Mars?",
+            "What is a haiku?",
+        ):
             engine.feedback(engine.decide(text, **who), success=success)
         chosen[success] = engine.decide(NEUTRAL, **who)
     assert (chosen[True].policy.action, chosen[False].policy.action) == ("answer", "reflect")
