@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import date, datetime, time
 from functools import lru_cache
 
 from conation.tables._values import CellError, is_missing
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
+# dateutil reads clocks too, but is many times slower, and takes UTC+1 to mean an hour behind.
 _CLOCK = re.compile(
-    r"T?(?<!\d)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
-    r"(?:\s?([ap])\.?m\b\.?)?"
-    r"(?:\s?((?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?|Z|UTC|GMT)\b)?",
+    r"T?(?<!\d)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:\s?([ap])\.?m\b\.?)?"
+    r"(?:\s?(?:(?:UTC|GMT)?([-+]\d\d?(?::?\d\d)?)|(Z|UTC|GMT))\b)?",
     re.IGNORECASE,
 )
-_OFFSET = re.compile(r"([-+])(\d\d?):?(\d\d)?$")
 _COMPACT = re.compile(r"(?:1[89]|20)\d{6}(?:T\d{4,6}Z?)?")
 _NUMERIC_DATE = re.compile(r"(?<!\d)(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])|Q([1-4])[ /-]?(\d{4})", re.IGNORECASE)
@@ -25,21 +24,12 @@ _LONGEST = 80
 _NAME_THE_ORDER = "--date-order dmy, mdy or ymd (date_order= in Python), or write dates as 2024-01-31."
 
 
-@lru_cache(maxsize=64)
-def _zone(text: str) -> tzinfo:
-    if not (match := _OFFSET.search(text)):
-        return UTC
-    offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
-    return timezone(-offset if match[1] == "-" else offset)
-
-
 def _clock(match: re.Match[str]) -> time:
-    hours, minutes, seconds, fraction, half, zone = match.groups()
-    hour = int(hours)
-    if half and hour <= 12:
-        hour = hour % 12 + (12 if half in "pP" else 0)
-    microsecond = int(fraction[:6].ljust(6, "0")) if fraction else 0
-    return time(hour, int(minutes), int(seconds or 0), microsecond, _zone(zone) if zone else None)
+    hours, rest, half, offset, utc = match.groups("")
+    hour = int(hours) % 12 + 12 * (half in "pP") if half and int(hours) <= 12 else int(hours)
+    if len(offset.replace(":", "")) in (2, 4):  # +1 and +1:00
+        offset = f"{offset[0]}0{offset[1:]}"
+    return time.fromisoformat(f"{hour:02}{rest}{offset or (utc and 'Z')}")
 
 
 def _spelled_date(text: str, order: str | None = None) -> date:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import yaml
@@ -14,6 +13,11 @@ from conation.tables._text import FilePath, read_text, shown
 MAX_CHARACTERS = 10_000_000
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
+_TOO_DEEP = f"the data is nested deeper than the limit of {MAX_DEPTH} levels. Flatten it."
+_TOO_LARGE = (
+    f"the data passes the limit of {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters. Make it smaller."
+)
+_UNSPLIT_KEY = re.compile(r"[a-z_]+:\u00a0")
 
 _PLAIN_TYPES = {
     "null": r"~|null|Null|NULL|",
@@ -34,74 +38,46 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
     }
 
 
-@dataclass(slots=True)
-class _Extent:
-    """How large a value is once its aliases are expanded."""
-
-    values: int = 1
-    characters: int = 0
-    depth: int = 0
+def _refusal(place: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem_mark=place.start_mark, problem=problem, note="")
 
 
-@dataclass(slots=True)
-class _OpenCollection:
-    anchor: str | None
-    key_lines: dict[str, int] | None
-    """Where each key of a mapping stands; None for a list."""
-    children: int = 0
-    extent: _Extent = field(default_factory=_Extent)
-
-
-def _refusal(event: Any, problem: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem_mark=event.start_mark, problem=problem, note="")
-
-
-def _note_key(parent: _OpenCollection, event: Any) -> None:
-    if parent.key_lines is None or parent.children % 2:
-        return
-    if event.value in parent.key_lines:
-        first = parent.key_lines[event.value]
-        raise _refusal(event, f"the key {shown(event.value)} is already on line {first}. Keep one of them.")
-    parent.key_lines[event.value] = event.start_mark.line + 1
-
-
-def _check_shape(text: str) -> None:
-    """Refuse repeated keys and oversized data from the parser's events, before anything is built."""
-    stack = [_OpenCollection(None, None)]
-    anchors: dict[str | None, _Extent] = {}
+def _check_written(text: str) -> None:
+    """Refuse from the parser's events what would exhaust the stack or the memory while nodes are built."""
+    depth = values = 0
     for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            stack.append(
-                _OpenCollection(event.anchor, {} if isinstance(event, yaml.MappingStartEvent) else None)
-            )
-            if len(stack) - 1 > MAX_DEPTH:
-                raise _refusal(event, f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
-            continue
-        if isinstance(event, yaml.CollectionEndEvent):
-            closed = stack.pop()
-            extent = anchors[closed.anchor] = closed.extent
-        elif isinstance(event, yaml.ScalarEvent):
-            _note_key(stack[-1], event)
-            extent = anchors[event.anchor] = _Extent(characters=len(event.value))
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise _refusal(
-                    event, f"*{event.anchor} names no finished anchor. Define it above, or quote it."
-                )
-            extent = anchors[event.anchor]
-        else:
-            continue
-        stack[-1].children += 1
-        total = stack[-1].extent
-        total.values += extent.values
-        total.characters += extent.characters
-        total.depth = max(total.depth, extent.depth + 1)
-        if total.values > MAX_VALUES or total.characters > MAX_CHARACTERS or extent.depth > MAX_DEPTH:
-            raise _refusal(
-                event,
-                f"with aliases expanded, the data passes the limit of {MAX_VALUES:,} values, "
-                f"{MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels. Make it smaller.",
-            )
+        values += isinstance(event, yaml.NodeEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH or values > MAX_VALUES:
+            raise _refusal(event, _TOO_DEEP if depth > MAX_DEPTH else _TOO_LARGE)
+
+
+def _measure(
+    node: yaml.Node, depth: int, known: dict[tuple[yaml.Node, int], tuple[int, int]]
+) -> tuple[int, int]:
+    """A node's values and characters with its aliases expanded. It refuses what PyYAML would let pass."""
+    if isinstance(node, yaml.ScalarNode):
+        if not node.style and _UNSPLIT_KEY.match(node.value):
+            raise _refusal(node, "a no-break space follows the colon. Type a plain space, or quote the text.")
+        return 1, len(node.value)
+    if (node, depth) not in known:
+        if depth >= MAX_DEPTH:
+            raise _refusal(node, f"with aliases expanded, {_TOO_DEEP}")
+        children = _keys_and_values(node) if isinstance(node, yaml.MappingNode) else node.value
+        sizes = [_measure(child, depth + 1, known) for child in children]
+        known[node, depth] = values, characters = 1 + sum(n for n, _ in sizes), sum(n for _, n in sizes)
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            raise _refusal(node, f"with aliases expanded, {_TOO_LARGE}")
+    return known[node, depth]
+
+
+def _keys_and_values(mapping: yaml.MappingNode) -> list[yaml.Node]:
+    seen: dict[str, yaml.Node] = {}
+    for key, _ in mapping.value:
+        if isinstance(key, yaml.ScalarNode) and (first := seen.setdefault(key.value, key)) is not key:
+            line = first.start_mark.line + 1
+            raise _refusal(key, f"the key {shown(key.value)} is already on line {line}. Keep one of them.")
+    return [node for pair in mapping.value for node in pair]
 
 
 def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
@@ -127,8 +103,12 @@ def read_yaml(path: FilePath) -> Any:
     """The file's data, or None if it is empty. The words yes, no, on and off stay text."""
     text = read_text(path, limit=MAX_CHARACTERS)
     try:
-        _check_shape(text)
-        return yaml.load(text, _Loader)
+        _check_written(text)
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        _measure(root, 0, {})
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         raise InputError(f"{path}, {_describe(error, text)}") from None
     except yaml.reader.ReaderError as error:

@@ -21,7 +21,7 @@ _UNITS: dict[str, tuple[str, float, float]] = {
         for base in ("Pa", "m", "g", "s", "N", "J", "W", "V", "A", "Hz", "L", "mol", "eV", "Ω")
         for prefix, factor in _PREFIXES.items()
     },
-    **dict.fromkeys(("°C", "° C", "degrees Celsius"), ("K", 1, 273.15)),
+    **dict.fromkeys(("°C", "° C", "℃", "degrees Celsius"), ("K", 1, 273.15)),
     **dict.fromkeys(("h", "hour", "hours"), ("s", 3600, 0)),
     **dict.fromkeys(("min", "minutes"), ("s", 60, 0)),
     **dict.fromkeys(("%", "percent"), ("%", 1, 0)),
