@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 import yaml
@@ -56,10 +57,19 @@ def _expected(
     return [outcome]
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes all that begins like a number, as our reader takes more for one than PyYAML does."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(""), list("+-.0123456789"))
+
+
 def scripts_as_yaml(scripts: Iterable[Script]) -> str:
     """A file that `read_scripts` reads."""
     conversations = [script.model_dump(exclude_defaults=True) for script in scripts]
     for turn in (turn for conversation in conversations for turn in conversation["turns"]):
         if len(turn.get("expect", ())) == 1:
             (turn["expect"],) = turn["expect"]
-    return yaml.safe_dump({"conversations": conversations}, allow_unicode=True, sort_keys=False, width=110)
+    return yaml.dump(
+        {"conversations": conversations}, None, _Dumper, allow_unicode=True, sort_keys=False, width=110
+    )

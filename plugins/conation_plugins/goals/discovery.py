@@ -15,22 +15,27 @@ from conation.reading.words import split_words
 
 TOGETHER = 0.9
 """How alike a group's messages are on average, as a share of how alike an ordinary request is to its nearest."""
+LIKELY = 0.8
+"""A question that was left unanswered shows no missing goal if one was this likely."""
+NAMED_IN = 0.25
+"""The share of a group's messages that should hold its name."""
 NAME_WORDS, NAMES_TRIED, NAMED_BY = 3, 8, 50
 
 
 def is_unserved(request: LoggedRequest) -> bool:
     """Whether the agent had no goal for a request, or the user turned down the ones that it offered."""
-    policy, feedback = request.ending.policy, request.feedback
-    if feedback and feedback.goal:
+    ending, feedback = request.ending, request.feedback
+    policy, task = ending.policy, ending.state.dialogue.task
+    if (feedback and feedback.goal) or policy.about in ("small_talk", "person", "forbidden"):
         return False
     if policy.action == "handoff":
-        return policy.about != "person" and policy.about != "forbidden"
-    if policy.about == "small_talk" or (feedback and feedback.success):
-        return False
-    if feedback or policy.action == "ask":
-        return True
+        return ending.handover is not None or not ending.state.dialogue.held
+    if feedback:
+        return not feedback.success
+    if policy.action == "ask":
+        return not (task and task.picked) and max(ending.beliefs.goals.values(), default=0) < LIKELY
     if policy.goal is None:
-        return not request.ending.guidance.passages
+        return ending.guidance.unanswered or not ending.guidance.passages
     later = [turn.first.reading for turn in request.turns[len(request.opening) :]]
     return bool(later and later[0] and later[0].refuses > 0.5)
 
@@ -45,7 +50,7 @@ class Grouper:
         points = unit(vectors - vectors.mean(axis=0))
         self._least = TOGETHER * float(np.median(np.sort(points @ points.T)[:, -2]))
         self._embedder, self._centre = embedder, centre
-        counts = Counter(word for text in ordinary for word in set(split_words(text)))
+        counts = Counter(word for text in ordinary for word in set(_words(text)))
         self._commonness = {word: math.log1p(n) / math.log(len(ordinary)) for word, n in counts.items()}
 
     def group(self, vectors: Vectors) -> list[list[int]]:
@@ -69,7 +74,9 @@ class Grouper:
             rarities = [1 - self._commonness.get(word, 0.0) for word in phrase]
             return counts[phrase] * (min(rarities[0], rarities[-1]) ** 2 * sum(rarities) ** 0.5)
 
-        tried = sorted(counts, key=telling, reverse=True)[:NAMES_TRIED] or [("goal",)]
+        least = min(max(counts.values(), default=0), max(2, NAMED_IN * len(texts[:NAMED_BY])))
+        frequent = [phrase for phrase, count in counts.items() if count >= least]
+        tried = sorted(frequent, key=telling, reverse=True)[:NAMES_TRIED] or [("goal",)]
         points = unit(self._embedder.documents([" ".join(phrase) for phrase in tried]) - self._centre)
         fit = points @ unit(vectors - self._centre).mean(axis=0)
         stem = "_".join(tried[int(np.argmax(fit * [telling(phrase) ** 0.25 for phrase in tried]))])
@@ -79,8 +86,12 @@ class Grouper:
         return name
 
 
+def _words(text: str) -> list[str]:
+    return split_words(text.replace("'", "").replace("’", ""))
+
+
 def _phrases(text: str) -> list[tuple[str, ...]]:
     """Each run of a few words, once. A word with a digit is somebody's detail, and names nothing."""
-    words = split_words(text[:300])
+    words = _words(text[:300])
     runs = (tuple(words[at : at + size]) for size in range(1, NAME_WORDS + 1) for at in range(len(words)))
     return [run for run in dict.fromkeys(runs) if not any(map(str.isdigit, "".join(run)))]

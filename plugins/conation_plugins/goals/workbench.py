@@ -5,14 +5,13 @@ from __future__ import annotations
 import reprlib
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from cachetools import LRUCache
@@ -23,16 +22,26 @@ from conation.embedding import Vectors
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
 from conation.evaluation import LoggedRequest, logged_requests, logged_turns, script_from_log, scripts_as_yaml
 from conation.evaluation.scripts import describe
-from conation.plugin import Collection, Record
 from conation.state import Model
-from conation.store.records import Change
 from conation.tables import write_table
 from conation_plugins.goals import GoalsPlugin
 from conation_plugins.goals.discovery import Grouper, is_unserved
 from conation_plugins.goals.examples import means_no_goal
-from conation_plugins.goals.lessons import MAX_CHARACTERS, REVIEWED, SHARED
+from conation_plugins.goals.ledger import Ledger, Lesson, Status
+from conation_plugins.goals.lessons import MAX_CHARACTERS
 from conation_plugins.goals.precedence import wording
 from conation_plugins.goals.queueing import doubt, most_teaching
+
+__all__ = [
+    "EXPORT_ADVICE",
+    "EXPORT_NAME",
+    "Lesson",
+    "QueuedRequest",
+    "RequestGroup",
+    "Status",
+    "Suggestion",
+    "Workbench",
+]
 
 EXPORT_NAME = "reviewed.csv"
 EXPORT_ADVICE = (
@@ -40,9 +49,6 @@ EXPORT_ADVICE = (
 )
 MAX_DECISIONS, MAX_DISTINCT, MAX_LISTED = 200_000, 4000, 1000
 SUGGESTIONS = 5
-RECORD_BYTES = 600
-
-Status = Literal["personal", "shared", "approved", "rejected"]
 
 
 class RequestGroup(Model):
@@ -80,39 +86,6 @@ class QueuedRequest(Model):
     """How many wrong first guesses its label stands to remove, among the logged requests."""
 
 
-class Lesson(Model):
-    """A request, and the goal that it was taught to mean."""
-
-    id: str
-    """The request's."""
-    text: str
-    goal: str | None
-    user: str
-    status: Status
-    is_new_goal: bool = False
-    """Whether the agent does not have the goal, so that the lesson waits for the export."""
-
-
-@dataclass
-class _Ledger:
-    """A tenant's shared records without their vectors, the oldest first."""
-
-    records: dict[str, Record] = field(default_factory=dict)
-
-    @property
-    def nbytes(self) -> int:
-        return RECORD_BYTES * len(self.records)
-
-
-def _fold(view: _Ledger | None, records: list[Record]) -> _Ledger:
-    kept = dict(view.records if view else {})
-    for record in records:
-        kept.pop(record.key, None)
-        if record.text:
-            kept[record.key] = Record(record.key, record.data, record.text, None, record.user)
-    return _Ledger(kept)
-
-
 class Workbench:
     """Keep one for each engine, as it remembers vectors. It is safe to share between threads.
 
@@ -130,13 +103,8 @@ class Workbench:
     def discover(self, *, limit: int = 50, last: int = 20_000, tenant: str = "default") -> list[RequestGroup]:
         """The requests that no goal served, among the `last` decisions, in groups. The largest comes first."""
         _check_count("limit", limit, MAX_LISTED)
-        verdicts = self._verdicts(tenant)
         # What was only marked as out of scope may yet deserve a goal.
-        placed = {
-            wording(one.text or "")
-            for one in verdicts.values()
-            if "approved" in one.data and one.data["goal"]
-        }
+        placed = {wording(one.text) for one in self._ledger(tenant).verdicts("approved") if one.goal}
         unserved = [one for one in self._requests(tenant, last) if is_unserved(one)]
         repeats = [same for words, same in _by_wording(unserved).items() if words not in placed]
         texts = [same[0].text for same in repeats]
@@ -171,7 +139,7 @@ class Workbench:
         _check_count("limit", limit, MAX_LISTED)
         examples = self._plugin.examples
         known = {wording(text) for text, _ in (*examples.written, *examples.calibration)}
-        known |= {wording(one.text or "") for one in self._verdicts(tenant).values()}
+        known |= {wording(one.text) for one in self._ledger(tenant).verdicts()}
         asked = [
             one
             for one in self._requests(tenant, last)
@@ -218,29 +186,28 @@ class Workbench:
         if status is not None and status not in get_args(Status):
             raise InputError(f"status: got {reprlib.repr(status)}. {suggest(str(status), get_args(Status))}")
         wanted = (
-            one for one in self._lessons(tenant) if status in (None, one.status) and goal in (None, one.goal)
+            one for one in self._ledger(tenant) if status in (None, one.status) and goal in (None, one.goal)
         )
         return list(islice(wanted, offset, offset + limit))
 
     def label(self, id: str, goal: str | None, *, tenant: str = "default") -> Lesson:
         """Say which goal a request meant, or with None that it is out of scope. That counts at once."""
-        if goal is not None and goal not in self._engine.goals:
-            drafts = {one.data["goal"] for one in self._verdicts(tenant).values() if "approved" in one.data}
-            if goal not in drafts:
-                raise InputError(
-                    f"goal: there is no goal {reprlib.repr(goal)}. {suggest(str(goal), self._engine.goals)}"
-                )
-        return self._judge(tenant, [self._find(id, tenant).model_copy(update={"goal": goal})], approved=True)[
-            0
-        ]
+        ledger, goals = self._ledger(tenant), self._engine.goals
+        if not (
+            goal is None or goal in goals or any(one.goal == goal for one in ledger.verdicts("approved"))
+        ):
+            raise InputError(f"goal: there is no goal {reprlib.repr(goal)}. {suggest(str(goal), goals)}")
+        return self._approve(ledger, [self._find(id, ledger)], goal=goal)[0]
 
     def approve(self, id: str, *, tenant: str = "default") -> Lesson:
         """Let a lesson count as one of the owner's examples."""
-        return self._judge(tenant, [self._find(id, tenant, must_be_taught=True)], approved=True)[0]
+        ledger = self._ledger(tenant)
+        return self._approve(ledger, [self._find(id, ledger, must_be_taught=True)])[0]
 
     def reject(self, id: str, *, tenant: str = "default") -> Lesson:
         """Withdraw a request's lesson or label for good, and keep the request out of the queue."""
-        return self._judge(tenant, [self._find(id, tenant)], approved=False)[0]
+        ledger = self._ledger(tenant)
+        return ledger.judge([self._find(id, ledger)], None)[0]
 
     def add_goal(self, name: str, requests: Sequence[str], *, tenant: str = "default") -> list[Lesson]:
         """Make requests the examples of a goal. A new goal is served once the agent has been given the export."""
@@ -253,15 +220,13 @@ class Workbench:
             raise InputError(
                 f"requests: got {reprlib.repr(requests)}. Give a list of 1 to {MAX_DISTINCT:,} ids."
             )
-        change = {"goal": spellings.get(name.casefold(), name)}
-        found = [self._find(id, tenant).model_copy(update=change) for id in dict.fromkeys(requests)]
-        return self._judge(tenant, found, approved=True)
+        ledger = self._ledger(tenant)
+        found = [self._find(id, ledger) for id in dict.fromkeys(requests)]
+        return self._approve(ledger, found, goal=spellings.get(name.casefold(), name))
 
     def export(self, *, tenant: str = "default") -> str:
         """All that is approved, as a table of `text,goal`, in an order that keeps its changes easy to read."""
-        approved = {
-            wording(one.text): one for one in [*self._lessons(tenant)][::-1] if one.status == "approved"
-        }
+        approved = {wording(one.text): one for one in self._ledger(tenant).verdicts("approved")}
         with tempfile.TemporaryDirectory() as folder:
             with write_table(path := Path(folder, EXPORT_NAME), ["text", "goal"]) as write:
                 for goal, text in sorted(
@@ -275,7 +240,7 @@ class Workbench:
         turns = logged_turns(self._engine.history(session=session, tenant=tenant, last=MAX_LISTED))
         if not any(turn.first.message for turn in turns):
             raise NotFoundError(f"session: tenant {tenant!r} has no conversation {session!r}. Check its id.")
-        labels = {one.id: one.goal for one in self._lessons(tenant) if one.status == "approved"}
+        labels = {one.id: one.goal for one in self._ledger(tenant).verdicts("approved")}
         return scripts_as_yaml([script_from_log(session, turns, self._engine.goals, labels)])
 
     @cached_property
@@ -299,69 +264,26 @@ class Workbench:
                 self._vectors[key] = vectors[row].copy()
         return vectors
 
-    def _ledger(self, tenant: str) -> dict[str, Record]:
+    def _ledger(self, tenant: str) -> Ledger:
         check_names(tenant=tenant)
-        view = self._engine.store.view(Collection(SHARED, tenant), _fold)
-        return view.records if view else {}
+        return Ledger(self._engine.store, self._learner, tenant)
 
-    def _verdicts(self, tenant: str) -> dict[str, Record]:
-        return {key: record for key, record in self._ledger(tenant).items() if key.startswith(REVIEWED)}
-
-    def _lessons(self, tenant: str) -> Iterator[Lesson]:
-        ledger, lessons = self._ledger(tenant), self._learner.lessons_of(tenant)
-        for key, record in reversed(ledger.items()):
-            counts = lessons is not None and lessons.shared.labels.get(key) in lessons.shared.points
-            yield self._as_lesson(record, counts)
-
-    def _as_lesson(self, record: Record, is_shared: bool = False) -> Lesson:
-        status: Status = "shared" if is_shared else "personal"
-        if record.key.startswith(REVIEWED):
-            status = "approved" if "approved" in record.data else "rejected"
-        goal = self._learner.present_names.get(record.data["goal"], record.data["goal"])
-        return Lesson(
-            id=record.data["request"],
-            text=record.text or "",
-            goal=goal,
-            user=record.user,
-            status=status,
-            is_new_goal=goal is not None and goal not in self._engine.goals,
-        )
-
-    def _find(self, id: str, tenant: str, *, must_be_taught: bool = False) -> Lesson:
+    def _find(self, id: str, ledger: Ledger, *, must_be_taught: bool = False) -> Lesson:
         """A request's lesson, which outlives its decisions, or else a blank one."""
         check_names(id=id)
-        ledger = self._ledger(tenant)
-        record = next((one for one in ledger.values() if one.data["request"] == id), None)
-        if record is not None:
-            return self._as_lesson(record)
-        decision = self._engine.lookup(id, tenant=tenant)
-        if (request := decision.state.request or id) != id and any(
-            one.data["request"] == request for one in ledger.values()
-        ):
-            return self._find(request, tenant, must_be_taught=must_be_taught)
+        if lesson := ledger.get(id):
+            return lesson
+        decision = self._engine.lookup(id, tenant=ledger.tenant)
+        if lesson := ledger.get(request := decision.state.request or id):
+            return lesson
         if must_be_taught or not decision.request:
             raise NotFoundError(f"id: {id!r} has taught no lesson. Label a message that made a request.")
-        return Lesson(
-            id=request,
-            text=decision.request[:MAX_CHARACTERS],
-            goal=None,
-            user=decision.user,
-            status="rejected",
-        )
+        text = decision.request[:MAX_CHARACTERS]
+        return Lesson(id=request, text=text, goal=None, user=decision.user, status="rejected")
 
-    def _judge(self, tenant: str, lessons: Sequence[Lesson], *, approved: bool) -> list[Lesson]:
-        """Put the owner's verdict in the place of whatever the requests have taught."""
-        vectors = self._embed([one.text for one in lessons]) if approved else [None] * len(lessons)
-        verdicts, changes = [], []
-        for one, vector in zip(lessons, vectors, strict=True):
-            data = {"goal": one.goal, "request": one.id} | ({"approved": True} if approved else {})
-            verdicts.append(Record(REVIEWED + one.id, data, one.text, vector, one.user))
-            changes += [
-                Change(where, [blank]) for where, blank in self._learner.withdrawal(tenant, one.user, one.id)
-            ]
-        with self._engine.store.transaction() as transaction:
-            transaction.apply([*changes, Change(Collection(SHARED, tenant), verdicts)])
-        return [self._as_lesson(verdict) for verdict in verdicts]
+    def _approve(self, ledger: Ledger, lessons: Sequence[Lesson], **changes: str | None) -> list[Lesson]:
+        changed = [one.model_copy(update=changes) for one in lessons]
+        return ledger.judge(changed, self._embed([one.text for one in lessons]))
 
 
 def _by_wording(requests: Sequence[LoggedRequest]) -> dict[str, list[LoggedRequest]]:

@@ -1,3 +1,4 @@
+import csv
 import itertools
 
 import pytest
@@ -169,3 +170,20 @@ def test_bad_arguments_are_named(shop, make_engine):
         with pytest.raises(error, match=message):
             call()
     assert bench.lessons() == []
+
+
+@pytest.mark.parametrize("text", ["1e3", "007", "null", 'a; b, "c"\nd'])
+def test_a_message_survives_the_export_and_a_case(shop, tmp_path, text):
+    bench = Workbench(engine := shop())
+    request = ask(engine, text)
+    bench.label(request.id, "book_repair")
+    (tmp_path / "case.yaml").write_text(bench.case(request.session))
+    assert read_scripts(tmp_path / "case.yaml")[0].turns[0].user == text
+    assert list(csv.reader(bench.export().splitlines()))[1] == [" ".join(text.split()), "book_repair"]
+
+
+def test_messages_to_a_person_who_holds_the_conversation_are_not_unserved(shop):
+    engine = shop(hold_after_handoff=True)
+    for text in ("Who won the football?", "my account number is 12345"):
+        engine.settle(engine.decide(text, session="s", user="u"))
+    assert [group.messages for group in Workbench(engine).discover()] == [["Who won the football?"]]
