@@ -3,18 +3,21 @@
 Real conversations among banking77's goals are copied under new ids, spread over a year. This needs 4 GB of disk.
 """
 
+import math
 import random
 import sys
-import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-import sqlalchemy as sa
 from fastapi.testclient import TestClient
 
 from conation import Engine
-from conation.store.schema import decisions
+from conation.store.conversations import to_logged
+from conation.store.database import bound
+from conation.store.marks import DAY
+from conation.store.schema import decisions, unsummarised
+from conation.store.summaries import Note
 from conation_server import ServerSettings, create_app
 from tests.benchmarks.bench_server import GOALS, read_messages
 from tests.benchmarks.databases import empty_databases
@@ -24,34 +27,42 @@ PLAYED, FAILING, USERS = 500, 0.03, 100_000
 START = datetime.now(UTC) - timedelta(days=365)
 
 
-def play(chance):
-    """The decisions of conversations of one to five messages."""
+def play(engine, chance):
+    """Conversations of one to five messages, each as its decisions' rows and notes."""
     messages, played = read_messages(), []
-    with Engine({"goals": GOALS, "database": "sqlite://", "learning": False}) as engine:
-        for session in map(str, range(PLAYED)):
-            for text in chance.sample(messages, chance.randint(1, 5)):
-                engine.settle(engine.decide(text, session=session, user=session))
-            played.append([logged.decision for logged in engine.history(session=session)])
+    for session in map(str, range(PLAYED)):
+        for text in chance.sample(messages, chance.randint(1, 5)):
+            reply = engine.settle(engine.decide(text, session=session, user=session))
+        if chance.random() < FAILING:
+            engine.feedback(reply, success=False)
+        with engine.store.database.read() as connection:
+            rows = connection.execute(decisions.select().filter_by(user=session, session=session)).all()
+        notes = {row.sequence: Note.of(to_logged(row)) for row in rows}
+        played.append([({f"p_{k}": v for k, v in row._mapping.items()}, notes[row.sequence]) for row in rows])
     return played
 
 
 def fill(engine, played, size, chance):
-    """Returns one of the first decisions."""
-    conversations, count = engine.store.conversations, 0
-    while count < size:
-        with engine.store.database.write() as connection:
-            for conversation in played:
-                at = START + timedelta(days=365 * count / size)
-                session, user = str(uuid.UUID(int=chance.getrandbits(128))), f"user-{chance.randrange(USERS)}"
-                for decision in conversation:
-                    id = f"{int(at.timestamp() * 1e9):016x}{chance.getrandbits(64):016x}"
-                    copy = decision.model_copy(update={"id": id, "session": session, "user": user, "at": at})
-                    conversations.log(connection, copy, at.timestamp())
-                if chance.random() < FAILING:
-                    conversations.annotate(connection, id, "feedback", '{"success": false}')
-                count += len(conversation)
-    with engine.store.database.read() as connection:
-        return connection.execute(decisions.select().where(decisions.c.sequence == 1000)).one()
+    """Store copies under new ids, and index them from their originals' notes, which spares reading each again."""
+    database, sequence = engine.store.database, sum(map(len, played))
+    insert = database.prepare(decisions.insert().values(bound(decisions, *decisions.c.keys())).inline())
+    while sequence < size:
+        rows, notes = [], []
+        for conversation in played:
+            at = START.timestamp() + 365 * DAY * sequence / size
+            session, user = str(uuid.UUID(int=chance.getrandbits(128))), f"user-{chance.randrange(USERS)}"
+            for row, note in conversation:
+                sequence, id = sequence + 1, f"{int(at * 1e9):016x}{chance.getrandbits(64):016x}"
+                rows.append(
+                    row
+                    | {"p_sequence": sequence, "p_id": id, "p_session": session, "p_user": user, "p_at": at}
+                )
+                step = note.step._replace(sequence=sequence, day=int(at // DAY))
+                notes.append(note._replace(session=session, user=user, at=at, step=step))
+        with database.write() as connection:
+            insert.run_many(connection, rows)
+            engine.store.summaries.add(connection, notes)
+            connection.execute(unsummarised.delete())
 
 
 def queries(old):
@@ -63,7 +74,7 @@ def queries(old):
         "a goal": {"goal": "card_arrival"},
         "a goal that none has": {"goal": "absent"},
         "a user": {"user": old.user},
-        "the first day": {"until": START.date()},
+        "the first days": {"until": (START + timedelta(days=1)).date()},
         "mark, goal and month": {"mark": "negative_feedback", "goal": "card_arrival", "since": month},
         "part of a session's id": {"search": old.session[3:12].upper()},
         "start of a decision's id": {"search": old.id[:20]},
@@ -75,37 +86,44 @@ def queries(old):
     for name, query in filters.items():
         yield f"List: {name}", "sessions", query
         yield f"Count: {name}", "sessions/count", query
-    yield "List: one of the last pages", "sessions", {"before": 1000}
+    yield "List: one of the last pages", "sessions", {"before": 5000}
     yield "Overview of a month", "overview", {"since": month}
     yield "Overview of the year", "overview", {}
     yield "Transcript", "transcript", {"decision": old.id}
 
 
-def measure(url, played, size):
-    with Engine({"database": url}) as engine:
-        old = fill(engine, played, size, random.Random(0))
-        started = time.perf_counter()
-        engine.store.summaries.catch_up()
-        results = {"Indexing 1,000 decisions": (time.perf_counter() - started) / size * 1e6}
+def build(url, size):
+    """Returns the milliseconds that indexing takes for 1,000 decisions."""
+    with Engine({"goals": GOALS, "database": url, "learning": False}) as engine:
+        played = play(engine, chance := random.Random(0))
+        (indexing,) = time_calls(engine.store.summaries.catch_up, [math.inf])
+        fill(engine, played, size, chance)
         if not engine.store.database.is_sqlite:  # as the server does by itself within a minute or so
-            with engine.store.database.engine.connect().execution_options(
-                isolation_level="AUTOCOMMIT"
-            ) as connection:
-                connection.execute(sa.text("VACUUM ANALYZE"))
-        with TestClient(create_app(engine, ServerSettings(tick_seconds=0)), "http://localhost") as http:
+            with engine.store.database.engine.connect() as connection:
+                connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM ANALYZE")
+    return 1000 * indexing / sum(map(len, played))
 
-            def get(call):
-                http.get(f"/v1/{call[0]}", params=call[1]).raise_for_status()
 
-            for name, *call in queries(old):
-                results[name] = np.median(time_calls(get, [call] * 3))
-        results["Forgetting a user"] = time_calls(lambda user: engine.forget(user=user), [old.user])[0]
-    return results
+def measure(url):
+    settings = ServerSettings(tick_seconds=0)
+    with (
+        Engine({"database": url}) as engine,
+        TestClient(create_app(engine, settings), "http://localhost") as http,
+    ):
+        with engine.store.database.read() as connection:
+            old = connection.execute(decisions.select().where(decisions.c.sequence == 5000)).one()
+
+        def get(call):
+            http.get(f"/v1/{call[0]}", params=call[1]).raise_for_status()
+
+        return {name: np.median(time_calls(get, [call] * 3)) for name, *call in queries(old)}
 
 
 def main(size=1_000_000):
-    played = play(random.Random(0))
-    columns = {name: measure(url, played, int(size)) for name, url, _ in empty_databases()}
+    columns = {
+        name: {"Indexing 1,000 decisions": build(url, int(size)), **measure(url)}
+        for name, url, _ in empty_databases()
+    }
     print(
         f"| Milliseconds at {int(size):,} decisions | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}"
     )

@@ -60,6 +60,7 @@ def test_conversations_are_found_by_what_happened(agent, finder):
     assert finder.conversations()[-1].marks == []
     assert found(finder, marks="negative_feedback") == ["failed"]
     assert found(finder, marks="handoff_person") == ["person"]
+    assert "person" not in found(finder, marks="low_confidence")
     assert found(finder, marks=["handoff", "handoff_out_of_scope"]) == ["astray"]
     assert "again" in found(finder, marks="repeated")
     assert found(finder, marks=["many_questions", "low_confidence"]) == ["unsure"]

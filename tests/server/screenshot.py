@@ -1,31 +1,31 @@
 """Draws docs/inspector.png from the example support agent: `python -m tests.server.screenshot`."""
 
-import shutil
 import time
+from contextlib import contextmanager
 from importlib.resources import files
 
 from playwright.sync_api import sync_playwright
 
 from conation import Config, Engine
+from conation.replies import stock_reply
 from conation.testing import FakeClock
 from conation_server import create_app
+from tests.server.browser import CHROMIUM, FLAGS
 from tests.server.support import serving
 
-# Each user's messages. None picks the first option, and a boolean is feedback on the last reply.
+# Each user's messages. A pair has the model's reply too, and a boolean is feedback on the last reply.
 CONVERSATIONS = {
     "noor": ["Do you sell gift cards for the cinema?"],
     "tomas": ["I'd like to send these gloves back", True, "thanks!"],
     "mei": ["When are you open on Saturday?", True],
-    "ravi": ["My gears slip, can someone look at them?", True],
+    "ravi": ["Where is my order?", False, "Let me talk to a person"],
     "ana": ["I've moved house, please send it to my new place", True],
     "jo": [
-        "Where is my order?",
-        False,
-        "This is so annoying, I need to change my order",
-        None,
+        ("My gears slip, can I book a repair?", "Of course. Which day would suit you?"),
+        ("Saturday morning", "Saturday at ten is free. Shall I book it?"),
+        ("yes please", "You are booked for Saturday at ten."),
         True,
         "How often should I oil the chain?",
-        True,
     ],
 }
 
@@ -38,27 +38,29 @@ def play(engine, user, script):
         if isinstance(move, bool):
             engine.feedback(decision, success=move)
             continue
-        if move is not None:
-            decision = engine.settle(engine.decide(move, **who))
-        elif decision.policy.options:
-            decision = engine.settle(engine.choose(decision.policy.options[0], **who))
-        engine.report(
-            decision, reply=decision.policy.text or decision.guidance.reply or engine.config.replies.handoff
-        )
+        text, reply = (move, None) if isinstance(move, str) else move
+        decision = engine.settle(engine.decide(text, **who))
+        is_models = reply and decision.policy.action == "answer"
+        engine.report(decision, reply=reply if is_models else stock_reply(engine.config, decision))
 
 
-def main():
+@contextmanager
+def example_page():
+    """The engine and a page of its inspector."""
     config = Config.from_file(files("conation_cli") / "examples/support/agent.yaml", database="sqlite://")
     with Engine(config, clock=FakeClock(time.time())) as engine:
         for user, script in CONVERSATIONS.items():
             play(engine, user, script)
         with serving(create_app(engine)) as url, sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
             page = browser.new_page(viewport={"width": 1440, "height": 860}, device_scale_factor=1.5)
             page.goto(url)
-            page.wait_for_selector("#terms")
-            page.screenshot(path="docs/inspector.png")
+            yield engine, page
 
 
 if __name__ == "__main__":
-    main()
+    with example_page() as (_, page):
+        page.locator(".conversation").first.click()
+        page.locator(".step").nth(1).click()
+        page.get_by_text("continues the task").wait_for()
+        page.screenshot(path="docs/inspector.png")

@@ -176,6 +176,7 @@ def test_a_trial_holds_a_whole_conversation_and_changes_nothing(page, url, engin
     say(asked.message)
     say("1")
     expect(page.locator(".reply").last).to_have_text(first)
+    page.get_by_role("button", name="Start again").click()
     say("What time do your branches open on Saturdays?")
     expect(page.locator(".turn").last.locator(".badge")).to_have_text(["retrieve", "answer"])
     expect(page.locator("#memories")).to_contain_text("at ten on Saturdays")

@@ -60,16 +60,17 @@ def test_a_forgotten_users_lessons_leave_the_trials(make_http):
     http, text = make_http(AGENT), "the plastic thingy has vanished into thin air"
     engine, trials = http.app.state.engine, http.app.state.desk.trials
 
-    def answer(id):
-        return play(http, {"text": text}, id=id).json()["entries"][-1]["decision"]["policy"]["goal"]
+    def belief(id):
+        (first, *_) = play(http, {"text": text}, id=id).json()["entries"]
+        return first["decision"]["beliefs"]["goals"].get("close_account", 0)
 
-    assert answer("before") != "close_account"
+    assert belief("before") < 0.1
     for forget in (lambda: engine.forget(user="u"), lambda: http.post("/v1/forget", json={"user": "u"})):
         http.post(
             "/v1/label", json={"id": engine.decide(text, session="s", user="u").id, "goal": "close_account"}
         )
-        assert answer("taught") == "close_account"
+        assert belief("taught") > 0.3
         scratch = Path(trials._scratch.store.database.url.database)
         forget()
-        assert answer("forgotten") != "close_account"
+        assert belief("forgotten") < 0.1
         assert not scratch.exists()

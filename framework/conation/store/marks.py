@@ -65,7 +65,7 @@ def summarise_step(logged: LoggedDecision, words: Sequence[str]) -> StepSummary:
         outcome = "out_of_scope" if reason == "out_of_scope" and not has_failed else "handed_off"
         goal = "" if reason == "out_of_scope" else _likeliest_goal(decision)
         goal = (logged.feedback and logged.feedback.goal) or goal
-    if outcome and max(decision.beliefs.hypotheses()) < CONFIDENT:
+    if outcome and policy.about != "person" and max(decision.beliefs.hypotheses()) < CONFIDENT:
         marks |= BITS["low_confidence"]
     return StepSummary(
         logged.sequence,

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import ValidationError
@@ -42,6 +42,25 @@ Changes = Counter[tuple[str, int, str, str]]
 log = logging.getLogger("conation")
 
 
+class Note(NamedTuple):
+    """All that a summary takes from one decision. A batch of whole decisions would keep the collector busy."""
+
+    tenant: str
+    session: str
+    user: str
+    at: float
+    opening: str
+    words: list[str]
+    step: StepSummary
+
+    @classmethod
+    def of(cls, logged: LoggedDecision) -> Note:
+        decision, message = logged.decision, logged.decision.message or ""
+        words, opening = word_index.split_words(message), message[:OPENING_CHARACTERS].replace("\0", " ")
+        who = decision.tenant, decision.session, decision.user
+        return cls(*who, decision.at.timestamp(), opening, words, summarise_step(logged, words))
+
+
 @dataclass(slots=True)
 class Summary:
     """One conversation."""
@@ -64,14 +83,12 @@ class Summary:
             tenant, session, user, started_at, updated_at, opening, dict.fromkeys(words.split()), by_sequence
         )
 
-    def add(self, logged: LoggedDecision) -> None:
+    def add(self, note: Note) -> None:
         """Adding a decision again replaces what was kept of it."""
-        message, at = logged.decision.message or "", logged.decision.at.timestamp()
-        words = word_index.split_words(message)
-        self.steps[logged.sequence] = summarise_step(logged, words)
-        self.words.update(dict.fromkeys(words))
-        self.opening = self.opening or message[:OPENING_CHARACTERS].replace("\0", " ")
-        self.started_at, self.updated_at = min(self.started_at, at), max(self.updated_at, at)
+        self.steps[note.step.sequence] = note.step
+        self.words.update(dict.fromkeys(note.words))
+        self.opening = self.opening or note.opening
+        self.started_at, self.updated_at = min(self.started_at, note.at), max(self.updated_at, note.at)
 
     def count(self, changes: Changes, sign: int) -> None:
         changes[self.tenant, self.steps[min(self.steps)].day, "", "conversations"] += sign
@@ -173,23 +190,23 @@ class Summaries:
                 # Meanwhile another process may have done some of these, or their user may have been forgotten.
                 taken = place.in_(list(read))
                 left = sa.select(place).select_from(queue).where(taken, decisions.c.sequence.is_not(None))
-                self._add(connection, filter(None, map(read.get, sorted(connection.scalars(left)))))
+                self.add(connection, filter(None, map(read.get, sorted(connection.scalars(left)))))
                 connection.execute(unsummarised.delete().where(taken))
         return len(rows)
 
-    def _add(self, connection: sa.Connection, batch: Iterable[LoggedDecision]) -> None:
-        by_tenant: defaultdict[str, list[LoggedDecision]] = defaultdict(list)
-        for logged in batch:
-            by_tenant[logged.decision.tenant].append(logged)
+    def add(self, connection: sa.Connection, notes: Iterable[Note]) -> None:
+        """Bring decisions into their summaries, within a transaction."""
+        by_tenant: defaultdict[str, list[Note]] = defaultdict(list)
+        for note in notes:
+            by_tenant[note.tenant].append(note)
         for tenant, own in by_tenant.items():
-            named = summaries.c.session.in_({logged.decision.session for logged in own})
+            named = summaries.c.session.in_({note.session for note in own})
             rows = connection.execute(WITH_DETAILS.where(summaries.c.tenant == tenant, named)).all()
             changed = {summary.session: summary for summary in map(Summary.of, rows)}
-            for logged in own:
-                session, user = logged.decision.session, logged.decision.user
-                (changed.get(session) or changed.setdefault(session, Summary(tenant, session, user))).add(
-                    logged
-                )
+            for note in own:
+                if note.session not in changed:
+                    changed[note.session] = Summary(tenant, note.session, note.user)
+                changed[note.session].add(note)
             self._replace(connection, rows, list(changed.values()))
 
     def _replace(self, connection: sa.Connection, old: Sequence[sa.Row[Any]], new: Sequence[Summary]) -> None:
@@ -213,7 +230,7 @@ class Summaries:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK)))
 
 
-def _read(row: sa.Row[Any]) -> LoggedDecision | None:
+def _read(row: sa.Row[Any]) -> Note | None:
     """None for what belongs in no summary."""
     if row.sequence is None:
         return None
@@ -222,7 +239,7 @@ def _read(row: sa.Row[Any]) -> LoggedDecision | None:
     except ValidationError:  # one damaged row must not hold up the rest for ever
         log.warning("Decision %s cannot be read, so no search will find it.", row.id)
         return None
-    return None if logged.decision.idle else logged
+    return None if logged.decision.idle else Note.of(logged)
 
 
 def _by_row(changes: Changes) -> Iterable[Mapping[str, Any]]:

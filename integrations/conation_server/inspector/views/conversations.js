@@ -39,7 +39,7 @@ const describe = (found) =>
 const Filters = ({ filters, goals, find }) => html`
   <form id="filters" class="row" role="search" onSubmit=${submitted(find)}>
     <input class="grows" name="search" type="search" maxlength="256" aria-label="Search" placeholder="Part of an id, or words of a message" defaultValue=${filters.search} />
-    <select name="mark" aria-label="What happened"><${Options} any="whatever happened" names=${MARKS} chosen=${filters.mark} /></select>
+    <select name="mark" aria-label="What happened"><${Options} any="any outcome" names=${MARKS} chosen=${filters.mark} /></select>
     <select name="goal" aria-label="Goal"><${Options} any="any goal" names=${goals} chosen=${filters.goal} /></select>
     <label class="quiet">From <input name="since" type="date" defaultValue=${filters.since} /></label>
     <label class="quiet">to <input name="until" type="date" defaultValue=${filters.until} /></label>

@@ -51,7 +51,7 @@ export default function Play({ agent }) {
       <${Problem} error=${move.error} />
       <form id="say" class="row" ref=${form} onSubmit=${submitted(({ text, reply }) => move.run({ text, last_reply: reply || null }))}>
         ${last?.decision.policy.action === "answer" &&
-        html`<input name="reply" aria-label="The model's reply" placeholder="Optional: what your model would have replied" autocomplete="off" />`}
+        html`<input name="reply" aria-label="The model's reply" placeholder="Your model's reply (optional)" autocomplete="off" />`}
         <input class="grows" name="text" aria-label="Message" placeholder="Your message" autocomplete="off" required ref=${focused} />
         <button class="primary">Send</button>
       </form>

@@ -37,6 +37,7 @@ export default function Review({ agent }) {
   const skip = () => (setSkipped([...skipped, request.id]), moveOn(skipped.length + 1));
   const last = done.at(-1);
   const goals = request?.suggestions.filter(({ goal }) => goal !== null) ?? [];
+  const none = request?.suggestions.find(({ goal }) => goal === null);
   const keys = {
     ...(request && Object.fromEntries(goals.map(({ goal }, index) => [index + 1, () => label.run(goal)]))),
     ...(request && { 0: () => label.run(null), s: skip, g: () => document.querySelector("#request input").focus() }),
@@ -56,7 +57,7 @@ export default function Review({ agent }) {
               <a href=${link({ session: request.session, decision: request.id })}>Open the conversation</a>
             </p>
             ${goals.map(({ goal, chance }, index) => option(index + 1, goal, percent(chance)))}
-            ${option("0", "Out of scope")} ${option("s", "Skip for now")}
+            ${option("0", "Out of scope", none && percent(none.chance))} ${option("s", "Skip for now")}
             <div class="row"><kbd>g</kbd><${GoalForm} goals=${agent.goals} label="Another goal" action="Label" submit=${label.run} /></div>
           </section>`
       : html`<${Empty}>Nothing is waiting for a label.<//>`;
