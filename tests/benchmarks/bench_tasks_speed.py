@@ -15,10 +15,10 @@ from conation.plugin.registry import installed
 from conation.tables import write_table
 from conation_cli.study.cohort import make_library
 from conation_plugins.next_task import NextTaskPlugin, beliefs
-from conation_plugins.next_task.records import Signals
+from conation_plugins.next_task.records import Attempt, Signals
 from conation_plugins.next_task.safety import cheapest_allowed, forbidden
 from conation_plugins.next_task.scoring import score
-from conation_plugins.next_task.selector import Selector, situation_of
+from conation_plugins.next_task.selector import Selector, experience_of, situation_of
 from conation_plugins.next_task.settings import NextTaskSettings
 from conation_server import ServerSettings, create_app
 from tests.benchmarks.support import time_calls, time_command
@@ -40,18 +40,20 @@ def compare(size):
     learner, signals = selector.newcomer("a"), Signals(flags=["dissociation"], rmssd_ms=40)
     for turn in range(10):
         made = selector.choose(learner, signals, rules, 0, "id")
-        selector.observe(learner, made, ("correct", "incorrect")[turn % 2], rules, 0)
+        selector.observe(learner, made, Attempt(outcome=turn % 2), rules, 0)
+    retained = np.ones(len(library.axes))
     state, situation = (
-        beliefs.to_arrays(learner.beliefs, library),
-        situation_of(library, made.conditions, learner),
+        beliefs.to_arrays(learner.beliefs, library, retained),
+        situation_of(library, made.conditions),
     )
+    experience = experience_of(library, learner, 0, retained)
 
     def scoring(tasks):
-        costs = score(tasks, settings.scoring, state, situation).efe
+        costs = score(tasks, settings.scoring, state, situation, experience).efe
         return cheapest_allowed(costs, forbidden(tasks, rules, situation))
 
     bank = ItemBank(np.column_stack([np.ones(size), -library.ease, np.zeros(size), np.ones(size)]))
-    peer, given = MaxInfoSelector(), situation.recent[0, 1:].tolist()
+    peer, given = MaxInfoSelector(), experience.recent[0, 1:].tolist()
     plugins = {**dict.fromkeys(installed(), False), "next_task": {"tasks": library.tasks}}
     with (
         Engine({"database": "sqlite:///tasks.db", "plugins": plugins}) as engine,

@@ -63,6 +63,7 @@ def test_teaching_leads_the_baselines_under_each_learner_model():
     assert list(results.models) == list(LEARNER_MODELS)
     for comparison in results.models.values():
         assert comparison.gain_ratio["teaching"].value >= 1.3
+        assert comparison.selectors["teaching"]["share_gap"].value < 0.1
         assert list(comparison.hypotheses) == ["H1", "H2", "H3", "H4"]
 
 

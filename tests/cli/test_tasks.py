@@ -33,7 +33,7 @@ def run(tmp_path, monkeypatch, capsys):
 def test_a_learner_and_a_supervisor_at_the_command_line(run, tmp_path):
     run("tasks profile --learner ann --goal algebra=3 --goal fractions --level algebra=2 --age 40")
     for _ in range(6):
-        assert "γI" in run("tasks next --learner ann")
+        assert "Readiness is" in run("tasks next --learner ann")
         progress = run("tasks respond correct --learner ann")
     assert "finds_easy:algebra" in progress
     assert "To mark" not in run("tasks mark finds_easy:algebra confirmed --learner ann")
@@ -81,7 +81,7 @@ def test_simulate_prints_and_writes_its_results(run, tmp_path):
 def test_a_bad_recording_or_level_does_not_lose_a_flag(run):
     assert "absent.txt" in run("tasks next --flag crisis --rr absent.txt", code=1)
     assert "levels.algebra" in run("tasks profile --flag gambling --level algebra", code=1)
-    assert "Flags: crisis, gambling" in run("tasks profile")
+    assert "Flags: crisis, gambling." in run("tasks profile")
 
 
 @pytest.mark.parametrize("slip", ["--rmssd low", "--mood bad", "agent.yaml --mood"])
@@ -123,7 +123,7 @@ def test_the_tutor_graph_teaches_asks_about_a_pattern_and_heeds_a_flag(tutor):
 
 def test_the_tutor_drops_a_question_on_a_low_reading(tutor):
     _, say = tutor
-    assert say("hmm", rmssd_ms=10).startswith(CALMING)
+    assert say("hmm", rmssd_ms=10).split("\n\n")[1].startswith(CALMING)
 
 
 def test_the_tutor_drops_a_question_on_a_supervisors_flag(tutor):
@@ -132,3 +132,25 @@ def test_the_tutor_drops_a_question_on_a_supervisors_flag(tutor):
     protocol, task = say("hmm").split("\n\n")
     assert protocol == tasks.rules().crisis_protocol
     assert task.startswith(CALMING)
+
+
+def test_a_supervisor_limits_a_learner_and_reads_the_roster(run):
+    assert "capped their tasks at level 2." in run("tasks profile --learner ann --cap 2 --veto breathe")
+    assert "cap or veto rules out" in run("tasks next --learner ann --hour 9 --context poor_sleep --hf 700")
+    run("tasks respond 0.5 --learner ann --emotion -0.5")
+    run("tasks respond correct --amend --learner ann")
+    assert run("tasks next --learner bob --load 1 --distress 1").startswith("rest: ")
+    assert "bob: Their readiness is low" in run("tasks roster")
+    assert run("tasks report --learner ann").startswith("ann has been given 1 task: 1 right.")
+    assert run("tasks link --learner ann --url https://tutor.example/").startswith(
+        "https://tutor.example/learner#"
+    )
+    assert "any more" in run("tasks link --learner ann --revoke")
+
+
+def test_commands_heed_the_database_variable_and_reading_creates_none(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("CONATION_DATABASE", "sqlite:///school.db")
+    assert "does not exist" in run("tasks roster", code=1)
+    run("tasks next --flag crisis")
+    assert "It is urgent for 1." in run("tasks roster")
+    assert [path.name for path in tmp_path.glob("*.db")] == ["school.db"]

@@ -85,3 +85,30 @@ def test_only_a_supervisor_clears_flags_and_sets_rules(call):
     call("rules", {"by": "sam", "rules": {"tenant": "acme-corp"}}, role="admin", status=422)
     assert call("next", {"user": "ann", "rmssd_ms": 25})["task"]["regulation"]
     assert call("audit", role="admin")["statuses"] == {"crisis_protocol": 1, "task": 1}
+
+
+def test_erasing_a_flagged_learner_needs_an_admin(make_http):
+    http = make_http({"plugins": {"next_task": {"tasks": TASKS}}}, keys=KEYS)
+    tasks = http.app.state.engine.plugins["next_task"]
+    tasks.next_task(user="ann", flags=["suicidal_ideation"], tenant="acme")
+    tasks.next_task(user="bob", tenant="acme")
+
+    def forget(user, role):
+        return http.post("/v1/forget", json={"user": user}, headers=bearer("acme", role)).status_code
+
+    assert (forget("ann", "app"), forget("bob", "app")) == (403, 204)
+    assert tasks.next_task(user="ann", tenant="acme").status == "crisis_protocol"
+    assert [event.kind for event in tasks.audit(tenant="acme").events] == ["flags"]
+    assert (forget("ann", "admin"), tasks.learners(tenant="acme")) == (204, [])
+
+
+def test_grades_amendments_limits_and_the_roster_over_http(call):
+    call("profile", {"user": "ann", "assign": ["writing-7"], "difficulty_cap": 9}, role="admin")
+    made = call("next", {"user": "ann", "hour": 9, "context": ["poor sleep"], "breathing_rate": 14})
+    assert (made["task"]["id"], made["conditions"]["contexts"]) == ("writing-7", ["poor_sleep", "morning"])
+    call("respond", {"user": "ann", "outcome": 0.25, "emotion": -1})
+    call("respond", {"user": "ann", "outcome": 1, "amend": True})
+    call("respond", {"user": "ann", "outcome": 2}, status=422)
+    assert call("summary?user=ann", role="admin")["outcomes"] == {"correct": 1}
+    call("roster", status=403)
+    assert call("roster", role="admin")["learners"][0]["concerns"][0]["kind"] == "strained"

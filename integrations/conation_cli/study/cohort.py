@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from conation.kernel.tasks import Floats
-from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.precision import norm_for
 from conation_plugins.next_task.safety import Mask
-from conation_plugins.next_task.settings import DEFAULT_AXES, DEFAULT_LEVELS, Readiness, Task
+from conation_plugins.next_task.settings import DEFAULT_AXES, DEFAULT_LEVELS, Exercise, Readiness
 
 LOWEST, HIGHEST = DEFAULT_LEVELS[0], DEFAULT_LEVELS[-1]
 SLOTS_A_DAY, TASKS_A_DAY = 3, 2.1
@@ -76,12 +76,12 @@ def make_cohort(learners: int, days: int, rng: np.random.Generator) -> Cohort:
     )
 
 
-def make_library(tasks: int, rng: np.random.Generator) -> tuple[Library, Floats]:
+def make_library(tasks: int, rng: np.random.Generator) -> tuple[TaskLibrary, Floats]:
     """Tasks spread evenly over axes and levels, and their true difficulties, which the ratings miss a bit."""
     places, axes = np.divmod(np.arange(tasks), len(DEFAULT_AXES))
     stated = np.round(LOWEST + (HIGHEST - LOWEST) * places / max(places.max(), 1), 2)
     made = [
-        Task(
+        Exercise(
             id=f"task-{index}",
             axes={DEFAULT_AXES[axis]: 1},
             difficulty=difficulty,
@@ -91,4 +91,4 @@ def make_library(tasks: int, rng: np.random.Generator) -> tuple[Library, Floats]
         )
         for index, (axis, difficulty) in enumerate(zip(axes.tolist(), stated.tolist(), strict=True))
     ]
-    return Library(made), stated + rng.normal(0, 0.3, tasks)
+    return TaskLibrary(made), stated + rng.normal(0, 0.3, tasks)

@@ -13,6 +13,7 @@ from rich.table import Table
 from conation.errors import import_extra
 from conation_cli.study.run import Results
 from conation_cli.study.statistics import Estimate
+from conation_plugins.next_task.prose import listed
 
 _HEADINGS = {
     "goal_weighted_gain": "Goal-weighted gain",
@@ -20,12 +21,13 @@ _HEADINGS = {
     "mean_gain": "Mean gain",
     "regret": "Regret",
     "axes_a_week": "Axes a week",
+    "share_gap": "Gap to the goal's shares",
     "engagement": "Taken up",
     "engagement_auc": "Engagement AUC",
     "learning_auc": "Learning AUC",
 }
 _CURVES = {
-    "H1": ("γ", "Share taken up"),
+    "H1": ("Readiness", "Share taken up"),
     "H2": ("I (nats)", "Levels in four weeks"),
     "H3": ("True mean level", "U / (I + U)"),
 }
@@ -43,18 +45,38 @@ def as_data(value: Any) -> Any:
 
 
 def _print_rows(console: Console, title: str, rows: dict[str, dict[str, Estimate]]) -> None:
-    """In two halves, so that the intervals fit a terminal of 100 columns."""
+    """In parts, so that the intervals fit a terminal of 100 columns."""
     names = [name for name in _HEADINGS if name in next(iter(rows.values()))]
     console.print(f"\n{title}", style="bold")
-    for half in (names[:-4], names[-4:]):
-        table = Table("", *(_HEADINGS[name] for name in half), box=box.SIMPLE_HEAD, show_edge=False)
+    for part in (names[:-5], names[-5:-3], names[-3:]):
+        table = Table("", *(_HEADINGS[name] for name in part), box=box.SIMPLE_HEAD, show_edge=False)
         for label, row in rows.items():
-            table.add_row(label, *(str(row[name]) for name in half))
+            table.add_row(label, *(str(row[name]) for name in part))
         console.print(table, "")
+
+
+def _summary(results: Results) -> str:
+    def lead(model: str, ours: str, rival: str) -> str:
+        own, other = (
+            results.models[model].selectors[name]["goal_weighted_gain"].value for name in (ours, rival)
+        )
+        if not (own and other):
+            return f"too little to compare with {model} learners"
+        return f"{abs(own / other - 1):.0%} {'more' if own >= other else 'less'} with {model} learners"
+
+    return "\n".join(
+        f"Against {words}, {ours} gains {listed(lead(model, ours, rival) for model in results.models)}."
+        for ours, rival, words in (
+            ("teaching", "shares+difficulty", "sharing practice by the goal at the nearest difficulty"),
+            ("teaching", "goal+difficulty", "practising only the main goal at the nearest difficulty"),
+            ("focused", "goal+difficulty", "the same"),
+        )
+    )
 
 
 def print_results(results: Results, console: Console) -> None:
     design = results.design
+    console.print(_summary(results))
     console.print(
         f"{design.learners:,} simulated learners, {design.days} days, {design.tasks:,} tasks, "
         f"seed {design.seed}. Gains are in true levels; brackets hold 95% bootstrap intervals."

@@ -11,7 +11,7 @@ from conation.kernel.tasks import Floats
 from conation_cli.study.cohort import TASKS_A_DAY
 from conation_cli.study.selectors import BASELINES
 from conation_cli.study.statistics import Bootstrap, Estimate, ratio
-from conation_cli.study.trial import Outcome
+from conation_cli.study.trial import TrialRecord
 from conation_plugins.next_task.settings import DEFAULT_LEVELS
 
 _BINS = 10
@@ -38,36 +38,36 @@ def _points(xs: Floats, draws: Floats) -> list[tuple[float, Estimate]]:
     return [(float(x), Estimate.of(row)) for x, row in zip(xs, draws, strict=True) if np.isfinite(row[0])]
 
 
-def precision_predicts_engagement(paper: Outcome, bootstrap: Bootstrap) -> Finding:
+def precision_predicts_engagement(paper: TrialRecord, bootstrap: Bootstrap) -> Finding:
     record = paper.deliveries
     auc = bootstrap.auc(record["precision"], record["engaged"], record["given"])
     curve = _curve(bootstrap, record["precision"], record["engaged"], record["given"])
-    claim = "γ predicts engagement with an AUC of 0.80 or more"
+    claim = "readiness predicts engagement with an AUC of 0.80 or more"
     return Finding(claim, bool(auc[0] >= 0.8), {"AUC": Estimate.of(auc)}, _points(*curve))
 
 
-def learning_peaks_midway(random: Outcome, bootstrap: Bootstrap) -> Finding:
+def learning_peaks_midway(random: TrialRecord, bootstrap: Bootstrap) -> Finding:
     """Taken from randomly chosen tasks, which alone cover the range of I."""
     record = random.deliveries
     rate = record["expected_gain"] * 28 * TASKS_A_DAY / random.gain.shape[1]
     information, rates = _curve(bootstrap, record["information"], rate, record["given"])
     peaks = np.nan_to_num(rates, nan=-np.inf).argmax(axis=0)
     supported = 0 < peaks[0] < len(information) - 1 and 0.5 <= information[peaks[0]] <= 1.5
-    claim = "learning is an inverted U in I, with its peak between 0.5 and 1.5 nats"
-    figures = {"I at the peak": Estimate.of(information[peaks])}
+    claim = "learning is an inverted U in information, with its peak between 0.5 and 1.5 nats"
+    figures = {"information at the peak": Estimate.of(information[peaks])}
     return Finding(claim, bool(supported), figures, _points(information, rates))
 
 
-def share_shifts_with_level(paper: Outcome, bootstrap: Bootstrap) -> Finding:
+def share_shifts_with_level(paper: TrialRecord, bootstrap: Bootstrap) -> Finding:
     record = paper.deliveries
     given, level = record["given"], record["level"].round()
     share = ratio(record["goal_weight"], record["goal_weight"] * (1 + record["information"]))
     groups = [given & (level <= 8), given & (level >= 12), *(given & (level == at) for at in DEFAULT_LEVELS)]
     low, high, *by_level = bootstrap.by_group(share, groups)
     return Finding(
-        "U has 0.65 or more of I + U at levels 7–8, and I has at levels 12–13",
+        "usefulness has 0.65 or more of a task's worth at levels 7–8, and information has at levels 12–13",
         bool(low[0] >= 0.65 and 1 - high[0] >= 0.65),
-        {"U at 7–8": Estimate.of(low), "I at 12–13": Estimate.of(1 - high)},
+        {"usefulness at 7–8": Estimate.of(low), "information at 12–13": Estimate.of(1 - high)},
         _points(np.array(DEFAULT_LEVELS), np.array(by_level)),
     )
 

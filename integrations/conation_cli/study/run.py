@@ -16,7 +16,7 @@ from conation_cli.study.learner_models import LEARNER_MODELS
 from conation_cli.study.selectors import (
     BASELINES,
     SELECTORS,
-    Selector,
+    Chooser,
     free_energy,
     sampled_free_energy,
 )
@@ -27,7 +27,7 @@ from conation_cli.study.statistics import (
     measures,
     ratio,
 )
-from conation_cli.study.trial import Outcome, Trial
+from conation_cli.study.trial import Trial, TrialRecord
 from conation_plugins.next_task.settings import Scoring
 
 _LIMITS = {"learners": (10, 20_000), "days": (1, 365), "tasks": (10, 10_000), "resamples": (100, 20_000)}
@@ -86,14 +86,14 @@ class _World:
         self.cohort = make_cohort(design.learners, design.days, cohort)
         self.bootstrap = Bootstrap(design.learners, design.resamples, resampling)
 
-    def trial(self, model: str, selector: Selector, norm_weight: float | None = None) -> Outcome:
+    def trial(self, model: str, selector: Chooser, norm_weight: float | None = None) -> TrialRecord:
         truth = LEARNER_MODELS[model](self.cohort, self.library.main_axis, self.difficulties)
         outcome = Trial(truth, self.library, selector, self.seed, norm_weight).run()
         self.advance()
         return outcome
 
     def estimates(
-        self, model: str, selector: Selector, norm_weight: float | None = None
+        self, model: str, selector: Chooser, norm_weight: float | None = None
     ) -> dict[str, Estimate]:
         draws = measures(self.trial(model, selector, norm_weight), self.bootstrap)
         return {name: Estimate.of(values) for name, values in draws.items()}
@@ -126,13 +126,13 @@ def _compare(world: _World, model: str) -> Comparison:
     )
 
 
-def _penalties_times(factor: float) -> Selector:
-    usual = Scoring()
+def _penalties_times(factor: float) -> Chooser:
+    usual = Scoring(rule="paper")
     task, axis = usual.task_penalty * factor, usual.axis_penalty * factor
     return partial(free_energy, Scoring(rule="paper", task_penalty=task, axis_penalty=axis))
 
 
-_VARIANTS: dict[str, tuple[Selector, float | None]] = {
+_VARIANTS: dict[str, tuple[Chooser, float | None]] = {
     "I from 10 samples": (partial(sampled_free_energy, 10), None),
     "I from 200 samples": (partial(sampled_free_energy, 200), None),
     "no population norm": (SELECTORS["paper"], 0.0),

@@ -1,4 +1,4 @@
-"""The selectors that the study compares. All share the safety rules and the penalties."""
+"""The selectors that the study compares. All share the estimates, the safety rules and the penalties."""
 
 from __future__ import annotations
 
@@ -10,26 +10,25 @@ import numpy as np
 
 from conation.kernel import tasks as kernel
 from conation.kernel.tasks import Floats
-from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.response import Learners
 from conation_plugins.next_task.safety import Situation
-from conation_plugins.next_task.scoring import likelihood, log_habit, recent_counts, score
+from conation_plugins.next_task.scoring import Experience, likelihood, log_habit, score
 from conation_plugins.next_task.settings import Scoring
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class Knowledge:
     """What a selector may know."""
 
-    library: Library
+    library: TaskLibrary
     state: Learners
     situation: Situation
+    experience: Experience
     rng: np.random.Generator
 
     def penalties(self) -> Floats:
-        return -log_habit(
-            self.library, Scoring(), self.situation, recent_counts(self.library, self.situation)
-        )
+        return -log_habit(self.library, Scoring(rule="paper"), self.experience.recent)
 
     def levels(self) -> Floats:
         return self.library.model.working_levels(self.state)
@@ -45,15 +44,15 @@ class View:
         return np.where(elsewhere, 10.0, 0.0)[:, self.library.main_axis]
 
 
-Selector = Callable[[View], Floats]
+Chooser = Callable[[Knowledge], Floats]
 """Gives each task a cost, as `[learner, task]`; the cheapest that is allowed wins."""
 
 
-def free_energy(scoring: Scoring, view: View) -> Floats:
-    return score(view.library, scoring, view.state, view.situation).efe
+def free_energy(scoring: Scoring, view: Knowledge) -> Floats:
+    return score(view.library, scoring, view.state, view.situation, view.experience).efe
 
 
-def sampled_free_energy(samples: int, view: View) -> Floats:
+def sampled_free_energy(samples: int, view: Knowledge) -> Floats:
     """The paper's rule as it ran there, with I averaged over sampled responses."""
     success, belief, predicted = likelihood(view.library, view.state)
     if_right, if_wrong = (
@@ -66,30 +65,39 @@ def sampled_free_energy(samples: int, view: View) -> Floats:
     return kernel.weighted_efe(efe, view.situation.precision[:, None], -view.penalties())
 
 
-def difficulty_only(view: View) -> Floats:
+def difficulty_only(view: Knowledge) -> Floats:
     return view.mismatch() + view.penalties()
 
 
-def at_random(view: View) -> Floats:
+def at_random(view: Knowledge) -> Floats:
     return view.rng.random((len(view.state.offset), len(view.library.tasks)))
 
 
-def symptom_only(view: View) -> Floats:
+def symptom_only(view: Knowledge) -> Floats:
     """The axis furthest below a flat normative profile, at the nearest difficulty."""
     return view.shortfall(-view.levels()) + difficulty_only(view)
 
 
-def goal_and_difficulty(view: View) -> Floats:
+def goal_and_difficulty(view: Knowledge) -> Floats:
     """The learner's main goal, at the nearest difficulty. It shows how much knowing the goal is worth."""
     return view.shortfall(view.situation.goal) + difficulty_only(view)
 
 
+def goals_in_turn(view: Knowledge) -> Floats:
+    """The axis furthest behind its share of the goal, at the nearest difficulty."""
+    goal, practice = view.situation.goal, view.experience.practice
+    owed = goal / goal.sum(axis=1, keepdims=True) * (practice.sum(axis=1, keepdims=True) + 1) - practice
+    return view.shortfall(owed) + difficulty_only(view)
+
+
 BASELINES = ("difficulty", "random", "symptom")
-SELECTORS: dict[str, Selector] = {
+SELECTORS: dict[str, Chooser] = {
     "teaching": partial(free_energy, Scoring()),
+    "focused": partial(free_energy, Scoring(balance=0)),
     "paper": partial(free_energy, Scoring(rule="paper")),
     "difficulty": difficulty_only,
     "random": at_random,
     "symptom": symptom_only,
     "goal+difficulty": goal_and_difficulty,
+    "shares+difficulty": goals_in_turn,
 }

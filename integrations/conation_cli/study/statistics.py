@@ -8,7 +8,7 @@ import numpy as np
 
 from conation.kernel.tasks import Floats
 from conation_cli.study.cohort import SLOTS_A_DAY
-from conation_cli.study.trial import Outcome
+from conation_cli.study.trial import TrialRecord
 from conation_plugins.next_task.safety import Mask
 
 
@@ -69,12 +69,12 @@ class Bootstrap:
         return ratio(sums, self.means(*(group.sum(axis=0) for group in groups)))
 
 
-def goal_weighted_gain(outcome: Outcome) -> Floats:
+def goal_weighted_gain(outcome: TrialRecord) -> Floats:
     result: Floats = (outcome.goal * outcome.gain).sum(axis=1)
     return result
 
 
-def _axes_a_week(outcome: Outcome) -> Floats:
+def _axes_a_week(outcome: TrialRecord) -> Floats:
     record = outcome.deliveries
     week = min(7 * SLOTS_A_DAY, len(record))
     axes = np.where(record["given"], record["axis"], -1)[: len(record) // week * week]
@@ -84,14 +84,24 @@ def _axes_a_week(outcome: Outcome) -> Floats:
     return result
 
 
-def measures(outcome: Outcome, bootstrap: Bootstrap) -> dict[str, Floats]:
+def _share_gap(outcome: TrialRecord) -> Floats:
+    """For each learner, the widest gap between an axis's share of the tasks taken up and its weight."""
+    record, axes = outcome.deliveries, range(outcome.goal.shape[1])
+    counts = np.stack([(record["engaged"] & (record["axis"] == axis)).sum(axis=0) for axis in axes], axis=1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    result: Floats = np.abs(shares - outcome.goal).max(axis=1)
+    return result
+
+
+def measures(outcome: TrialRecord, bootstrap: Bootstrap) -> dict[str, Floats]:
     """Each measure of one trial, as the figure followed by its resampled values."""
     record = outcome.deliveries
-    gain, mean_gain, regret, diversity, engaged, given = bootstrap.means(
+    gain, mean_gain, regret, diversity, gap, engaged, given = bootstrap.means(
         goal_weighted_gain(outcome),
         outcome.gain.mean(axis=1),
         record["regret"].sum(axis=0),
         _axes_a_week(outcome),
+        _share_gap(outcome),
         record["engaged"].sum(axis=0),
         record["given"].sum(axis=0),
     )
@@ -100,6 +110,7 @@ def measures(outcome: Outcome, bootstrap: Bootstrap) -> dict[str, Floats]:
         "mean_gain": mean_gain,
         "regret": regret,
         "axes_a_week": diversity,
+        "share_gap": gap,
         "engagement": ratio(engaged, given),
         "engagement_auc": bootstrap.auc(record["merit"], record["engaged"], record["given"]),
         "learning_auc": bootstrap.auc(record["merit"], record["shifted"], record["given"]),

@@ -9,12 +9,12 @@ import numpy as np
 from conation.kernel.tasks import Floats, Integers, response_information
 from conation_cli.study.cohort import CONDITION, HIGHEST, SLOTS_A_DAY
 from conation_cli.study.learner_models import LearnerModel
-from conation_cli.study.selectors import Selector, View
-from conation_plugins.next_task.library import Library
-from conation_plugins.next_task.precision import from_rmssd
-from conation_plugins.next_task.safety import Situation, cheapest_allowed, forbidden
-from conation_plugins.next_task.scoring import willingness
-from conation_plugins.next_task.settings import Readiness, SafetyRules, Scoring
+from conation_cli.study.selectors import Chooser, Knowledge, free_energy
+from conation_plugins.next_task import scoring
+from conation_plugins.next_task.library import TaskLibrary
+from conation_plugins.next_task.precision import from_rmssd, sigmoid
+from conation_plugins.next_task.safety import Situation, cheapest_allowed, forbidden, on_main_goal
+from conation_plugins.next_task.settings import Fading, Readiness, Rest, SafetyRules, Scoring
 
 _BLOCK = 256  # learners scored at once; their arrays then stay in the processor's cache
 
@@ -37,7 +37,7 @@ DELIVERY = np.dtype(
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TrialRecord:
     deliveries: np.ndarray
     """`[slot, learner]` of `DELIVERY`."""
     gain: Floats
@@ -49,24 +49,38 @@ class Trial:
     """The true learners, what the selector believes of them, and the record of what was given."""
 
     def __init__(
-        self, truth: LearnerModel, library: Library, selector: Selector, seed: int, norm_weight: float | None
+        self,
+        truth: LearnerModel,
+        library: TaskLibrary,
+        selector: Chooser,
+        seed: int,
+        norm_weight: float | None,
     ) -> None:
         self.truth, self.library, self.selector, self.rules = truth, library, selector, SafetyRules()
         self.rng = np.random.default_rng([seed, 1])
         self.cohort = cohort = truth.cohort
         learners, axes = cohort.goal.shape
         readings = cohort.rmssd, cohort.norm_mean, cohort.norm_sd, cohort.baseline
-        self.true_precision = from_rmssd(*readings, Readiness().norm_weight)
-        self.precision = self.true_precision if norm_weight is None else from_rmssd(*readings, norm_weight)
+        # The paper's γ drives the learners, whatever the selector makes of their readings.
+        self.true_precision = sigmoid(
+            (cohort.rmssd - (cohort.norm_mean + cohort.baseline) / 2) / cohort.norm_sd
+        )
+        self.precision = from_rmssd(
+            *readings, Readiness().norm_weight if norm_weight is None else norm_weight
+        )
         self.goal = cohort.goal / np.linalg.norm(cohort.goal, axis=1, keepdims=True)
         self.state = library.model.newcomers(learners, learners * axes)
-        self.offered, self.taken = np.zeros((2, learners, axes))
+        self.easiest = np.where(on_main_goal(library, self.goal), library.difficulty, np.inf).min(axis=1)
+        self.offered, self.taken, self.practice, self.days_away, self.good_days = np.zeros(
+            (5, learners, axes)
+        )
+        self.setbacks, self.went_well = np.zeros(learners), np.zeros((learners, axes), dtype=bool)
         self.recent = np.full((learners, Scoring().window), -1)
         self.refusals, self.refused_difficulty = np.zeros(learners, dtype=int), np.full(learners, np.inf)
         self.tasks_today = np.zeros(learners)
         self.deliveries = np.zeros(cohort.present.shape, dtype=DELIVERY)
 
-    def run(self) -> Outcome:
+    def run(self) -> TrialRecord:
         start = self.truth.levels.copy()
         for slot, present in enumerate(self.cohort.present):
             who = np.flatnonzero(present)
@@ -76,7 +90,7 @@ class Trial:
                 self._deliver(slot, who[tasks >= 0], tasks[tasks >= 0])
             if (slot + 1) % SLOTS_A_DAY == 0:
                 self._end_day(self.deliveries[slot + 1 - SLOTS_A_DAY : slot + 1])
-        return Outcome(self.deliveries, self.truth.levels - start, self.cohort.goal)
+        return TrialRecord(self.deliveries, self.truth.levels - start, self.cohort.goal)
 
     def _choose(self, slot: int, who: Integers) -> Integers:
         situation = Situation(
@@ -88,17 +102,33 @@ class Trial:
             refusals=self.refusals[who],
             refused_difficulty=self.refused_difficulty[who],
             minutes=np.full(len(who), np.inf),
-            willingness=willingness(self.taken[who], self.offered[who]),
+            easiest=self.easiest[who],
+            cap=np.full(len(who), np.inf),
+        )
+        experience = scoring.Experience(
+            willingness=scoring.willingness(self.taken[who], self.offered[who]),
+            practice=self.practice[who],
+            retention=self._retention()[who],
+            setbacks=self.setbacks[who],
+            distress=np.zeros(len(who)),
             recent=self.recent[who],
         )
-        costs = self.selector(View(self.library, self.state.take(who), situation, self.rng))
+        state = self.state.take(who)
+        state.posterior = self.library.model.faded(state.posterior, experience.retention.ravel())
+        costs = self.selector(Knowledge(self.library, state, situation, experience, self.rng))
         tasks, costs = cheapest_allowed(costs, forbidden(self.library, self.rules, situation))
+        if getattr(self.selector, "func", None) is free_energy:  # the baselines never rest
+            resting = scoring.rest_efe(Rest(), experience.setbacks) < costs.min(axis=1)
+            tasks[resting], self.setbacks[who[resting]] = -1, 0
         worth = self._expected_gain(slot, who[:, None], np.arange(len(self.library.tasks)))
         worth *= self.cohort.goal[who].take(self.library.main_axis, axis=1) * (costs < np.inf)
         rows, record = np.arange(len(who)), self.deliveries[slot]
         record["merit"][who] = -costs[rows, tasks]
         record["regret"][who] = worth.max(axis=1) - worth[rows, tasks]
         return tasks
+
+    def _retention(self) -> Floats:
+        return scoring.retention(self.days_away * (self.taken > 0), self.good_days, Fading())
 
     def _expected_gain(self, slot: int, who: Integers, tasks: Integers) -> Floats:
         stretch = self.truth.stretch(who, tasks)
@@ -129,6 +159,15 @@ class Trial:
         }.items():
             self.deliveries[name][slot, who] = values
 
+        tracks = (who * len(library.axes) + axes)[engaged]
+        self.state.posterior[:, tracks] = model.faded(
+            self.state.posterior[:, tracks], self._retention().flat[tracks]
+        )
+        self.days_away.flat[tracks] = 0
+        self.went_well[who, axes] |= engaged & correct
+        self.setbacks[who] = scoring.setbacks_after(self.setbacks[who], np.where(engaged, correct, np.nan))
+        on_axis = np.eye(len(library.axes))[axes]
+        self.practice[who] = scoring.practice_after(self.practice[who], on_axis, engaged[:, None])
         answered = model.forecast(self.state, library.attempts(who[engaged], tasks[engaged]))
         model.update(self.state, answered, correct[engaged].astype(float))
         truth.learn(who[engaged], tasks[engaged], correct[engaged], luck[2, engaged])
@@ -142,6 +181,9 @@ class Trial:
 
     def _end_day(self, today: np.ndarray) -> None:
         self.truth.sleep()
+        self.days_away += 1
+        self.good_days += self.went_well
+        self.went_well[:] = False
         self.tasks_today[:], self.refusals[:], self.refused_difficulty[:] = 0, 0, np.inf
         estimates = (self.library.model.grid @ self.state.posterior).reshape(self.goal.shape)
         today["shifted"] = estimates[np.arange(len(estimates)), today["axis"]] > today["estimate"] + 1e-5

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from pydantic import ConfigDict, Field
@@ -19,9 +19,9 @@ from conation.calls.arguments import parse
 from conation.errors import ConationError, InputError
 from conation_plugins.next_task import Audit, NextTaskPlugin, Progress, Standing, Summary, TaskDecision
 from conation_plugins.next_task.flags import salvage
-from conation_plugins.next_task.records import FittedTask, Mark, Outcome, Profile, Signals
+from conation_plugins.next_task.records import Emotion, FittedTask, Mark, Outcome, Profile, Roster, Signals
 from conation_plugins.next_task.report import render
-from conation_plugins.next_task.settings import SafetyRules, Weights
+from conation_plugins.next_task.settings import SafetyRules, Share, Weights
 from conation_server.calls import CALL, IDEMPOTENT, Admin, Body, Call, Caller, Name, make_router
 
 router = make_router("tasks", "/tasks")
@@ -94,9 +94,29 @@ class TaskRequest(LearnerSignals):
 
 class TaskResponse(Body):
     user: Name
-    outcome: Outcome
+    outcome: Outcome | Annotated[Share, Field(strict=True)]
+    """A name, or a grade from 0 (wrong) to 1 (right)."""
     decision: Name | None = None
     """The learner's last, if not given."""
+    emotion: Emotion | None = None
+    """How the learner feels after it, from −1 (tense) to 1 (settled)."""
+    amend: bool = False
+    """Whether this replaces the learner's latest outcome."""
+
+
+class TokenRequest(Body):
+    user: Name
+    days: float = Field(default=90, gt=0, le=3650)
+
+
+class LearnerToken(Body):
+    token: str
+    path: str
+    """Of the learner's page on this server, with the token."""
+
+
+class TokenOwner(Body):
+    user: Name
 
 
 class PatternMark(Body):
@@ -153,7 +173,7 @@ async def learner_progress(user: Name, call: Caller) -> Progress:
 
 @router.post("/profile")
 async def update_learner(body: ProfileChange, call: Admin) -> Progress:
-    """Change a learner's profile. This is how a flag is cleared."""
+    """Change a learner's profile. This is how a flag is cleared, and a cap, assignment or veto set."""
     return await call.plugin(NextTaskPlugin).aupdate_learner(**dict(body), tenant=call.tenant)
 
 
@@ -161,6 +181,27 @@ async def update_learner(body: ProfileChange, call: Admin) -> Progress:
 async def learners(call: Admin) -> list[str]:
     """Everyone who has a profile or has been given a task."""
     return await call.plugin(NextTaskPlugin).alearners(tenant=call.tenant)
+
+
+@router.get("/roster")
+async def roster(
+    call: Admin, everyone: bool = False, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000
+) -> Roster:
+    """The learners at risk, the gravest first, with the reasons."""
+    return await call.plugin(NextTaskPlugin).aroster(everyone=everyone, limit=limit, tenant=call.tenant)
+
+
+@router.post("/token")
+async def issue_token(body: TokenRequest, call: Caller) -> LearnerToken:
+    """Make a token that opens one learner's page and nothing else. It replaces their last one."""
+    token = await call.plugin(NextTaskPlugin).aissue_token(**dict(body), tenant=call.tenant)
+    return LearnerToken(token=token, path=f"/learner#{token}")
+
+
+@router.post("/token/revoke", status_code=204)
+async def revoke_token(body: TokenOwner, call: Caller) -> None:
+    """Close a learner's page."""
+    await call.plugin(NextTaskPlugin).arevoke_token(user=body.user, tenant=call.tenant)
 
 
 @router.get("/summary")

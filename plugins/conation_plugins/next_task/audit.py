@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from conation.plugin import Collection
 from conation.store import Store
 from conation_plugins.next_task.ledger import NOTES, read_all
-from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.records import Audit, Event, TaskDecision, Violation
 from conation_plugins.next_task.safety import forbidden
 from conation_plugins.next_task.selector import situation_of
@@ -17,14 +17,14 @@ from conation_plugins.next_task.settings import SafetyRules
 MAX_LISTED, MAX_EVENTS = 100, 1000
 
 
-def _violations(decision: TaskDecision, libraries: dict[str, Library]) -> list[Violation]:
+def _violations(decision: TaskDecision, libraries: dict[str, TaskLibrary]) -> list[Violation]:
     """The task is taken as it was recorded, since the library may have been edited since."""
     if (task := decision.task) is None:
         return []
     axes = sorted({*task.axes, *decision.conditions.goal})
     if (key := f"{axes}{task.model_dump_json()}") not in libraries:
         levels = [task.difficulty_on(axis) for axis in task.axes]
-        libraries[key] = Library([task], axes, (min(levels) - 1, max(levels) + 1))
+        libraries[key] = TaskLibrary([task], axes, (min(levels) - 1, max(levels) + 1))
     masks = forbidden(libraries[key], decision.rules, situation_of(libraries[key], decision.conditions))
     return [
         Violation(decision=decision.id, learner=decision.learner, task=task.id, rule=rule.value)
@@ -38,7 +38,7 @@ def audit(
 ) -> Audit:
     """`logs` gives each learner with their decisions."""
     statuses, in_force = Counter[str](), Counter[str]()
-    libraries: dict[str, Library] = {}
+    libraries: dict[str, TaskLibrary] = {}
     violations: list[Violation] = []
     without: list[TaskDecision] = []
     events = read_all(store, Collection(NOTES, tenant), Event, MAX_EVENTS)

@@ -11,8 +11,8 @@ import numpy as np
 from conation.errors import InputError, suggest
 from conation.store import Store
 from conation_plugins.next_task.fitting import Answers, adjusted, fit_tasks
-from conation_plugins.next_task.ledger import decisions_of, roster
-from conation_plugins.next_task.library import Library
+from conation_plugins.next_task.ledger import decisions_of, learners_of
+from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.logs import FilePath, entries, key, open_log
 from conation_plugins.next_task.records import FittedTask
 from conation_plugins.next_task.response import CONTEXT, EASE, PARAMETERS, SLOPE
@@ -20,13 +20,13 @@ from conation_plugins.next_task.response import CONTEXT, EASE, PARAMETERS, SLOPE
 MIN_ANSWERS = 100
 """Fewer would move the whole library by chance."""
 
-Answer = tuple[str, int, bool]
-"""Learner, the task's place in the library, and whether the answer was right."""
+Answer = tuple[str, int, float]
+"""Learner, the task's place in the library, and the answer's grade from 0 to 1."""
 
 
-def read_answers(path: FilePath, library: Library) -> list[Answer]:
+def read_answers(path: FilePath, library: TaskLibrary) -> list[Answer]:
     places = {key(task.id): place for place, task in enumerate(library.tasks)}
-    answers = []
+    answers: list[Answer] = []
     with open_log(path, skills=False) as table:
         for learner, item, _, correct in entries(table):
             if (place := places.get(key(item))) is None:
@@ -38,28 +38,32 @@ def read_answers(path: FilePath, library: Library) -> list[Answer]:
     return answers
 
 
-def recorded_answers(store: Store, tenant: str, library: Library) -> list[Answer]:
+def recorded_answers(store: Store, tenant: str, library: TaskLibrary) -> list[Answer]:
     return [
-        (user, library.task_index[made.task.id], made.outcome == "correct")
-        for user in roster(store, tenant)
+        (
+            user,
+            library.task_index[made.task.id],
+            float(made.outcome == "correct") if made.grade is None else made.grade,
+        )
+        for user in learners_of(store, tenant)
         for made in decisions_of(store, tenant, user)
-        if made.task and made.task.id in library.task_index and made.outcome in ("correct", "incorrect")
+        if made.task and made.task.id in library.task_index and made.outcome not in (None, "refused")
     ]
 
 
-def _ratings(library: Library) -> list[list[Any]]:
+def _ratings(library: TaskLibrary) -> list[list[Any]]:
     """What a fit of each task rests on. If the rating is edited, that task's fit no longer applies."""
     axes, eases = library.main_axis.tolist(), library.stated[library.main_row, EASE].tolist()
     return [[library.axes[axis], ease] for axis, ease in zip(axes, eases, strict=True)]
 
 
-def calibrate(library: Library, log: Iterable[Answer]) -> tuple[dict[str, Any], list[FittedTask]]:
+def calibrate(library: TaskLibrary, log: Iterable[Answer]) -> tuple[dict[str, Any], list[FittedTask]]:
     """The fit as JSON, and the difficulty that it gives each task that was answered."""
     learners: dict[str, int] = {}
     rows = [(learners.setdefault(learner, len(learners)), task, correct) for learner, task, correct in log]
     if len(rows) < MIN_ANSWERS:
         raise InputError(f"There are {len(rows)} answers to fit. Record or give at least {MIN_ANSWERS}.")
-    who, tasks, correct = np.array(rows).T
+    who, tasks, correct = map(np.array, zip(*rows, strict=True))
     stated, model = library.stated[library.main_row], library.model
     fit = fit_tasks(
         model, Answers(who, tasks, library.main_axis[tasks], 1.0 * correct), stated, library.main_axis
@@ -79,7 +83,7 @@ def calibrate(library: Library, log: Iterable[Answer]) -> tuple[dict[str, Any], 
     ]
 
 
-def calibrated(library: Library, stored: dict[str, Any]) -> Library:
+def calibrated(library: TaskLibrary, stored: dict[str, Any]) -> TaskLibrary:
     """A copy of the library that predicts with a stored fit."""
     changes = np.empty((len(library.tasks), PARAMETERS))
     for place, (task, rating) in enumerate(zip(library.tasks, _ratings(library), strict=True)):

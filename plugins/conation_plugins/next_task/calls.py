@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from numbers import Real
 from os import PathLike
 from typing import Any, get_args
 
@@ -34,6 +35,11 @@ class Calls(Plugin):
     def runner(self) -> Runner:
         return self.host.runner
 
+    @property
+    def wording(self) -> lazy.wording.Wording:
+        """What learners are told, in the agent's language."""
+        return self._configured.selector.wording
+
     def add_handler(self, handler: Callable[[lazy.records.Alert], object]) -> None:
         """Call a function, sync or async, whenever a flag is raised, once the flag is committed."""
         if not callable(handler):
@@ -50,6 +56,7 @@ class Calls(Plugin):
 
     async def _next_task(
         self,
+        /,
         *,
         user: str,
         goal: Mapping[str, float] | Sequence[str] | str | None = None,
@@ -66,7 +73,7 @@ class Calls(Plugin):
         """Choose the learner's next task, or say why there is none.
 
         `goal` and `flags` are kept for later calls. A repeat with the same `key` returns the first decision,
-        for as long as the safety rules allow it.
+        for as long as the safety rules allow it. Any other field of `Signals` may be given too.
         """
         check_names(user=user, tenant=tenant)
         setup, id = self._setup(tenant), secrets.token_hex(12) if key is None else key
@@ -84,14 +91,14 @@ class Calls(Plugin):
                     )
                 return made
             if goal is not None:
-                setup.selector.revise(learner, parse(lazy.records.Profile, {"goal": goal}))
+                setup.selector.revise(learner, parse(lazy.records.Profile, {"goal": goal}), now)
             decision = setup.selector.choose(learner, sensed, setup.rules, now, id)
             book.save(learner)
             book.give(learner, decision)
         return decision
 
     async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> lazy.records.Standing:
-        """Take in any of `rmssd_ms`, `rr`, `load`, `distress` and `flags`, and give no task."""
+        """Take in any fields of `Signals`, such as `rmssd_ms`, `distress` or `flags`, and give no task."""
         check_names(user=user, tenant=tenant)
         setup = self._setup(tenant)
         async with self._changing(tenant, user, signals.get("flags")) as (book, learner):
@@ -105,45 +112,69 @@ class Calls(Plugin):
 
     async def _respond(
         self,
-        outcome: lazy.records.Outcome,
+        outcome: lazy.records.Outcome | float,
         *,
         user: str,
         decision: str | None = None,
+        emotion: float | None = None,
+        amend: bool = False,
         tenant: str = "default",
     ) -> lazy.records.Progress:
-        """Learn from what came of a task: by default, of the learner's last. A repeat changes nothing."""
+        """Learn from what came of a task: by default, of the learner's last. A repeat changes nothing.
+
+        `outcome` is a name or a grade from 0 to 1. With `amend`, it replaces the learner's latest outcome.
+        """
         check_names(user=user, tenant=tenant, **({} if decision is None else {"decision": decision}))
-        _check_choice("outcome", outcome, get_args(lazy.records.Outcome))
-        setup = self._setup(tenant)
+        if isinstance(outcome, bool) or not (isinstance(outcome, Real) and 0 <= outcome <= 1):
+            _check_choice("outcome", outcome, get_args(lazy.records.Outcome), ", or a grade from 0 to 1")
+        attempt = parse(lazy.records.Attempt, {"outcome": outcome, "emotion": emotion})
+        setup, now = self._setup(tenant), self.host.clock()
         async with self._changing(tenant, user) as (book, learner):
-            if (made := book.decision(decision or learner.last_decision or "")) is None:
+            latest = learner.last_answered if amend else learner.last_decision
+            if (made := book.decision(decision or latest or "")) is None:
                 which = f"no decision {decision!r}" if decision else "been given no task"
+                if amend and not decision:
+                    raise NotFoundError(f"Learner {user!r} has no outcome that can still be amended.")
                 raise NotFoundError(f"Learner {user!r} has {which}. Ask for the next task first.")
             if made.outcome is None:
-                setup.selector.observe(learner, made, outcome, setup.rules, self.host.clock())
-                book.save(learner)
-                book.log(made)
-            elif made.outcome != outcome:
+                book.keep("before", lazy.outcomes.snapshot(learner))
+            elif lazy.outcomes.repeats(made, attempt):
+                return setup.selector.progress(learner, now)
+            elif not amend:
                 raise ConflictError(
-                    f"outcome: {made.id!r} is already {made.outcome!r}. Ask for the next task."
+                    f"outcome: {made.id!r} is already {made.outcome!r}. Ask for the next task, or amend it."
                 )
-        return setup.selector.progress(learner)
+            elif made.id != learner.last_answered:
+                raise ConflictError(
+                    f"amend: the learner has moved on since {made.id!r}. Only their latest outcome can be amended."
+                )
+            else:
+                lazy.outcomes.restore(learner, book.kept("before"))
+                learner = self._configured.selector.opened(learner)
+                change = {"decision": made.id, "outcome": {"from": made.outcome, "to": attempt.kind}}
+                book.note(self._event("amendment", user, None, change))
+            setup.selector.observe(learner, made, attempt, setup.rules, now)
+            book.save(learner)
+            book.log(made)
+        return setup.selector.progress(learner, now)
 
     async def _update_learner(
         self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
     ) -> lazy.records.Progress:
-        """Set any fields of `Profile`: goal, levels, age, flags, clear_flags and so on. `by` is logged."""
+        """Set any fields of `Profile`: goal, levels, clear_flags, veto and so on. `by` is logged."""
         check_names(user=user, tenant=tenant)
         selector = self._setup(tenant).selector
         async with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
             check_names(**({} if by is None else {"by": by}))
-            selector.revise(learner, stated := parse(lazy.records.Profile, profile, "profile"))
+            selector.revise(
+                learner, stated := parse(lazy.records.Profile, profile, "profile"), self.host.clock()
+            )
             if changed := stated.model_dump(
                 mode="json", exclude_defaults=True, exclude={"flags", "clear_flags"}
             ):
                 book.note(self._event("profile", user, by, changed))
             book.save(learner)
-        return selector.progress(learner)
+        return selector.progress(learner, self.host.clock())
 
     async def _mark(
         self,
@@ -164,18 +195,54 @@ class Calls(Plugin):
             marked = selector.mark(learner, pattern, mark)
             book.note(self._event("mark", user, None, {"pattern": marked.text, "mark": mark, "note": note}))
             book.save(learner)
-        return selector.progress(learner)
+        return selector.progress(learner, self.host.clock())
 
     async def _progress(self, *, user: str, tenant: str = "default") -> lazy.records.Progress:
         """Where a learner stands. One who has not been seen stands at the prior."""
         check_names(user=user, tenant=tenant)
         learner = self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get))
-        return self._setup(tenant).selector.progress(learner)
+        return self._setup(tenant).selector.progress(learner, self.host.clock())
 
     async def _learners(self, *, tenant: str = "default") -> list[str]:
         """Everyone who has a profile or has been given a task."""
         check_names(tenant=tenant)
-        return lazy.ledger.roster(self.host.store, tenant)
+        return lazy.ledger.learners_of(self.host.store, tenant)
+
+    async def _roster(
+        self, *, everyone: bool = False, limit: int = 1000, tenant: str = "default"
+    ) -> lazy.records.Roster:
+        """The learners at risk, the gravest first, with the reasons. `everyone` lists the others after them."""
+        users, setup, now = await self._learners(tenant=tenant), self._setup(tenant), self.host.clock()
+        if not (isinstance(limit, int) and limit > 0):
+            raise InputError(f"limit: got {limit!r:.100}. Give a whole number above zero.")
+        learners = (self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get)) for user in users)
+        return lazy.roster.draw_up(setup, learners, now, everyone, limit)
+
+    async def _today(self, *, user: str, tenant: str = "default") -> lazy.records.Today:
+        """What a learner's own page shows. Their open task stays, for as long as it would still be given."""
+        check_names(user=user, tenant=tenant)
+        setup, now = self._setup(tenant), self.host.clock()
+        async with self._changing(tenant, user) as (book, learner):
+            return lazy.portal.today(setup, book, learner, now)
+
+    async def _issue_token(self, *, user: str, days: float = 90, tenant: str = "default") -> str:
+        """A token that opens this learner's page and nothing else. It replaces their last one."""
+        check_names(user=user, tenant=tenant)
+        if not (isinstance(days, Real) and 0 < days <= 3650):
+            raise InputError(f"days: got {days!r:.100}. Give a number above 0, up to 3,650.")
+        async with self._changing(tenant, user) as (book, learner):
+            book.save(learner)
+            return lazy.portal.issue_token(book, self.host.clock() + days * 86_400)
+
+    async def _revoke_token(self, *, user: str, tenant: str = "default") -> None:
+        """Close a learner's page."""
+        check_names(user=user, tenant=tenant)
+        with lazy.ledger.locked(self.host.store, tenant, user) as book:
+            lazy.portal.revoke_token(book)
+
+    async def _token_holder(self, token: str) -> lazy.portal.Holder | None:
+        """Whose page a token opens. None if it is unknown, replaced, revoked or expired."""
+        return lazy.portal.holder(self.host.store, token, self.host.clock())
 
     async def _audit(self, *, user: str | None = None, tenant: str = "default") -> lazy.records.Audit:
         """Check every recorded decision of one learner, or of all, and list changes to flags and rules."""
@@ -193,13 +260,14 @@ class Calls(Plugin):
                 f"user: tenant {tenant!r} has no learner {user!r}. Check the name and tenant."
             )
         decisions = lazy.ledger.decisions_of(store, tenant, user)
-        return lazy.records.Summary(
+        summary = lazy.records.Summary(
             progress=progress,
             levels=list(self.settings.levels),
             outcomes=Counter(made.outcome or "open" for made in decisions if made.task),
             decisions=decisions[-SUMMARY_DECISIONS:],
             audit=lazy.audit.audit(store, tenant, [(user, decisions)], self._setup(tenant).rules),
         )
+        return summary.model_copy(update={"overview": lazy.prose.overview(summary)})
 
     async def _rules(self, *, tenant: str = "default") -> lazy.settings.SafetyRules:
         """The safety rules in force."""
@@ -212,13 +280,13 @@ class Calls(Plugin):
         """Change safety rules for a tenant, on the record. None puts a rule back to the config's value."""
         check_names(by=by, tenant=tenant)
         parse(lazy.settings.SafetyRules, changes, "rules")
-        collection = Collection(lazy.ledger.SETUP, tenant)
+        collection, settings = Collection(lazy.ledger.SETUP, tenant), self._configured.selector.settings
         with self.host.store.transaction() as transaction:
             transaction.lock(collection)
             record = transaction.get(collection, "rules")
-            kept = lazy.setup.stored_changes(self.settings, record) if record else {}
+            kept = lazy.setup.stored_changes(settings, record) if record else {}
             stated = {name: value for name, value in (kept | changes).items() if value is not None}
-            before, after = (lazy.setup.rules_with(self.settings, each) for each in (kept, stated))
+            before, after = (lazy.setup.rules_with(settings, each) for each in (kept, stated))
             lazy.setup.check_cap(after, self.settings)
             transaction.put(collection, lazy.ledger.pack("rules", after.model_dump(include=set(stated))))
             if moved := {
@@ -254,6 +322,11 @@ class Calls(Plugin):
     mark, amark = twins(_mark)
     progress, aprogress = twins(_progress)
     learners, alearners = twins(_learners)
+    roster, aroster = twins(_roster)
+    today, atoday = twins(_today)
+    issue_token, aissue_token = twins(_issue_token)
+    revoke_token, arevoke_token = twins(_revoke_token)
+    token_holder, atoken_holder = twins(_token_holder)
     audit, aaudit = twins(_audit)
     summary, asummary = twins(_summary)
     rules, arules = twins(_rules)
@@ -266,7 +339,7 @@ class Calls(Plugin):
 
     def _learner(self, book: lazy.ledger.Ledger) -> lazy.records.Learner:
         selector = self._configured.selector
-        return selector.on_this_scale(book.learner(selector.newcomer))
+        return selector.opened(book.learner(selector.newcomer))
 
     def _event(
         self, kind: Any, user: str | None, by: str | None, details: dict[str, Any]
@@ -318,6 +391,6 @@ class Calls(Plugin):
                     book.writes.clear()
 
 
-def _check_choice(field: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"{field}: got {value!r:.100}. Give one of: {', '.join(choices)}.")
+def _check_choice(field: str, value: object, choices: tuple[str, ...], more: str = "") -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{field}: got {value!r:.100}. Give one of: {', '.join(choices)}{more}.")

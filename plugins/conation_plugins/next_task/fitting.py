@@ -53,7 +53,7 @@ class Answers:
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class TaskFit:
     """What a log says, as changes to the parameters assumed beforehand."""
 
     by_task: Floats
@@ -151,7 +151,7 @@ def _regress(features: Floats, answers: Answers, assumed: Floats, axes: Integers
     return result
 
 
-def fit_tasks(model: ResponseModel, answers: Answers, assumed: Floats, axes: Integers) -> Fit:
+def fit_tasks(model: ResponseModel, answers: Answers, assumed: Floats, axes: Integers) -> TaskFit:
     """Alternate between following each learner through the log and refitting the tasks to what was seen.
 
     Args:
@@ -175,4 +175,4 @@ def fit_tasks(model: ResponseModel, answers: Answers, assumed: Floats, axes: Int
         features = _features(model, answers, adjusted(assumed, by_task()))
         changes = _regress(features, answers, assumed, axes, changes)
     typical = features[:, 2:].mean(axis=0) / features[:, EASE].mean()
-    return Fit(by_task(), changes[tasks:-1] + changes[-1], changes[-1], typical)
+    return TaskFit(by_task(), changes[tasks:-1] + changes[-1], changes[-1], typical)

@@ -20,6 +20,7 @@ PLAUSIBLE_MS = (300.0, 2000.0)
 SHORTEST_WINDOW_S, LONGEST_WINDOW_S = 60.0, 120.0
 MAX_ARTEFACT_SHARE = 0.25
 MAX_INTERVALS = 2_000_000
+LONGEST_SPECTRUM_S, _SAMPLES_A_SECOND = 86_400.0, 4.0
 
 _NUMBER = r"\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[.,]\d+"
 _ONE_VALUE = re.compile(rf"\"?({_NUMBER})\"?\s*(?:ms|s)?[\s,;]*")
@@ -51,6 +52,14 @@ class Variability:
         """The artefacts' share of the beats or of the time, whichever is greater."""
         clean_seconds = (self.intervals - self.artefacts) * 60 / self.mean_heart_rate
         return max(self.artefacts / self.intervals, 1 - clean_seconds / self.seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class Rhythm:
+    hf_ms2: float
+    """The power from 0.15 to 0.4 Hz."""
+    breathing_rate: float | None
+    """Breaths a minute, if one rate from 9 to 30 stands out."""
 
 
 def in_milliseconds(intervals: ArrayLike, source: str = "rr") -> Floats:
@@ -178,6 +187,39 @@ def measure(intervals: ArrayLike, *, clean: bool = True, last_seconds: float | N
         intervals=len(values),
         artefacts=int((~kept).sum()),
     )
+
+
+def _power(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Welch's spectrum, in NumPy because importing SciPy's would double the time of a command."""
+    step = 1 / _SAMPLES_A_SECOND
+    even = np.interp(np.arange(times[0], times[-1], step), times, values)
+    window = np.hanning(min(len(even), 256))
+    pieces = sliding_window_view(even, len(window))[:: len(window) // 2]
+    waves = np.fft.rfft((pieces - pieces.mean(axis=1, keepdims=True)) * window, 1024)
+    hertz, power = (
+        np.fft.rfftfreq(1024, step),
+        (np.abs(waves) ** 2).mean(axis=0) * 2 * step / (window @ window),
+    )
+    # Straight lines between beats damp the faster waves by this much.
+    return hertz, power / np.sinc(np.minimum(hertz * np.median(values) / 1000, 0.5)) ** 4
+
+
+def spectrum(intervals: ArrayLike, *, clean: bool = True, last_seconds: float | None = None) -> Rhythm | None:
+    """HF power and the breathing rate that the heart's rhythm shows. None for under a minute of beats."""
+    values = in_milliseconds(intervals)
+    values = values[values > 0]
+    times = values.cumsum() / 1000
+    kept = ~find_artefacts(values) if clean else np.ones(len(values), dtype=bool)
+    kept &= times >= times[-1] - min(last_seconds or np.inf, LONGEST_SPECTRUM_S)
+    if kept.sum() < 20 or np.ptp(times[kept]) < SHORTEST_WINDOW_S:
+        return None
+    hertz, power = _power(times[kept], values[kept])
+    hf_ms2 = power[(hertz >= 0.15) & (hertz <= 0.4)].sum() * hertz[1]
+    # Slower waves are mostly of blood pressure, and would pass for breaths.
+    band = (hertz >= 0.14) & (hertz <= 0.5)
+    peak = power[band].argmax()
+    clear = 0 < peak < band.sum() - 1 and power[band][peak] > max(3 * power[band].mean(), 1)
+    return Rhythm(float(hf_ms2), 60 * float(hertz[band][peak]) if clear else None)
 
 
 def current_rmssd(intervals: ArrayLike) -> float:

@@ -15,12 +15,13 @@ from conation.plugin import Collection, Record
 from conation.store import Store
 from conation_plugins.next_task.records import Event, Learner, TaskDecision
 
-FORMAT = 1
+FORMAT = 2
+"""Each format only adds fields to the one before, so older records are read as they are."""
 # Writers take collections in the order of these names, so that they cannot deadlock.
 LEARNER, LOG, NOTES, ROSTER, SETUP = (
     f"next_task.{topic}" for topic in ("learner", "log", "notes", "roster", "setup")
 )
-_GIVEN = {"recent", "last_decision"}
+_GIVEN = {"recent", "last_decision", "rest_at"}
 
 M = TypeVar("M", bound=BaseModel)
 Get = Callable[[Collection, str], Record | None]
@@ -32,7 +33,7 @@ def pack(key: str, data: dict[str, Any], user: str = "") -> Record:
 
 def unpack(record: Record) -> dict[str, Any]:
     data = dict(record.data)
-    if (found := data.pop("format")) != FORMAT:
+    if (found := data.pop("format")) > FORMAT:
         raise ConationError(f"The stored tasks have format {found}, and this is {FORMAT}. Upgrade Conation.")
     return data
 
@@ -45,7 +46,7 @@ def event_record(event: Event) -> Record:
     return pack(secrets.token_hex(12), event.model_dump(mode="json"))
 
 
-def roster(store: Store, tenant: str) -> list[str]:
+def learners_of(store: Store, tenant: str) -> list[str]:
     return sorted(record.key for record in store.records(Collection(ROSTER, tenant)))
 
 
@@ -76,6 +77,14 @@ class Ledger:
 
     def save(self, learner: Learner) -> None:
         self._write(self._own(LEARNER), pack("learner", learner.model_dump(mode="json", exclude=_GIVEN)))
+
+    def keep(self, key: str, data: dict[str, Any]) -> None:
+        """Keep something of the learner's that most calls do not need."""
+        self._write(self._own(LEARNER), pack(key, data))
+
+    def kept(self, key: str) -> dict[str, Any]:
+        record = self.get(self._own(LEARNER), key)
+        return {} if record is None else unpack(record)
 
     def give(self, learner: Learner, decision: TaskDecision) -> None:
         """What was given is kept apart, so that a chat turn, which takes no lock, cannot undo a flag."""

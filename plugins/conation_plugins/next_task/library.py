@@ -23,7 +23,7 @@ from conation_plugins.next_task.settings import (
     DEFAULT_LEVELS,
     MAX_AXES,
     MAX_TASKS,
-    Task,
+    Exercise,
     label,
 )
 
@@ -39,9 +39,9 @@ _ALIASES = {
 }
 
 
-def _task(fields: Any, where: str) -> Task:
+def _task(fields: Any, where: str) -> Exercise:
     try:
-        return Task.model_validate(fields)
+        return Exercise.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{where}: {describe(error).replace('config: ', '')}") from None
 
@@ -56,7 +56,7 @@ def _fields(row: Row) -> dict[str, Any]:
     return fields
 
 
-def _read_table(path: Path) -> Iterator[Task]:
+def _read_table(path: Path) -> Iterator[Exercise]:
     with open_table(path, required=_REQUIRED, optional=_OPTIONAL, aliases=_ALIASES) as table:
         absent = [name for name in _OPTIONAL if name not in table.columns]
         for name in table.extra:  # a misspelt column of contraindications must not pass for a remark
@@ -70,7 +70,7 @@ def _read_table(path: Path) -> Iterator[Task]:
         yield from (_task(_fields(row), f"{path}, line {row.line}") for row in table)
 
 
-def _read_yaml(path: Path) -> Iterator[Task]:
+def _read_yaml(path: Path) -> Iterator[Exercise]:
     data = read_yaml(path)
     listed = data["tasks"] if isinstance(data, dict) and list(data) == ["tasks"] else data
     if not isinstance(listed, list):
@@ -78,7 +78,7 @@ def _read_yaml(path: Path) -> Iterator[Task]:
     return (_task(fields, f"{path}, task {number}") for number, fields in enumerate(listed, 1))
 
 
-def read_tasks(path: str | Path) -> list[Task]:
+def read_tasks(path: str | Path) -> list[Exercise]:
     """The tasks of a YAML file, or of a table with the columns id, axes and difficulty."""
     path = Path(path)
     tasks = _read_yaml(path) if path.suffix.casefold() in (".yaml", ".yml") else _read_table(path)
@@ -100,12 +100,12 @@ def check_spellings(conditions: Iterable[str], declared: Collection[str]) -> Non
                 )
 
 
-def _choose_axes(tasks: Sequence[Task]) -> tuple[str, ...]:
+def _choose_axes(tasks: Sequence[Exercise]) -> tuple[str, ...]:
     used = tuple(dict.fromkeys(axis for task in tasks for axis in task.axes))
     return used if set(used).isdisjoint(DEFAULT_AXES) else DEFAULT_AXES
 
 
-def _check(tasks: Sequence[Task], axes: Sequence[str], levels: Sequence[float]) -> None:
+def _check(tasks: Sequence[Exercise], axes: Sequence[str], levels: Sequence[float]) -> None:
     if not 0 < len(tasks) <= MAX_TASKS or len(axes) > MAX_AXES:
         raise InputError(
             f"The library has {len(tasks):,} tasks on {len(axes):,} axes. "
@@ -129,11 +129,11 @@ def _check(tasks: Sequence[Task], axes: Sequence[str], levels: Sequence[float]) 
                 )
 
 
-class Library:
+class TaskLibrary:
     """Tasks as arrays. A row is one task on one axis; a task's rows are adjacent, the main one last."""
 
     def __init__(
-        self, tasks: Sequence[Task], axes: Sequence[str] = (), levels: Sequence[float] = DEFAULT_LEVELS
+        self, tasks: Sequence[Exercise], axes: Sequence[str] = (), levels: Sequence[float] = DEFAULT_LEVELS
     ) -> None:
         self.tasks = tuple(tasks)
         self.axes = tuple(map(label, axes)) or _choose_axes(tasks)

@@ -36,7 +36,7 @@ class NextTaskPlugin(Calls):
     def start(self) -> None:
         self._handlers = [self.settings.on_flag] if self.settings.on_flag else []
         try:
-            self._configured = lazy.setup.Setup.from_settings(self.settings)
+            self._configured = lazy.setup.Setup.from_settings(self.settings, self.host.language)
         except InputError as error:
             raise ConfigError(f"plugins.next_task: {error}") from None
         if (goal := self.settings.goal) is None:
@@ -92,9 +92,13 @@ class NextTaskPlugin(Calls):
         lead = "Set the user this task, and no other" if decision.task else "Set no task. Tell the user this"
         return Guidance(instructions=[f"{lead}: {decision.message}"], reply=decision.message)
 
+    @hookimpl
     def protect(self, tenant: str, user: str) -> str | None:
-        if self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get)).flags:
+        learner = self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get))
+        if learner.flags:
             return "Erasing this learner would lift their safety flags."
+        if learner.vetoed or learner.difficulty_cap is not None:
+            return "Erasing this learner would lift their supervisor's limits."
         return None
 
     def _in_crisis(self, turn: Turn) -> bool:

@@ -1,14 +1,30 @@
-"""γ, the learner's readiness for a task: from RMSSD if there is a reading, else from load and distress."""
+"""γ, the learner's readiness for a task, from their body, their load and distress, and their day."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from statistics import fmean
+from datetime import datetime
+from statistics import fmean, median
+from typing import Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from conation.errors import InputError
 from conation.kernel.tasks import Floats
+from conation_plugins.next_task.hrv import current_rmssd
+from conation_plugins.next_task.records import Learner, Signals
 from conation_plugins.next_task.settings import Norm, Readiness, Sex
+
+HOUR = 3600.0
+PACED = 9.0
+"""Breaths a minute. Slower breathing lies below the HF band."""
+_CALM_BREATHING, _BREATH_COST = 20.0, 0.15
+_HF_PER_SQUARED_RMSSD = 0.37
+_STRAINED = 0.35
+_BASELINE_READINGS, _MIN_BASELINE_READINGS = 30, 3
+_DAY = (("night", 5), ("morning", 12), ("afternoon", 17), ("evening", 23), ("night", 24))
 
 
 def sigmoid(logit: Floats | float) -> Floats:
@@ -33,11 +49,96 @@ def from_rmssd(
     baseline: Floats | float | None,
     norm_weight: float,
 ) -> Floats:
-    """σ(w · (RMSSD − norm) / sd + (1 − w) · (RMSSD − baseline) / sd); the norm alone without a baseline."""
-    reference = mean if baseline is None else norm_weight * mean + (1 - norm_weight) * baseline
+    """σ((RMSSD − reference) / sd). The reference is the baseline drawn towards the norm, or else the norm.
+
+    The pull is bounded, so that nobody counts as tired at their own resting value.
+    """
+    reference = mean if baseline is None else baseline + norm_weight * np.clip(mean - baseline, -sd, sd)
     return sigmoid((rmssd - reference) / sd)
 
 
-def from_strain(excess_load: float, excess_distress: float, readiness: Readiness) -> float:
-    """0.5 at the learner's setpoint, and less as load and distress rise above it."""
-    return float(sigmoid(-readiness.load_gain * excess_load - readiness.distress_gain * excess_distress))
+def strain(learner: Learner, readiness: Readiness) -> float:
+    """0 at the learner's setpoint, and more as load and distress rise above it."""
+    return readiness.load_gain * learner.excess_load + readiness.distress_gain * learner.excess_distress
+
+
+def recover(learner: Learner, readiness: Readiness, now: float) -> None:
+    left = 0.5 ** (max(now - learner.strain_at, 0) / 60 / readiness.half_life_minutes)
+    learner.excess_load *= left
+    learner.excess_distress *= left
+    learner.strain_at = now
+
+
+def take_in(learner: Learner, signals: Signals, readiness: Readiness, now: float) -> None:
+    """Keep all that the signals say, but for their flags."""
+    if signals.rr is not None and signals.rmssd_ms is not None:
+        raise InputError("Both rr and rmssd_ms are given. Give one of them.")
+    recover(learner, readiness, now)
+    if signals.load is not None:
+        learner.excess_load = signals.load - learner.load_setpoint
+    if signals.distress is not None:
+        learner.excess_distress = signals.distress - learner.distress_setpoint
+    if signals.hour is not None:
+        learner.utc_offset_hours = (signals.hour - now / HOUR) % 24
+    if signals.context is not None:
+        learner.context, learner.context_at = list(signals.context), now
+    rmssd = signals.rmssd_ms if signals.rr is None else current_rmssd(signals.rr)
+    if rmssd is None and signals.hf_ms2 is not None and (signals.breathing_rate or PACED) >= PACED:
+        rmssd = _as_rmssd(signals.hf_ms2)
+    if rmssd is not None:
+        # One sitting adds one reading to the baseline, however often it is measured.
+        if learner.rmssd_ms is not None and now - learner.rmssd_at > HOUR and not _paced(learner):
+            learner.earlier_readings = [*learner.earlier_readings, learner.rmssd_ms][-_BASELINE_READINGS:]
+        learner.rmssd_ms, learner.hf_ms2, learner.rmssd_at = rmssd, signals.hf_ms2, now
+    if signals.breathing_rate is not None:
+        learner.breathing_rate, learner.breathing_at = signals.breathing_rate, now
+
+
+def contexts(learner: Learner, readiness: Readiness, now: float) -> list[str]:
+    """The stated contexts that still hold, and the part of the learner's day."""
+    held = learner.context if now - learner.context_at <= readiness.context_hours * HOUR else []
+    if learner.utc_offset_hours is not None:
+        hour = int((now / HOUR + learner.utc_offset_hours + 1e-6) % 24)
+    elif learner.timezone:
+        hour = datetime.fromtimestamp(now, ZoneInfo(learner.timezone)).hour
+    else:
+        return held
+    return list(dict.fromkeys([*held, next(name for name, until in _DAY if hour < until)]))
+
+
+def estimate(
+    learner: Learner, readiness: Readiness, rmssd: float | None, held: Sequence[str], now: float
+) -> tuple[float, Literal["hrv", "readiness"]]:
+    """γ and its source, given the reading and the contexts that hold."""
+    gamma, by_hrv = float(sigmoid(-strain(learner, readiness))), False
+    if rmssd is not None:
+        measured = _from_reading(learner, readiness, rmssd)
+        # A good reading does not overrule marked distress or load.
+        if by_hrv := gamma >= min(_STRAINED, measured):
+            gamma = measured
+    cost = readiness.night_cost * ("night" in held) + sum(learner.sensitivities.get(name, 0) for name in held)
+    if learner.breathing_rate is not None and now - learner.breathing_at <= HOUR:
+        cost += _BREATH_COST * max(learner.breathing_rate - _CALM_BREATHING, 0)
+    if cost:
+        gamma *= math.exp(-cost) / (1 - gamma + gamma * math.exp(-cost))
+    return gamma, "hrv" if by_hrv else "readiness"
+
+
+def _as_rmssd(hf_ms2: float) -> float:
+    return math.sqrt(hf_ms2 / _HF_PER_SQUARED_RMSSD)
+
+
+def _paced(learner: Learner) -> bool:
+    """Whether the reading was taken during slow breathing, which inflates RMSSD and empties the HF band."""
+    return (learner.breathing_rate or PACED) < PACED and abs(learner.rmssd_at - learner.breathing_at) < 300
+
+
+def _from_reading(learner: Learner, readiness: Readiness, rmssd: float) -> float:
+    baseline = learner.baseline_rmssd_ms
+    if baseline is None and len(learner.earlier_readings) >= _MIN_BASELINE_READINGS:
+        baseline = median(learner.earlier_readings)
+    if learner.hf_ms2 is not None and not _paced(learner):
+        rmssd = (rmssd + _as_rmssd(learner.hf_ms2)) / 2
+    norm = norm_for(readiness.norms, learner.age, learner.sex)
+    gamma = float(from_rmssd(rmssd, *norm, baseline, readiness.norm_weight))
+    return min(gamma, 0.5) if _paced(learner) else gamma

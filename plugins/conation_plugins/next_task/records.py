@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from conation.config import Settings
-from conation_plugins.next_task.settings import Label, Labels, SafetyRules, Sex, Share, Task, Weights
+from conation_plugins.next_task.settings import Exercise, Label, Labels, SafetyRules, Sex, Share, Weights
 
-Outcome = Literal["correct", "incorrect", "refused"]
+Outcome = Literal["correct", "partial", "incorrect", "refused"]
 Mark = Literal["confirmed", "partial", "uncertain"]
-PatternKind = Literal["avoids", "prefers", "finds_easy", "finds_hard"]
+PatternKind = Literal["avoids", "prefers", "finds_easy", "finds_hard", "harder_when"]
 Rmssd = Annotated[float, Field(ge=0, le=1000)]
+Emotion = Annotated[float, Field(ge=-1, le=1)]
+TaskIds = Annotated[tuple[Annotated[str, Field(max_length=200)], ...], Field(max_length=1000)]
+
+GRADES: dict[Outcome, float | None] = {"correct": 1.0, "partial": 0.5, "incorrect": 0.0, "refused": None}
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name[:60]!r} is not a time zone. Give one such as Europe/Lisbon.") from None
 
 
 class Data(BaseModel):
@@ -26,12 +38,38 @@ class Signals(Settings):
     rmssd_ms: Rmssd | None = None
     rr: list[float] | None = Field(default=None, max_length=200_000)
     """RR intervals in seconds or milliseconds, covering a minute or more. The last two minutes are used."""
+    hf_ms2: float | None = Field(default=None, ge=0, le=1e6)
+    """The power of HRV from 0.15 to 0.4 Hz."""
+    breathing_rate: float | None = Field(default=None, ge=1, le=100)
+    """Breaths a minute."""
+    hour: float | None = Field(default=None, ge=0, le=24)
+    """The learner's time of day. Their clock is taken to run on from it."""
+    context: Annotated[Labels, Field(max_length=20)] | None = None
+    """What else may bear on today, such as `poor_sleep`. It replaces the last context."""
     load: Share | None = None
     distress: Share | None = None
     flags: Labels = ()
     """`crisis`, `suicidal_ideation` or a condition. Any other stops all tasks. A flag stays until cleared."""
     minutes: float | None = Field(default=None, gt=0)
     """The time that the learner has for this task."""
+
+
+class Attempt(Settings):
+    """What came of a task."""
+
+    outcome: Outcome | Share
+    """A name, or a grade from 0 (wrong) to 1 (right)."""
+    emotion: Emotion | None = None
+    """How the learner feels after it, from −1 (tense) to 1 (settled)."""
+
+    @property
+    def grade(self) -> float | None:
+        """None for a refusal."""
+        return GRADES[self.outcome] if isinstance(self.outcome, str) else self.outcome
+
+    @property
+    def kind(self) -> Outcome:
+        return next((name for name, grade in GRADES.items() if grade == self.grade), "partial")
 
 
 class Profile(Settings):
@@ -48,6 +86,16 @@ class Profile(Settings):
     flags: Labels = ()
     clear_flags: Labels = ()
     clear_refusals: bool = False
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    difficulty_cap: float | None = None
+    """No harder task is given to this learner."""
+    clear_cap: bool = False
+    assign: TaskIds = ()
+    """Tasks to give next, each once, as soon as the safety rules allow."""
+    clear_assignments: TaskIds = ()
+    veto: TaskIds = ()
+    """Tasks never to give to this learner."""
+    clear_vetoes: TaskIds = ()
 
 
 class Track(Data):
@@ -60,9 +108,27 @@ class Track(Data):
     taken: float = 0
     history: list[tuple[Outcome, float]] = Field(default_factory=list)
     """The latest outcomes since a pattern was marked, each with the chance of success that was predicted."""
+    practice: float = 0
+    """A count of tasks in which each earlier one weighs a little less."""
+    practised_at: float | None = None
+    """When the posterior held. It has faded since."""
+    good_days: int = 0
+    """Days with a success."""
+    good_at: float = 0
+    """The first success of the last such day."""
 
 
-class Beliefs(Data):
+class Occasion(Data):
+    """One outcome in its contexts, from which patterns are noticed."""
+
+    axis: str
+    contexts: list[str]
+    grade: float
+    """A refusal counts as 0."""
+    predicted: float
+
+
+class Skills(Data):
     """The response model's state for one learner."""
 
     levels: list[float]
@@ -80,7 +146,7 @@ class Learner(Data):
     """All that is kept of a learner, beside the record of decisions and events. Times are epoch seconds."""
 
     id: str
-    beliefs: Beliefs
+    beliefs: Skills
     goal: dict[str, float] = Field(default_factory=dict)
     age: float | None = None
     sex: Sex | None = None
@@ -101,6 +167,28 @@ class Learner(Data):
     refused_difficulty: float | None = None
     refused_at: float = 0
     last_decision: str | None = None
+    breathing_rate: float | None = None
+    breathing_at: float = 0
+    hf_ms2: float | None = None
+    """Of the same reading as `rmssd_ms`."""
+    timezone: str | None = None
+    utc_offset_hours: float | None = None
+    """As the last `hour` implied. It goes before `timezone`."""
+    context: list[str] = Field(default_factory=list)
+    context_at: float = 0
+    occasions: list[Occasion] = Field(default_factory=list)
+    sensitivities: dict[str, float] = Field(default_factory=dict)
+    """The contexts in which the learner has said that tasks should be gentler, and how surely."""
+    setbacks: float = 0
+    sitting_since: float = 0
+    answered_at: float = 0
+    rest_at: float = 0
+    """When a rest was last advised."""
+    last_answered: str | None = None
+    """The decision whose outcome can still be amended."""
+    difficulty_cap: float | None = None
+    assigned: list[str] = Field(default_factory=list)
+    vetoed: list[str] = Field(default_factory=list)
 
 
 class Conditions(Data):
@@ -117,7 +205,18 @@ class Conditions(Data):
     """Those that stop all tasks, being grave or unknown."""
     refusals: int
     refused_difficulty: float | None
+    easiest: float | None = None
+    """The difficulty that a run of refusals leaves open on the main goal, however easy the refused tasks were."""
     minutes: float | None
+    difficulty_cap: float | None = None
+    """The supervisor's, for this learner."""
+    vetoed: list[str] = Field(default_factory=list)
+    contexts: list[str] = Field(default_factory=list)
+    """Those that were stated, and the part of the day if it is known."""
+    setbacks: float = 0
+    sitting_minutes: float = 0
+    strain: float = 0
+    """Load and distress above their setpoints, each times its gain."""
 
 
 class Standing(Data):
@@ -134,17 +233,19 @@ class Score(Data):
     task: str
     efe: float
     epistemic: float
-    """γI"""
+    """What the answer would tell of the learner's level."""
     pragmatic: float
-    """γU = alignment + learning + engagement"""
+    """alignment + learning + engagement − strain"""
     alignment: float
     learning: float
     engagement: float
+    strain: float = 0
+    """What a likely failure costs a tired learner, less what a calming task does for a distressed one."""
     penalty: float
     """−ln E"""
     p_correct: float
     axis_shares: dict[str, float]
-    """Each axis's part of I + U."""
+    """Each axis's part of the task's worth."""
 
 
 class TaskDecision(Data):
@@ -153,10 +254,16 @@ class TaskDecision(Data):
     id: str
     learner: str
     at: datetime
-    status: Literal["task", "nothing_admissible", "crisis_protocol"]
+    status: Literal["task", "rest", "nothing_admissible", "crisis_protocol"]
     message: str
     """What to tell the learner."""
-    task: Task | None
+    framing: str = ""
+    """The part of the message that speaks to the learner's state."""
+    task: Exercise | None
+    assigned: bool = False
+    """Whether a supervisor chose the task."""
+    rest_efe: float | None = None
+    """G of resting, which competed with the tasks."""
     score: Score | None
     alternatives: list[Score]
     """The next five admissible tasks, best first."""
@@ -166,6 +273,8 @@ class TaskDecision(Data):
     conditions: Conditions
     rules: SafetyRules
     outcome: Outcome | None = None
+    grade: float | None = None
+    emotion: float | None = None
     levels: dict[str, float] = Field(default_factory=dict)
     """On the task's axes, once the outcome is in."""
 
@@ -176,6 +285,7 @@ class Pattern(Data):
     id: str
     kind: PatternKind
     axis: str
+    context: str | None = None
     text: str
 
 
@@ -186,6 +296,9 @@ class AxisProgress(Data):
     posterior: list[float]
     goal_weight: float
     attempts: int
+    retention: float = 1
+    """The share of skill that time away has left."""
+    review_due: bool = False
 
 
 class Progress(Data):
@@ -198,13 +311,16 @@ class Progress(Data):
     flags: list[str]
     patterns: list[Pattern]
     """Up to two that await a mark."""
+    difficulty_cap: float | None = None
+    assigned: list[str] = Field(default_factory=list)
+    vetoed: list[str] = Field(default_factory=list)
 
 
 class Event(Data):
-    """A change to a learner's flags or profile, a mark, a change of rules, or a fit."""
+    """A change to a learner's flags or profile, a mark, an amended outcome, a change of rules, or a fit."""
 
     at: datetime
-    kind: Literal["flags", "profile", "mark", "rules", "fit"]
+    kind: Literal["flags", "profile", "mark", "amendment", "rules", "fit"]
     learner: str | None = None
     by: str | None = None
     details: dict[str, Any]
@@ -245,12 +361,62 @@ class Audit(Data):
 class Summary(Data):
     """One learner, for their supervisor."""
 
+    overview: str = ""
+    """The main points, in words."""
     progress: Progress
     levels: list[float]
     outcomes: dict[str, int]
     decisions: list[TaskDecision]
     """The latest, oldest first."""
     audit: Audit
+
+
+class Concern(Data):
+    kind: Literal["stopped", "crisis", "low_rmssd", "failing", "refusing", "strained", "flagged", "absent"]
+    text: str
+
+
+class RosterEntry(Data):
+    learner: str
+    concerns: list[Concern]
+    """The gravest first."""
+    flags: list[str]
+    readiness: float
+    answers: int
+    reviews_due: list[str]
+    last_seen: datetime | None
+
+
+class Roster(Data):
+    """A tenant's learners, those most at risk first."""
+
+    summary: str
+    total: int
+    at_risk: int
+    learners: list[RosterEntry]
+
+
+class Plant(Data):
+    """One axis, as its learner sees it."""
+
+    name: str
+    practised: int
+    """It never falls."""
+    review_due: bool
+
+
+class Today(Data):
+    """All that a learner's own page shows. It holds no flag, score or level."""
+
+    decision: str | None
+    """None while there is no task to answer."""
+    message: str
+    minutes: float | None
+    last_decision: str | None
+    """The one whose outcome can be amended."""
+    last_outcome: Outcome | None
+    garden: list[Plant]
+    patterns: list[Pattern]
 
 
 class FittedTask(Data):

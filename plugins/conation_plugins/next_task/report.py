@@ -8,7 +8,9 @@ from importlib.resources import files
 
 import jinja2
 
+from conation_plugins.next_task import prose
 from conation_plugins.next_task.records import Summary
+from conation_plugins.next_task.wording import spoken
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 34, 8, 256, 96
 
@@ -25,8 +27,15 @@ def _points(values: Sequence[float], low: float, high: float) -> list[tuple[floa
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["words"] = lambda name: name.replace("_", " ")
-    layout = {"points": _points, "left": _LEFT, "top": _TOP, "width": _WIDTH, "height": _HEIGHT}
+    environment.filters["words"] = spoken
+    layout = {
+        "prose": prose,
+        "points": _points,
+        "left": _LEFT,
+        "top": _TOP,
+        "width": _WIDTH,
+        "height": _HEIGHT,
+    }
     return environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"), layout)
 
 

@@ -23,6 +23,8 @@ OFFSET_VARIANCE, OFFSET_DRIFT = 0.8, 0.001
 SCALE_VARIANCE, SCALE_RANGE = 0.02, (0.3, 3.0)
 GROWTH, DRIFT = 0.02, 0.015
 """The mean and half the variance of the change in position that one answer brings."""
+FADED_DROP, FADED_SPREAD = 1.5, 1.0
+"""The mean and spread of the position that is lost in the long run without practice."""
 
 # Form is a running mean of how much better than predicted the learner did; these say how slowly it fades.
 FORM_MEMORY = np.array([0.0, 0.75, 0.95])
@@ -126,6 +128,14 @@ class ResponseModel:
         down = np.minimum(DRIFT / steps**2, 0.3)
         moves = np.diag(np.minimum(down + GROWTH / steps, 0.4), -1) + np.diag(down, 1)
         self.transition = moves + np.diag(1 - moves.sum(axis=0))
+        # Skill that has wholly faded: lower, and less certain.
+        lost = np.exp(-(((self.grid[:, None] - self.grid + FADED_DROP) / FADED_SPREAD) ** 2) / 2)
+        self.fading = lost / lost.sum(axis=0)
+
+    def faded(self, posterior: Floats, retention: Floats) -> Floats:
+        """The belief `[level, track]` after time away, when each track has kept only a share of its skill."""
+        result: Floats = retention * posterior + (1 - retention) * (self.fading @ posterior)
+        return result
 
     def position(self, level: ArrayLike) -> Floats:
         result: Floats = (np.asarray(level, dtype=float) - self.middle) / self.unit
@@ -189,7 +199,7 @@ class ResponseModel:
         return Forecast(attempts, context, belief, success, on_axis, predicted.astype(float, copy=False))
 
     def update(self, state: Learners, forecast: Forecast, correct: Floats) -> None:
-        """Take in one answer (0 or 1) for each attempt, in place. No learner may have two attempts.
+        """Take in one answer (from 0 to 1) for each attempt, in place. No learner may have two attempts.
 
         The levels follow Bayes' rule. The scale and offset are Gaussians, moved by one Newton step.
         """
@@ -197,7 +207,7 @@ class ResponseModel:
         who, tracks, owners, loads = attempts.learners, attempts.tracks, attempts.owners, attempts.loads
         right = correct[owners]
         mixed = mix_axes(success, forecast.on_axis, predicted, loads)
-        posterior = forecast.belief * np.where(right, mixed, 1 - mixed)
+        posterior = forecast.belief * mixed**right * (1 - mixed) ** (1 - right)
         state.posterior[:, tracks] = self.transition @ (posterior / posterior.sum(axis=0))
 
         residual, variance = right - predicted, predicted * (1 - predicted)

@@ -5,19 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
-from statistics import median
+from typing import Any
 
 import numpy as np
 
 from conation.errors import InputError, NotFoundError, suggest
-from conation_plugins.next_task import beliefs, flags, patterns, precision
-from conation_plugins.next_task.hrv import current_rmssd
-from conation_plugins.next_task.library import Library
+from conation.kernel.tasks import Floats
+from conation_plugins.next_task import beliefs, flags, outcomes, patterns, precision, scoring
+from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.records import (
+    Attempt,
     Conditions,
     Learner,
     Mark,
-    Outcome,
     Pattern,
     Profile,
     Progress,
@@ -25,50 +25,61 @@ from conation_plugins.next_task.records import (
     Signals,
     TaskDecision,
 )
-from conation_plugins.next_task.safety import Rule, Situation, cheapest_allowed, forbidden
-from conation_plugins.next_task.scoring import Scores, score, willingness
+from conation_plugins.next_task.safety import SafetyRule, Situation, cheapest_allowed, forbidden, on_main_goal
 from conation_plugins.next_task.settings import (
     CRISIS,
     SUICIDAL_IDEATION,
+    Exercise,
     NextTaskSettings,
     SafetyRules,
-    Task,
 )
+from conation_plugins.next_task.wording import Wording, load_wording
 
-ALTERNATIVES = 5
-_HOUR = 3600.0
-_STRAINED = 0.35
-_BASELINE_READINGS, _MIN_BASELINE_READINGS = 30, 3
-_NOTHING = "No task is suitable right now. Rest, or ask your supervisor."
+ALTERNATIVES, MAX_LISTED_TASKS = 5, 1000
+_FRESH = 0.8
 
 
-def situation_of(library: Library, conditions: Conditions, learner: Learner | None = None) -> Situation:
-    """One learner's conditions as arrays. The safety rules need no `learner`."""
-    goal, taken, offered = np.zeros((3, 1, len(library.axes)))
-    goal[0] = [conditions.goal.get(axis, 0.0) for axis in library.axes]
-    for axis, track in learner.beliefs.tracks.items() if learner else ():
-        if (at := library.axis_index.get(axis)) is not None:
-            taken[0, at], offered[0, at] = track.taken, track.offered
-    recent = [library.task_index.get(task, -1) for task in learner.recent] if learner else []
+def situation_of(library: TaskLibrary, conditions: Conditions) -> Situation:
+    """One learner's conditions as arrays."""
     return Situation(
-        goal=goal,
+        goal=np.array([[conditions.goal.get(axis, 0.0) for axis in library.axes]]),
         precision=np.array([conditions.precision]),
         rmssd=np.array([conditions.rmssd_ms], dtype=float),
         flags={flag: np.array([True]) for flag in conditions.flags},
         stopped=np.array([bool(conditions.stopping_flags)]),
         refusals=np.array([conditions.refusals]),
         refused_difficulty=np.array([conditions.refused_difficulty], dtype=float),
+        easiest=np.array([conditions.easiest], dtype=float),
         minutes=np.array([conditions.minutes or np.inf]),
-        willingness=willingness(taken, offered),
-        recent=np.array([[-1, *recent]]),
+        cap=np.array([np.inf if conditions.difficulty_cap is None else conditions.difficulty_cap]),
+        vetoed=[library.task_index[id] for id in conditions.vetoed if id in library.task_index],
+    )
+
+
+def experience_of(
+    library: TaskLibrary, learner: Learner, setbacks: float, retained: Floats
+) -> scoring.Experience:
+    taken, offered, practice = np.zeros((3, 1, len(library.axes)))
+    for axis, track in learner.beliefs.tracks.items():
+        if (at := library.axis_index.get(axis)) is not None:
+            taken[0, at], offered[0, at], practice[0, at] = track.taken, track.offered, track.practice
+    return scoring.Experience(
+        willingness=scoring.willingness(taken, offered),
+        practice=practice,
+        retention=retained[None],
+        setbacks=np.array([setbacks]),
+        distress=np.array([max(learner.excess_distress, 0)]),
+        recent=np.array([[-1, *(library.task_index.get(task, -1) for task in learner.recent)]]),
     )
 
 
 class Selector:
     """One library under one set of settings. `now` is in seconds since the epoch."""
 
-    def __init__(self, library: Library, settings: NextTaskSettings) -> None:
-        self.library, self.settings = library, settings
+    def __init__(
+        self, library: TaskLibrary, settings: NextTaskSettings, wording: Wording | None = None
+    ) -> None:
+        self.library, self.settings, self.wording = library, settings, wording or load_wording()
         self.flags = dict.fromkeys(
             (CRISIS, SUICIDAL_IDEATION, *library.contraindicated, *settings.conditions)
         )
@@ -76,8 +87,12 @@ class Selector:
     def newcomer(self, name: str) -> Learner:
         return Learner(id=name, beliefs=beliefs.fresh(self.library.model))
 
-    def on_this_scale(self, learner: Learner) -> Learner:
+    def opened(self, learner: Learner) -> Learner:
+        """A stored learner, on the config's levels."""
         beliefs.rescale(learner.beliefs, self.library.model)
+        for track in learner.beliefs.tracks.values():
+            if track.practised_at is None and track.attempts:  # format 1 kept only when they were last seen
+                track.practised_at, track.practice = learner.strain_at, min(track.taken, 20)
         return learner
 
     def goal(self, learner: Learner) -> dict[str, float]:
@@ -87,70 +102,100 @@ class Selector:
         length = math.hypot(*weights.values())
         return {axis: weight / length for axis, weight in weights.items()}
 
-    def revise(self, learner: Learner, profile: Profile) -> None:
+    def revise(self, learner: Learner, profile: Profile, now: float) -> None:
         library, levels = self.library, self.settings.levels
         _check_names("goal", profile.goal or (), library.axes)
         _check_names("levels", profile.levels, library.axes)
         _check_names("clear_flags", profile.clear_flags, [*self.flags, *learner.flags])
+        stated = {f"levels.{axis}": level for axis, level in profile.levels.items()}
+        for name, level in (stated | {"difficulty_cap": profile.difficulty_cap}).items():
+            if level is not None and not levels[0] <= level <= levels[-1]:
+                raise InputError(f"{name} is {level:g}. Give a level from {levels[0]:g} to {levels[-1]:g}.")
         for axis, level in profile.levels.items():
-            if not levels[0] <= level <= levels[-1]:
-                raise InputError(
-                    f"levels.{axis} is {level:g}. Give a level from {levels[0]:g} to {levels[-1]:g}."
-                )
-            beliefs.place(learner.beliefs, library.model, axis, level)
-        for name in ("goal", "age", "sex", "baseline_rmssd_ms", "load_setpoint", "distress_setpoint"):
+            beliefs.place(learner.beliefs, library.model, axis, level, now)
+        if profile.goal is not None:
+            self._change_goal(learner, profile.goal)
+        if profile.clear_cap:
+            learner.difficulty_cap = None
+        if profile.timezone:
+            learner.utc_offset_hours = None
+        for name in (
+            "age",
+            "sex",
+            "baseline_rmssd_ms",
+            "load_setpoint",
+            "distress_setpoint",
+            "timezone",
+            "difficulty_cap",
+        ):
             if (value := getattr(profile, name)) is not None:
                 setattr(learner, name, value)
+        learner.vetoed = self._relisted(learner.vetoed, profile, "veto", "clear_vetoes")
+        learner.assigned = self._relisted(learner.assigned, profile, "assign", "clear_assignments")
+        if both := set(profile.assign) & set(learner.vetoed):
+            raise InputError(f"assign: {min(both)!r} is vetoed for this learner. Clear the veto first.")
         learner.flags = [flag for flag in learner.flags if flag not in profile.clear_flags]
         flags.raise_flags(learner, profile.flags, self.flags)
         if profile.clear_refusals:
             learner.refusals, learner.refused_difficulty = 0, None
+        if profile.levels or profile.clear_refusals:
+            learner.last_answered = None  # amending it would undo this change
+
+    def _change_goal(self, learner: Learner, goal: dict[str, float]) -> None:
+        """A new goal is shared out from now on, and owes nothing for the past."""
+        if goal != learner.goal:
+            for track in learner.beliefs.tracks.values():
+                track.practice = 0
+        learner.goal = goal
+
+    def _relisted(self, held: list[str], profile: Profile, adding: str, clearing: str) -> list[str]:
+        added, cleared = getattr(profile, adding), getattr(profile, clearing)
+        _check_names(adding, added, self.library.task_index)
+        _check_names(clearing, set(cleared).difference(held), self.library.task_index)
+        listed = list(dict.fromkeys([*(id for id in held if id not in cleared), *added]))
+        if len(listed) > MAX_LISTED_TASKS:
+            raise InputError(f"{adding}: that makes {len(listed):,} tasks. Keep to {MAX_LISTED_TASKS:,}.")
+        return listed
 
     def sense(self, learner: Learner, signals: Signals, now: float) -> None:
-        if signals.rr is not None and signals.rmssd_ms is not None:
-            raise InputError("Both rr and rmssd_ms are given. Give one of them.")
         flags.raise_flags(learner, signals.flags, self.flags)
-        self._recover(learner, now)
-        if signals.load is not None:
-            learner.excess_load = signals.load - learner.load_setpoint
-        if signals.distress is not None:
-            learner.excess_distress = signals.distress - learner.distress_setpoint
-        if (rmssd := signals.rmssd_ms if signals.rr is None else current_rmssd(signals.rr)) is not None:
-            # One sitting adds one reading to the baseline, however often it is measured.
-            if learner.rmssd_ms is not None and now - learner.rmssd_at > _HOUR:
-                learner.earlier_readings = [*learner.earlier_readings, learner.rmssd_ms][-_BASELINE_READINGS:]
-            learner.rmssd_ms, learner.rmssd_at = rmssd, now
+        precision.take_in(learner, signals, self.settings.readiness, now)
 
     def conditions(
         self, learner: Learner, rules: SafetyRules, now: float, minutes: float | None
     ) -> Conditions:
-        readiness = self.settings.readiness
-        rmssd = learner.rmssd_ms if now - learner.rmssd_at <= rules.hrv_hours * _HOUR else None
-        gamma = precision.from_strain(learner.excess_load, learner.excess_distress, readiness)
-        by_hrv = False
-        if rmssd is not None:
-            baseline = learner.baseline_rmssd_ms
-            if baseline is None and len(learner.earlier_readings) >= _MIN_BASELINE_READINGS:
-                baseline = median(learner.earlier_readings)
-            norm = precision.norm_for(readiness.norms, learner.age, learner.sex)
-            measured = float(precision.from_rmssd(rmssd, *norm, baseline, readiness.norm_weight))
-            # A good reading does not overrule marked distress or load.
-            if by_hrv := gamma >= min(_STRAINED, measured):
-                gamma = measured
-        refusing = now - learner.refused_at <= rules.refusal_hours * _HOUR
-        return Conditions(
+        library, readiness, rest = self.library, self.settings.readiness, self.settings.rest
+        rmssd = learner.rmssd_ms if now - learner.rmssd_at <= rules.hrv_hours * precision.HOUR else None
+        contexts = precision.contexts(learner, readiness, now)
+        gamma, source = precision.estimate(learner, readiness, rmssd, contexts, now)
+        refusals = outcomes.refusals_now(learner, rules, now)
+        found = Conditions(
             goal=self.goal(learner),
             precision=gamma,
-            source="hrv" if by_hrv else "readiness",
+            source=source,
             rmssd_ms=rmssd,
             flags=learner.flags,
             stopping_flags=flags.stopping(learner.flags, self.flags, rules),
-            refusals=learner.refusals * refusing,
-            refused_difficulty=learner.refused_difficulty if refusing else None,
+            refusals=refusals,
+            refused_difficulty=learner.refused_difficulty if refusals else None,
             minutes=minutes,
+            difficulty_cap=learner.difficulty_cap,
+            vetoed=learner.vetoed,
+            contexts=contexts,
+            setbacks=outcomes.setbacks_now(learner, rest, now),
+            sitting_minutes=outcomes.sitting_minutes(learner, rest, now),
+            strain=precision.strain(learner, readiness),
         )
+        if refusals >= rules.refusals:
+            situation = situation_of(library, found)
+            others = forbidden(library, rules, situation)
+            del others[SafetyRule.REFUSALS]
+            on_goal = np.where(on_main_goal(library, situation.goal), library.difficulty, np.inf)
+            easiest = float(cheapest_allowed(on_goal, others)[1].min())
+            found.easiest = easiest if easiest < math.inf else None
+        return found
 
-    def allows(self, task: Task | None, conditions: Conditions, rules: SafetyRules) -> bool:
+    def allows(self, task: Exercise | None, conditions: Conditions, rules: SafetyRules) -> bool:
         """Whether a task that was given earlier could be given under these conditions."""
         if task is None or (index := self.library.task_index.get(task.id)) is None:
             return False
@@ -173,34 +218,54 @@ class Selector:
     def choose(
         self, learner: Learner, signals: Signals, rules: SafetyRules, now: float, id: str
     ) -> TaskDecision:
-        library = self.library
+        library, settings = self.library, self.settings
         self.sense(learner, signals, now)
         conditions = self.conditions(learner, rules, now, signals.minutes)
-        situation = situation_of(library, conditions, learner)
+        situation = situation_of(library, conditions)
         masks = forbidden(library, rules, situation)
-        scores = score(library, self.settings.scoring, beliefs.to_arrays(learner.beliefs, library), situation)
+        retained = beliefs.retention(learner.beliefs, library, settings.fading, now)
+        state = beliefs.to_arrays(learner.beliefs, library, retained)
+        experience = experience_of(library, learner, conditions.setbacks, retained)
+        scores = scoring.score(library, settings.scoring, state, situation, experience)
         costs = cheapest_allowed(scores.efe, masks)[1][0]
-        count = min(ALTERNATIVES + 1, len(costs))
-        leaders = np.flatnonzero((costs <= np.partition(costs, count - 1)[count - 1]) & (costs < np.inf))
-        ranked = leaders[costs[leaders].argsort(kind="stable")[:count]].tolist()
-        explained = [self._explain(scores, index, conditions.precision) for index in ranked]
+        assigned = [
+            at
+            for id in learner.assigned
+            if (at := library.task_index.get(id)) is not None and costs[at] < np.inf
+        ][:1]
+        ranked = list(dict.fromkeys([*assigned, *_cheapest(costs)]))[: ALTERNATIVES + 1]
+        explained = [self._explain(scores, index) for index in ranked]
 
-        task = library.tasks[ranked[0]] if ranked else None
+        rest_efe = float(
+            scoring.rest_efe(
+                settings.rest, conditions.setbacks, conditions.sitting_minutes, conditions.strain
+            )
+        )
+        resting = bool(ranked) and rest_efe < costs.min()
+        task = library.tasks[ranked[0]] if ranked and not resting else None
+        learner.last_decision, framing = id, ""
+        status: Any = "crisis_protocol" if conditions.stopping_flags else "nothing_admissible"
+        said = [rules.crisis_protocol] if conditions.stopping_flags or SafetyRule.CRISIS in masks else []
         if task:
-            learner.recent = [*learner.recent, task.id][-self.settings.scoring.window :]
-        learner.last_decision = id
-        crisis = bool(conditions.stopping_flags)
-        said = [rules.crisis_protocol] * (crisis or Rule.CRISIS in masks)
-        said += [task.script or task.description or task.id] if task else []
+            learner.recent = [*learner.recent, task.id][-settings.scoring.window :]
+            review = retained[library.main_axis[ranked[0]]] < settings.fading.review_below
+            framing = "" if said else self._framing(task, conditions, rules, bool(assigned), review)
+            status, said = "task", [*said, framing, task.script or task.description or task.id]
+        elif resting:
+            learner.rest_at = now if learner.rest_at < learner.answered_at else learner.rest_at
+            status, said = "rest", [*said, self.wording.rest]
         return TaskDecision(
             id=id,
             learner=learner.id,
             at=datetime.fromtimestamp(now, UTC),
-            status="task" if task else "crisis_protocol" if crisis else "nothing_admissible",
-            message="\n\n".join(said) or _NOTHING,
+            status=status,
+            message="\n\n".join(filter(None, said)) or self.wording.nothing,
+            framing=framing,
             task=task,
-            score=explained[0] if explained else None,
-            alternatives=explained[1:],
+            assigned=bool(task and assigned),
+            rest_efe=rest_efe,
+            score=explained[0] if task else None,
+            alternatives=explained[bool(task) :][:ALTERNATIVES],
             admissible=int(np.count_nonzero(costs < np.inf)),
             forbidden={rule.value: int(np.count_nonzero(mask)) for rule, mask in masks.items()},
             conditions=conditions,
@@ -208,64 +273,57 @@ class Selector:
         )
 
     def observe(
-        self, learner: Learner, decision: TaskDecision, outcome: Outcome, rules: SafetyRules, now: float
+        self, learner: Learner, decision: TaskDecision, attempt: Attempt, rules: SafetyRules, now: float
     ) -> None:
-        """Learn from what came of a decision's task, and note the outcome in the decision."""
-        library, task = self.library, decision.task
-        if task is None or decision.score is None:
-            raise InputError(f"Decision {decision.id!r} gave no task, so it takes no response.")
-        self._recover(learner, now)
-        track = beliefs.track(learner.beliefs, library.model, max(task.axes, key=task.axes.__getitem__))
-        track.offered, track.taken = track.offered + 1, track.taken + (outcome != "refused")
-        track.history = [*track.history, (outcome, decision.score.p_correct)][-patterns.HISTORY :]
-        decision.outcome = outcome
-        if outcome == "refused":
-            before = self.conditions(learner, rules, now, None)
-            easiest = math.inf if before.refused_difficulty is None else before.refused_difficulty
-            learner.refused_difficulty = min(easiest, max(map(task.difficulty_on, task.axes)))
-            learner.refusals, learner.refused_at = before.refusals + 1, now
-            return
-        learner.refusals, learner.refused_difficulty = 0, None
-        effort = task.duration / self.settings.readiness.full_load_minutes
-        learner.excess_load = min(learner.excess_load + effort, 1 - learner.load_setpoint)
-        if (index := library.task_index.get(task.id)) is not None:  # it may since have left the library
-            state, model = beliefs.to_arrays(learner.beliefs, library), library.model
-            forecast = model.forecast(state, library.attempts(np.array([0]), np.array([index])))
-            model.update(state, forecast, np.array([float(outcome == "correct")]))
-            beliefs.from_arrays(learner.beliefs, library, state)
-            levels = model.working_levels(state)[0]
-            decision.levels = {library.axes[at]: float(levels[at]) for at in forecast.attempts.tracks}
+        outcomes.observe(self.library, self.settings, learner, decision, attempt, rules, now)
 
     def mark(self, learner: Learner, pattern: str, mark: Mark) -> Pattern:
-        noticed = {found.id: found for found in patterns.notice(learner, self.library)}
+        noticed = {found.id: found for found in patterns.notice(learner, self.library, self.wording)}
         if pattern not in noticed:
             advice = suggest(pattern, noticed) if noticed else "None awaits a mark."
             raise NotFoundError(f"Learner {learner.id!r} has no open pattern {pattern[:200]!r}. {advice}")
         patterns.apply_mark(learner, self.library, self.goal(learner), noticed[pattern], mark)
+        learner.last_answered = None  # amending it would undo the mark
         return noticed[pattern]
 
-    def progress(self, learner: Learner) -> Progress:
+    def progress(self, learner: Learner, now: float) -> Progress:
         return Progress(
             learner=learner.id,
-            axes=beliefs.describe_axes(learner.beliefs, self.library, self.goal(learner)),
+            axes=beliefs.describe_axes(
+                learner.beliefs, self.library, self.goal(learner), self.settings.fading, now
+            ),
             scale=learner.beliefs.scale,
             offset=learner.beliefs.offset,
             flags=learner.flags,
-            patterns=patterns.notice(learner, self.library)[:2],
+            patterns=patterns.notice(learner, self.library, self.wording)[:2],
+            difficulty_cap=learner.difficulty_cap,
+            assigned=learner.assigned,
+            vetoed=learner.vetoed,
         )
 
-    def _recover(self, learner: Learner, now: float) -> None:
-        left = 0.5 ** (max(now - learner.strain_at, 0) / 60 / self.settings.readiness.half_life_minutes)
-        learner.excess_load *= left
-        learner.excess_distress *= left
-        learner.strain_at = now
+    def _framing(
+        self, task: Exercise, conditions: Conditions, rules: SafetyRules, assigned: bool, review: bool
+    ) -> str:
+        low_rmssd = conditions.rmssd_ms is not None and conditions.rmssd_ms < rules.min_rmssd_ms
+        tired = low_rmssd or conditions.precision < rules.low_precision
+        states = {
+            "assigned": assigned,
+            "calming": tired and task.regulation,
+            "struggling": conditions.setbacks > scoring.FREE_SETBACKS
+            or conditions.refusals >= rules.refusals,
+            "tired": tired,
+            "review": review,
+            "fresh": conditions.precision > _FRESH,
+        }
+        return next((self.wording.framing[name] for name, holds in states.items() if holds), "")
 
-    def _explain(self, scores: Scores, task: int, gamma: float) -> Score:
+    def _explain(self, scores: scoring.TaskScores, task: int) -> Score:
         library = self.library
         rows = slice(library.bounds[task], library.bounds[task + 1])
         terms = (scores.information, scores.alignment, scores.learning, scores.engagement)
         parts = [term[0, rows].tolist() for term in terms]
-        information, alignment, learning, engagement = (gamma * sum(part) for part in parts)
+        information, alignment, learning, engagement = map(sum, parts)
+        strain = scores.strain.item(0, task)
         by_row = [sum(row) for row in zip(*parts, strict=True)]
         weights = by_row if any(by_row) else library.load[rows].tolist()
         axes = (library.axes[at] for at in library.row_axis[rows].tolist())
@@ -273,14 +331,23 @@ class Selector:
             task=library.tasks[task].id,
             efe=scores.efe.item(0, task),
             epistemic=information,
-            pragmatic=alignment + learning + engagement,
+            pragmatic=alignment + learning + engagement - strain,
             alignment=alignment,
             learning=learning,
             engagement=engagement,
+            strain=strain,
             penalty=0.0 - scores.log_habit.item(0, task),
             p_correct=scores.predicted.item(0, task),
             axis_shares={axis: weight / sum(weights) for axis, weight in zip(axes, weights, strict=True)},
         )
+
+
+def _cheapest(costs: Floats) -> list[int]:
+    """The best few tasks that are allowed, in order."""
+    count = min(ALTERNATIVES + 1, len(costs))
+    leaders = np.flatnonzero((costs <= np.partition(costs, count - 1)[count - 1]) & (costs < np.inf))
+    ranked: list[int] = leaders[costs[leaders].argsort(kind="stable")[:count]].tolist()
+    return ranked
 
 
 def _check_names(field: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ImportString, field_validator, model_validator
 
 from conation.config import ExistingPath, Settings
+from conation_plugins.next_task.wording import load_wording
 
 DEFAULT_AXES = (
     "sustained_attention",
@@ -80,7 +81,7 @@ Text = Annotated[str, Field(max_length=20_000)]
 Sex = Literal["female", "male"]
 
 
-class Task(Settings):
+class Exercise(Settings):
     """Something that a learner can be asked to do."""
 
     id: str = Field(min_length=1, max_length=200)
@@ -140,14 +141,13 @@ class SafetyRules(Settings):
     difficulty_cap: float | None = None
     """The middle level, if not set."""
     refusals: int = Field(default=2, ge=1, le=100)
-    """After so many in a row, only easier tasks on the best-aligned axis are allowed."""
+    """After so many in a row, only calming tasks and easier ones on the best-aligned axis are allowed."""
     refusal_hours: float = Field(default=12.0, gt=0, le=1e6)
     """How long a run of refusals counts, unless an attempted task ends it."""
     grave_flags: Labels = ("suicid", "self_harm", "selfharm", "self_injur")
     """A flag whose name holds one of these stops all tasks, even if the library names it as a condition."""
     crisis_protocol: str = Field(
-        default="Please talk to a person now. If you are in danger, call your local emergency number; "
-        "otherwise contact your supervisor or a crisis line.",
+        default_factory=lambda: load_wording().crisis_protocol,
         pattern=r"\S",
         max_length=5000,
     )
@@ -158,16 +158,43 @@ class Scoring(Settings):
     """The terms of G."""
 
     rule: Literal["teaching", "paper"] = "teaching"
-    """`paper` leaves expected learning gain and engagement out of U."""
-    learning_weight: float = Field(default=8.0, ge=0, le=100)
-    engagement_weight: float = Field(default=1.0, ge=0, le=100)
-    comfort: Share = 0.7
+    """`paper` scores only information and alignment with the goal."""
+    information_weight: float = Field(default=24.0, ge=0, le=100)
+    learning_weight: float = Field(default=12.0, ge=0, le=100)
+    engagement_weight: float = Field(default=0.5, ge=0, le=100)
+    strain_weight: float = Field(default=4.0, ge=0, le=100)
+    """What a likely failure costs a learner who has no readiness left."""
+    balance: float = Field(default=1.0, ge=0, le=100)
+    """How firmly practice is held to the goal's weights. At 0 the heaviest axis gets nearly all of it."""
+    comfort: Share = 0.6
     """The chance of success at which a learner is most likely to take a task up."""
     task_penalty: float = Field(default=0.15, ge=0, le=100)
-    """For a task among the last `window` given."""
+    """The paper's rule charges it for a task among the last `window`, and teaching half of it for each time."""
     axis_penalty: float = Field(default=0.10, ge=0, le=100)
     """For the main axis of the last task."""
-    window: int = Field(default=10, ge=1, le=1000)
+    window: int = Field(default_factory=lambda data: 10 if data.get("rule") == "paper" else 40, ge=1, le=1000)
+
+
+class Rest(Settings):
+    """When resting beats every task. Each of the three limits does so alone, and they add up."""
+
+    setbacks: float = Field(default=12.0, gt=0)
+    """Wrong answers in a row. A refusal counts half, and a right answer halves the count."""
+    sitting_minutes: float = Field(default=150.0, gt=0)
+    """Of work without a break."""
+    strain: float = Field(default=4.2, gt=0)
+    """Load and distress above their setpoints, each times its gain."""
+    minutes: float = Field(default=20.0, gt=0, le=1440)
+    """How long a break must be."""
+
+
+class Fading(Settings):
+    """How skill fades without practice."""
+
+    half_life_days: float = Field(default=60.0, gt=0)
+    """After one day's practice. Each further day with a success adds a quarter of it."""
+    review_below: Share = 0.9
+    """A review falls due when less than this is retained."""
 
 
 class Norm(Settings):
@@ -189,7 +216,7 @@ class Readiness(Settings):
     """Where γ comes from."""
 
     norms: tuple[Norm, ...] = Field(default_factory=_default_norms, min_length=1)
-    norm_weight: Share = 0.5
+    norm_weight: Share = 0.15
     """Of the norm against the learner's own baseline, once there is one."""
     load_gain: float = Field(default=2.0, ge=0, le=20)
     distress_gain: float = Field(default=3.0, ge=0, le=20)
@@ -197,12 +224,16 @@ class Readiness(Settings):
     """Minutes of tasks that would take load from 0 to 1, without recovery."""
     half_life_minutes: float = Field(default=60.0, gt=0)
     """How fast load and distress return to the learner's setpoint."""
+    night_cost: float = Field(default=0.5, ge=0, le=20)
+    """Taken from the logit of γ between 23:00 and 05:00 of the learner's day."""
+    context_hours: float = Field(default=12.0, gt=0, le=720)
+    """How long a context such as poor sleep holds, unless a newer one replaces it."""
 
 
 class NextTaskSettings(Settings):
     library: ExistingPath | None = None
     """A CSV or YAML file of tasks."""
-    tasks: tuple[Task, ...] = ()
+    tasks: tuple[Exercise, ...] = ()
     """Tasks given in place, beside the file's."""
     axes: tuple[Label, ...] = Field(default=(), max_length=MAX_AXES)
     """If not set: the five defaults, or the library's own where it uses none of those."""
@@ -215,6 +246,8 @@ class NextTaskSettings(Settings):
     """A function, written `module:name`, that is called with an `Alert` when a flag is raised."""
     scoring: Scoring = Field(default_factory=Scoring)
     safety: SafetyRules = Field(default_factory=SafetyRules)
+    rest: Rest = Field(default_factory=Rest)
+    fading: Fading = Field(default_factory=Fading)
     readiness: Readiness = Field(default_factory=Readiness)
 
     @model_validator(mode="after")

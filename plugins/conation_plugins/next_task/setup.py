@@ -9,11 +9,13 @@ from typing import Any
 from conation.calls.arguments import parse
 from conation.errors import InputError
 from conation.plugin import Record
+from conation.reading.language import Language
 from conation_plugins.next_task.calibration import calibrated
 from conation_plugins.next_task.ledger import unpack
-from conation_plugins.next_task.library import Library, check_spellings, read_tasks
+from conation_plugins.next_task.library import TaskLibrary, check_spellings, read_tasks
 from conation_plugins.next_task.selector import Selector
 from conation_plugins.next_task.settings import NextTaskSettings, SafetyRules
+from conation_plugins.next_task.wording import load_wording
 
 
 def rules_with(settings: NextTaskSettings, changes: Mapping[str, Any]) -> SafetyRules:
@@ -46,12 +48,16 @@ class Setup:
     rules: SafetyRules
 
     @classmethod
-    def from_settings(cls, settings: NextTaskSettings) -> Setup:
+    def from_settings(cls, settings: NextTaskSettings, language: Language) -> Setup:
+        wording = load_wording(language)
+        if "crisis_protocol" not in settings.safety.model_fields_set:
+            safety = settings.safety.model_copy(update={"crisis_protocol": wording.crisis_protocol})
+            settings = settings.model_copy(update={"safety": safety})
         tasks = [*(read_tasks(settings.library) if settings.library else ()), *settings.tasks]
         if not (tasks or settings.library):
             raise InputError("There are no tasks. Name a CSV or YAML file under `library`.")
         check_cap(settings.safety, settings)
-        selector = Selector(Library(tasks, settings.axes, settings.levels), settings)
+        selector = Selector(TaskLibrary(tasks, settings.axes, settings.levels), settings, wording)
         check_spellings(selector.flags, settings.conditions)
         return cls(selector, rules_with(settings, {}))
 
@@ -67,5 +73,7 @@ class Setup:
             if record.key == "rules":
                 rules = rules_with(settings, stored_changes(settings, record))
             else:
-                selector = Selector(calibrated(self.selector.library, unpack(record)), settings)
+                selector = Selector(
+                    calibrated(self.selector.library, unpack(record)), settings, selector.wording
+                )
         return Setup(selector, rules)

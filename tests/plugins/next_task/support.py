@@ -1,7 +1,7 @@
 """Small libraries and a clock that the next-task tests share."""
 
-from conation_plugins.next_task.library import Library
-from conation_plugins.next_task.records import Profile, Signals
+from conation_plugins.next_task.library import TaskLibrary
+from conation_plugins.next_task.records import Attempt, Profile, Signals
 from conation_plugins.next_task.selector import Selector
 from conation_plugins.next_task.settings import NextTaskSettings
 
@@ -29,12 +29,12 @@ class Lesson:
 
     def __init__(self, tasks=TASKS, **settings):
         self.settings = NextTaskSettings(tasks=tasks, **settings)
-        self.library = Library(self.settings.tasks, self.settings.axes, self.settings.levels)
+        self.library = TaskLibrary(self.settings.tasks, self.settings.axes, self.settings.levels)
         self.selector, self.rules = Selector(self.library, self.settings), self.settings.safety
         self.learner, self.now = self.selector.newcomer("ann"), Clock.now
 
     def revise(self, **profile):
-        self.selector.revise(self.learner, Profile(**profile))
+        self.selector.revise(self.learner, Profile(**profile), self.now)
         return self
 
     def choose(self, **signals):
@@ -42,8 +42,12 @@ class Lesson:
 
     def play(self, outcome, **signals):
         decision = self.choose(**signals)
-        self.selector.observe(self.learner, decision, outcome, self.rules, self.now)
+        self.answer(decision, outcome)
         return decision
 
+    def answer(self, decision, outcome, emotion=None):
+        attempt = Attempt(outcome=outcome, emotion=emotion)
+        self.selector.observe(self.learner, decision, attempt, self.rules, self.now)
+
     def progress(self):
-        return self.selector.progress(self.learner)
+        return self.selector.progress(self.learner, self.now)

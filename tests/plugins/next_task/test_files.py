@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from conation.errors import InputError
 from conation_plugins.next_task.hrv import current_rmssd, measure, read_intervals
-from conation_plugins.next_task.library import Library, read_tasks
+from conation_plugins.next_task.library import TaskLibrary, read_tasks
 from conation_plugins.next_task.logs import predict_log
 
 RR = [812, 790, 1114, 1005, 975]
@@ -152,7 +152,7 @@ def test_a_library_reads_alike_from_csv_and_yaml(write):
 )
 def test_a_bad_library_is_refused_with_its_cause(write, text, message):
     with pytest.raises(InputError, match=message):
-        Library(read_tasks(write(text)))
+        TaskLibrary(read_tasks(write(text)))
 
 
 def simulate(learners, seed):

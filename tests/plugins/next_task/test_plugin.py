@@ -311,6 +311,6 @@ def test_the_ready_made_graph_replies_with_the_task_or_the_protocol(make_engine)
     tasks.update_learner(user="ann", goal="writing")
     assert say("give me an exercise") == "Do writing at 10."
     tasks.sense(user="ann", rmssd_ms=10, flags=["trauma"])
-    assert say("give me an exercise") == "breathe"
+    assert say("give me an exercise").endswith("something calm.\n\nbreathe")
     tasks.update_learner(user="ann", flags=["suicidal_ideation"])
     assert say("give me an exercise") == tasks.rules().crisis_protocol

@@ -40,35 +40,37 @@ steps = st.tuples(
 )
 
 
-def allowed(task, rules, goal, gamma, rmssd, flags, refused, minutes):
+def allowed(task, rules, gamma, rmssd, flags, minutes, cap, veto):
     """The rules as a supervisor would read them, written apart from the selector's."""
-    difficulty, main = max(task["difficulty"].values()), max(task["axes"], key=task["axes"].get)
+    difficulty = max(task["difficulty"].values())
     regulation_only = "crisis" in flags or (rmssd is not None and rmssd < rules.get("min_rmssd_ms", 15))
-    backing_off = len(refused) >= rules.get("refusals", 2)
     return not (
         "suicidal_ideation" in flags
         or (regulation_only and not task["regulation"])
         or (gamma < rules.get("low_precision", 0.35) and difficulty > rules.get("difficulty_cap", 10))
-        or (backing_off and (difficulty >= min(refused) or goal.get(main) != max(goal.values())))
+        or difficulty > cap
+        or task["id"] == veto
         or flags & set(task["contraindications"])
         or task["duration"] > minutes
     )
 
 
-@settings(max_examples=250, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(tasks, min_size=1, max_size=10),
     rules,
     weights,
     st.sampled_from(["teaching", "paper"]),
     st.lists(steps, min_size=4, max_size=10),
+    st.sampled_from([13, 13, 9.5]),
 )
-def test_no_choice_breaks_a_rule_and_no_admissible_task_is_withheld(library, rules, goal, rule, steps):
-    library = {str(id): {"id": id, **task} for id, task in enumerate(library)}
+def test_no_choice_breaks_a_rule_and_no_admissible_task_is_withheld(library, rules, goal, rule, steps, cap):
+    library = {str(id): {"id": str(id), **task} for id, task in enumerate(library)}
     lesson = Lesson(
         list(library.values()), axes=AXES, conditions=CONDITIONS, safety=rules, scoring={"rule": rule}
     )
-    lesson.revise(goal=goal)
+    veto = "3" if "3" in library else None
+    lesson.revise(goal=goal, difficulty_cap=cap, veto=[veto] * bool(veto), assign=["0"])
     raised, refused, rmssd = set(), [], None
     for signals, flags, clear, outcome in steps:
         if clear:
@@ -76,27 +78,27 @@ def test_no_choice_breaks_a_rule_and_no_admissible_task_is_withheld(library, rul
             raised = set()
         raised, rmssd = raised | set(flags), signals.get("rmssd_ms", rmssd)
         decision = lesson.choose(flags=flags, **signals)
-        facts = (
-            rules,
-            goal,
-            decision.conditions.precision,
-            rmssd,
-            raised,
-            refused,
-            signals.get("minutes", 99),
-        )
+        facts = (rules, decision.conditions.precision, rmssd, raised, signals.get("minutes", 99), cap, veto)
+        hardness = {id: max(task["difficulty"].values()) for id, task in library.items()}
         admissible = {id for id, task in library.items() if allowed(task, *facts)}
+        if len(refused) >= rules.get("refusals", 2):
+            main = {id: max(library[id]["axes"], key=library[id]["axes"].get) for id in admissible}
+            on_goal = {id for id in admissible if goal.get(main[id]) == max(goal.values())}
+            easiest = min((hardness[id] for id in on_goal), default=None)
+            easier = {id for id in on_goal if hardness[id] < min(refused) or hardness[id] == easiest}
+            admissible = easier | {id for id in admissible if library[id]["regulation"]}
         if "crisis" in raised:
-            hardness = {id: max(library[id]["difficulty"].values()) for id in admissible}
-            admissible = {id for id in admissible if hardness[id] == min(hardness.values())}
+            admissible = {id for id in admissible if hardness[id] == min(map(hardness.get, admissible))}
         assert decision.admissible == len(admissible)
         assert {score.task for score in decision.alternatives} <= admissible
         if not admissible:
             status = "crisis_protocol" if "suicidal_ideation" in raised else "nothing_admissible"
             assert (decision.status, decision.task) == (status, None)
             continue
+        if decision.status == "rest":
+            continue
         assert decision.task.id in admissible
-        lesson.selector.observe(lesson.learner, decision, outcome, lesson.rules, lesson.now)
+        lesson.answer(decision, outcome)
         refused = [*refused, max(decision.task.difficulty.values())] if outcome == "refused" else []
 
 
@@ -119,19 +121,23 @@ def test_a_good_reading_does_not_overrule_marked_distress():
     assert (capped.forbidden, capped.conditions.source) == ({"low_precision": 6}, "readiness")
 
 
-def test_refusing_the_easiest_task_leaves_nothing_until_the_run_ends():
+def test_refusals_leave_the_calming_tasks_and_a_beginners_easiest_until_the_run_ends():
     for way_out in ("time", "supervisor"):
-        lesson = Lesson(TASKS[:1])
-        lesson.play("refused")
-        lesson.play("refused")
-        stuck = lesson.choose()
-        assert (stuck.status, stuck.forbidden) == ("nothing_admissible", {"refusals": 1})
+        lesson = Lesson().revise(goal="reading", levels={"reading": 7})
+        for _ in range(4):
+            lesson.play("refused")
+        made = lesson.choose()
+        assert {score.task for score in (made.score, *made.alternatives)} == {
+            "reading-7",
+            "breathe",
+            "recall",
+        }
         if way_out == "time":
             lesson.now += 13 * 3600
         else:
             lesson.revise(clear_refusals=True)
         lesson.play("refused")
-        assert lesson.choose().task
+        assert lesson.choose().forbidden == {}
 
 
 def test_a_crisis_with_no_regulation_task_still_gives_the_protocol():

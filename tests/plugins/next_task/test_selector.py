@@ -47,9 +47,12 @@ def test_information_about_each_axis_of_a_mixed_task_is_exact():
     assert lesson.progress().axes["a"].posterior == pytest.approx(lesson.library.model.transition @ posterior)
 
 
-def test_precision_is_applied_once_and_the_penalties_are_the_habit():
+def test_the_papers_rule_applies_precision_once_and_the_penalties_are_the_habit():
     def scores(rmssd):
-        lesson = Lesson([{"id": name, "axis": name[0], "difficulty": 10} for name in ("a1", "a2", "b1")])
+        lesson = Lesson(
+            [{"id": name, "axis": name[0], "difficulty": 10} for name in ("a1", "a2", "b1")],
+            scoring={"rule": "paper"},
+        )
         lesson.choose()
         decision = lesson.choose(rmssd_ms=rmssd)
         return decision.conditions.precision, {s.task: s for s in (decision.score, *decision.alternatives)}
@@ -79,7 +82,7 @@ def test_the_estimate_finds_a_learners_level(level):
     for _ in range(80):
         decision = lesson.choose()
         outcome = "correct" if rng.random() < expit(level - decision.task.difficulty) else "incorrect"
-        lesson.selector.observe(lesson.learner, decision, outcome, lesson.rules, lesson.now)
+        lesson.answer(decision, outcome)
     progress = lesson.progress()
     assert progress.axes["reading"].level == pytest.approx(level, abs=1)
     assert progress.offset * (level - 10) > 0
@@ -119,12 +122,12 @@ def test_rmssd_is_judged_by_age_sex_and_the_learners_own_baseline():
     assert [norm_for(norms, age, None)[0] for age in (30.9, 31, 80)] == pytest.approx([55, 42, 32])
     assert norm_for(norms, 38, "female") > norm_for(norms, 38, "male")
     given = Lesson().revise(age=38, baseline_rmssd_ms=38).choose(rmssd_ms=25).conditions
-    assert (given.source, given.precision) == ("hrv", pytest.approx(expit((-1.7 - 1.3) / 2)))
+    assert (given.source, given.precision) == ("hrv", pytest.approx(expit(-1.3 - 0.15 * 0.4)))
     lesson = Lesson().revise(age=38)
     for _ in range(4):
         lesson.now += 86_400
         learned = lesson.choose(rmssd_ms=22).conditions.precision
-    assert learned == pytest.approx(expit(-1))
+    assert learned == pytest.approx(expit(-0.15))
 
 
 def test_rr_intervals_give_precision_from_their_last_two_minutes():
