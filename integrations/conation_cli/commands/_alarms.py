@@ -25,7 +25,7 @@ class AlarmReport:
         self._lines: list[str] = []
         self._causes: Counter[str] = Counter()
         self._all_causes: Counter[str] = Counter()
-        self._drifting: list[str] = []
+        self._drifting: dict[str, None] = {}
 
     def add(self, times: Sequence[str], advice: Sequence[Advice]) -> None:
         for time, item in zip(times, advice, strict=True):
@@ -41,7 +41,7 @@ class AlarmReport:
             if item.changed and item.action != WAIT and not (item.action == ALERT and item.alarm):
                 self._say(f"{time}: {self._model.words.advice(item)}")
             if item.reflection:
-                self._drifting = item.reflection.drifting
+                self._drifting |= dict.fromkeys(item.reflection.drifting)
         self.rows += len(advice)
 
     def unjudged(self, status: Status) -> str | None:

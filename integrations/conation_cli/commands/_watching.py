@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 import os
 import sys
 from collections import deque
@@ -123,6 +124,9 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
         # A batch's objects die together; looking for cycles among them took a third of the time.
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(200_000)
+        logger = logging.getLogger("conation.monitor")  # the report says what it would warn of
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
         if watcher.stored and file.is_file():
             # Else the rows above a bad cell would be stored, and count again once it was mended.
             with _open_source(file, columns, expected) as trial:

@@ -202,7 +202,7 @@ class Alarm:
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class SignalTrack:
     """One signal's readings."""
 
     signal: str
@@ -218,7 +218,7 @@ class Timeline:
 
     rows: list[int]
     times: list[float]
-    tracks: list[Track]
+    tracks: list[SignalTrack]
     alarms: list[Alarm]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conation_plugins.monitor.advice import Experiment, Status, StreamSummary, Timeline, Track
+from conation_plugins.monitor.advice import Experiment, SignalTrack, Status, StreamSummary, Timeline
 from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.reflection import dormant
 from conation_plugins.monitor.settings import WAIT
@@ -94,7 +94,7 @@ def timeline(stream: Stream, *, whole: bool) -> Timeline:
     for name in list(dict.fromkeys([*alarming, *senses.signals]))[:MOST_TRACKS]:
         place, limit = senses.signals.index(name), stream.model.settings.limits.get(name)
         bounds = (limit.min, limit.max) if limit else (None, None)
-        tracks.append(Track(name, _with_gaps(table[:, 1 + place]), senses.usual(place), *bounds))
+        tracks.append(SignalTrack(name, _with_gaps(table[:, 1 + place]), senses.usual(place), *bounds))
     return Timeline(rows, table[:, 0].tolist(), tracks, deepcopy(history.alarms))
 
 

@@ -93,7 +93,7 @@ class Sensed:
 
 
 @dataclass
-class Baseline:
+class BaselineRows:
     """Some of the first rows, kept until there are enough."""
 
     signals: list[str]
@@ -162,7 +162,7 @@ class Senses:
             )
         self.signals = signals
 
-    def fit(self, parts: Sequence[Baseline], settings: MonitorSettings) -> Scatter:
+    def fit(self, parts: Sequence[BaselineRows], settings: MonitorSettings) -> Scatter:
         """Learn what is normal from the whole baseline."""
         rows = np.concatenate([Batch(p.signals, p.values, p.times).columns(self.signals) for p in parts])
         times = np.concatenate([part.times for part in parts])

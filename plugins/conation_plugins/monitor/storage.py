@@ -18,13 +18,13 @@ from conation_plugins.monitor.advice import Alarm
 from conation_plugins.monitor.episodes import Episodes, StreamEpisode
 from conation_plugins.monitor.history import PAGE_ROWS, HistoryPage
 from conation_plugins.monitor.metrics import Metrics
-from conation_plugins.monitor.sensing import Baseline, Scatter
+from conation_plugins.monitor.sensing import BaselineRows, Scatter
 from conation_plugins.monitor.state import VERSION, MonitorModel, StreamState
 from conation_plugins.monitor.stream import Stream
 
 T = TypeVar("T")
 ATTEMPTS = 200
-STATE, EPISODE, BASELINE, SCATTER = map(TypeAdapter[Any], (StreamState, StreamEpisode, Baseline, Scatter))
+STATE, EPISODE, BASELINE, SCATTER = map(TypeAdapter[Any], (StreamState, StreamEpisode, BaselineRows, Scatter))
 PAGE, ALARMS = map(TypeAdapter[Any], (HistoryPage, list[Alarm]))
 PREFIX = "monitor."
 

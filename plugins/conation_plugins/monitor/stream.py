@@ -13,7 +13,7 @@ from conation_plugins.monitor.adviser import StreamAdviser
 from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.episodes import Episodes, StreamEpisode
 from conation_plugins.monitor.history import StreamHistory
-from conation_plugins.monitor.sensing import Baseline, Batch, Scatter, Senses
+from conation_plugins.monitor.sensing import BaselineRows, Batch, Scatter, Senses
 from conation_plugins.monitor.settings import ALERT, ASK_PERSON, UNEXPLAINED, WAIT
 from conation_plugins.monitor.state import VERSION, MonitorModel, Settlement, StreamState
 
@@ -25,7 +25,7 @@ SEGMENT_CELLS = 100_000
 class Stream(StreamAdviser):
     """A stream's whole state, and the operations on it."""
 
-    baseline: list[Baseline] = field(default_factory=list)
+    baseline: list[BaselineRows] = field(default_factory=list)
     scatter: Scatter | None = None
     history: StreamHistory = field(default_factory=StreamHistory)
 
@@ -162,7 +162,7 @@ class Stream(StreamAdviser):
 
     def _collect(self, part: Batch) -> None:
         senses = self.state.senses
-        self.baseline.append(Baseline(list(part.signals), part.values.copy(), part.times.copy()))
+        self.baseline.append(BaselineRows(list(part.signals), part.values.copy(), part.times.copy()))
         senses.collected += len(part.times)
         if senses.collected >= self.model.settings.baseline_rows:
             self.scatter, self.baseline = senses.fit(self.baseline, self.model.settings), []

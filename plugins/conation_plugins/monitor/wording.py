@@ -102,8 +102,8 @@ class MonitorWords:
     def reflection(self, found: Reflection) -> str:
         parts = [self.drift(found.drifting) or self.say("no_drift")]
         for key, names in (("dormant", found.dormant), ("returned", found.returned)):
-            if names:
-                parts.append(self.say(key, hypotheses=self.listing(names)))
+            if declared := [name for name in names if name != UNEXPLAINED]:
+                parts.append(self.say(key, hypotheses=self.listing(declared)))
         if found.rolled_back is not None:
             parts.append(self.say("rolled_back", episode=found.rolled_back))
         return " ".join(parts)
