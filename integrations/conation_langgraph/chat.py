@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import logging
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.graph import END, MessagesState, StateGraph
@@ -16,16 +18,21 @@ from langgraph.prebuilt.tool_node import ToolInvocationError
 from langgraph.types import Checkpointer, Command, Send
 
 from conation import Engine
+from conation.calls.runner import resolve
 from conation.errors import InputError
-from conation_langgraph.guarding import marked
-from conation_langgraph.prompts import build_prompt, without_unanswered_calls
+from conation_langgraph.ordering import in_order
+from conation_langgraph.progress import Progress, describe, marked
+from conation_langgraph.prompts import build_prompt, with_readable_calls
 from conation_langgraph.relay import Decisions, Relay
 from conation_langgraph.routes import INWARD_ACTIONS, Routes
-from conation_langgraph.runs import Node, Run
-from conation_langgraph.steering import IDLE_SECONDS, Progress, Steering, describe
-from conation_langgraph.transcript import latest_turn, text_of
+from conation_langgraph.runs import NodeRun, OperationNode
+from conation_langgraph.steering import IDLE_SECONDS, Steering
+from conation_langgraph.tool_calls import ToolGuard
+from conation_langgraph.transcript import latest_turn, refusal_in, text_of
 
 logger = logging.getLogger("conation")
+BOUND_MODELS = 256
+UNSEEN_BLOCKS = ("text", "reasoning", "thinking", "redacted_thinking")
 
 
 class ChatState(MessagesState):
@@ -37,7 +44,7 @@ class ChatState(MessagesState):
 def chat_graph(
     engine: Engine,
     model: BaseChatModel | None = None,
-    tools: Sequence[BaseTool | Callable[..., Any]] = (),
+    tools: Sequence[BaseTool | Callable[..., Any] | dict[str, Any]] = (),
     checkpointer: Checkpointer = None,
     *,
     system_prompt: str | None = None,
@@ -50,8 +57,9 @@ def chat_graph(
 ) -> CompiledStateGraph[ChatState, Any, MessagesState, ChatState]:
     """A compiled graph in which the engine decides and the model writes the answers.
 
-    Without a model, replies come from the goals' answers and retrieved passages. The graph interrupts before each
-    tool named in `approve`. One turn calls tools at most `tool_rounds` times. The rest is as in `add_relay`.
+    Without a model, replies come from the goals' answers and retrieved passages. A tool given as a dict is one
+    that the provider runs. The graph interrupts before each tool named in `approve`. One turn calls tools at
+    most `tool_rounds` times. The rest is as in `add_relay`.
     """
     if model is not None and not isinstance(model, Runnable):
         raise InputError(f"model: got {model!r}. Give a LangChain chat model, such as init_chat_model(name).")
@@ -59,70 +67,108 @@ def chat_graph(
         raise InputError("tools: only a model can call them. Pass `model` too.")
     steering = Steering(engine, without, idle_seconds)
     routes = {action: action for action in (*INWARD_ACTIONS, *(["answer"] if model is not None else []))}
-    relay = Relay(steering, Routes(routes), "relay", "messages", interrupt)
+    relay = Relay(steering, Routes(routes, engine.actions), "relay", "messages", interrupt)
     builder = StateGraph(ChatState, input_schema=MessagesState)
     relay.attach(builder, closes=False)
 
-    async def perform(_: ChatState, run: Run) -> dict[str, Any]:
+    async def perform(_: ChatState, run: NodeRun) -> dict[str, Any]:
         turn = await steering.load(run)
         if turn and turn.decision:
             await steering.perform(turn, run)
         return turn.update() if turn else {}
 
     for action in INWARD_ACTIONS:
-        builder.add_node(action, Node(engine, perform))
-    tool_node = relay.tool_node(tools, approve=approve, handle_tool_errors=_tool_failed)
+        builder.add_node(action, OperationNode(engine, perform))
+    own = [tool for tool in tools if not isinstance(tool, dict)]
+    tool_node = ToolGuard(steering, approve).node(own, handle_tool_errors=_tool_failed)
     if model is not None:
-        bound = model.bind_tools(list(tool_node.tools_by_name.values())) if tools else model
-        writer = Writer(steering, bound, system_prompt, tool_rounds if tools else 0)
-        builder.add_node(
-            "answer", Node(engine, writer.answer), destinations=("tools", END) if tools else (END,)
-        )
-    if tools:
+        built_in = [tool for tool in tools if isinstance(tool, dict)]
+        writer = Writer(steering, model, tool_node.tools_by_name, built_in, system_prompt, tool_rounds)
+        ends = ("tools", END) if own else (END,)
+        builder.add_node("answer", OperationNode(engine, writer.answer), destinations=ends)
+    if own:
         builder.add_node("tools", tool_node).add_edge("tools", "answer")
-    return builder.compile(checkpointer, **{"name": engine.config.soul.name, **compile_options})
+    relay.wire(builder)
+    return in_order(
+        builder.compile(checkpointer, **{"name": engine.config.soul.name, **compile_options}), engine
+    )
 
 
 class Writer:
     """The node that calls the model."""
 
     def __init__(
-        self, steering: Steering, model: Runnable[Any, AIMessage], system_prompt: str | None, tool_rounds: int
+        self,
+        steering: Steering,
+        model: BaseChatModel,
+        tools: Mapping[str, BaseTool],
+        built_in: Sequence[dict[str, Any]],
+        system_prompt: str | None,
+        tool_rounds: int,
     ) -> None:
         self._engine, self._steering, self._guard = steering.engine, steering, steering.guard
-        self._model, self._tool_rounds = model, tool_rounds
+        self._tools, self._tool_rounds = tools, tool_rounds if tools else 0
         self._preamble = [SystemMessage(system_prompt)] if system_prompt else []
 
-    async def answer(self, state: ChatState, run: Run) -> Command[str]:
+        @functools.lru_cache(BOUND_MODELS)
+        def with_tools(names: tuple[str, ...]) -> Runnable[Any, AIMessage]:
+            offered: list[Any] = [*(tools[name] for name in names), *built_in]
+            return model.bind_tools(offered) if offered else model
+
+        self._with_tools = with_tools
+        with_tools(tuple(tools))  # a model that takes no tools fails now
+
+    async def answer(self, state: ChatState, run: NodeRun) -> Command[str]:
         turn, messages = await self._steering.load(run), state["messages"]
         if turn is None:
             raise InputError("The answer node ran before the relay. Send a message to start a turn.")
         if turn.decision is None and not self._engine.config.shadow:
-            reply = self._steering.stock_message(turn)
+            reply = await self._steering.stock_reply(turn, run)
         else:
-            reply = await self._write(turn, messages, run)
+            reply = self._direct_reply(messages) or await self._write(turn, messages, run)
+            reply = await self._guard.checked(reply, turn, run)
+            self._guard.release(reply, run.config)
         if turn.decision:
             reply = marked(reply, **describe(turn.decision))
-        if reply.tool_calls:
+        if reply.tool_calls or reply.invalid_tool_calls:
             # A task for each call, so that resuming one does not run the others again.
             calls = [Send("tools", [{**call, "type": "tool_call"}]) for call in reply.tool_calls]
-            return Command(update={"messages": [reply]}, goto=calls)
-        await self._steering.finish(turn, [*self._preamble, *messages, reply], run)
+            reply, errors = with_readable_calls(reply)
+            return Command(update={"messages": [reply, *errors]}, goto=calls or "answer")
+        await self._steering.finish(turn, [*messages, reply], run)
         return Command(update={"messages": [reply], **turn.update()})
 
-    async def _write(self, turn: Progress, messages: Sequence[BaseMessage], run: Run) -> AIMessage:
-        seen = [*self._preamble, *without_unanswered_calls(messages)]
-        with self._guard.holding_back(run):
-            invoke = run.pick(self._model.invoke, self._model.ainvoke)
-            reply = await invoke(build_prompt(self._engine, turn.decision, seen))
-        rounds = sum(isinstance(message, AIMessage) for message in latest_turn(messages)[1])
-        if reply.tool_calls and rounds >= self._tool_rounds:
+    def _direct_reply(self, messages: Sequence[BaseMessage]) -> AIMessage | None:
+        """The last round's results, if they all come from tools with `return_direct`."""
+        results = list(itertools.takewhile(lambda m: isinstance(m, ToolMessage), reversed(messages)))
+        for result in cast(list[ToolMessage], results):
+            tool = self._tools.get(result.name or "")
+            if tool is None or not tool.return_direct or result.status == "error":
+                return None
+        text = "\n\n".join(dict.fromkeys(result.text for result in reversed(results)))
+        return AIMessage(text) if text.strip() else None
+
+    async def _write(self, turn: Progress, messages: Sequence[BaseMessage], run: NodeRun) -> AIMessage:
+        replies = self._engine.config.replies
+        withheld = self._steering.tool_limits.withheld(turn.decision)
+        model = self._with_tools(tuple(name for name in self._tools if name not in withheld))
+        prompt = build_prompt(self._engine, turn.decision, [*self._preamble, *messages])
+        with self._guard.holding_back(run.config):
+            reply: AIMessage = await resolve(run.invoker(model)(prompt))
+        if reply.tool_calls or reply.invalid_tool_calls:
+            rounds = sum(isinstance(message, AIMessage) for message in latest_turn(messages)[1])
+            if rounds < self._tool_rounds:
+                return reply
             logger.error("The model still called tools after %d rounds. Raise `tool_rounds`.", rounds)
-            return AIMessage(self._engine.config.replies.error)
-        if not (reply.tool_calls or text_of(reply).strip()):
-            logger.error("The model's reply was empty.")
-            return AIMessage(self._engine.config.replies.error)
-        return await self._steering.review(turn, reply, run)
+            return AIMessage(replies.error)
+        if text_of(reply).strip():
+            return reply
+        if (refusal := refusal_in(reply)) or reply.response_metadata.get("stop_reason") == "refusal":
+            return reply.model_copy(update={"content": refusal or replies.refused})
+        if any(isinstance(block, dict) and block.get("type") not in UNSEEN_BLOCKS for block in reply.content):
+            return reply  # such as an image
+        logger.error("The model's reply was empty.")
+        return AIMessage(replies.error)
 
 
 def _tool_failed(error: Exception) -> str:

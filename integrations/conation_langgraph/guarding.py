@@ -1,98 +1,107 @@
-"""Reviewing replies and tool calls, and reading back what the tools did."""
+"""Reviewing what the user will read."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import interrupt
+from langchain_core.runnables import RunnableConfig
+from pydantic_core import to_jsonable_python
 
 from conation import Engine, ToolCall
-from conation.calls.arguments import as_names
-from conation_langgraph.runs import Run
-from conation_langgraph.transcript import text_of
+from conation.replies import stock_reply
+from conation_langgraph.progress import M, Progress, marked
+from conation_langgraph.runs import NodeRun, within
+from conation_langgraph.streams import backstage, retell
+from conation_langgraph.transcript import refusal_in, text_of
 
-M = TypeVar("M", bound=BaseMessage)
-MAX_OUTCOME = 80
-
-
-def marks(message: BaseMessage) -> dict[str, Any]:
-    """What Conation has noted on a message."""
-    noted: dict[str, Any] = message.response_metadata.get("conation", {})
-    return noted
+REMEMBERED_PASSES = 4096
 
 
-def marked(message: M, **noted: Any) -> M:
-    metadata = {**message.response_metadata, "conation": {**marks(message), **noted}}
-    return message.model_copy(update={"response_metadata": metadata})
+class ReplyGuard:
+    """The engine's guardrails, applied to what the user will read."""
 
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.is_on = engine.reviews_replies and not engine.config.shadow
+        # A reply may pass a model's check, a node's and the graph's, and a review may cost a call to a model.
+        self._passed: set[int] = set()
 
-class Guard:
-    """The engine's guardrails, applied to messages. `approve` names the tools that wait for a person."""
+    def holding_back(self, config: RunnableConfig) -> AbstractContextManager[RunnableConfig]:
+        """Around a model call: a reply that could be refused is not streamed."""
+        return backstage(config) if self.is_on else nullcontext(config)
 
-    def __init__(self, engine: Engine, approve: Collection[str] = ()) -> None:
-        self._engine, self._approve = engine, as_names(approve)
-        self.reviews_replies = engine.reviews_replies and not engine.config.shadow
+    def release(self, reply: AIMessage, config: RunnableConfig) -> None:
+        """After `holding_back`, with the reply that stands."""
+        if self.is_on:
+            retell(reply, config)
 
-    async def reply(self, message: AIMessage, run: Run, tenant: str) -> AIMessage:
+    async def checked(self, message: M, turn: Progress | None, run: NodeRun) -> M:
         """The message, or the refusal that takes its place and id."""
-        text = text_of(message)
-        if self.reviews_replies and text.strip() and await self._refusal(text, run, tenant):
-            return marked(AIMessage(self._engine.config.replies.refused, id=message.id), refused=True)
+        if not self.is_on or self._is_the_owners(message, turn):
+            return message
+        # Some clients run a message's blocks together, and some show them apart.
+        for text in dict.fromkeys((str(message.text), text_of(message), refusal_in(message))):
+            if await self._forbids(text, turn, run):
+                return cast(M, self.refusal(message))
         return message
 
-    def holding_back(self, run: Run) -> AbstractContextManager[None]:
-        """Around a model call: a reply that could be refused is not streamed."""
-        return run.backstage() if self.reviews_replies else nullcontext()
+    async def forbids_data(self, data: object, turn: Progress | None, run: NodeRun) -> bool:
+        """Whether the texts in a structured response break a guardrail."""
+        if not self.is_on or data is None:
+            return False
+        return await self._forbids("\n".join(_texts(to_jsonable_python(data, fallback=str))), turn, run)
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        run = Run(asynchronous=False)
-        return self._engine.runner.run(self._call(request, run.blocking(handler), run))
+    def refusal(self, message: Any) -> Any:
+        words = self._engine.config.replies.refused
+        if isinstance(message, ToolMessage):  # the tool has run, and is reported
+            return marked(message.model_copy(update={"content": words, "artifact": None}), withheld=True)
+        return marked(AIMessage(words, id=message.id), refused=True)
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
-    ) -> Any:
-        return await self._call(request, handler, Run(asynchronous=True))
+    def _is_the_owners(self, message: BaseMessage, turn: Progress | None) -> bool:
+        """The owner's words for a handoff or a failure, such as a crisis line, always stand."""
+        config, decision = self._engine.config, turn and turn.decision
+        if (
+            decision
+            and decision.policy.action == "handoff"
+            and message.content == stock_reply(config, decision)
+        ):
+            return True
+        return message.content in (config.replies.refused, config.replies.error, config.replies.empty)
 
-    async def _call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]], run: Run
-    ) -> Any:
-        call = request.tool_call
-        name, arguments = call["name"], call["args"]
-
-        def stopped(why: str, **noted: Any) -> ToolMessage:
-            return marked(ToolMessage(why, name=name, tool_call_id=call["id"], status="error"), **noted)
-
-        wanted = ToolCall(name=name, arguments=arguments)
-        if not self._engine.config.shadow and (rule := await self._refusal(wanted, run, run.tenant)):
-            return stopped(f"This call is forbidden: {rule}", refused=True)
-        if name not in self._approve:
-            return await handler(request)
-        if interrupt({"tool": name, "arguments": arguments}) is not True:
-            return stopped("A person declined this call.", needed_approval=True)
-        result = await handler(request)
-        return marked(result, needed_approval=True) if isinstance(result, ToolMessage) else result
-
-    async def _refusal(self, output: str | ToolCall, run: Run, tenant: str) -> str | None:
-        with run.backstage():
-            return await run.pick(self._engine.review, self._engine.areview)(output, tenant=tenant)
+    async def _forbids(self, text: str, turn: Progress | None, run: NodeRun) -> bool:
+        key = hash((turn.decision.id, text)) if turn and turn.decision else None
+        if not text.strip() or key in self._passed:
+            return False
+        if await broken_rule(self._engine, text, turn, run):
+            return True
+        if len(self._passed) >= REMEMBERED_PASSES:
+            self._passed.clear()
+        if key is not None:
+            self._passed.add(key)
+        return False
 
 
-def tools_used(messages: Sequence[BaseMessage], approvals: Collection[str] = ()) -> dict[str, dict[str, Any]]:
-    """The fields of a `ToolUse` for each call that got past the guardrails, by the id of its result."""
-    names = {c["id"]: c["name"] for m in messages if isinstance(m, AIMessage) for c in m.tool_calls}
-    used = {}
-    for message in messages:
-        if isinstance(message, ToolMessage) and not marks(message).get("refused"):
-            name = names.get(message.tool_call_id) or message.name or "tool"
-            outcome = message.artifact.get("outcome") if isinstance(message.artifact, dict) else None
-            used[message.id or message.tool_call_id] = {
-                "name": name,
-                "success": message.status != "error",
-                "outcome": outcome[:MAX_OUTCOME] if isinstance(outcome, str) else None,
-                "needed_approval": name in approvals or marks(message).get("needed_approval", False),
-            }
-    return used
+def without_words(message: AIMessage) -> AIMessage:
+    """A refused message whose tool calls must stay, as the graph's next step or their results need them."""
+    blocks = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
+    return marked(message.model_copy(update={"content": blocks or ""}), refused=True)
+
+
+async def broken_rule(
+    engine: Engine, output: str | ToolCall, turn: Progress | None, run: NodeRun
+) -> str | None:
+    # The turn's tenant outlasts a resume that leaves out the context.
+    tenant = turn.record["tenant"] if turn else run.caller().tenant
+    with backstage(run.config):
+        return await within(engine.review)(output, tenant=tenant)
+
+
+def _texts(data: object) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _texts(item)

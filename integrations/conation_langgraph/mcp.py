@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import uuid
 from collections.abc import Collection
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from conation import Engine
 from conation.calls.arguments import check_names
 from conation.errors import import_extra
-from conation_langgraph.runs import Caller
+from conation_langgraph.runs import Participant
 from conation_langgraph.toolkit import make_tools
 
 if not TYPE_CHECKING:
@@ -19,6 +20,10 @@ if not TYPE_CHECKING:
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+
+REPLACING = ("remember", "feedback")
+"""Tools that may overwrite what an earlier call stored."""
+REPEATABLE = ("recall", "feedback")
 
 
 def mcp_server(
@@ -30,10 +35,19 @@ def mcp_server(
     only: Collection[str] | None = None,
 ) -> MCPServer:
     """A server whose tools all act for one user. Without a `session`, it starts a new one."""
-    caller = Caller(tenant, user, f"mcp:{uuid.uuid4().hex}" if session is None else session)
+    caller = Participant(tenant, user, f"mcp:{uuid.uuid4().hex}" if session is None else session)
     check_names(user=user, tenant=tenant, session=caller.session)
-    server = MCPServer("conation", title=engine.config.soul.name, log_level="WARNING")
+    server = MCPServer(
+        "conation", title=engine.config.soul.name, version=version("conation"), log_level="WARNING"
+    )
     for tool in make_tools(engine, lambda: caller, only, ToolError):
-        hints = ToolAnnotations(read_only_hint=tool.__name__ == "recall", open_world_hint=False)
-        server.add_tool(tool, description=inspect.getdoc(tool), annotations=hints)
+        name = tool.__name__
+        hints = ToolAnnotations(
+            read_only_hint=name == "recall",
+            destructive_hint=name in REPLACING,
+            idempotent_hint=name in REPEATABLE,
+            open_world_hint=False,
+        )
+        title = name.replace("_", " ").capitalize()
+        server.add_tool(tool, title=title, description=inspect.getdoc(tool), annotations=hints)
     return server

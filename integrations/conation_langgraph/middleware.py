@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
 
 from langchain_core.messages import AIMessage, SystemMessage
@@ -12,17 +13,21 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from conation import Decision, Engine
+from conation.calls.runner import resolve
 from conation.errors import import_extra
-from conation_langgraph.guarding import marked
-from conation_langgraph.ordering import Gate
+from conation_langgraph import internals
+from conation_langgraph.ordering import TurnOrder
+from conation_langgraph.progress import Progress, describe, marked
 from conation_langgraph.prompts import build_prompt
-from conation_langgraph.runs import Run
-from conation_langgraph.steering import IDLE_SECONDS, Progress, Steering, describe
+from conation_langgraph.runs import NodeRun
+from conation_langgraph.steering import IDLE_SECONDS, Steering
+from conation_langgraph.tool_calls import ToolGuard
 from conation_langgraph.transcript import last_reply, latest_turn
 
 if not TYPE_CHECKING:
     import_extra("langchain", "agents")
 
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.agents.middleware.types import (
     AgentMiddleware,
     AgentState,
@@ -35,6 +40,7 @@ from langchain.agents.middleware.types import (
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
+Handler = Callable[[Request], Response | Awaitable[Response]]
 
 
 class ConationState(AgentState[Any]):
@@ -46,8 +52,8 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
     """Decides once a turn. A question or a handoff skips the model; an answer guides it.
 
     It reads the message at the first model call, after `PIIMiddleware` has redacted it, and reports the reply
-    once the other middleware has had its say. `approvals` names the tools that a person approves, so that
-    procedures keep those steps. The rest is as in `add_relay`.
+    once the other middleware has had its say. The agent interrupts before each tool named in `approvals`, unless
+    a `HumanInTheLoopMiddleware` does that for it. The rest is as in `add_relay`.
     """
 
     state_schema = ConationState
@@ -62,88 +68,96 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
     ) -> None:
         super().__init__()
         self._steering = Steering(engine, without, idle_seconds, approvals)
-        self._engine, self._guard, self._gate = engine, self._steering.guard, Gate(engine, wait_seconds=0)
+        self._engine, self._guard, self._order = engine, self._steering.guard, TurnOrder(engine, 0)
+        self._tools = ToolGuard(self._steering, approvals, _has_a_reviewer)
 
-    def wrap_model_call(
-        self, request: Request, handler: Callable[[Request], Response]
-    ) -> ExtendedModelResponse[Any]:
-        run = Run(asynchronous=False)
-        with self._gate.hold(self._lock_name(run)):
-            return self._engine.runner.run(self._steer(request, run.blocking(handler), run))
+    def wrap_model_call(self, request: Request, handler: Handler) -> ExtendedModelResponse[Any]:
+        return self._engine.runner.run(self._steer(request, handler, NodeRun()))
 
-    async def awrap_model_call(
-        self, request: Request, handler: Callable[[Request], Awaitable[Response]]
-    ) -> ExtendedModelResponse[Any]:
-        run = Run(asynchronous=True)
-        async with self._gate.ahold(self._lock_name(run)):
-            return await self._steer(request, handler, run)
+    async def awrap_model_call(self, request: Request, handler: Handler) -> ExtendedModelResponse[Any]:
+        run = NodeRun()
+        return await run.on_worker(self._engine.runner, self._steer(request, handler, run))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        return self._guard.wrap_tool_call(request, handler)
+        return self._tools.wrap(request, handler)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> Any:
-        return await self._guard.awrap_tool_call(request, handler)
+        return await self._tools.awrap(request, handler)
 
     def after_agent(self, state: ConationState, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return self._engine.runner.run(self._report(state, Run(asynchronous=False)))
+        return self._engine.runner.run(self._report(state, NodeRun()))
 
     async def aafter_agent(self, state: ConationState, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return await self._report(state, Run(asynchronous=True))
+        run = NodeRun()
+        return await run.on_worker(self._engine.runner, self._report(state, run))
 
-    def _lock_name(self, run: Run) -> str | None:
-        """Middleware cannot make a run wait for its checkpoint, but it can refuse one that overlaps another."""
-        refuses = run.checkpointed and not self._engine.config.shadow
-        return f"{run.thread}\0\0model" if refuses else None
-
-    async def _steer(
-        self, request: Request, handler: Callable[[Request], Awaitable[Response]], run: Run
-    ) -> ExtendedModelResponse[Any]:
-        turn = await self._steering.begin(request.state["messages"], run, shown=request.messages)
-        if self._engine.config.shadow:
-            response = await handler(request)
-        elif turn.record["phase"] == "done" and (
-            given := last_reply(latest_turn(request.state["messages"])[1])
-        ):
-            response = ModelResponse([given], request.state.get("structured_response"))
-        else:
-            while turn.decision and turn.decision.policy.inward:
-                await self._steering.perform(turn, run)
-            response = await self._reviewed(await self._respond(turn, request, handler, run), turn, run)
-        if turn.record["phase"] != "done":
+    async def _steer(self, request: Request, handler: Handler, run: NodeRun) -> ExtendedModelResponse[Any]:
+        messages, shadow = request.state["messages"], self._engine.config.shadow
+        # Middleware cannot make a run wait for its checkpoint, but it can refuse one that overlaps another.
+        with self._order.held(f"{run.thread}\0\0model") if run.checkpointed and not shadow else nullcontext():
+            turn = await self._steering.begin(messages, run, shown=request.messages)
+            if shadow:
+                response = await resolve(handler(request))
+            elif turn.is_done and (given := last_reply(latest_turn(messages)[1])):
+                again = given if isinstance(given, AIMessage) else AIMessage(given.text)
+                response = ModelResponse([again], request.state.get("structured_response"))
+            else:
+                while turn.decision and turn.decision.policy.inward:
+                    await self._steering.perform(turn, run)
+                response = await self._respond(turn, request, handler, run)
+        if not turn.is_done:
             turn.record["phase"] = "replying"
         update = turn.update() | ({"messages": turn.removals()} if turn.superseded else {})
         return ExtendedModelResponse(response, Command(update=update))
 
-    async def _respond(
-        self, turn: Progress, request: Request, handler: Callable[[Request], Awaitable[Response]], run: Run
-    ) -> Response:
-        if turn.decision is None or turn.decision.policy.action != "answer":
-            return ModelResponse([self._steering.stock_message(turn)])
+    async def _respond(self, turn: Progress, request: Request, handler: Handler, run: NodeRun) -> Response:
+        decision = turn.decision
+        if decision is None or decision.policy.action != "answer":
+            return ModelResponse([await self._steering.stock_reply(turn, run)])
         own = [request.system_message] if request.system_message else []
         superseded = {message.id for message in turn.superseded}
         current = [message for message in request.messages if message.id not in superseded]
-        system, *messages = build_prompt(self._engine, turn.decision, [*own, *current])
-        guided = request.override(system_message=cast(SystemMessage, system), messages=cast(Any, messages))
-        with self._guard.holding_back(run):
-            return await handler(guided)
-
-    async def _reviewed(self, response: Response, turn: Progress, run: Run) -> Response:
-        result = list(response.result)
-        for index, message in enumerate(result):
+        system, *messages = build_prompt(self._engine, decision, [*own, *current])
+        guided = request.override(
+            system_message=cast(SystemMessage, system),
+            messages=cast(Any, messages),
+            tools=self._steering.tool_limits.offered(request.tools, decision),
+        )
+        with self._guard.holding_back(run.config):
+            response = await self._checked(await resolve(handler(guided)), turn, run)
+        result = [marked(m, **describe(decision)) if isinstance(m, AIMessage) else m for m in response.result]
+        for message in result:
             if isinstance(message, AIMessage):
-                reviewed = await self._steering.review(turn, message, run)
-                result[index] = marked(reviewed, **describe(turn.decision)) if turn.decision else reviewed
-                if reviewed is not message:
-                    return ModelResponse([result[index]])
+                self._guard.release(message, run.config)
         return ModelResponse(result, response.structured_response)
 
-    async def _report(self, state: ConationState, run: Run) -> dict[str, Any] | None:
+    async def _checked(self, response: Response, turn: Progress, run: NodeRun) -> Response:
+        for message in response.result:
+            if isinstance(message, AIMessage):
+                checked = await self._guard.checked(message, turn, run)
+                if checked is not message:
+                    return ModelResponse([checked])
+        if await self._guard.forbids_data(response.structured_response, turn, run):
+            return ModelResponse([self._guard.refusal(response.result[0])])
+        return response
+
+    async def _report(self, state: ConationState, run: NodeRun) -> dict[str, Any] | None:
         turn, (message, _) = await self._steering.load(run), latest_turn(state["messages"])
-        if turn is None or turn.record["phase"] == "done":
+        if turn is None or turn.is_done:
             return None
         if message is not None and message.id != turn.record["message"]:
             return None  # other middleware ended this turn before the model
         await self._steering.finish(turn, state["messages"], run)
         return turn.update()
+
+
+def _has_a_reviewer(request: ToolCallRequest, run: NodeRun) -> bool:
+    """Whether the agent's `HumanInTheLoopMiddleware` puts this call before a person."""
+    for other in internals.node_owners(run.config):
+        if isinstance(other, HumanInTheLoopMiddleware):
+            rule = other.interrupt_on.get(request.tool_call["name"])
+            if rule is not None and ((when := rule.get("when")) is None or when(request)):
+                return True
+    return False

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, closing, contextmanager
+from datetime import datetime
 from typing import Any, TypeVar, cast
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
 from conation import Engine
 from conation.errors import ConflictError
+from conation_langgraph import internals
 from conation_langgraph.locks import Claim, Locks
 
 G = TypeVar("G", bound=CompiledStateGraph[Any, Any, Any, Any])
+logger = logging.getLogger("conation")
 WAIT_SECONDS = 60.0
+UNREAD_SECONDS = 1.0
+"""A stream that nobody reads for this long gives up its thread's lock."""
 LONGEST_PAUSE = 0.02
 TASK_ID = re.compile(r":[^|]*|\|\d+$")
 
@@ -30,53 +37,53 @@ def in_order(graph: G, engine: Engine, *, wait_seconds: float = WAIT_SECONDS) ->
 
     After `wait_seconds` a run raises `ConflictError`, having changed nothing.
     """
-    ordered = object.__new__(OrderedGraph)
-    vars(ordered).update(vars(graph), gate=Gate(engine, wait_seconds))
-    return cast(G, ordered)
+    return cast(G, internals.copied(graph, OrderedGraph, turn_order=TurnOrder(engine, wait_seconds)))
 
 
-class Gate:
-    """Holds a thread's lock, for sync and async callers."""
+class TurnOrder:
+    """Who may run on each thread."""
 
     def __init__(self, engine: Engine, wait_seconds: float) -> None:
-        self._locks, self._wait_seconds = Locks.of(engine.store.database), wait_seconds
+        self.locks, self._wait_seconds = Locks.of(engine.store.database), wait_seconds
+        self._background = engine.runner.background
 
     @contextmanager
-    def hold(self, name: str | None, resuming: bool = False) -> Iterator[None]:
-        if name is None:
-            yield
-            return
-        claim = self._locks.join(name, threading.current_thread())
+    def held(self, name: str) -> Iterator[None]:
+        claim = self.locks.join(name)
         try:
-            for pause in self._pauses(claim, resuming):
-                if self._locks.take(claim):
-                    break
-                time.sleep(pause)
+            self.take(claim)
             yield
         finally:
-            self._locks.leave(claim)
+            self.locks.leave(claim)
 
-    @asynccontextmanager
-    async def ahold(self, name: str | None, resuming: bool = False) -> AsyncIterator[None]:
-        if name is None:
-            yield
-            return
-        locks = self._locks
-        claim = locks.join(name, asyncio.current_task())
-        try:
-            for pause in self._pauses(claim, resuming):
-                if await asyncio.to_thread(locks.take, claim) if locks.may_block else locks.take(claim):
-                    break
-                await asyncio.sleep(pause)
-            yield
-        finally:
-            if locks.may_block:
-                await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, locks.leave, claim))
-            else:
-                locks.leave(claim)
+    def take(self, claim: Claim, resuming: bool = False) -> None:
+        for pause in self._pauses(claim, resuming):
+            if self.locks.take(claim):
+                break
+            time.sleep(pause)
+
+    async def atake(self, claim: Claim, resuming: bool = False) -> None:
+        for pause in self._pauses(claim, resuming):
+            if await self.off_loop(self.locks.take, claim):
+                break
+            await asyncio.sleep(pause)
+
+    async def off_loop(self, call: Callable[[Claim], Any], claim: Claim) -> Any:
+        """Call one of the locks' methods to its end, even if the task is cancelled meanwhile."""
+        if not self.locks.may_block:
+            return call(claim)
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call, claim))
+
+    def watch(self) -> None:
+        """See to it that no stream keeps a lock unread."""
+        self._background.soon(self._free_unread, after=UNREAD_SECONDS / 2)
+
+    def _free_unread(self) -> None:
+        if self.locks.lapse(paused_before=time.time() - UNREAD_SECONDS):
+            self.watch()
 
     def _pauses(self, claim: Claim, resuming: bool) -> Iterator[float]:
-        first = self._locks.first(claim)
+        first = self.locks.first(claim)
         if resuming and first is not None and first is not claim and first.owner is claim.owner:
             return  # an interrupt answered inside the loop over its own stream, which would wait for itself
         deadline, pause = time.monotonic() + self._wait_seconds, 0.001
@@ -91,30 +98,83 @@ class Gate:
 
 
 class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    """`invoke`, `batch` and the event streams all come through `stream` and `astream`."""
+    """`invoke`, `batch` and the event streams all come through `stream` and `astream`.
 
-    def __init__(self, *, gate: Gate, **options: Any) -> None:
+    A stream that lost its lock while unread queues again when it is read, and ends if another turn has run since.
+    """
+
+    def __init__(self, *, turn_order: TurnOrder, **options: Any) -> None:
         super().__init__(**options)
-        self.gate = gate
+        self.turn_order = turn_order
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        with self.gate.hold(self._lock_name(config), isinstance(input, Command)):
+        order, locks, (name, thread) = self.turn_order, self.turn_order.locks, self._lock_of(config)
+        if name is None:
             yield from super().stream(input, config, **options)
+            return
+        claim = locks.join(name, threading.current_thread())
+        try:
+            order.take(claim, isinstance(input, Command))
+            order.watch()
+            with closing(cast(Any, super().stream(input, config, **options))) as chunks:
+                for chunk in chunks:
+                    claim.paused_at = paused_at = time.time()
+                    yield chunk
+                    if not locks.resume(claim):
+                        order.take(claim := locks.join(name, claim.owner))
+                        order.watch()
+                        if (saver := self._saver) and _is_overtaken(saver.get_tuple(thread), paused_at):
+                            break
+        finally:
+            locks.leave(claim)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        async with (
-            self.gate.ahold(self._lock_name(config), isinstance(input, Command)),
-            aclosing(cast(Any, super().astream(input, config, **options))) as chunks,
-        ):
-            async for chunk in chunks:
-                yield chunk
+        order, locks, (name, thread) = self.turn_order, self.turn_order.locks, self._lock_of(config)
+        chunks = cast(Any, super().astream(input, config, **options))
+        if name is None:
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    yield chunk
+            return
+        claim = locks.join(name, asyncio.current_task())
+        try:
+            await order.atake(claim, isinstance(input, Command))
+            order.watch()
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    claim.paused_at = paused_at = time.time()
+                    yield chunk
+                    if not locks.resume(claim):
+                        await order.atake(claim := locks.join(name, claim.owner))
+                        order.watch()
+                        if (saver := self._saver) and _is_overtaken(
+                            await saver.aget_tuple(thread), paused_at
+                        ):
+                            break
+        finally:
+            await order.off_loop(locks.leave, claim)
 
-    def _lock_name(self, config: RunnableConfig | None) -> str | None:
-        """A subgraph has a lock of its own, as its parent may hold the thread's."""
+    @property
+    def _saver(self) -> BaseCheckpointSaver[Any] | None:
+        return self.checkpointer if isinstance(self.checkpointer, BaseCheckpointSaver) else None
+
+    def _lock_of(self, config: RunnableConfig | None) -> tuple[str | None, RunnableConfig]:
+        """Its name, and the thread's config. A subgraph has a lock of its own, as its parent may hold the thread's."""
         settings: dict[str, Any] = {}
         for source in (var_child_runnable_config.get(), self.config, config):
             settings |= (source or {}).get("configurable", {})
-        thread = settings.get("thread_id", (config or {}).get("thread_id"))
-        return None if thread is None else f"{thread}\0{TASK_ID.sub('', settings.get('checkpoint_ns', ''))}"
+        thread, space = (
+            settings.get("thread_id", (config or {}).get("thread_id")),
+            settings.get("checkpoint_ns", ""),
+        )
+        name = None if thread is None else f"{thread}\0{TASK_ID.sub('', space)}"
+        return name, {"configurable": {"thread_id": str(thread), "checkpoint_ns": space}}
+
+
+def _is_overtaken(latest: CheckpointTuple | None, paused_at: float) -> bool:
+    if latest is None or datetime.fromisoformat(latest.checkpoint["ts"]).timestamp() <= paused_at:
+        return False
+    logger.info("A stream ends early, as a later turn ran on its thread while it lay unread.")
+    return True

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, TypedDict, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
-from langgraph.config import get_config
 from langgraph.graph import END, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from langgraph.types import interrupt as pause
 
 from conation import Decision, Engine, Guidance, Memory, Result
-from conation.calls.arguments import as_names
 from conation.calls.pipeline import derived_id
+from conation.calls.runner import resolve
 from conation.errors import InputError, suggest
-from conation_langgraph.guarding import Guard
+from conation.state import ConversationState
+from conation_langgraph import internals
+from conation_langgraph.guarding import ReplyGuard, without_words
+from conation_langgraph.hosting import hosted
 from conation_langgraph.ordering import in_order
+from conation_langgraph.progress import Progress, current_turn, open_decision
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.routes import Routes
-from conation_langgraph.runs import Node, Run
-from conation_langgraph.steering import IDLE_SECONDS, Progress, Steering
+from conation_langgraph.runs import NodeRun, OperationNode
+from conation_langgraph.steering import IDLE_SECONDS, Steering
+from conation_langgraph.tool_calls import ToolGuard
 from conation_langgraph.transcript import as_messages, last_reply, latest_turn, text_of
 
+T = TypeVar("T")
 Decisions = Annotated[list[Decision], UntrackedValue]
 """The turn's decisions. They quote messages and memories, so they stay out of checkpoints."""
 
@@ -50,8 +54,10 @@ def add_relay(
     types. A conversation rests once it has been idle for `idle_seconds`.
     """
     steering = Steering(engine, without, idle_seconds)
-    relay = Relay(steering, Routes(routes or {}), name, messages_key, interrupt)
+    relay = Relay(steering, Routes(routes or {}, engine.actions), name, messages_key, interrupt)
     relay.attach(builder)
+    # The edges depend on the finished graph, and only a compiled graph can order its turns.
+    internals.around_compile(builder, lambda: relay.wire(builder))
     return relay
 
 
@@ -71,11 +77,15 @@ class Relay:
 
     def decision(self) -> Decision | None:
         """The decision that led to the running node. In shadow mode it is None if none could be made."""
-        turn = self.engine.runner.run(self._steering.load(Run(asynchronous=False)))
+        turn = current_turn(NodeRun())
+        if turn and turn.lacks_decisions:
+            self.engine.runner.run(self._steering.restore(turn))
         return turn.decision if turn else None
 
     def prompt(self, messages: Sequence[Any]) -> list[BaseMessage]:
         """What to give the model: the soul and the decision's guidance, then the messages within their budget."""
+        if self.engine.config.shadow:
+            return as_messages(messages)
         return build_prompt(self.engine, self.decision(), as_messages(messages))
 
     def result(self, passages: Sequence[str | Memory] = (), *, success: bool | None = None) -> dict[str, Any]:
@@ -93,31 +103,19 @@ class Relay:
         return {"conation_result": result.model_dump(mode="json")}
 
     def checked(self, model: Runnable[Any, AIMessage]) -> Runnable[Any, AIMessage]:
-        """The model, with its tokens held back until the guardrails have seen its reply. Bind tools first."""
+        """The model, with its reply checked before your node has it. Bind tools first."""
+        return CheckedModel(self.engine, self._guard, model) if self._guard.is_on else model
 
-        async def call(prompt: Any, run: Run) -> AIMessage:
-            with self._guard.holding_back(run):
-                reply = await run.pick(model.invoke, model.ainvoke)(prompt)
-            return await self._guard.reply(reply, run, run.tenant)
-
-        return Node(self.engine, call) if self._guard.reviews_replies else model
+    def tools(self, tools: Sequence[T]) -> list[T]:
+        """Those to offer the model now: all but the tools of goals that are not confirmed, or not in play."""
+        return self._steering.tool_limits.offered(tools, open_decision(current_turn(NodeRun())))
 
     def tool_node(
         self, tools: Sequence[BaseTool | Callable[..., Any]], *, approve: Collection[str] = (), **options: Any
     ) -> ToolNode:
         """A `ToolNode` that checks each call against the guardrails, and interrupts before those in `approve`."""
-        guard = Guard(self.engine, approve)
-        node = ToolNode(
-            tools,
-            messages_key=self._key,
-            wrap_tool_call=guard.wrap_tool_call,
-            awrap_tool_call=guard.awrap_tool_call,
-            **options,
-        )
-        for name in as_names(approve):
-            if name not in node.tools_by_name:
-                raise InputError(f"approve: there is no tool {name!r}. {suggest(name, node.tools_by_name)}")
-        return node
+        guard = ToolGuard(self._steering, approve)
+        return guard.node(tools, **{"messages_key": self._key, **options})
 
     def attach(self, builder: StateGraph[Any, Any, Any, Any], *, closes: bool = True) -> None:
         """Add the relay's nodes. `closes` adds one that reviews and reports after the routed nodes have run."""
@@ -130,35 +128,37 @@ class Relay:
         self._closes = closes and bool(self._routes.nodes)
         ends = {**self._routes.labels, self._waiter or END: "ask" if self._waiter else "reply"}
         if self._closes:
-            builder.add_node(self._closer, Node(self.engine, self._close), input_schema=schema, defer=True)
+            builder.add_node(
+                self._closer, OperationNode(self.engine, self._close), input_schema=schema, defer=True
+            )
             ends[self._closer] = "last"
         if self._waiter:
-            node = Node(self.engine, self._wait)
+            node = OperationNode(self.engine, self._wait)
             builder.add_node(self._waiter, node, input_schema=schema).add_edge(self._waiter, self._name)
             ends[END] = "reply"
-        builder.add_node(self._name, Node(self.engine, self._relay), input_schema=schema, destinations=ends)
-        compile_graph = builder.compile
+        builder.add_node(
+            self._name, OperationNode(self.engine, self._relay), input_schema=schema, destinations=ends
+        )
 
-        # Edges depend on the finished graph, and only a compiled graph can order its turns.
-        @functools.wraps(compile_graph)
-        def compile_with_relay(*args: Any, **kwargs: Any) -> Any:
-            last_nodes = self._routes.wire(builder, self._name)
-            graph = compile_graph(*args, **kwargs)
-            for name in last_nodes if self._closes else ():
-                node = graph.nodes[name]
-                is_function = type(node.bound).__module__.startswith("langgraph.") and not node.subgraphs
-                if is_function and not (node.cache_policy or node.timeout):
-                    closing = Node(self.engine, functools.partial(self._reply_and_close, node.bound))
-                    graph.nodes[name] = node.copy({"bound": closing})
-                    self._self_closing.add(name)
-            return in_order(graph, self.engine)
+    def wire(self, builder: internals.Builder) -> Callable[[internals.Graph], internals.Graph]:
+        """Add the edges of a finished builder, and return what makes its compiled graph ready."""
+        last_nodes = self._routes.wire(builder, self._name)
 
-        builder.compile = compile_with_relay  # type: ignore[method-assign]
+        def host(name: str, node: Any) -> dict[str, Any]:
+            if isinstance(node.bound, OperationNode):
+                return {}
+            # A cache, a timeout, an error's handler or a subgraph's command may cut the node's own ending out.
+            is_plain = not (node.cache_policy or node.timeout or node.error_handler_node or node.subgraphs)
+            closes = self._closes and name in last_nodes and is_plain
+            (self._self_closing.add if closes else self._self_closing.discard)(name)
+            return hosted(node, self._steering, self._key, self._close_with if closes else None)
 
-    async def _relay(self, state: dict[str, Any], run: Run) -> Command[str]:
+        return lambda graph: in_order(internals.with_nodes(graph, host), self.engine)
+
+    async def _relay(self, state: dict[str, Any], run: NodeRun) -> Command[str]:
         messages = as_messages(state.get(self._key))
         turn = await self._steering.begin(messages, run)
-        if turn.record["phase"] == "done":  # a resent message, which has its reply
+        if turn.is_done:  # a resent message, which has its reply
             return Command(update=turn.update())
         if turn.record["phase"] == "performing" and turn.decision:
             stated = state.get("conation_result")
@@ -166,9 +166,9 @@ class Relay:
         target = await self._route(turn, run)
         added = turn.removals()
         if target is None:
-            added.append(reply := await self._steering.review(turn, self._steering.stock_message(turn), run))
+            added.append(reply := await self._steering.stock_reply(turn, run))
             await self._steering.finish(turn, [*messages[: len(messages) - len(turn.superseded)], reply], run)
-            goto = [self._waiter] if self._waiter and turn.record["state"].get("question") else []
+            goto = [self._waiter] if self._waiter and turn.decision and turn.decision.state.question else []
         else:
             goto = [target, self._closer] if self._closes and target not in self._self_closing else [target]
         update = turn.update() | ({self._key: added} if added else {})
@@ -176,7 +176,7 @@ class Relay:
             update["conation_result"] = None
         return Command(update=update, goto=goto)
 
-    async def _route(self, turn: Progress, run: Run) -> str | None:
+    async def _route(self, turn: Progress, run: NodeRun) -> str | None:
         """Have the plugins do the inward work that has no node, and return the next node, if there is one."""
         if self.engine.config.shadow and self._routes.answer:
             turn.record["phase"] = "replying"
@@ -189,9 +189,10 @@ class Relay:
             await self._steering.perform(turn, run)
         return None
 
-    async def _wait(self, state: dict[str, Any], run: Run) -> dict[str, Any]:
+    async def _wait(self, state: dict[str, Any], run: NodeRun) -> dict[str, Any]:
         record = state["conation"]
-        choices = record["state"]["question"]["choices"]
+        question = ConversationState.model_validate(record["state"]).question
+        choices = question.choices if question else []
         answer = pause({"question": text_of(as_messages(state[self._key][-1:])[0]), "options": choices})
         if isinstance(answer, Mapping) and "option" in answer:
             message = {"content": answer["option"] or "None of these", "option": answer["option"]}
@@ -202,39 +203,62 @@ class Relay:
         added = [{"role": "user", "id": id, **message}]
         return {self._key: added, "conation": {**record, "phase": "asked"}}
 
-    async def _reply_and_close(self, node: Runnable[Any, Any], state: Any, run: Run) -> Any:
-        """Closing inside the last node spares a step and a checkpoint, and reviews a reply before any stream has it."""
-        with self._guard.holding_back(run):
-            output = await run.pick(node.invoke, node.ainvoke)(state, get_config())
+    async def _close_with(self, output: Any, turn: Progress | None, run: NodeRun) -> Any:
+        """Closing inside the last node spares a step and a checkpoint."""
         said = output.get(self._key) if isinstance(output, dict) else None
         reply = said[0] if isinstance(said, list) and len(said) == 1 else said
         if not isinstance(reply, AIMessage):
             outputs = output if isinstance(output, list | tuple) else [output]
             return [*outputs, Command(goto=self._closer)]
-        turn = await self._steering.load(run)
-        if turn is None or turn.record["phase"] == "done":
+        if turn is None or turn.is_done:
             return output
-        reply = await self._steering.review(turn, reply, run)
         await self._steering.finish(turn, [*as_messages(run.read(self._key)), reply], run)
-        return {**output, self._key: [reply] if isinstance(said, list) else reply, "conation": turn.record}
+        return {**output, "conation": turn.record}
 
-    async def _close(self, state: dict[str, Any], run: Run) -> dict[str, Any]:
+    async def _close(self, state: dict[str, Any], run: NodeRun) -> dict[str, Any]:
         turn = await self._steering.load(run)
-        if turn is None or turn.record["phase"] == "done":
+        if turn is None or turn.is_done:
             return {}
         messages = as_messages(state.get(self._key))
         _, after = latest_turn(messages)
-        added: list[AIMessage] = []
+        added: list[BaseMessage] = []
+        # The nodes' replies have passed. This is for the rest: a cached one, or a tool's result that ends the turn.
         for index, message in enumerate(after, len(messages) - len(after)):
-            if isinstance(message, AIMessage):
-                reviewed = await self._steering.review(turn, message, run)
-                if reviewed is not message and message.tool_calls:
-                    # The calls have run, and their results need them.
-                    reviewed = reviewed.model_copy(update={"content": "", "tool_calls": message.tool_calls})
-                messages[index] = reviewed
-                added += [] if reviewed is message else [reviewed]
+            if isinstance(message, AIMessage) or (isinstance(message, ToolMessage) and message is after[-1]):
+                checked: BaseMessage = await self._guard.checked(message, turn, run)
+                if checked is not message:
+                    if isinstance(message, AIMessage) and message.tool_calls:
+                        checked = without_words(message)
+                    messages[index] = checked
+                    added.append(messages[index])
         if last_reply(after) is None and not self.engine.config.shadow:
-            added = [await self._steering.review(turn, self._steering.stock_message(turn), run)]
+            added = [await self._steering.stock_reply(turn, run)]
             messages += added
         await self._steering.finish(turn, messages, run)
         return turn.update() | ({self._key: added} if added else {})
+
+
+class CheckedModel(Runnable[Any, Any]):
+    """A model whose tokens are held back until the guardrails have seen its reply."""
+
+    def __init__(self, engine: Engine, guard: ReplyGuard, model: Runnable[Any, Any]) -> None:
+        self._runner, self._guard, self._model = engine.runner, guard, model
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._runner.run(self._call(input, config, kwargs, NodeRun()))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        run = NodeRun(asynchronous=True)
+        return await run.on_worker(self._runner, self._call(input, config, kwargs, run))
+
+    async def _call(
+        self, prompt: Any, config: RunnableConfig | None, options: dict[str, Any], run: NodeRun
+    ) -> Any:
+        with self._guard.holding_back(ensure_config(config)) as hidden:
+            reply = await resolve(run.invoker(self._model)(prompt, hidden, **options))
+        # Structured output has no place for a refusal. What the node says with it is checked.
+        return (
+            await self._guard.checked(reply, current_turn(run), run)
+            if isinstance(reply, AIMessage)
+            else reply
+        )

@@ -10,21 +10,22 @@ from langgraph.graph import END, START, StateGraph
 from conation import Policy, PolicyType
 from conation.calls.arguments import check_moves
 from conation.errors import InputError, suggest
-from conation_langgraph.runs import Run
+from conation_langgraph.runs import NodeRun
 
 INWARD_ACTIONS = ("retrieve", "crystallize", "reflect", "reframe")
 OUTWARD = ("answer", "handoff", "ask", PolicyType.PRAGMATIC_EXPLOITATION, PolicyType.CLARIFYING_INTERACTION)
 BUILT_IN = [*map(str, PolicyType), "answer", "handoff", "ask", *INWARD_ACTIONS]
 INWARD = [key for key in BUILT_IN if key not in OUTWARD]
+INWARD_TYPES = [str(kind) for kind in PolicyType if kind not in OUTWARD]
 
 
 class Routes:
     """Nodes by action or policy type. An action's own route wins over its type's."""
 
-    def __init__(self, routes: Mapping[str, str]) -> None:
+    def __init__(self, routes: Mapping[str, str], actions: Collection[str]) -> None:
         self._routes = {str(key): node for key, node in routes.items()}
         self.labels: dict[str, str] = {}
-        check_moves("routes", self._routes)
+        check_moves("routes", self._routes, [*INWARD_ACTIONS, *actions])
         for key, node in self._routes.items():
             if not isinstance(node, str):
                 raise InputError(f"routes: got {node!r} for {key!r}. Give the name of a node.")
@@ -69,7 +70,7 @@ class Routes:
 
 
 def _direction(_: Any) -> str:
-    return "inward" if Run(asynchronous=False).read("conation")["phase"] == "performing" else "reply"
+    return "inward" if NodeRun().read("conation")["phase"] == "performing" else "reply"
 
 
 def _targets(builder: StateGraph[Any, Any, Any, Any], node: str) -> set[str]:

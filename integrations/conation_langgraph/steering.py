@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from contextlib import suppress
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.errors import GraphBubbleUp
 
 from conation import ConationError, Decision, Engine, Result, ToolUse
@@ -16,57 +15,36 @@ from conation.calls.arguments import as_names, check_ruled_out
 from conation.calls.pipeline import derived_id
 from conation.errors import InputError, OwnershipError
 from conation.replies import stock_reply
-from conation_langgraph.guarding import Guard, marks, tools_used
+from conation.state import ConversationState
+from conation_langgraph.guarding import ReplyGuard
 from conation_langgraph.idle import Ticker
-from conation_langgraph.prompts import build_prompt
-from conation_langgraph.runs import Caller, Run
-from conation_langgraph.transcript import is_from_user, last_reply, latest_turn, questions_in_a_row, text_of
+from conation_langgraph.internals import LangGraphChangedError
+from conation_langgraph.progress import (
+    Progress,
+    TurnRecord,
+    announce,
+    describe,
+    marked,
+    refusals_in,
+    tools_used,
+)
+from conation_langgraph.prompts import context_tokens
+from conation_langgraph.routes import INWARD_TYPES
+from conation_langgraph.runs import NodeRun, Participant, within
+from conation_langgraph.streams import backstage
+from conation_langgraph.tool_limits import ToolLimits
+from conation_langgraph.transcript import (
+    is_from_user,
+    last_reply,
+    latest_turn,
+    text_of,
+    unanswered,
+)
 
 logger = logging.getLogger("conation")
 IDLE_SECONDS = 60.0
+REREAD_TURNS = 8
 TURN_OPTIONS = ("affect", "context", "without")
-
-
-class TurnRecord(TypedDict):
-    """What a checkpoint holds of the latest turn: plain JSON of ids and numbers."""
-
-    version: Literal[1]
-    tenant: str
-    user: str
-    session: str
-    message: str | None
-    digest: str
-    """Of the message's content, which tells an edit from a resend."""
-    before: dict[str, Any]
-    """The conversation's state before this turn, for an edit to start from."""
-    state: dict[str, Any]
-    decisions: list[str]
-    phase: Literal["deciding", "performing", "replying", "done", "asked"]
-    """`asked` is done, with the reply to an interrupt on its way."""
-    tools: dict[str, dict[str, Any]]
-
-
-@dataclass(slots=True)
-class Progress:
-    """A turn, as far as it has got."""
-
-    record: TurnRecord
-    decisions: list[Decision] = field(default_factory=list)
-    fallback: str | None = None
-    """What to say, when there is no decision."""
-    superseded: Sequence[BaseMessage] = ()
-    """The reply to a message that has since been edited."""
-
-    @property
-    def decision(self) -> Decision | None:
-        return self.decisions[-1] if self.decisions else None
-
-    def update(self) -> dict[str, Any]:
-        return {"conation": self.record, "conation_decisions": self.decisions}
-
-    def removals(self) -> list[Any]:
-        # As dicts, since a RemoveMessage would reach the token stream.
-        return [{"role": "remove", "content": "", "id": message.id} for message in self.superseded]
 
 
 class Steering:
@@ -86,26 +64,27 @@ class Steering:
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
         self.engine, self._approvals = engine, as_names(approvals)
-        self._without = check_ruled_out("without", without)
-        self.guard = Guard(engine)
+        self._without = check_ruled_out("without", without, engine.actions)
+        self.guard, self.tool_limits = ReplyGuard(engine), ToolLimits(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 
-    async def load(self, run: Run) -> Progress | None:
-        """The turn in the graph's state. After a resume, its decisions come from the database."""
-        record: TurnRecord | None = run.read("conation")
-        if not record:
-            return None
-        turn = Progress(record.copy(), list(run.read("conation_decisions") or ()))
-        if [decision.id for decision in turn.decisions] != record["decisions"]:
-            lookup = run.pick(self.engine.lookup, self.engine.alookup)
-            try:
-                turn.decisions = [await lookup(id, tenant=record["tenant"]) for id in record["decisions"]]
-            except ConationError as error:
-                self._fail(turn, error)
+    async def load(self, run: NodeRun, turn: Progress | None = None) -> Progress | None:
+        """A turn with its decisions: by default, the one in the graph's state."""
+        turn = turn or Progress.read(run)
+        if turn and turn.lacks_decisions:
+            await self.restore(turn)
         return turn
 
+    async def restore(self, turn: Progress) -> None:
+        """Fetch the decisions of a turn that was resumed."""
+        lookup, record = within(self.engine.lookup), turn.record
+        try:
+            turn.decisions = [await lookup(id, tenant=record["tenant"]) for id in record["decisions"]]
+        except ConationError as error:
+            self._fail(turn, error)
+
     async def begin(
-        self, messages: Sequence[BaseMessage], run: Run, shown: Sequence[BaseMessage] = ()
+        self, messages: Sequence[BaseMessage], run: NodeRun, shown: Sequence[BaseMessage] = ()
     ) -> Progress:
         """Decide on the user's last message, or pick up the turn that it has already started.
 
@@ -117,15 +96,22 @@ class Steering:
         same = earlier is not None and _started(earlier, message)
         unchanged = earlier is not None and same and (message is None or digest == earlier["digest"])
         caller = self._caller(messages, run, earlier, unchanged)
-        known = await self.load(run) if earlier and (same or earlier["phase"] == "replying") else None
-        if known and not same:  # the graph came round to a new message without ending
-            await self.finish(known, messages[: len(messages) - len(after) - 1], run)
-        elif known and unchanged:
-            failed = known.record["phase"] == "done" and not known.record["decisions"]
-            if not failed:
-                known.record["tools"] = known.record["tools"] | tools_used(after, self._approvals)
-                return known
-        before = {} if not earlier else earlier["before" if same else "state"]
+        waiting, before_them = unanswered(messages)
+        restarts = same
+        if earlier and not same:
+            ids = [message.id for message in waiting]
+            if earlier["message"] is not None and earlier["message"] in ids:
+                # A turn that broke off before its reply starts over, with the messages that have come since.
+                restarts = earlier["phase"] not in ("done", "asked")
+                waiting = waiting if restarts else waiting[ids.index(earlier["message"]) + 1 :]
+            elif earlier["phase"] == "replying" and (known := await self.load(run)):
+                await self.finish(known, before_them, run)  # the graph came round without ending
+        elif (
+            unchanged and (known := await self.load(run)) and (known.record["decisions"] or not known.is_done)
+        ):
+            known.record["tools"] = known.record["tools"] | tools_used(after, self._approvals)
+            return known
+        before = {} if not earlier else earlier["before" if restarts else "state"]
         record = TurnRecord(
             version=1,
             tenant=caller.tenant,
@@ -140,33 +126,30 @@ class Steering:
             tools={},
         )
         turn = Progress(record, superseded=after if same and not self.engine.config.shadow else ())
-        if message is None or not (text_of(message).strip() or "option" in message.additional_kwargs):
-            turn.fallback = self.engine.config.replies.empty
+        copies = {copy.id: copy for copy in shown if copy.id}
+        if copies:
+            waiting, before_them = (
+                [copies.get(m.id or "", m) for m in part] for part in (waiting, before_them)
+            )
+        if any(text_of(m).strip() for m in waiting) or (message and "option" in message.additional_kwargs):
+            await self._take(turn, self._decide(waiting, before_them, record, run), run)
         else:
-            message = next((copy for copy in reversed(shown) if copy.id == message.id), message)
-            await self._take(turn, self._decide(message, messages, record, run), run)
+            turn.fallback = self.engine.config.replies.empty
         return turn
 
-    async def perform(self, turn: Progress, run: Run, result: Result | None = None) -> None:
+    async def perform(self, turn: Progress, run: NodeRun, result: Result | None = None) -> None:
         """Carry out the turn's inward decision."""
-        perform = run.pick(self.engine.perform, self.engine.aperform)
-        await self._take(turn, perform(turn.decisions[-1], result=result), run)
+        await self._take(turn, within(self.engine.perform)(turn.decisions[-1], result=result), run)
 
-    def stock_message(self, turn: Progress) -> AIMessage:
-        """The reply that needs no model."""
+    async def stock_reply(self, turn: Progress, run: NodeRun) -> AIMessage:
+        """The reply that needs no model, once the guardrails have seen it."""
         config, decision = self.engine.config, turn.decision
         if decision is None:
             return AIMessage(turn.fallback or config.replies.error)
-        return AIMessage(stock_reply(config, decision), response_metadata={"conation": describe(decision)})
+        reply = await self.guard.checked(AIMessage(stock_reply(config, decision)), turn, run)
+        return marked(reply, **describe(decision))
 
-    async def review(self, turn: Progress, message: AIMessage, run: Run) -> AIMessage:
-        """The message, or its refusal. The owner's words for a handoff or a failure, such as a crisis line, stand."""
-        is_protected = turn.decision is None or turn.decision.policy.action == "handoff"
-        if is_protected and text_of(message) == self.stock_message(turn).content:
-            return message
-        return await self.guard.reply(message, run, turn.record["tenant"])
-
-    async def finish(self, turn: Progress, messages: Sequence[BaseMessage], run: Run) -> None:
+    async def finish(self, turn: Progress, messages: Sequence[BaseMessage], run: NodeRun) -> None:
         """Report what came of the turn. The reply never depends on it."""
         turn.record["phase"] = "done"
         if (decision := turn.decision) is None:
@@ -175,13 +158,13 @@ class Steering:
         reply = last_reply(after)
         tools = turn.record["tools"] | tools_used(after, self._approvals)
         try:
-            with run.backstage():
-                await run.pick(self.engine.report, self.engine.areport)(
+            with backstage(run.config):
+                await within(self.engine.report)(
                     decision,
-                    reply=text_of(reply) if reply else "",
+                    reply=str(reply.text) if reply else "",
                     tools=[ToolUse(**tool) for tool in tools.values()],
-                    refusals=sum(marks(message).get("refused", False) for message in after),
-                    context_tokens=count_tokens_approximately(build_prompt(self.engine, decision, messages)),
+                    refusals=refusals_in(after),
+                    context_tokens=context_tokens(decision, messages),
                 )
         except Exception as error:
             _log("The turn could not be reported", error)
@@ -189,12 +172,12 @@ class Steering:
             self._ticker.note_turn()
 
     def _caller(
-        self, messages: Sequence[BaseMessage], run: Run, earlier: TurnRecord | None, resumed: bool
-    ) -> Caller:
+        self, messages: Sequence[BaseMessage], run: NodeRun, earlier: TurnRecord | None, resumed: bool
+    ) -> Participant:
         first = next((message.id for message in messages if is_from_user(message)), None)
         if not earlier:
             return run.caller(first)
-        owner = Caller(earlier["tenant"], earlier["user"], earlier["session"])
+        owner = Participant(earlier["tenant"], earlier["user"], earlier["session"])
         if run.thread is None:
             return owner
         # A new message must name its user again. One that a resume brought need not.
@@ -207,35 +190,49 @@ class Steering:
         return caller
 
     async def _decide(
-        self, message: BaseMessage, messages: Sequence[BaseMessage], record: TurnRecord, run: Run
+        self, waiting: Sequence[BaseMessage], earlier: Sequence[BaseMessage], record: TurnRecord, run: NodeRun
     ) -> Decision:
-        engine, extra = self.engine, run.setting("conation") or {}
+        engine, message, extra = self.engine, waiting[-1], run.setting("conation") or {}
         if not (isinstance(extra, Mapping) and all(name in TURN_OPTIONS for name in extra)):
             got = list(extra) if isinstance(extra, Mapping) else type(extra).__name__
             raise InputError(f"conation: got {got}. Give a mapping with any of: {', '.join(TURN_OPTIONS)}.")
         who: dict[str, Any] = {name: record[name] for name in ("tenant", "user", "session")}
         without = [*self._without, *as_names(extra.get("without") or ())]
-        # With no thread and no ids, the transcript is the only trace of the questions already asked.
-        if run.thread is None and questions_in_a_row(messages) >= engine.config.limits.questions:
-            without += [] if await run.pick(engine.history, engine.ahistory)(**who, last=1) else ["ask"]
         task = run.runtime.execution_info and run.runtime.execution_info.task_id
-        state = record["before"] if run.checkpointed else None
+        state: Any = record["before"] if run.checkpointed else None
+        if run.thread is None and earlier and not await within(engine.history)(**who, last=1):
+            state = await self._catch_up(earlier, who, without)
         options = {**who, "key": derived_id(message.id or task), "state": state, "without": without}
         if "option" in message.additional_kwargs:
             try:
-                choose = run.pick(engine.choose, engine.achoose)
-                return await choose(message.additional_kwargs["option"], **options)
+                return await within(engine.choose)(message.additional_kwargs["option"], **options)
             except InputError:  # the button of an older question counts as its words
                 pass
-        decide = run.pick(engine.decide, engine.adecide)
-        text = text_of(message).encode(errors="replace").decode()  # a client may have cut an emoji in half
-        return await decide(text, **options, affect=extra.get("affect"), context=extra.get("context"))
+        text = _read_together(waiting, engine.config.limits.message_characters)
+        options |= {"affect": extra.get("affect"), "context": extra.get("context")}
+        return await within(engine.decide)(text, last_reply=_said_last(earlier), **options)
 
-    async def _take(self, turn: Progress, deciding: Awaitable[Decision], run: Run) -> None:
+    async def _catch_up(
+        self, messages: Sequence[BaseMessage], who: dict[str, Any], without: list[str]
+    ) -> ConversationState:
+        """The state after a transcript that comes with no thread and no known ids, and so is the only trace."""
+        turns = []
+        for _ in range(REREAD_TURNS):
+            waiting, messages = unanswered(messages)
+            if text := _read_together(waiting, self.engine.config.limits.message_characters):
+                turns.append((text, _said_last(messages)))
+        state, decide = ConversationState(), within(self.engine.decide)
+        options = {**who, "without": [*without, *INWARD_TYPES], "commit": False}
+        for text, reply in reversed(turns):
+            with suppress(InputError):  # such as a message that was too long then, too
+                state = (await decide(text, state=state, last_reply=reply, **options)).state
+        return state
+
+    async def _take(self, turn: Progress, deciding: Awaitable[Decision], run: NodeRun) -> None:
         try:
-            with run.backstage():
+            with backstage(run.config):
                 decision = await deciding
-        except (OwnershipError, GraphBubbleUp):
+        except (OwnershipError, GraphBubbleUp, LangGraphChangedError):
             raise
         except Exception as error:
             self._fail(turn, error)
@@ -244,21 +241,29 @@ class Steering:
         turn.record["decisions"] = [*turn.record["decisions"], decision.id]
         turn.record["state"] = decision.state.model_dump(mode="json")
         turn.record["phase"] = "deciding"
-        run.runtime.stream_writer({"conation": decision})
+        announce(decision, run)
 
     def _fail(self, turn: Progress, error: Exception) -> None:
         """Leave the conversation as it was before the message, which may then be sent again."""
         _log("No decision could be made", error)
         turn.decisions, turn.fallback = [], self.engine.config.replies.error
-        if turn.record["phase"] != "done":
+        if not turn.is_done:
             turn.record["decisions"], turn.record["state"] = [], turn.record["before"]
 
 
-def describe(decision: Decision) -> dict[str, Any]:
-    """What a reply carries under `response_metadata["conation"]`."""
-    policy = decision.policy
-    choices = decision.state.question.choices if decision.state.question else []
-    return {"decision": decision.id, "action": policy.action, "goal": policy.goal, "options": list(choices)}
+def _read_together(messages: Sequence[BaseMessage], limit: int) -> str:
+    """The messages as one, a line each and without repeats. The earliest are left out if it would be too long."""
+    *earlier, text = dict.fromkeys([text for m in messages if (text := text_of(m)).strip()] or [""])
+    for line in reversed(earlier):
+        if len(line) + len(text) >= limit:
+            break
+        text = f"{line}\n{text}"
+    return text.encode(errors="replace").decode()  # a client may have cut an emoji in half
+
+
+def _said_last(messages: Sequence[BaseMessage]) -> str | None:
+    reply = last_reply(messages)
+    return None if reply is None else text_of(reply)
 
 
 def _started(record: TurnRecord, message: BaseMessage | None) -> bool:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
-
-from conation.reading.words import has_question_mark
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 
 
 def as_messages(messages: Sequence[Any] | None) -> list[BaseMessage]:
@@ -28,6 +26,14 @@ def latest_turn(messages: Sequence[BaseMessage]) -> tuple[BaseMessage | None, Se
     return None, messages
 
 
+def unanswered(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], Sequence[BaseMessage]]:
+    """The user's last message with those sent straight before it, and what came before them all."""
+    end = start = len(messages) - len(latest_turn(messages)[1])
+    while start and not isinstance(messages[start - 1], AIMessage | ToolMessage):
+        start -= 1
+    return [message for message in messages[start:end] if is_from_user(message)], messages[:start]
+
+
 def text_of(message: BaseMessage) -> str:
     """Its text blocks, a line each. `message.text` would run their words together."""
     if isinstance(message.content, str):
@@ -36,16 +42,15 @@ def text_of(message: BaseMessage) -> str:
     return "\n".join(block.get("text", "") for block in blocks if block.get("type") in ("text", "input_text"))
 
 
-def last_reply(messages: Sequence[BaseMessage]) -> AIMessage | None:
-    return next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
+def last_reply(messages: Sequence[BaseMessage]) -> BaseMessage | None:
+    """The last that the agent said. A turn that ends in a tool's result has that as its reply."""
+    return next((m for m in reversed(messages) if isinstance(m, AIMessage | ToolMessage)), None)
 
 
-def questions_in_a_row(messages: Sequence[BaseMessage]) -> int:
-    """How many of the last replies hold a question mark."""
-    count = 0
-    for message in reversed(messages):
-        if isinstance(message, AIMessage):
-            if not has_question_mark(text_of(message)):
-                break
-            count += 1
-    return count
+def refusal_in(message: BaseMessage) -> str:
+    """A provider's own refusal, which comes beside the text."""
+    blocks = (block.get("value", block) for block in message.content if isinstance(block, dict))
+    stated = [
+        block.get("refusal") for block in (*blocks, message.additional_kwargs) if isinstance(block, dict)
+    ]
+    return "".join(text for text in stated if isinstance(text, str))

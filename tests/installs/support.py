@@ -9,16 +9,13 @@ ROOT = Path(__file__).parents[2]
 BASE_BIN = Path(sys.base_prefix, "bin")
 
 
+def variables_of_a_stranger():
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "VIRTUAL"))}
+    return kept | {"PATH": f"{BASE_BIN}{os.pathsep}{os.defpath}", "COLUMNS": "200", "PIP_COMPILE": "0"}
+
+
 def run(*command, cwd, check=True, **variables):
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "VIRTUAL"))
-    }
-    environment |= {
-        "PATH": f"{BASE_BIN}{os.pathsep}{os.defpath}",
-        "COLUMNS": "200",
-        "PIP_COMPILE": "0",
-        **variables,
-    }
+    environment = variables_of_a_stranger() | variables
     done = subprocess.run(
         command, cwd=cwd, env=environment, input="", capture_output=True, encoding="utf-8", timeout=1200
     )

@@ -8,7 +8,7 @@ from conation import Engine
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from conation_langgraph.middleware import ConationMiddleware
-from tests.langgraph.support import GOALS, Classifier, Driver, own_graph
+from tests.langgraph.support import GOALS, Classifier, Driver, own_graph, own_tool_loop
 
 
 @pytest.fixture(scope="session")
@@ -61,5 +61,20 @@ def build(request):
         if request.param == "chat_graph":
             return chat_graph(engine, model, checkpointer=saver, **options)
         return create_agent(model, middleware=[ConationMiddleware(engine, **options)], checkpointer=saver)
+
+    return make
+
+
+@pytest.fixture(params=["relay", "chat_graph", "middleware"])
+def with_tools(request):
+    """The same three ways, for an agent that has tools."""
+
+    def make(engine, model, tools, approve=()):
+        if request.param == "relay":
+            return own_tool_loop(engine, model, tools, approve).compile(InMemorySaver())
+        if request.param == "chat_graph":
+            return chat_graph(engine, model, tools, InMemorySaver(), approve=approve)
+        middleware = [ConationMiddleware(engine, approvals=approve)]
+        return create_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver())
 
     return make

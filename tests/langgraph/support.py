@@ -4,9 +4,11 @@ import asyncio
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 
 from conation.plugin import Plugin
 from conation.plugin.hooks import hookimpl
+from conation.testing.chat import FakeChatModel
 from conation_langgraph import add_relay
 
 LOST, VAGUE, FOREIGN = "I lost my card", "my card", "bake me a cake"
@@ -38,6 +40,31 @@ class Classifier(Plugin):
 
 def calls(*names, **arguments):
     return AIMessage("", tool_calls=[{"name": n, "args": arguments, "id": f"call-{n}"} for n in names])
+
+
+class RecordingModel(FakeChatModel):
+    """Notes the options of each call, the bound tools among them."""
+
+    calls: list[dict] = []
+
+    def bind_tools(self, tools, **options):
+        return self.bind(tools=list(tools))
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        self.calls.append({"stop": stop, "tags": run_manager.tags, "tools": [], **options})
+        return super()._generate(messages)
+
+
+def own_tool_loop(engine, model, tools, approve=()):
+    """LangGraph's standard loop, which has gained the relay."""
+
+    def bot(state):
+        return {"messages": [model.bind_tools(relay.tools(tools)).invoke(relay.prompt(state["messages"]))]}
+
+    builder = StateGraph(MessagesState).add_node(bot)
+    relay = add_relay(builder, engine, {"answer": "bot"})
+    builder.add_node("tools", relay.tool_node(tools, approve=approve) if approve else ToolNode(tools))
+    return builder.add_conditional_edges("bot", tools_condition).add_edge("tools", "bot")
 
 
 def own_graph(engine, model, checkpointer=None, **options):
@@ -72,13 +99,15 @@ class Driver:
         """The last message after a turn."""
         return self.invoke(graph, says(text, id), config or thread())["messages"][-1]
 
-    def stream(self, graph, input, mode, config=None):
+    def stream(self, graph, input, mode, config=None, **options):
         async def gather():
-            return [chunk async for chunk in graph.astream(input, config or thread(), stream_mode=mode)]
+            return [
+                chunk async for chunk in graph.astream(input, config or thread(), stream_mode=mode, **options)
+            ]
 
         if self.asynchronous:
             return asyncio.run(gather())
-        return list(graph.stream(input, config or thread(), stream_mode=mode))
+        return list(graph.stream(input, config or thread(), stream_mode=mode, **options))
 
     def tokens(self, graph, input):
         return [chunk.text for chunk, _ in self.stream(graph, input, "messages") if chunk.text]

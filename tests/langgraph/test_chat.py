@@ -102,15 +102,6 @@ def test_an_approval_runs_each_tool_at_most_once(engine, tools, ran, driver, app
     assert (use.needed_approval, use.success) == (True, approved is True)
 
 
-def test_a_message_in_place_of_an_approval_leaves_no_stranded_call_in_the_prompt(engine, tools, ran):
-    model = FakeChatModel(replies=[calls("look_up", "freeze"), "Done."])
-    graph = chat_graph(engine, model, tools, InMemorySaver(), approve=["freeze"])
-    graph.invoke(says(LOST), thread())
-    graph.invoke(says(LOST), thread())
-    assert [message.type for message in model.prompts[-1]] == ["system", "human", "human"]
-    assert "freeze" not in ran
-
-
 def test_a_procedure_never_skips_its_approval(engine, tools, ran):
     def routine(prompt):
         done = prompt[-1].name if isinstance(prompt[-1], ToolMessage) else None

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from dataclasses import replace
 
 import pytest
 from langchain.agents import create_agent
@@ -14,6 +13,7 @@ from langgraph.types import RetryPolicy
 
 from conation.plugin import Plugin
 from conation.plugin.hooks import hookimpl
+from conation.state import ConversationState
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from conation_langgraph.middleware import ConationMiddleware
@@ -85,7 +85,8 @@ def test_an_edited_message_replaces_its_turn(build, engine, model, driver):
     assert driver.tokens(graph, says(LOST, "m1")) == ["Here ", "is ", "my ", "answer."]
     assert texts(graph.get_state(thread()).values["messages"]) == [LOST, "Here is my answer."]
     assert texts(model.prompts[0][1:]) == [LOST]
-    assert {name: conversation(graph)[name] for name in ("turn", "questions")} == {"turn": 1, "questions": 0}
+    state = ConversationState.model_validate(conversation(graph))
+    assert (state.turn, state.question) == (1, None)
 
 
 def test_a_replay_from_any_checkpoint_learns_nothing_more(build, make_engine, model):
@@ -125,18 +126,11 @@ def test_an_edit_through_update_state_starts_from_the_state_before(engine, model
 
 @pytest.mark.parametrize("kept", ["thread", "messages", "plain text"])
 def test_without_a_checkpointer_the_limit_on_questions_holds(build, bank, model, kept):
-    class Undecided(Plugin):
-        name = "undecided"
-
-        @hookimpl(trylast=True)
-        def believe(self, turn):
-            return replace(turn.beliefs, continues=turn.conversation.question is not None)
-
-    engine = bank({"limits": {"questions": 1}}, plugins=[Undecided])
+    engine = bank({"limits": {"questions": 1}})
     graph, history = build(engine, model, checkpointer=None), []
-    for _ in range(2):
+    for text in (VAGUE, "not sure"):
         config = thread() if kept == "thread" else None
-        messages = graph.invoke({"messages": [*history, HumanMessage(VAGUE)]}, config)["messages"]
+        messages = graph.invoke({"messages": [*history, HumanMessage(text)]}, config)["messages"]
         history = {"thread": [], "messages": messages, "plain text": [(m.type, m.text) for m in messages]}[
             kept
         ]

@@ -120,3 +120,17 @@ def test_middleware_that_rewrites_each_request_starts_no_new_turn(engine):
     graph = create_agent(model, [look_up], middleware=[rewrite, ConationMiddleware(engine)])
     assert len(graph.invoke(says(f"{LOST}, {EMAIL}"))["messages"]) == 4
     assert [logged.decision.message for logged in engine.history()] == [f"{LOST} at step 0"]
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_an_approval_needs_no_other_middleware(agent, engine, driver, approved):
+    def freeze():
+        """Freeze the card."""
+        ran.append(True)
+
+    ran, model = [], FakeChatModel(replies=[calls("freeze"), "Done."])
+    graph = agent(engine, model, HumanInTheLoopMiddleware({"other": True}), [freeze], approvals=["freeze"])
+    paused = driver.invoke(graph, says(LOST), thread())
+    assert (paused["__interrupt__"][0].value, ran) == ({"tool": "freeze", "arguments": {}}, [])
+    assert driver.invoke(graph, Command(resume=approved), thread())["messages"][-1].text == "Done."
+    assert ran == [True] * approved

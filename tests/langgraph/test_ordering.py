@@ -148,3 +148,30 @@ def test_an_interrupt_may_be_answered_inside_the_loop_over_its_stream(engine):
             option = update["__interrupt__"][0].value["options"][0]
             state = graph.invoke(Command(resume=option), thread())
     assert state["messages"][-1].text == engine.goals[option].answer
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("conation_langgraph.ordering.UNREAD_SECONDS", 0.02)
+
+
+@on_both_databases
+@pytest.mark.usefixtures("impatient")
+async def test_a_stream_that_is_kept_but_not_read_gives_way(engine, model):
+    graph = in_order(chat_graph(engine, model, checkpointer=InMemorySaver()), engine, wait_seconds=10)
+    blocking, awaited = graph.stream(says(LOST), thread()), graph.astream(says(LOST), thread())
+    next(blocking)
+    await anext(awaited)
+    state = await graph.ainvoke(says(LOST), thread())
+    assert (list(blocking), [chunk async for chunk in awaited]) == ([], [])
+    assert graph.get_state(thread()).values["messages"] == state["messages"]
+    assert texts(state["messages"]) == [LOST, LOST, LOST, "Here is my answer."]
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_slow_reader_loses_nothing(engine, model):
+    graph = chat_graph(engine, model, checkpointer=InMemorySaver(), idle_seconds=None)
+    states = [
+        s for s in graph.stream(says(LOST), thread(), stream_mode="values") if engine.runner.background.wait()
+    ]
+    assert texts(states[-1]["messages"]) == [LOST, "Here is my answer."]

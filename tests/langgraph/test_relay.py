@@ -1,9 +1,11 @@
 import operator
+import threading
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config
 from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, interrupt
@@ -275,3 +277,34 @@ async def test_an_async_node_sees_its_decision(engine):
     relay = add_relay(builder, engine, {"answer": "answer"})
     assert texts((await builder.compile().ainvoke(says(LOST)))["messages"]) == [LOST, "lost_card"]
     assert engine.history()[0].report.reply == "lost_card"
+
+
+async def test_after_a_resume_an_async_node_does_not_wait_for_the_database(engine, monkeypatch):
+    async def answer(state):
+        interrupt("Go on?")
+        return {"messages": [AIMessage(relay.prompt(state["messages"])[0].text + relay.decision().id)]}
+
+    def read():
+        threads.add(threading.current_thread())
+        return unwatched()
+
+    builder = StateGraph(MessagesState).add_node(answer)
+    relay = add_relay(builder, engine, {"answer": "answer"})
+    graph = builder.compile(InMemorySaver())
+    await graph.ainvoke(says(LOST), thread())
+    threads, unwatched = set(), engine.store.database.read
+    monkeypatch.setattr(engine.store.database, "read", read)
+    assert "lost_card" in (await graph.ainvoke(Command(resume=True), thread()))["messages"][-1].text
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize("name", ["__pregel_read", "__pregel_checkpointer"])
+def test_a_change_inside_langgraph_fails_loudly(engine, model, monkeypatch, name):
+    def renamed():
+        config = get_config()
+        return {**config, "configurable": {k: v for k, v in config["configurable"].items() if k != name}}
+
+    monkeypatch.setattr("conation_langgraph.runs.get_config", renamed)
+    with pytest.raises(RuntimeError, match=f"has no '{name}'"):
+        own_graph(engine, model, InMemorySaver()).invoke(says(LOST), thread())

@@ -1,6 +1,7 @@
 """The LangChain tools, and the MCP server through the official client."""
 
 import json
+from importlib.metadata import version
 
 import pytest
 from langchain.agents import create_agent
@@ -122,3 +123,16 @@ def test_after_a_resume_the_user_is_still_the_turns(engine):
     graph.invoke(says(LOST), thread())
     graph.invoke(Command(resume=True), thread(user=None))
     assert engine.recall("Leeds", user="ann")[0].id == "home"
+
+
+async def test_the_server_states_its_version_outputs_and_hints(make_engine):
+    async with Client(mcp_server(make_engine({"plugins": {"next_task": TASKS}}), user="ann")) as client:
+        assert client.server_info.version == version("conation")
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+    assert all(tool.output_schema["required"] for tool in tools.values())
+    assert {"action", "goal", "pending", "sources"} <= set(tools["decide"].output_schema["properties"])
+    assert [name for name, tool in tools.items() if tool.annotations.read_only_hint] == ["recall"]
+    assert [name for name, tool in tools.items() if tool.annotations.destructive_hint] == [
+        "feedback",
+        "remember",
+    ]

@@ -230,3 +230,8 @@ def test_spans_nest_under_openinferences(build, bank, model, driver):
     spans = exporter.get_finished_spans()
     assert any(span.name.startswith("plan") for span in spans)
     assert len({span.context.trace_id for span in spans}) == 1
+
+
+def test_the_empty_user_id_of_langgraphs_server_is_no_user(build, engine, model):
+    build(engine, model).invoke(says(LOST), {"configurable": {"thread_id": "t", "user_id": ""}})
+    assert engine.history()[0].decision.user == "anonymous:t"
