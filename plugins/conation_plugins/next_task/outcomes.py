@@ -20,13 +20,13 @@ _SETBACK_HALF_LIFE = 7 * beliefs.DAY
 
 def setbacks_now(learner: Learner, rest: Rest, now: float) -> float:
     """Only success or a rest that was advised ends a failing run, so a slow one is stopped as a fast one is."""
-    if learner.rest_at >= learner.answered_at and now - learner.rest_at >= 60 * rest.minutes:
-        return min(learner.setbacks, scoring.FREE_SETBACKS + 1) * _left(learner, now)
-    return learner.setbacks * _left(learner, now)
-
-
-def _left(learner: Learner, now: float) -> float:
-    return math.pow(0.5, max(now - learner.answered_at, 0) / _SETBACK_HALF_LIFE)
+    setbacks = learner.setbacks * math.pow(0.5, max(now - learner.answered_at, 0) / _SETBACK_HALF_LIFE)
+    if learner.rest_at < learner.answered_at:
+        return setbacks
+    if now - learner.rest_at >= 60 * rest.minutes:
+        return min(setbacks, scoring.FREE_SETBACKS + 1)
+    # The break is taken whole, although the load that helped to bring it on eases meanwhile.
+    return max(setbacks, rest.setbacks) if setbacks > rest.setbacks / 2 else setbacks
 
 
 def sitting_minutes(learner: Learner, rest: Rest, now: float) -> float:
