@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from conation import Config
-from conation.evaluation import trial_engine
+from conation.embedding import OnnxEmbeddings
+from conation.evaluation import replay_turns, trial_engine, whole_conversations
 from conation.tables import write_table
 from conation_cli.evaluation.scripted import Request, play, summarise
 from conation_plugins.goals.workbench import Workbench
@@ -74,11 +75,41 @@ def labelling(name, seed, scratch):
     return costs
 
 
+def timing(copies):
+    """Each call on a log of clinc150's dev requests, from users who pick. Later copies are worded anew."""
+    dev = read_rows(DATA / "intents" / "clinc150" / "dev.csv")
+    rows = [(f"{text}{' please' * copy}", goal) for copy in range(copies) for text, goal in dev]
+    with agent(DATA / "intents" / "clinc150" / "examples.csv", learning=True) as engine:
+        play_all(engine, rows, "")
+        engine.runner.background.wait(60)
+        engine.embedder.source, bench = OnnxEmbeddings(), Workbench(engine)
+        log = engine.history(last=10**6)
+        turns = whole_conversations(log[:2000])
+        calls = {
+            "discover": bench.discover,
+            "discover again": bench.discover,
+            "queue": bench.queue,
+            "queue again": bench.queue,
+            "lessons": bench.lessons,
+            "label": lambda: bench.label(log[0].decision.id, None),
+            "export": bench.export,
+            f"replay of {len(turns):,} turns": lambda: list(replay_turns(engine.config, turns)),
+        }
+        print(f"Seconds of CPU at {len(log):,} decisions:")
+        for name, call in calls.items():
+            start = time.process_time()
+            call()
+            print(f"  {name}: {time.process_time() - start:.3f}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--sets", nargs="*", default=["banking77", "clinc150"])
     parser.add_argument("--no-discovery", action="store_true")
+    parser.add_argument(
+        "--copies", type=int, default=5, help="Of the dev requests, in the log that is timed."
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(0 if options.no_discovery else options.draws):
@@ -87,6 +118,8 @@ def main():
             draws = [labelling(name, seed, Path(scratch)) for seed in range(options.draws)]
             means = (f"{way} {np.mean([draw[way] for draw in draws]):.3f}" for way in draws[0])
             print(f"{name}, cost after {LABELS} labels:", "; ".join(means), flush=True)
+    if options.copies:
+        timing(options.copies)
 
 
 if __name__ == "__main__":

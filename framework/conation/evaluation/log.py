@@ -34,8 +34,10 @@ class LoggedTurn:
     @property
     def picks(self) -> bool:
         """Whether it answers a question of Conation's own."""
-        reading = self.first.reading
-        return self.first.trigger == "choice" or (reading is not None and reading.picks > 0.5)
+        first = self.first
+        if first.reading is None:  # in a log of version 1, only a reply to a question continued a request
+            return first.state.request != first.id
+        return first.trigger == "choice" or first.reading.picks > 0.5
 
 
 @dataclass

@@ -32,8 +32,17 @@ class ReplayedTurn:
         """`better` or `worse`, where feedback shows what the right answer was."""
         feedback, logged = self.logged.feedback, self.logged.reply.policy
         right = feedback and (feedback.goal or (logged.goal if feedback.success else None))
-        was, now = (bool(right) and one.policy.goal == right for one in (self.before, self.after))
-        return None if was == now else "better" if now else "worse"
+        if not right:
+            return None
+        was, now = _merit(self.before.policy, right), _merit(self.after.policy, right)
+        return None if was == now else "better" if now > was else "worse"
+
+
+def _merit(policy: Policy, right: str) -> int:
+    """The right answer beats a question that offers it, which beats any other move but a wrong answer."""
+    if policy.action == "answer":
+        return 3 if policy.goal == right else 0
+    return 2 if right in policy.options else 1
 
 
 def move(policy: Policy) -> tuple[object, ...]:

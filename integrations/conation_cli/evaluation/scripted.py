@@ -27,7 +27,7 @@ NO_GOAL_ANSWERS = ("knowledge", "small_talk")
 class Request(NamedTuple):
     text: str
     goal: str | None
-    """A goal's name, `knowledge`, `small_talk`, or None for out of scope. For a script, what it expects."""
+    """A goal's name, `knowledge`, `small_talk`, or None for out of scope. For a script, any outcome."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,8 @@ def priced_turn(engine: Engine, checked: CheckedTurn) -> Played:
     turn, first, last = checked.turn, checked.replies[0], checked.replies[-1]
     right = checked.passed or any(holds(outcome, last) for outcome in (*turn.expect, *turn.wanted))
     questions = 0 if checked.passed else sum(reply.policy.action == "ask" for reply in checked.replies)
-    played = _priced(engine, Request(turn.user, checked.expected), first, questions, last, right, turn.wanted)
+    goal = next((name for name in turn.wanted if name in engine.goals), checked.expected)
+    played = _priced(engine, Request(turn.user, goal), first, questions, last, right, turn.wanted)
     return replace(played, where=f"{checked.conversation}, turn {checked.number}")
 
 
