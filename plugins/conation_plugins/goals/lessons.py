@@ -10,6 +10,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from conation.store.records import Versions
 from conation.voting.shares import QUORUM
 from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match
+from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match, product
 from conation_plugins.goals.examples import Examples
 from conation_plugins.goals.precedence import Precedence
 from conation_plugins.goals.refitting import Refitter, Taught, TaughtText
@@ -32,7 +33,7 @@ REVIEWED = "reviewed:"
 LONE_LEAD = 0.15
 """How much closer one other user's lesson may count than the next user's."""
 KEPT_A_GOAL, APPROVED_A_GOAL = 64, 512
-LESSON_BYTES = 4096
+LESSON_BYTES = 5500
 MAX_CHARACTERS = 1000
 
 
@@ -48,13 +49,24 @@ class Lessons:
     """Of each key."""
     points: dict[int, Vectors] = field(default_factory=dict)
     """Whitened, for the labels whose lessons count."""
+    stacked: tuple[Vectors, list[int]] | None = None
+    """All those points, and the label of each, where one lesson is enough to count."""
 
     @property
     def nbytes(self) -> int:
         return LESSON_BYTES * len(self.labels)
 
+    def closest(self, point: Vectors) -> tuple[float, int | None]:
+        if (stacked := self.stacked) is None:
+            return -1.0, None
+        row = (cosines := product(stacked[0], point)).argmax()
+        return cosines[row], stacked[1][row]
+
     def counting(self, label: int) -> list[TaughtText]:
         return [*self.by_label[label].values()] if label in self.points else []
+
+
+NO_LESSONS = Lessons()
 
 
 @dataclass
@@ -98,13 +110,13 @@ class Learner:
         self, text: str, vector: Vectors, tenant: TenantLessons | None, own: Lessons | None = None
     ) -> tuple[GoalBelief, Match]:
         """What a text wants, if it is a request."""
-        approved, shared = (tenant.approved.points, tenant.shared.points) if tenant else ({}, {})
-        personal = own.points if own else {}
+        approved, shared = (tenant.approved, tenant.shared.points) if tenant else (NO_LESSONS, {})
+        personal = own or NO_LESSONS
         current = (tenant and tenant.taught) or self.classifier
         match, closeness = self._match(text, vector, current, approved, personal, shared)
         belief = self._belief(match)
-        if (personal or shared) and (limit := self._precedence.limit(text, belief, match, closeness)):
-            owners = self._belief(self._match(text, vector, self.classifier, approved, {}, {})[0])
+        if (personal.points or shared) and (limit := self._precedence.limit(text, belief, match, closeness)):
+            owners = self._belief(self._match(text, vector, self.classifier, approved, NO_LESSONS, {})[0])
             belief = limit(owners)
         return belief, match
 
@@ -193,6 +205,9 @@ class Learner:
             else:
                 points.pop(label, None)
         view.points = points
+        if changed and view.least == 1:
+            labels = [label for label, rows in points.items() for _ in rows]
+            view.stacked = (np.concatenate([*points.values()]), labels) if points else None
         return changed
 
     def _match(
@@ -200,27 +215,23 @@ class Learner:
         text: str,
         vector: Vectors,
         current: Classifier | Taught,
-        approved: Mapping[int, Vectors],
-        personal: Mapping[int, Vectors],
+        approved: Lessons,
+        personal: Lessons,
         shared: Mapping[int, Vectors],
     ) -> tuple[Match, Vectors]:
         """The match, and how close the text is to the nearest of the owner's examples of each class in it."""
         evidence = current.evidence
         match = evidence.match(text, vector)
         # The closest lesson that counts in full earns its goal a place on the shortlist, however unlike the examples.
-        full = [
-            (points.dot(match.point).max(), label)
-            for one in (approved, personal)
-            for label, points in one.items()
-        ]
-        if full and (best := max(full)[1]) not in match.classes:
+        _, best = max(approved.closest(match.point), personal.closest(match.point), key=itemgetter(0))
+        if best is not None and best not in match.classes:
             match = evidence.match(text, vector, including=best)
         match.features[REGRESSION] = current.regression.scores(vector, match.classes)
-        if approved:
-            _count_lessons(match, evidence, approved, {})
+        if approved.points:
+            _count_lessons(match, evidence, approved.points, {})
         closeness = match.features[NEAREST].copy()
-        if personal or shared:
-            _count_lessons(match, evidence, personal, shared)
+        if personal.points or shared:
+            _count_lessons(match, evidence, personal.points, shared)
         return match, closeness
 
     def _belief(self, match: Match) -> GoalBelief:
