@@ -55,6 +55,14 @@ def run(test, plugin):
             "in place",
         ),
         (
+            "workers_agree",
+            faulty(
+                decided=lambda self: setattr(self, "heard", 0.1),
+                believe=lambda self, turn: turn.beliefs.with_hazard("own", getattr(self, "heard", 0)),
+            ),
+            "what is committed",
+        ),
+        (
             "state_holds_no_message",
             faulty(believe=lambda self, turn, state: state.update(said=turn.observation.text)),
             "Keep text in records",

@@ -1,67 +1,58 @@
-"""Questions in conversations about documents: what reaches the prompt.
+"""Questions about documents, asked in conversations: what reaches the prompt.
 
-Each passage is a file. A question's history is played first, through `decide` and `report`.
+Each passage is a file. A question's history is played first, through `decide` and `report`. Each collection is
+scored with weights that were fitted without it.
 """
 
-import json
-import tempfile
-from contextlib import contextmanager
-from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from conation import Engine
 from conation.replies import system_prompt
+from conation_plugins.memory import answers
+from tests.benchmarks.fit_knowledge import CENTRES, COLLECTIONS, agent, collection, file_of, fit_without
 from tests.benchmarks.stored_embeddings import stored_embeddings
-from tests.benchmarks.support import DATA
-
-COLLECTIONS = ("clapnq", "ibmcloud")
 
 
-def rows(collection, name):
-    return [json.loads(line) for line in (DATA / "knowledge" / collection / f"{name}.jsonl").open()]
-
-
-@contextmanager
-def agent(collection, embedder, suffix=".md", **settings):
-    with tempfile.TemporaryDirectory() as folder:
-        (folder := Path(folder, "help")).mkdir()
-        for passage in rows(collection, "passages"):
-            (folder / f"{passage['id']}{suffix}").write_text(passage["text"])
-        config = {"knowledge": [folder], "database": "sqlite://", "plugins": {"memory": settings}}
-        with Engine(config, embedder=embedder) as engine:
-            yield engine
-
-
-def ask(engine, question):
-    who = {"session": question["id"], "user": question["id"]}
+def ask(engine, question, who):
     for turn in question["history"]:
-        engine.report(engine.settle(engine.decide(turn["text"], **who)), reply=turn["reply"])
-    return engine.settle(engine.decide(question["text"], **who))
+        engine.report(engine.settle(engine.decide(turn["text"], session=who, user=who)), reply=turn["reply"])
+    return engine.settle(engine.decide(question["text"], session=who, user=who))
 
 
-def score(collection, embedder, **options):
-    right, silent, sizes = [], [], []
-    with agent(collection, embedder, **options) as engine:
-        for question in rows(collection, "questions"):
-            decision = ask(engine, question)
-            files = {Path(p.id.rpartition("#")[0]).stem for p in decision.guidance.passages}
+def score(name, embedder):
+    """Whether each answerable question got a right passage and each unanswerable one none, and the prompts' sizes."""
+    (files, questions), right, silent, changed, sizes = collection(name), [], [], [], []
+    with patch.dict(answers.WEIGHTS, fit_without(name)), agent(files, embedder) as engine:
+        for number, question in enumerate(questions):
+            decision = ask(engine, question, str(number))
+            found = {file_of(passage.id) for passage in decision.guidance.passages}
+            if question["label"] == "changed":
+                changed.append(not found.isdisjoint(question["passages"]))
+                continue
             if question["label"] in ("answerable", "partial"):
-                right.append(not files.isdisjoint(question["passages"]))
+                right.append(not found.isdisjoint(question["passages"]))
             elif question["label"] == "unanswerable":
-                silent.append(not files)
+                silent.append(not found)
             sizes.append(len(system_prompt(engine.config, decision)))
-    return right, silent, sizes
+    return right, silent, changed, sizes
 
 
-def show(name, right, silent, sizes):
-    print(f"| {name} | {np.mean(right):.3f} of {len(right)} | {np.mean(silent):.3f} of {len(silent)} | {np.mean(sizes):,.0f} |")
+def show(name, *results):
+    *results, sizes = map(np.concatenate, zip(*results, strict=True))
+    shares = " | ".join(f"{hits.mean():.3f} of {len(hits)}" if len(hits) else "" for hits in results)
+    print(f"| {name} | {shares} | {sizes.mean():,.0f} | {sizes.max():,} |")
 
 
 if __name__ == "__main__":
-    embedder = stored_embeddings()
-    for suffix in (".md", ".txt"):
-        results = [score(collection, embedder, suffix=suffix) for collection in COLLECTIONS]
-        for collection, result in zip(COLLECTIONS, results, strict=True):
-            show(collection, *result)
-        show("both", *map(np.concatenate, zip(*results, strict=True)))
+    embeddings = stored_embeddings()
+    print(
+        "| | Right passage | No passage if unanswerable | Right after a change of subject | Mean prompt, characters | Longest |\n"
+        + "|---" * 6
+        + "|"
+    )
+    scored = {name: score(name, embeddings) for name in COLLECTIONS}
+    for name, result in scored.items():
+        show(name, result)
+    show("Both", *scored.values())
+    show("Small help centres", *(score(name, embeddings) for name in CENTRES))

@@ -131,3 +131,47 @@ software:
     how do I change my avatar; what's a good pasta recipe; who wrote Hamlet;
     what time is it in Tokyo; how do I fix my printer; should I buy bitcoin;
     Is there an API? | does it have webhooks?; Is there a trial? | how far away is the moon?; can I pay by bank transfer
+rooms:
+  Garden Room:
+    About:
+      - The Garden Room is on the ground floor and opens onto the lawn.
+      - tell me about the Garden Room; Is the Loft any good? | what about the Garden Room?
+    Rate:
+      - A night costs £110.
+      - Tell me about the Garden Room | what's it cost per night?; how much is the garden room
+    Beds:
+      - It has one double bed and sleeps two.
+      - What's the Garden Room like? | how many people can stay there?
+  Loft:
+    About:
+      - The Loft is under the roof, with views of the harbour.
+      - I'm interested in the Loft; which room has a view of the sea
+    Rate:
+      - A night costs £160.
+      - I'm interested in the Loft | and the price?; How much is the Garden Room? | and the Loft?
+    Beds:
+      - It has a king bed and a sofa bed and sleeps four.
+      - Describe the Loft | what beds does it have?; how many does the loft sleep
+  Coach House:
+    About:
+      - The Coach House is a separate cottage with its own kitchen.
+      - is there anywhere I can cook for myself
+    Rate:
+      - A night costs £210.
+      - What is the Coach House? | how much is that?; Tell me about the Coach House | nightly rate?
+    Beds:
+      - It has three bedrooms and sleeps six.
+      - Is the Coach House nice? | is it big enough for five?; How much is the Coach House? | how many bedrooms
+  Snug:
+    About:
+      - The Snug is our smallest room, next to the library.
+      - what's your smallest room
+    Rate:
+      - A night costs £75.
+      - Tell me about the Snug | is it expensive?; Do you have the Snug? | what would I pay?
+    Beds:
+      - It has one single bed.
+      - What is the Snug? | which size is the bed?
+  unanswered: >-
+    Tell me about the Loft | is there air conditioning?; do you serve breakfast; is there an airport shuttle;
+    Tell me about the Snug | who won the election?; can I check out late; how do magnets work

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 from unittest import SkipTest
 
@@ -70,6 +71,20 @@ class PluginContract:
         with self._engine(*STEP_HOOKS) as engine:
             demand_purity(engine, self._own(engine))
             self._play(engine)
+
+    def test_workers_agree(self) -> None:
+        """The worker that heard a user's last message and one that shares only its database weigh the next alike."""
+        with TemporaryDirectory() as folder:
+            database = f"sqlite:///{folder}/conation.db"
+            with self._engine(database=database) as heard, self._engine(database=database) as other:
+                for number, text in enumerate(self._script):
+                    for session in (f"new-{number}", USER):
+                        theirs, ours = (_weighed(engine, text, session) for engine in (other, heard))
+                        assert theirs == ours, (
+                            f"For {text[:40]!r} one worker found {ours}, and another {theirs}. "
+                            "Fetch what the step needs in `perceive`, and only from what is committed."
+                        )
+                    heard.settle(heard.decide(text, session=USER, user=USER))
 
     def test_hooks_serve_threads_and_async_callers(self) -> None:
         async def talk(engine: Engine) -> None:
@@ -206,3 +221,12 @@ class PluginContract:
         """The user's records whose topic starts with the plugin's name."""
         name, records = self._own(engine).name, engine.export(user=USER)["records"]
         return {(record["topic"], record["key"]) for record in records if record["topic"].startswith(name)}
+
+
+def _weighed(engine: Engine, text: str, session: str) -> object:
+    """What the step believed and could do. The choice itself may be drawn at random."""
+    decision = engine.decide(text, session=session, user=USER, commit=False)
+    beliefs = [
+        round(chance, 4) for chance in (*decision.beliefs.hypotheses(), *decision.beliefs.hazards.values())
+    ]
+    return beliefs, sorted(candidate.policy.action for candidate in decision.candidates)

@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import logging
 import os
-import tempfile
 import threading
 import time
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from conation.embedding import Embedder, Vectors, cache_folder
-from conation.errors import ConfigError, InputError
+from conation.background import Background
+from conation.embedding import Embedder
+from conation.errors import ConationError, ConfigError, InputError
 from conation_plugins.memory.index import Entry, Index, Shelf
-from conation_plugins.memory.passages import SUFFIXES, read_passages
+from conation_plugins.memory.passages import OFFICE_SUFFIXES, SUFFIXES, read_passages
 
 MAX_FILE_BYTES = 20_000_000
 MAX_FILES = 50_000
 FEW_PATHS = 32
 FEW_BYTES = 200_000
 """Up to this many files and folders, and bytes, changes are read before the next reply."""
+SCAN_SECONDS = 5.0
 SETTLED_NS = 50_000_000
 """File times are coarse, so a second change as soon as this after the first may leave them the same."""
-UNREAD = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pptx", ".xlsx", ".csv", ".json", ".rst", ".adoc")
+UNREAD = (".doc", ".odt", ".rtf", ".pptx", ".xlsx", ".csv", ".json", ".rst", ".adoc")
 
 log = logging.getLogger("conation.memory")
 
@@ -54,7 +51,6 @@ class Documents:
         self.index = index
         self.errors: dict[str, str] = {}
         """Why each unreadable file could not be read. Its last good passages stay in the index."""
-        self._scan_seconds = self._scanned = 0.0
         self.few = True
         """Whether looking for changes, and reading them, is quick enough to do before a reply."""
         self._settled = False
@@ -62,14 +58,14 @@ class Documents:
         self._listing = Listing({}, {}, [])
         self._keys: dict[str, list[str]] = {}
         self._lock = threading.Lock()
-        name = hashlib.sha256(repr((list(map(str, roots)), embedder.fingerprint)).encode()).hexdigest()[:24]
-        self._cache = cache_folder() / f"knowledge-{name}.npz"
         for root in roots:
             if root.is_file() and root.suffix.lower() not in SUFFIXES:
                 raise ConfigError(f"knowledge: cannot read {root}. Save it as one of {', '.join(SUFFIXES)}.")
         self.refresh()
-        if self.errors:
-            raise ConfigError(f"knowledge: {next(iter(self.errors.values()))}")
+        for path, error in self.errors.items():
+            # A folder often holds a scan or a locked form beside its articles.
+            if Path(path) in roots or not path.lower().endswith(OFFICE_SUFFIXES):
+                raise ConfigError(f"knowledge: {error}")
         if not self._listing.names:
             log.warning("knowledge: found no %s file in %s.", ", ".join(SUFFIXES), ", ".join(map(str, roots)))
         if skipped := self._listing.skipped:
@@ -80,41 +76,39 @@ class Documents:
                 ", ".join(SUFFIXES),
             )
 
-    @property
-    def due(self) -> bool:
-        """Whether to look for changes again. Looking takes up about 1% of the time at most."""
-        return time.perf_counter() - self._scanned > min(100 * self._scan_seconds, 10.0)
-
-    def refresh_if_few(self) -> None:
+    def follow(self, background: Background) -> None:
         """Before a reply: only the known paths are looked at, as a new file changes its folder's times."""
-        if not self.few or self._lock.locked():
+        if not self.few:
+            background.soon(self.refresh, after=SCAN_SECONDS)
+            return
+        if self._lock.locked():
             return
         with contextlib.suppress(OSError):
             stamps = self._listing.stamps
             if self._settled and list(map(_stamp, stamps)) == list(stamps.values()):
                 return
         self.refresh(hurried=True)
+        if not self.few:
+            background.soon(self.refresh)
 
     def refresh(self, *, hurried: bool = False) -> None:
         """Index what is new or changed, and drop what is gone. `hurried` stops if the files are no longer few."""
         with self._lock:
-            start, began = time.thread_time(), time.time_ns()
+            began = time.time_ns()
             before, now = self._listing, _scan(self._roots)
-            self._scanned, self._scan_seconds = time.perf_counter(), time.thread_time() - start
             self.few = len(now.stamps) <= FEW_PATHS and sum(now.stamps[p][0] for p in now.names) <= FEW_BYTES
             if hurried and not self.few:
-                self._scanned = 0.0
                 return
             changed: dict[str, list[Entry]] = {path: [] for path in before.names.keys() - now.names.keys()}
             for path, name in now.names.items():
                 if before.stamps.get(path) != now.stamps[path]:
                     try:
                         changed[path] = _entries(Path(path), name, now.stamps[path][0])
-                    except (InputError, OSError) as error:
+                    except (ConationError, OSError) as error:
                         self.errors[path] = str(error)
                         log.warning("knowledge: %s", error)
             entries = [entry for group in changed.values() for entry in group]
-            vectors = self._embed(entries) if entries else []
+            vectors = self._embedder.fixed([entry.text for entry in entries])
             with self.index.lock:
                 for path, group in changed.items():
                     self.errors.pop(path, None)
@@ -126,28 +120,6 @@ class Documents:
             self._settled = all(str(root) in now.stamps for root in self._roots) and all(
                 abs(began - changed_at) > SETTLED_NS for *_, changed_at in now.stamps.values()
             )
-
-    def _embed(self, entries: list[Entry]) -> list[Vectors]:
-        """Only passages that the cache has not seen go to the embedder."""
-        known: dict[str, Vectors] = {}
-        with (
-            contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
-            np.load(self._cache) as file,
-        ):
-            known = dict(zip(file["digests"].tolist(), file["vectors"], strict=True))
-        digests = [_digest(entry) for entry in entries]
-        missing = {digest: e.text for digest, e in zip(digests, entries, strict=True) if digest not in known}
-        if missing:
-            known.update(zip(missing, self._embedder.documents(list(missing.values())), strict=True))
-            live = {*digests, *map(_digest, self.index.latest(len(self.index), Shelf.DOCUMENTS))} & set(known)
-            with tempfile.NamedTemporaryFile(dir=self._cache.parent, delete=False) as draft:
-                np.savez(draft, digests=list(live), vectors=[known[digest] for digest in live])
-            os.replace(draft.name, self._cache)
-        return [known[digest] for digest in digests]
-
-
-def _digest(entry: Entry) -> str:
-    return hashlib.sha256(entry.text.encode()).hexdigest()[:24]
 
 
 def _stamp(path: str) -> Stamp:

@@ -38,8 +38,9 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
         if not said:
             continue
         records = _episodes(library, memories, said, vectors)
+        verdicts = Counter(record.data["verdict"] for record in records)
         with (
-            library.host.telemetry.operation("create_memory"),
+            library.host.telemetry.operation("create_memory") as span,
             library.writing(said[0].id) as transaction,
         ):
             transaction.lock(collection)
@@ -48,9 +49,10 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
             if cursor is not None and cursor.data["sequence"] >= batch[-1].sequence:
                 continue
             transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
+            span.returning(verdicts)
         if memories or len(batch) > FEW:  # so that no reply has to wait for the view to catch up
             memories = library.memories(tenant, user)
-        for name, count in Counter(record.data["verdict"] for record in records).items():
+        for name, count in verdicts.items():
             library.stored.add(count, {"verdict": name})
 
 
@@ -68,6 +70,7 @@ def _episodes(
         [*(entry.text for entry in earlier), *texts],
         np.concatenate([history, vectors]),
         [decision.state.turn - 1 for decision in said],
+        library.lexicon,
     )
     shares = library.usefulness(said[0].tenant).gate(said[0].user).shares(features)
     unusual = np.zeros(len(said), bool)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import bisect
 import math
-import re
 import threading
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
@@ -17,11 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.embedding import Embedder, Vectors
+from conation.embedding import Vectors
 from conation.reading.words import has_question_mark
 from conation_plugins.memory.periods import DAY, named_period
-from conation_plugins.memory.vectors import VectorTable, grown, top
-from conation_plugins.memory.words import TIME_WORDS, split_speaker, terms
+from conation_plugins.memory.vectors import Scale, VectorTable, grown, top
+from conation_plugins.memory.words import Lexicon, split_speaker
 
 # Points that each kind of evidence adds to a score.
 MEANING = 8.5
@@ -45,8 +44,8 @@ SAME_SITTING = 3600.0
 SHORTLIST = 400
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERY_TERMS = 48
-_ASKS_WHEN = re.compile(r"\b(?:^\W*when|how long|what (?:year|month|day|date|time))\b", re.IGNORECASE)
 _TIMED, _SAID_BY = "#time", "@"
+_NOWHERE = array("i"), array("i")
 
 Rows = NDArray[np.intp]
 Words = list[tuple[Rows, NDArray[np.intc], float, float]]
@@ -80,12 +79,21 @@ class Entry:
 
 
 class Query:
-    def __init__(self, text: str, vector: Vectors, now: float) -> None:
-        self.text, self.vector, self.now = text[:MAX_QUERY_CHARACTERS], vector, now
+    def __init__(self, text: str, vector: Vectors, now: float, lexicon: Lexicon) -> None:
+        self.text, self.vector, self.now, self._lexicon = text[:MAX_QUERY_CHARACTERS], vector, now, lexicon
 
     @cached_property
     def terms(self) -> list[str]:
-        return list(dict.fromkeys(terms(self.text)))[:MAX_QUERY_TERMS]
+        return list(dict.fromkeys(self._lexicon.terms(self.text)))[:MAX_QUERY_TERMS]
+
+    @cached_property
+    def leans(self) -> bool:
+        """Whether it seems to lean on what was said before."""
+        return len(self.terms) < 2 or bool(self._lexicon.words.refers_back.search(self.text))
+
+    @cached_property
+    def period(self) -> tuple[float, float] | None:
+        return named_period(self.text, self.now, self._lexicon.words)
 
 
 class Hit(NamedTuple):
@@ -95,19 +103,22 @@ class Hit(NamedTuple):
     """How well the entry alone fits the query: 0 for unrelated text, about 1 for the same words."""
 
 
-def new_index(embedder: Embedder) -> Index:
-    """An empty index that suits an embedder, whose probe texts have nothing in common."""
-    probes = embedder.probes
-    unrelated = np.vecdot(probes, np.roll(probes, 1, axis=0)).min()
-    return Index(embedder.dimensions, float(np.clip(unrelated, 0, 0.9)))
+class Comparison(NamedTuple):
+    """Some entries, and how each compares with several queries. The arrays have shape (queries, entries)."""
+
+    entries: Sequence[Entry]
+    rows: Rows
+    """The places in `entries` of those compared."""
+    meaning: NDArray[Any]
+    words: NDArray[Any]
+    """BM25, as a share of what the query's terms could score."""
 
 
 class Index:
     """Safe to share between threads. Appending takes constant time."""
 
-    def __init__(self, dimensions: int, unrelated: float = 0.0) -> None:
-        """`unrelated` is the cosine that the embedder gives to texts with nothing in common."""
-        self.dimensions, self.unrelated = dimensions, unrelated
+    def __init__(self, dimensions: int, lexicon: Lexicon, scale: Scale) -> None:
+        self.dimensions, self.lexicon, self.scale = dimensions, lexicon, scale
         self.lock = threading.RLock()
         self._clear()
 
@@ -195,7 +206,7 @@ class Index:
         with self.lock:
             allowed = self._on(shelves)
             words = self._word_weights(query)
-            period = named_period(query.text, query.now)
+            period = query.period
             chosen = allowed
             if self._vectors.large:
                 chosen = np.zeros(len(allowed), bool)
@@ -206,7 +217,7 @@ class Index:
             rows = np.flatnonzero(chosen & allowed)
             if not len(rows):
                 return []
-            meaning = self._meaning(self._vectors.cosines(query.vector, rows))
+            meaning = self.scale(self._vectors.cosines(query.vector, rows))
             scores = self._in_context(rows, meaning, words) + self._priors(query, rows, period)
             best = top(scores, count)
             matches = _match(rows[best], meaning[best], self._worth(query))
@@ -224,7 +235,7 @@ class Index:
             rows = table.shortlist(query.vector, SHORTLIST // 4, self._on(shelves)) if table.large else None
             cosines = table.cosines(query.vector, rows)
             nearest = cosines.item(cosines.argmax()) if len(cosines) else -1.0
-            shortfall = least - MEANING_SHARE * self._meaning(nearest)
+            shortfall = least - MEANING_SHARE * self.scale(nearest)
             if shortfall > 1 - MEANING_SHARE:
                 return []
             worth = self._worth(query)
@@ -232,20 +243,45 @@ class Index:
                 return []
             if rows is None:
                 cosines = cosines[rows := self._on(shelves).nonzero()[0]]
-            meaning = self._meaning(cosines)
+            meaning = self.scale(cosines)
             best = top(meaning, count + 16)
             matches = _match(rows[best], meaning[best], worth)
             found = sorted(zip(matches.tolist(), rows[best].tolist(), strict=True), reverse=True)
             return [Hit(self._entries[row], match, match) for match, row in found[:count]]
 
+    def compare(self, queries: Sequence[Query], shelves: Shelf) -> Comparison:
+        """With every entry on some shelves or, if there are many, with those near any of the queries."""
+        with self.lock:
+            allowed, table = self._on(shelves), self._vectors
+            words, rows = np.stack([self._bm25(query) * allowed for query in queries]), allowed.nonzero()[0]
+            if table.large:
+                near = [table.shortlist(query.vector, SHORTLIST // 2, allowed) for query in queries]
+                rows = np.unique(np.concatenate([*near, top(words[0], 100), top(words.sum(axis=0), 100)]))
+                rows = rows[allowed[rows]]
+            meaning = self.scale(np.stack([table.cosines(query.vector, rows) for query in queries]))
+            return Comparison(self._entries, rows, meaning, words[:, rows])
+
+    def _bm25(self, query: Query) -> NDArray[Any]:
+        postings = [self._postings.get(term, _NOWHERE) for term in query.terms]
+        sizes = [len(rows) for rows, _ in postings]
+        rarities = np.array([self._rarity(size or 1) for size in sizes])
+        rows, counts = (np.frombuffer(b"".join([one[n] for one in postings]), np.intc) for n in (0, 1))
+        points = rarities.repeat(sizes) * self._saturated(counts, rows)
+        # The 3 keeps one common word from counting as a whole question.
+        return np.bincount(rows, points / (rarities.sum() + 3), len(self._entries))
+
+    def _saturated(self, counts: NDArray[np.intc], rows: NDArray[Any]) -> Any:
+        mean_length = max(self._words / max(len(self._row), 1), 1.0)
+        return 2.2 * counts / (counts + 0.6 + 0.6 / mean_length * self._length[rows])
+
     def _append(self, entry: Entry) -> None:
         row = self._row[entry.key] = len(self._entries)
         self._entries.append(entry)
-        words = terms(entry.text)
+        words = self.lexicon.terms(entry.text)
         counts = Counter(words)
-        for name in terms(split_speaker(entry.text)[0]):
+        for name in self.lexicon.terms(split_speaker(entry.text)[0]):
             counts[_SAID_BY + name] = 1
-        if TIME_WORDS.search(entry.text.lower()):
+        if self.lexicon.words.time_word.search(entry.text.lower()):
             counts[_TIMED] = 1
         for term, count in counts.items():
             if (posting := self._postings.get(term)) is None:
@@ -297,10 +333,6 @@ class Index:
         rows = np.concatenate([by_words, self._vectors.shortlist(query.vector, count, allowed)])
         return np.concatenate([rows, self._before[rows], self._after[rows]])
 
-    def _meaning(self, cosines: Any) -> Any:
-        """0 for unrelated text, and 1 for the same."""
-        return (cosines - self.unrelated) / (1 - self.unrelated)
-
     def _worth(self, query: Query) -> Worth:
         held = [self._postings.get(term) for term in query.terms]
         rarities = [self._rarity(len(posting[0]) if posting else 1) for posting in held]
@@ -319,13 +351,10 @@ class Index:
         # The turn before says what this one is about only if it asked something.
         nearby[1] *= self._asks[before]
         scores: NDArray[Any] = MEANING * (meaning + nearby.sum(axis=0))
-        mean_length = max(self._words / len(self._row), 1.0)
         by_row[rows] = 0
         for holders, counts, rarity, points in words:
             # BM25, with each term counted once in a window, where it is strongest.
-            by_row[holders] = (
-                rarity * 2.2 * counts / (counts + 0.6 + 0.6 / mean_length * self._length[holders])
-            )
+            by_row[holders] = rarity * self._saturated(counts, holders)
             weights = by_row[window]
             scores += points * weights[0] + NEARBY_WORDS * (weights * WORD_REACH).max(axis=0)
             by_row[holders] = 0
@@ -337,7 +366,7 @@ class Index:
         scores: NDArray[Any] = LENGTH * np.log1p(np.minimum(self._length[rows], 30))
         scores += RECENCY / (1 + (at.max() - at) / (30 * DAY))
         tags = {_SAID_BY + term: SPEAKER for term in query.terms}
-        if _ASKS_WHEN.search(query.text):
+        if self.lexicon.words.asks_when.search(query.text):
             tags[_TIMED] = TELLS_WHEN
         for tag, points in tags.items():
             if posting := self._postings.get(tag):

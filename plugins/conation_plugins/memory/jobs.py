@@ -11,13 +11,13 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from conation.plugin import Collection, Record
+from conation.reading.words import count_tokens
 from conation.replies import quote
 from conation_plugins.memory.index import Entry, Shelf
 from conation_plugins.memory.library import Forgotten, Library
-from conation_plugins.memory.memories import LIVE, MEMORIES, Memories, informs
+from conation_plugins.memory.memories import LIVE, MEMORIES, Memories
 from conation_plugins.memory.rest import REVOTE, Changes
 from conation_plugins.memory.summaries import SUMMARIES, SUMMARY_SHARE
-from conation_plugins.memory.words import count_tokens
 
 JOBS = "memory.jobs"
 ATTEMPTS = 3
@@ -55,14 +55,14 @@ def doubtful_pairs(memories: Memories, changes: Changes) -> list[Entry]:
     entries = [
         e
         for e in entries
-        if informs(e) and not changes.replaces(e) and (e.shelf == Shelf.FACTS or len(e.text) < 200)
+        if memories.informs(e) and not changes.replaces(e) and (e.shelf == Shelf.FACTS or len(e.text) < 200)
     ]
     vectors = memories.index.vectors(entry.key for entry in entries)
     pairs: list[Entry] = []
     for place, newer in enumerate(entries):
         if place and not newer.data["note"].get("judged") and len(pairs) < 2 * MAX_ITEMS:
             similar = np.vecdot(vectors[:place], vectors[place])
-            if similar.max() >= SIMILAR + (1 - SIMILAR) * memories.index.unrelated:
+            if memories.index.scale(similar.max()) >= SIMILAR:
                 pairs += [entries[int(similar.argmax())], newer]
                 changes.note(newer)["judged"] = True
     return pairs
@@ -76,7 +76,7 @@ def run_jobs(library: Library, complete: Complete, tenant: str, user: str) -> li
         try:
             if job.data["kind"] == "summary":
                 collection, records = Collection(SUMMARIES, tenant, user), [_summarise(complete, job)]
-            elif memories := library.memories(tenant, user):
+            elif memories := library.load(tenant, user):
                 collection, records = Collection(MEMORIES, tenant, user), _judge(complete, job, memories)
         except Exception as error:
             errors.append(error)

@@ -6,7 +6,6 @@ memory's `order`, so that rest can never bring back text that `remember` has rep
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,9 +13,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from conation.plugin import Memory, Record
+from conation_plugins.memory.cues import Standing
 from conation_plugins.memory.index import Entry, Hit, Index, Query, Shelf
-from conation_plugins.memory.periods import named_period
-from conation_plugins.memory.words import only_asks
 
 MEMORIES = "memory.items"
 HAS_FACTS = "memory.facts"
@@ -33,9 +31,6 @@ ASKING_PENALTY = 6.0
 """Points off an episode that only asks, and so best matches the same question. Only deep search shows it."""
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_ASKS_OF_THE_PAST = re.compile(
-    r"\b(?:before|used? to|previous(?:ly)?|former(?:ly)?|(?<!how )old|did|was)\b", re.I
-)
 
 
 def memory_record(
@@ -49,6 +44,10 @@ def memory_record(
 def note_record(entry: Entry, **changes: Any) -> Record:
     """The note on an entry, with some of `verdict`, `outlier`, `successor`, `merged` and `links` changed."""
     return Record(f"n:{entry.key}", {**entry.data["note"], **changes, "order": entry.order})
+
+
+def moment(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=seconds)
 
 
 def as_memory(hit: Hit) -> Memory:
@@ -67,7 +66,7 @@ def as_memory(hit: Hit) -> Memory:
         score=hit.score,
         partition=entry.data["partition"],
         source="an earlier statement, probably out of date" if entry.shelf == Shelf.SUPERSEDED else None,
-        at=None if entry.shelf == Shelf.DOCUMENTS else _EPOCH + timedelta(seconds=entry.at),
+        at=None if entry.shelf == Shelf.DOCUMENTS else moment(entry.at),
     )
 
 
@@ -88,6 +87,8 @@ class Memories:
         """Memories that may repeat or replace each other, each with its `order`."""
         self.crowded: set[str] = set()
         """The groups of more than one."""
+        self.standing: dict[str, Standing] = {}
+        """The short facts that are likeliest to matter in any conversation."""
         self._predecessors: dict[str, set[str]] = defaultdict(set)
 
     @property
@@ -113,6 +114,10 @@ class Memories:
                     if entry := self.index.get(key):
                         self._shelve(entry, entry.data["note"])
 
+    def informs(self, entry: Entry) -> bool:
+        """Whether a memory states anything. An episode may only ask."""
+        return entry.shelf == Shelf.FACTS or not self.index.lexicon.only_asks(entry.text)
+
     def linked(self, entry: Entry) -> Iterator[Entry]:
         for key, order in entry.data["note"].get("links", {}).items():
             if other := self._exactly(key, order):
@@ -129,11 +134,8 @@ class Memories:
 
     def find(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
         """The best memories. A superseded one yields to its successor, and links displace unrelated ones."""
-        wants_past = bool(
-            shelves & Shelf.ARCHIVE
-            or _ASKS_OF_THE_PAST.search(query.text)
-            or named_period(query.text, query.now)
-        )
+        asks_of_the_past = self.index.lexicon.words.asks_of_the_past
+        wants_past = bool(shelves & Shelf.ARCHIVE or asks_of_the_past.search(query.text) or query.period)
         hits: dict[str, Hit] = {}
         for hit in self.index.search(query, 2 * count + 10, shelves | Shelf.SUPERSEDED):
             entry = hit.entry
@@ -146,7 +148,7 @@ class Memories:
                     wants_past or (entry.data["partition"], newer.data["partition"]) == ("facts", "episodes")
                 ):
                     continue
-            elif not informs(entry):
+            elif not self.informs(entry):
                 if not shelves & Shelf.ARCHIVE:
                     continue
                 hit = Hit(entry, hit.score - ASKING_PENALTY, min(hit.match, UNRELATED))
@@ -192,11 +194,6 @@ class Memories:
         if "verdict" in note:
             self.flagged.discard(entry.key)
         self.index.amend(replace(entry, shelf=shelf, data=data))
-
-
-def informs(entry: Entry) -> bool:
-    """Whether a memory states anything. An episode may only ask."""
-    return entry.shelf == Shelf.FACTS or not only_asks(entry.text)
 
 
 def verdict_of(data: Any) -> str:

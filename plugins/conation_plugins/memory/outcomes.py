@@ -1,13 +1,13 @@
 """Learns from outcomes how much each way of searching, or not searching, helps with a question.
 
-One user supplies only a small share of what a tenant learns. The rest of their feedback counts for them alone.
+One user supplies only a fair share of what a tenant learns. The rest of their feedback counts for them alone.
 """
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from conation.embedding import Vectors
 from conation.plugin import Record
+from conation.plugin.turn import ANONYMOUS
+from conation.voting.shares import fair_share
 from conation_plugins.memory.vectors import fold
 
 OUTCOMES = "memory.outcomes"
@@ -26,17 +28,17 @@ PRIOR_OUTCOMES = 4.0
 PRIOR_OUTCOMES_BY_TOPIC = 20.0
 """The same, against those of similar questions."""
 DOUBT = 0.3
-USERS_SHARE = 0.2
-"""The most that one user supplies of a way's shared outcomes, beyond their first."""
+KEPT = 1000
+"""A user's outcomes of each way."""
 OWN_KEPT = 64
-"""A user's latest outcomes of each way that count for them alone."""
+"""The latest of those beyond their share, which count for them alone."""
+HOST = "\0"
+"""Stands for the user of what the host has taught."""
 _BLOCK = 256
 _PRIOR = np.array([1 / PRIOR_OUTCOMES, *[1 / PRIOR_OUTCOMES_BY_TOPIC] * DIMENSIONS])
 
 
 class Outcome(NamedTuple):
-    way: str
-    user: str
     vector: Vectors
     surprise: float
     """Success, less the chance of it that was expected."""
@@ -108,14 +110,16 @@ class Outcomes:
         """By partition and user: whether their last search of it found anything."""
         self.searches: Counter[tuple[str, bool]] = Counter()
         """How many users' last search of a partition did, and did not."""
-        self._shared: dict[str, Outcome] = {}
-        self._of_way, self._of_user = Counter[str](), Counter[tuple[str, str]]()
+        self._filed: dict[str, tuple[str, str]] = {}
+        """The way and the user of each outcome, by its key."""
+        self._every: dict[str, dict[str, dict[str, Outcome]]] = defaultdict(lambda: defaultdict(dict))
+        self._shares: dict[str, int] = {}
+        self._shared: dict[tuple[str, str], dict[str, Outcome]] = {}
         self._own: dict[tuple[str, str], OwnCorrection] = {}
-        self._own_count = 0
 
     @property
     def nbytes(self) -> int:
-        held = 2000 * len(self._shared) + 6000 * self._own_count + 200 * len(self.found)
+        held = 2000 * len(self._filed) + 20_000 * len(self._own) + 200 * len(self.found)
         return held + sum(part.nbytes for part in self.corrections.values())
 
     def correct(self, way: str, user: str, row: NDArray[np.float64], learning: bool) -> tuple[float, int]:
@@ -128,65 +132,63 @@ class Outcomes:
         if learning and tried and change < 0:
             # A way that is never tried cannot clear its name, so bad luck gets the benefit of the doubt.
             known = (self._own.get((name, user)) for name in self.corrections)
-            total = len(self._shared) + sum(len(one.outcomes) for one in known if one)
+            total = sum(one.outcomes for one in self.corrections.values())
+            total += sum(len(one.outcomes) for one in known if one)
             change = min(0.0, change + DOUBT * math.sqrt(math.log1p(total) / tried))
         return change, tried
 
     @staticmethod
     def fold(view: Outcomes | None, records: list[Record]) -> Outcomes:
         view = view or Outcomes()
-        changes: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
+        touched: dict[str, set[str]] = defaultdict(set)
         for record in records:
-            if "found" in record.data:
-                view._note_search(record.data["partition"], record.user, record.data["found"])
+            data = record.data
+            if "found" in data:
+                view._note_search(data["partition"], record.user, data["found"])
                 continue
-            if old := view._withdraw(record):
-                changes[old.way, -1].append(old)
-            if record.vector is not None and (new := view._admit(record, record.vector)):
-                changes[new.way, 1].append(new)
-        for (way, sign), outcomes in changes.items():
-            if way not in view.corrections:
-                view.corrections = {**view.corrections, way: Correction()}
-            view.corrections[way].update([o.vector for o in outcomes], [o.surprise for o in outcomes], sign)
+            if filed := view._filed.pop(record.key, None):
+                del view._every[filed[0]][filed[1]][record.key]
+                touched[filed[0]].add(filed[1])
+            if record.vector is not None:
+                way, user = view._filed[record.key] = data["way"], HOST if data.get("taught") else record.user
+                held = view._every[way][user]
+                held[record.key] = Outcome(
+                    fold(record.vector, DIMENSIONS), data["success"] - data["expected"]
+                )
+                if len(held) > KEPT and user != HOST:
+                    oldest = next(iter(held))
+                    del held[oldest], view._filed[oldest]
+                touched[way].add(user)
+        for way, users in touched.items():
+            view._share_out(way, users)
         return view
 
     def _note_search(self, partition: str, user: str, found: bool) -> None:
-        if (before := self.found.get((partition, user))) is not None:
-            self.searches[partition, before] -= 1
-        self.found[partition, user] = found
-        self.searches[partition, found] += 1
+        before, self.found[partition, user] = self.found.get((partition, user)), found
+        if not user.startswith(ANONYMOUS):
+            self.searches[partition, found] += 1
+            if before is not None:
+                self.searches[partition, before] -= 1
 
-    def _admit(self, record: Record, vector: Vectors) -> Outcome | None:
-        """File an outcome, and return it if it is shared. What the host has taught always is."""
-        data = record.data
-        outcome = Outcome(
-            data["way"], record.user, fold(vector, DIMENSIONS), data["success"] - data["expected"]
+    def _share_out(self, way: str, users: Iterable[str]) -> None:
+        """Settle anew which of some users' outcomes count for everyone. What the host has taught always does."""
+        every = self._every[way]
+        share = fair_share(
+            len(held) for user, held in every.items() if not user.startswith((ANONYMOUS, HOST))
         )
-        who = (outcome.way, outcome.user)
-        if data.get("taught") or self._of_user[who] + 1 <= max(
-            1, USERS_SHARE * (self._of_way[outcome.way] + 1)
-        ):
-            self._shared[record.key] = outcome
-            self._of_way[outcome.way] += 1
-            self._of_user[who] += 1
-            return outcome
-        earlier = list(self._own[who].outcomes.items()) if who in self._own else []
-        self._keep(who, dict([*earlier, (record.key, outcome)][-OWN_KEPT:]))
-        return None
-
-    def _withdraw(self, record: Record) -> Outcome | None:
-        """Take out the outcome that a record replaces, and return it if it was shared."""
-        for who in ((way, record.user) for way in self.corrections):
-            if (own := self._own.get(who)) and record.key in own.outcomes:
-                self._keep(who, {key: kept for key, kept in own.outcomes.items() if key != record.key})
-        if old := self._shared.pop(record.key, None):
-            self._of_way[old.way] -= 1
-            self._of_user[old.way, old.user] -= 1
-        return old
-
-    def _keep(self, who: tuple[str, str], outcomes: Mapping[str, Outcome]) -> None:
-        self._own_count += len(outcomes) - (len(self._own[who].outcomes) if who in self._own else 0)
-        if outcomes:
-            self._own[who] = OwnCorrection(outcomes)
-        else:
-            del self._own[who]
+        added, removed = list[Outcome](), list[Outcome]()
+        for user in sorted(users if share == self._shares.get(way) else every):
+            held, before = list(every[user].items()), self._shared.get((way, user), {})
+            count = len(held) if user == HOST else 0 if user.startswith(ANONYMOUS) else share
+            now = self._shared[way, user] = dict(held[:count])
+            added += [outcome for key, outcome in now.items() if before.get(key) is not outcome]
+            removed += [outcome for key, outcome in before.items() if now.get(key) is not outcome]
+            if own := held[count:][-OWN_KEPT:]:
+                self._own[way, user] = OwnCorrection(dict(own))
+            else:
+                self._own.pop((way, user), None)
+        self._shares[way] = share
+        correction = self.corrections.get(way) or Correction()
+        for outcomes, sign in ((removed, -1), (added, 1)):
+            correction.update([o.vector for o in outcomes], [o.surprise for o in outcomes], sign)
+        self.corrections = {**self.corrections, way: correction}

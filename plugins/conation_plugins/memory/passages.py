@@ -1,4 +1,4 @@
-"""Markdown, text and HTML files, cut into passages that stand alone."""
+"""Markdown, text, HTML, PDF and Word files, cut into passages that stand alone."""
 
 from __future__ import annotations
 
@@ -6,20 +6,37 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
+from unicodedata import normalize
+from zipfile import ZipFile
 
-from conation.reading.words import QUESTION_MARKS, SENTENCE_END, STOPS
+from semantic_text_splitter import TextSplitter
+
+from conation.errors import ConationError, InputError, import_extra
+from conation.reading.words import QUESTION_MARKS, STOPS
 
 PASSAGE_CHARACTERS = 800
 HTML_SUFFIXES = (".html", ".htm")
 TEXT_SUFFIXES = (".txt", ".text")
-SUFFIXES = (".md", ".markdown", ".mdx", *TEXT_SUFFIXES, *HTML_SUFFIXES)
+OFFICE_SUFFIXES = (".pdf", ".docx")
+"""These need the extra `documents`."""
+SUFFIXES = (".md", ".markdown", ".mdx", *TEXT_SUFFIXES, *HTML_SUFFIXES, *OFFICE_SUFFIXES)
+MAX_PAGES = 5000
+MAX_UNPACKED_BYTES = 200_000_000
 
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n(?:#.*\n)*\w[\w -]*[:=](?s:.*?)\n\1(?:\n|\Z)")
 _TITLE = re.compile(r"^title ?[:=] *(.+)", re.MULTILINE)
 _UNSEEN = re.compile(r"<!--(?s:.{0,2000}?)-->|\bdata:[\w/+.-]{1,60};base64,[\w+/=]+")
 _TABLE_HEADER = re.compile(r"(?:.*\n){1,2}(?=.*\|)[ |:-]{3,}\n")
-_LINE_END = re.compile(r"\n")
-_WHOLE_WORDS = re.compile(rf"\S.{{0,{PASSAGE_CHARACTERS - 1}}}(?!\S)|\S{{{PASSAGE_CHARACTERS}}}")
+_COMPONENT = re.compile(r"""<(/?)([A-Z][\w.]*)((?:[^<>"'{]|"[^"]*"|'[^']*'|\{(?:[^{}]|\{[^{}]*\})*\})*+)>""")
+_CAPTION = re.compile(
+    r"""\b(?:title|label|summary|question|heading|header|caption)=\{?(["'`])(.+?)\1""", re.S
+)
+_REMARK = re.compile(r"""\b(?:description|answer|text|content|tip)=\{?(["'`])(.+?)\1""", re.S)
+_FENCED = re.compile(r"(^ *```(?s:.*?)^ *```|`[^`\n]+`(?!\}))", re.MULTILINE)
+_SCRIPT = re.compile(
+    r"""^(?:import .*["'];?|export (?:const|default) .*)$|\{/\*(?s:.{0,2000}?)\*/\}""", re.MULTILINE
+)
+_SECTION_END = "\ue000"
 _LEVELS = {"title": 1, **{f"h{level}": level for level in range(1, 7)}}
 """A page's title heads it until a first-level heading takes its place."""
 _HIDDEN = ["script", "style", "nav", "footer", "template", "noscript", "svg", "select"]
@@ -37,15 +54,19 @@ def read_passages(path: Path) -> list[tuple[str, str]]:
     suffix = path.suffix.lower()
     if suffix in HTML_SUFFIXES:
         blocks = _html_blocks(path.read_bytes())
+    elif suffix in OFFICE_SUFFIXES:
+        blocks = iter(_office_blocks(path))
     else:
         text = "\n".join(line.rstrip() for line in read_text(path).replace("\xa0", " ").splitlines())
+        text = _without_components(text) if suffix == ".mdx" else text
         blocks = _paragraphs(text) if suffix in TEXT_SUFFIXES else _markdown_blocks(text)
     passages: list[tuple[str, str]] = []
     headings: dict[int, str] = {}
     has_room = False
     for level, words in _with_lead_ins(blocks):
         if level:
-            headings = {above: title for above, title in headings.items() if above < level} | {level: words}
+            headings = {above: title for above, title in headings.items() if above < level}
+            headings |= {} if words == _SECTION_END else {level: words}
             has_room = False
             continue
         for piece in _pieces(words):
@@ -77,18 +98,74 @@ def _pieces(paragraph: str) -> Iterator[str]:
     """A paragraph, cut at the ends of lines or sentences if it is too long. Each part of a table has its header."""
     table = _TABLE_HEADER.match(paragraph)
     header = table[0] if table and table.end() < PASSAGE_CHARACTERS / 2 else ""
-    piece, start = "", 0
-    for end in [*(cut.end() for cut in (_LINE_END if header else SENTENCE_END).finditer(paragraph)), None]:
-        sentence, start = paragraph[start:end], end or 0
-        if piece.strip() and len(piece) + len(sentence) > PASSAGE_CHARACTERS:
-            yield piece.strip()
-            piece = header
-        if len(sentence) > PASSAGE_CHARACTERS:
-            yield from (part.strip() for part in _WHOLE_WORDS.findall(sentence))
+    splitter = TextSplitter(PASSAGE_CHARACTERS - len(header))
+    return (header + piece for piece in splitter.chunks(paragraph[len(header) :]) or [""])
+
+
+def _without_components(text: str) -> str:
+    """MDX as Markdown. A component's title, such as an accordion's, heads what it holds."""
+    opened: list[bool] = []
+
+    def unwrap(tag: re.Match[str]) -> str:
+        closes, caption, remarks = tag[1], _CAPTION.search(tag[3]), _REMARK.findall(tag[3])
+        if closes:
+            level = "#" * min(3 + sum(opened), 6)
+            return f"\n\n{level} {_SECTION_END}\n\n" if opened and opened.pop() else ""
+        said, is_empty = "".join(f"\n\n{words}\n\n" for _, words in remarks), tag[3].endswith("/")
+        opened.extend([] if is_empty else [bool(caption)])
+        if caption is None:
+            return said
+        title = " ".join(caption[2].split())
+        return (
+            f"\n\n{title}\n{said.lstrip()}"
+            if is_empty
+            else f"\n\n{'#' * min(3 + sum(opened), 6)} {title}\n\n{said}"
+        )
+
+    parts = _FENCED.split(text)
+    parts[::2] = [_COMPONENT.sub(unwrap, _SCRIPT.sub("", part)) for part in parts[::2]]
+    # MDX has no indented code, and authors indent what a component holds.
+    return "".join(
+        re.sub(r"(?m)(?<=\n) +", "", part) if n % 2 == 0 else part for n, part in enumerate(parts)
+    ).replace("\n    ```", "\n```")
+
+
+def _office_blocks(path: Path) -> list[Block]:
+    try:
+        if path.suffix.lower() == ".pdf":
+            blocks = list(_pdf_blocks(path))
         else:
-            piece += sentence
-    if piece.strip():
-        yield piece.strip()
+            with ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
+            with path.open("rb") as file:
+                styles = "p.Title => title:fresh"
+                page = import_extra("mammoth", "documents").convert_to_html(
+                    file, style_map=styles, convert_image=lambda _: []
+                )
+            blocks = list(_html_blocks(page.value))
+    except (ConationError, OSError):
+        raise
+    except Exception as error:  # a damaged or locked file can raise almost anything
+        raise InputError(f"{path} cannot be read ({error}). Save it again, without a password.") from None
+    if not any(words for level, words in blocks if not level):
+        raise InputError(f"{path} holds no text. If it is a scan, run it through text recognition first.")
+    # PDFs hold ligatures such as "ﬁ".
+    return [
+        (level, normalize("NFKC" if path.suffix.lower() == ".pdf" else "NFC", words))
+        for level, words in blocks
+    ]
+
+
+def _pdf_blocks(path: Path) -> Iterator[Block]:
+    """Each page's paragraphs under its number, by which a reply can cite them."""
+    pages = import_extra("pypdf", "documents").PdfReader(path).pages
+    if len(pages) > MAX_PAGES:
+        raise InputError(f"{path} has {len(pages):,} pages, and the limit is {MAX_PAGES:,}. Split it.")
+    for number, page in enumerate(pages, 1):
+        yield 1, f"p. {number}"
+        for paragraph in re.split(r"\n\s*\n", page.extract_text(extraction_mode="layout")):
+            yield 0, " ".join(paragraph.split())
 
 
 def _paragraphs(text: str) -> Iterator[Block]:

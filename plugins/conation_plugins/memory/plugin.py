@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, ImportString
 
 from conation.calls.arguments import as_names, check_names, check_recall_count, check_text
+from conation.calls.pipeline import derived_id
 from conation.calls.runner import Runner, twins
 from conation.decision import Failure
 from conation.errors import ConfigError, InputError, suggest
@@ -28,39 +27,36 @@ from conation.plugin import (
     Plugin,
     Policy,
     Result,
-    Settings,
     State,
     Turn,
     hookimpl,
 )
 from conation_plugins.memory import prospects
+from conation_plugins.memory.answers import appraise
 from conation_plugins.memory.documents import Documents
-from conation_plugins.memory.exploration import Exploration, Sources, outcome_record
-from conation_plugins.memory.index import Hit, Query, Shelf, new_index
+from conation_plugins.memory.exploration import Exploration, outcome_record
+from conation_plugins.memory.index import Hit, Shelf
 from conation_plugins.memory.library import Forgotten, Library
 from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memory, memory_record, verdict_of
 from conation_plugins.memory.outcomes import OUTCOMES
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.resting import Resting, Untidy
 from conation_plugins.memory.retrieval import Search
-from conation_plugins.memory.upkeep import Said, Upkeep
+from conation_plugins.memory.settings import MemorySettings
+from conation_plugins.memory.survey import Survey, Surveyor
+from conation_plugins.memory.upkeep import Upkeep
 from conation_plugins.memory.usefulness import USES, use_record
 
 FLUSHED_SESSIONS = 1000
-NOTHING = (None, None, None)
-
-Percept = tuple[Sources | None, Untidy | None, str | None]
 
 
-class MemorySettings(Settings):
-    """`plugins.memory` in the config."""
+class Percept(NamedTuple):
+    survey: Survey = Survey()
+    untidy: Untidy | None = None
+    summary: str | None = None
 
-    episodes: bool = True
-    """Whether users' messages are kept as episodes. With `learning: false` they never are."""
-    results: int = Field(default=5, ge=1, le=100)
-    """From each partition, in a search that is not deep. A deep one takes twice as many."""
-    partitions: dict[str, ImportString[Any]] = {}
-    """Further places to search: by name, the `module:attribute` of a retriever, a store or a `Partition`."""
+
+NOTHING = Percept()
 
 
 class Episode(Memory):
@@ -77,17 +73,19 @@ class MemoryPlugin(Plugin):
     name = "memory"
     settings_model = MemorySettings
     settings: MemorySettings
+    actions: ClassVar[Mapping[str, float]] = {"retrieve": 0.2, "reflect": 0.5, "wander": 0.05}
 
     def start(self) -> None:
         config, embedder = self.host.config, self.host.embedder
         self._keeps_episodes = self.settings.episodes and config.learning
-        self._library = Library(self.host)
+        library = self._library = Library(self.host, self.settings.priors)
         self._documents = (
-            Documents(config.knowledge, embedder, new_index(embedder)) if config.knowledge else None
+            Documents(config.knowledge, embedder, library.new_index()) if config.knowledge else None
         )
-        self._upkeep = Upkeep(self._library, episodes=self._keeps_episodes)
-        self._exploration = Exploration(self._library, self._upkeep, self._documents, self.settings.results)
-        self._resting = Resting(self._library, self._upkeep)
+        self._upkeep = Upkeep(library, episodes=self._keeps_episodes)
+        self._surveyor = Surveyor(library, self._upkeep, self._documents, self.settings)
+        self._exploration = Exploration(library, self._surveyor, self._documents, self.settings)
+        self._resting = Resting(library, self._upkeep, self.settings.priors)
         for name, source in self.settings.partitions.items():
             self.add_partition(name, source)
 
@@ -105,12 +103,14 @@ class MemoryPlugin(Plugin):
 
     def add_partition(self, name: str, source: Any, **options: Any) -> None:
         """Let `retrieve` search a retriever, a LangGraph store or a function. The options are `Partition`'s."""
-        if name in (*prospects.LOCAL, prospects.DIRECT) or not re.fullmatch(r"[\w-]{1,64}", name):
+        if name in (*prospects.LOCAL, prospects.DIRECT, *self._lenders()) or not re.fullmatch(
+            r"[\w-]{1,64}", name
+        ):
             raise ConfigError(
                 f"partition: the name {name!r} is taken or malformed. Choose another single word."
             )
         partition = source if isinstance(source, Partition) else Partition(source, **options)
-        self._exploration.partitions = {**self._exploration.partitions, name: partition}
+        self._surveyor.partitions = {**self._surveyor.partitions, name: partition}
 
     async def _search(
         self,
@@ -126,10 +126,18 @@ class MemoryPlugin(Plugin):
         check_names(user=user, tenant=tenant)
         check_text("query", query, self.host.config.limits.message_characters)
         check_recall_count(k)
-        search = Search(self._query(query), k, deep, strict=False)
+        search = Search(self._library.query(query), k, deep, strict=False)
         names = self._partitions(as_names(partitions))
-        self._exploration.search_locally(tenant, user, names, search)
-        for name, partition in self._exploration.partitions.items():
+        if "episodes" in names and self._upkeep.waiting.get((tenant, user)):
+            self._upkeep.record((tenant, user))
+        self._exploration.search_memories(tenant, user, names, search)
+        if "documents" in names and self._documents is not None:
+            self._documents.follow(self.runner.background)
+            search.add(appraise(self._documents.index, [search.query], k).hits)
+        for name, plugin in self._lenders().items():
+            if name in names:
+                self._exploration.search_texts(name, plugin.searchable(tenant, user) or (), search)
+        for name, partition in self._surveyor.partitions.items():
             if name in names:
                 await search.in_outside(name, partition, tenant, user)
         return search.results()[:k]
@@ -138,7 +146,7 @@ class MemoryPlugin(Plugin):
         """What a user has said, the oldest first, with the commit gate's verdicts."""
         check_names(user=user, tenant=tenant)
         self._upkeep.record((tenant, user))
-        memories = self._library.memories(tenant, user)
+        memories = self._library.load(tenant, user)
         entries = (
             memories.index.latest(len(memories.index), Shelf.EPISODES | Shelf.ARCHIVE) if memories else []
         )
@@ -159,14 +167,14 @@ class MemoryPlugin(Plugin):
     async def _credit(self, ids: Iterable[str], *, user: str, tenant: str = "default") -> None:
         """Say that episodes proved useful, for example because a reply cited them. The gate trains on it."""
         check_names(user=user, tenant=tenant)
-        ids, memories = sorted(as_names(ids)), self._library.memories(tenant, user)
+        ids, memories = sorted(as_names(ids)), self._library.load(tenant, user)
         if unknown := [id for id in ids if memories is None or memories.index.get(id) is None]:
             raise InputError(
                 f"ids: user {user!r} has no memory {unknown[0]!r}. Give ids that a search returned."
             )
         if memories:
             self.host.store.put(
-                Collection(USES, tenant), use_record(_digest(user, *ids), memories, ids, user)
+                Collection(USES, tenant), use_record(derived_id(user, *ids), memories, ids, user)
             )
 
     async def _teach(
@@ -179,16 +187,18 @@ class MemoryPlugin(Plugin):
         """
         check_names(tenant=tenant, **({"user": user} if user else {}))
         check_text("question", question, self.host.config.limits.message_characters)
-        query = self._query(question)
-        leads, records = self._exploration.shared_leads(query, None, user), []
+        query = self._library.query(question)
+        leads, records = self._surveyor.outside_leads(None, user), []
+        if self._documents is not None:
+            leads["documents"] = self._surveyor.consult(self._documents, [query])[0]
         for way, success in outcomes.items():
             deep, name = way.endswith(":deep"), way.removesuffix(":deep")
             searched = [] if way == prospects.DIRECT else self._partitions([name])
-            expected = prospects.expected_success(leads, searched, deep)
+            expected = prospects.expected_success(leads, searched, deep, self.settings.priors)
             if success not in (True, False):
                 raise InputError(f"outcomes[{way!r}]: got {success!r}. Give True or False.")
             record = outcome_record(
-                _digest(user, question, way), query, way, expected, bool(success), taught=True
+                derived_id(user, question, way), query, way, expected, bool(success), taught=True
             )
             records.append(replace(record, user=user))
         self.host.store.put(Collection(OUTCOMES, tenant), *records)
@@ -200,7 +210,7 @@ class MemoryPlugin(Plugin):
         counts, rng = Counter[str](), np.random.default_rng(0)
         with contextlib.suppress(Forgotten):
             reflected = False
-            while (memories := self._library.memories(tenant, user)) and (memories.unlinked or not reflected):
+            while (memories := self._library.load(tenant, user)) and (memories.unlinked or not reflected):
                 writes, made = (
                     self._resting.wander(memories, rng)
                     if reflected
@@ -236,58 +246,55 @@ class MemoryPlugin(Plugin):
 
     @hookimpl
     def perceive(self, turn: Turn) -> Percept | None:
-        seen = turn.observation
+        seen, summary = turn.observation, None
         if seen.idle:
-            return None, self._resting.inspect(turn), None
-        sources = summary = None
-        if seen.embedding is not None:
-            vectors = self._exploration.vectors
-            if len(vectors) > 256:  # left by decisions that were never committed or performed
-                vectors.clear()
-            vectors[seen.id] = seen.embedding
-            sources = self._exploration.sources(turn)
-        # The step after a reflection has the new summary in its result.
-        if seen.result is None and (
-            "budget" in turn.slices.get(self.name, ()) or "performed.reflect" in seen.signals
-        ):
+            return Percept(untidy=self._resting.inspect(turn))
+        if (
+            seen.result is not None
+        ):  # it inherits the guidance so far, and a reflection's result has the summary
+            return None
+        if "budget" in turn.slices.get(self.name, ()) or "performed.reflect" in seen.signals:
             summary = self._resting.summary(turn)
-        return (sources, None, summary) if sources or summary else None
+        return Percept(self._surveyor.survey(turn, turn.slices.get(self.name, {})), None, summary)
 
     @hookimpl
     def believe(self, turn: Turn, state: State) -> Beliefs | None:
-        percept: Percept = turn.percepts.get(self.name) or NOTHING
-        return self._exploration.believe(turn, state, percept[0]) if state or percept[0] else None
+        return (
+            None
+            if turn.observation.idle
+            else self._exploration.believe(turn, state, self._percept(turn).survey)
+        )
 
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Act] | None:
-        percept: Percept = turn.percepts.get(self.name) or NOTHING
+        untidy = self._percept(turn).untidy
         acts = list(self._exploration.propose(turn, state)) if "search" in state else []
-        if percept[1] or "load" in turn.beliefs.hazards:
-            acts += self._resting.propose(turn, percept[1])
+        if untidy or "load" in turn.beliefs.hazards:
+            acts += self._resting.propose(turn, untidy)
         return acts or None
 
     @hookimpl
-    def guide(self, turn: Turn, state: State) -> Guidance | None:
-        return self._resting.guide(turn, state, (turn.percepts.get(self.name) or NOTHING)[2])
+    def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
+        percept, budget = self._percept(turn), self._resting.budget(turn, state)
+        unanswered = self._exploration.is_unanswered(turn, policy, state)
+        if not (budget or unanswered or percept.survey.profile):
+            return None
+        profile = list(percept.survey.profile)
+        return Guidance(token_budget=budget, summary=percept.summary, profile=profile, unanswered=unanswered)
 
     @hookimpl
     def decided(self, decision: Decision) -> None:
-        vectors, who = self._exploration.vectors, (decision.tenant, decision.user)
+        vectors, who = self._surveyor.vectors, (decision.tenant, decision.user)
         vector = vectors.get(decision.id) if decision.policy.inward else vectors.pop(decision.id, None)
         if decision.message and self._keeps_episodes:
-            said = (
-                None
-                if vector is None
-                else Said(decision.session, decision.state.turn, decision.message[:2000], vector)
-            )
-            self._upkeep.expect(who, decision.id, said)
+            self._upkeep.expect(who, decision.id, vector)
         elif self.host.complete and decision.state.performed:
             self._upkeep.expect(who)
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
         if policy.action == "retrieve":
-            return self._exploration.perform(turn, policy)
+            return self._exploration.perform(turn, policy, turn.slices[self.name]["search"])
         return self._resting.perform(turn, policy)
 
     @hookimpl
@@ -308,24 +315,27 @@ class MemoryPlugin(Plugin):
     def recall(self, query: str, tenant: str, user: str, k: int) -> list[Memory]:
         if self._upkeep.waiting.get((tenant, user)):
             self._upkeep.record((tenant, user))
-        memories = self._library.memories(tenant, user)
-        return [as_memory(hit) for hit in memories.find(self._query(query), k, LIVE)] if memories else []
+        asked = self._library.query(query)
+        memories = self._library.memories(tenant, user, near=[asked])
+        return [as_memory(hit) for hit in memories.find(asked, k, LIVE)] if memories else []
 
     @hookimpl
     def forget(self, tenant: str, user: str) -> None:
         self._upkeep.drop((tenant, user))
-        self._exploration.vectors.clear()
+        self._surveyor.vectors.clear()
 
-    def _query(self, text: str) -> Query:
-        return Query(text, self.host.embedder.query(text), self.host.clock())
+    def _percept(self, turn: Turn) -> Percept:
+        return turn.percepts.get(self.name) or NOTHING
+
+    def _lenders(self) -> dict[str, Plugin]:
+        """The plugins that keep texts of their own to be searched."""
+        return {
+            n: one for n, one in self.host.plugins.items() if type(one).searchable is not Plugin.searchable
+        }
 
     def _partitions(self, names: Sequence[str]) -> Sequence[str]:
-        known = [*prospects.LOCAL, *self._exploration.partitions]
+        known = [*prospects.LOCAL, *self._lenders(), *self._surveyor.partitions]
         for name in names:
             if name not in known:
                 raise InputError(f"partitions: there is no partition {name!r}. {suggest(name, known)}")
         return names or known
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

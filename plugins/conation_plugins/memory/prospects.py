@@ -3,67 +3,28 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from conation.embedding import Vectors
 from conation.plugin import MISSING, Act, Beliefs, Branch, PolicyType
-from conation_plugins.memory.index import MAX_QUERY_CHARACTERS, Index, Query, Shelf
+from conation_plugins.memory.index import Query, Shelf
 from conation_plugins.memory.memories import STRONG_MATCH, Memories
 from conation_plugins.memory.outcomes import PRIOR_OUTCOMES, Outcomes, features
-from conation_plugins.memory.words import discloses, is_question
+from conation_plugins.memory.settings import Priors
 
 DIRECT = "direct"
-LOCAL = ("facts", "episodes", "documents", "procedures")
+LOCAL = ("facts", "episodes", "documents")
 
-GOOD = 0.85
-"""The prior chance that an answer is good when nothing is missing."""
-DEEP_GAIN = 0.01
-"""What a deep search is expected to add when nothing says that it is needed."""
-NEEDED = 0.9
-"""The prior chance that an answer is spoilt without a passage that bears on the question."""
-HELPFUL = 0.3
-"""The same for something that the user once said, or for whatever a retriever may return."""
-COVERED = 0.8
-"""The prior chance that a retriever covers a request which matches no goal."""
+COINCIDENCE = 8
+"""How much likelier a message is to match an episode if it means that episode."""
 SURE_GOAL = 0.9
 NEGLIGIBLE = 0.005
 SOFTNESS = 0.055
 """How gradually relevance rises with the match."""
 _NEGLIGIBLE_MARGIN = SOFTNESS * math.atanh(1 - 2 * NEGLIGIBLE)
-_FACTS, _EPISODES = Shelf.FACTS | Shelf.SUPERSEDED, Shelf.EPISODES | Shelf.ARCHIVE
-
-# A pattern that begins with letters, not a word boundary, is found several times sooner.
-_ABOUT_SELF = re.compile(
-    r"(?:wh(?<!\wwh)(?:at|en|ere|o|ich)|how(?<!\whow) (?:many|much|old|long))\b[^.?!]{0,60}?"
-    r"\b(?:my|our|(?:do|did|am|was|have|are|were) (?:i|we))\b"
-)
-_OPENS_ABOUT_SELF = re.compile(r"\W*(?:do|did|am|have) i\b")
-_RECOLLECTS = re.compile(
-    r"(?:you re(?:member|call)|remind me wh(?:at|ere|en|o|ich)|last time|about m(?:e|yself)"
-    r"|i(?<!\wi) (?:say|said|tell you|told you|mention(?:ed)?))\b"
-)
-_ASKS_FOR_ALL = re.compile(
-    r"\b(?:you (?:know|remember|recall)|tell me|told you)(?: all)? about (?:me|myself)\W*$"
-)
-
-
-class Wording(NamedTuple):
-    """How a message bears on what its user has said."""
-
-    about_self: bool
-    recollects: bool
-
-    @classmethod
-    def of(cls, text: str) -> Wording:
-        text = text[:MAX_QUERY_CHARACTERS].lower()
-        return cls(
-            bool(_ABOUT_SELF.search(text) or _OPENS_ABOUT_SELF.match(text)), bool(_RECOLLECTS.search(text))
-        )
+_FACTS, _EPISODES = Shelf.FACTS | Shelf.SUPERSEDED, Shelf.EPISODES | Shelf.ARCHIVE | Shelf.SUPERSEDED
 
 
 class Lead(NamedTuple):
@@ -81,68 +42,54 @@ class Lead(NamedTuple):
     """The chance that it matches so closely as to answer a question outright."""
 
 
-def asks_for_all(text: str) -> bool:
-    """Whether a message asks what is known of its user, which no one memory resembles."""
-    return _ASKS_FOR_ALL.search(text[-100:].lower()) is not None
-
-
 def relevance(match: float, midpoint: float = STRONG_MATCH) -> float:
     return 0.5 + 0.5 * math.tanh((match - midpoint) / SOFTNESS)
 
 
-def document_lead(index: Index, query: Query) -> Lead | None:
-    hits = index.closest(query, 1, Shelf.DOCUMENTS, STRONG_MATCH - _NEGLIGIBLE_MARGIN)
-    return _lead(hits[0].match, NEEDED, STRONG_MATCH) if hits else None
-
-
-def fact_lead(memories: Memories, query: Query, personal: bool) -> Lead | None:
-    midpoint = STRONG_MATCH + (-0.04 if personal else 0.07)
+def fact_lead(memories: Memories, query: Query, recalls: float, asks: bool, priors: Priors) -> Lead | None:
+    """`recalls` is the chance that the message needs something that is known of its user."""
+    midpoint = STRONG_MATCH + 0.07 - 0.11 * recalls
     if not (hits := memories.index.closest(query, 1, _FACTS, midpoint - _NEGLIGIBLE_MARGIN)):
         return None
-    return _lead(hits[0].match, NEEDED if personal or is_question(query.text) else HELPFUL / 2, midpoint)
-
-
-def _lead(match: float, matters: float, midpoint: float) -> Lead:
+    match, matters = hits[0].match, priors.needed if asks or recalls > 0.5 else priors.helpful / 2
     return Lead(relevance(match, midpoint), matters, answers=relevance(match, midpoint + 0.08))
 
 
 def episode_lead(
-    memories: Memories | None,
-    query: Query,
-    recent: Iterable[tuple[str, Vectors]],
-    session: str,
-    seen_from: int,
-    recollects: bool,
+    memories: Memories, query: Query, recalls: float, session: str, seen_from: int, priors: Priors
 ) -> Lead:
-    """`recent` are messages that are not yet episodes. The model still sees this session from `seen_from` on."""
-    matches = [(float(np.vecdot(vector, query.vector)) * 0.9, text, False) for text, vector in recent]
-    for entry, match, _ in memories.index.closest(query, 8, _EPISODES, 0.15) if memories else ():
-        if entry.thread != session or entry.data["turn"] < seen_from:
-            matches.append((match, entry.text, entry.shelf == Shelf.ARCHIVE))
-    best = {False: 0.0, True: 0.0}
-    for match, text, archived in matches:
-        if match > max(best[archived], 0.15) and (discloses(text) or (recollects and not is_question(text))):
-            best[archived] = match
-    midpoint = STRONG_MATCH + (-0.04 if recollects else 0.04)
-    shallow, deep = (relevance(best[archived], midpoint) for archived in (False, True))
-    return Lead(shallow, HELPFUL, deep if best[True] > best[False] else 0.0)
+    """The model still sees this session from the turn `seen_from` on."""
+    best, lexicon = {False: 0.0, True: 0.0}, memories.index.lexicon
+    # That the user did say something like it is evidence too.
+    meant = COINCIDENCE * recalls / (COINCIDENCE * recalls + 1 - recalls)
+    for entry, match, _ in memories.index.closest(query, 8, _EPISODES, 0.15):
+        if entry.thread == session and entry.data["turn"] >= seen_from:
+            continue
+        if lexicon.discloses(entry.text) or (meant > 0.8 and not lexicon.phrasing.is_question(entry.text)):
+            archived = entry.shelf == Shelf.ARCHIVE
+            best[archived] = max(best[archived], meant * relevance(match, STRONG_MATCH - 0.04))
+    return Lead(best[False], priors.helpful, best[True] if best[True] > best[False] else 0.0)
 
 
-def outside_lead(name: str, cost: float, outcomes: Outcomes | None, user: str) -> Lead:
+def outside_lead(name: str, cost: float, outcomes: Outcomes | None, user: str, priors: Priors) -> Lead:
     if outcomes is None:
-        return Lead(COVERED, HELPFUL, 0.0, cost)
+        return Lead(priors.covered, priors.helpful, 0.0, cost)
     found, empty = outcomes.searches[name, True], outcomes.searches[name, False]
-    usual = (found + 4 * COVERED) / (found + empty + 4)
-    return Lead(max(usual, COVERED * outcomes.found.get((name, user), False)), HELPFUL, 0.0, cost)
+    usual = (found + 4 * priors.covered) / (found + empty + 4)
+    return Lead(
+        max(usual, priors.covered * outcomes.found.get((name, user), False)), priors.helpful, 0.0, cost
+    )
 
 
 def way_name(partitions: Iterable[str], deep: bool) -> str:
     return "+".join(sorted(partitions)) + ":deep" * deep
 
 
-def expected_success(leads: Mapping[str, Lead], partitions: Iterable[str], deep: bool) -> float:
+def expected_success(
+    leads: Mapping[str, Lead], partitions: Iterable[str], deep: bool, priors: Priors
+) -> float:
     """The prior chance of a good answer after searching some partitions."""
-    searched, chance = set(partitions), GOOD + DEEP_GAIN * deep
+    searched, chance = set(partitions), priors.good + priors.deep_gain * deep
     for name, lead in leads.items():
         unread = max(lead.holds * (name not in searched), lead.archived * (not deep or name not in searched))
         chance *= 1 - lead.matters * unread
@@ -150,13 +97,18 @@ def expected_success(leads: Mapping[str, Lead], partitions: Iterable[str], deep:
 
 
 def weigh(
-    leads: Mapping[str, Lead], vector: Vectors, outcomes: Outcomes | None, user: str, learning: bool
+    leads: Mapping[str, Lead],
+    vector: Vectors,
+    outcomes: Outcomes | None,
+    user: str,
+    learning: bool,
+    priors: Priors,
 ) -> dict[str, Any]:
     """The hazard that something is missing, and each way of searching that no cheaper one beats, as JSON."""
     row = features(vector) if outcomes and outcomes.corrections else None
 
     def appraise(partitions: list[str], deep: bool) -> dict[str, Any]:
-        prior = expected_success(leads, partitions, deep)
+        prior = expected_success(leads, partitions, deep, priors)
         name = way_name(partitions, deep) or DIRECT
         change, tried = (
             outcomes.correct(name, user, row, learning) if outcomes and row is not None else (0.0, 0)
@@ -204,14 +156,15 @@ def as_act(way: Mapping[str, Any], unit_cost: float) -> Act:
     )
 
 
-def with_known(beliefs: Beliefs, known: float, rival: float) -> Beliefs:
+def with_known(beliefs: Beliefs, known: float, rival: float, contests: bool) -> Beliefs:
     """Move to `knowledge` what a partition explains better than the goals do.
 
     `known` is the chance that one bears on the request, and `rival` that it answers it outright. The goals'
     classifier has never seen the partitions, so a close match outweighs any goal that is not nearly certain.
+    Unless it `contests` them, as within a task, the goals stay and the passages come with them.
     """
     top = max(beliefs.goals.values(), default=0.0)
-    unsure = max(known * (1 - 2 * top), rival * min((SURE_GOAL - top) / 0.05, 1.0), 0.0)
+    unsure = contests * max(known * (1 - 2 * top), rival * min((SURE_GOAL - top) / 0.05, 1.0), 0.0)
     moved = known * beliefs.none + unsure * (sum(beliefs.goals.values()) + beliefs.other)
     if moved < 1e-6:
         return beliefs

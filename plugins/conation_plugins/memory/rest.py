@@ -14,10 +14,10 @@ from conation.plugin import Record
 from conation.voting.gate import verdict
 from conation_plugins.memory.claims import claim, gist
 from conation_plugins.memory.index import Entry, Query, Shelf
-from conation_plugins.memory.memories import LIVE, Memories, informs, note_record, verdict_of
+from conation_plugins.memory.memories import LIVE, Memories, note_record, verdict_of
 from conation_plugins.memory.periods import DAY
 from conation_plugins.memory.usefulness import Usefulness
-from conation_plugins.memory.words import TIME_WORDS
+from conation_plugins.memory.words import Lexicon
 
 REVOTE = 100
 FILED_AT_ONCE = 500
@@ -71,7 +71,9 @@ def reflect(memories: Memories, usefulness: Usefulness, user: str, *, hurried: b
             members = memories.groups[name].items()
             group = [e for key, order in members if (e := memories.index.get(key)) and e.order == order]
             group = [entry for entry in group if entry.shelf & IN_FORCE and not changes.replaces(entry)]
-            for older, newer, merged in _replacements(group, copies=name.startswith("gist")):
+            for older, newer, merged in _replacements(
+                group, memories.index.lexicon, copies=name.startswith("gist")
+            ):
                 changes.replace(older, newer, merged=merged)
     return changes
 
@@ -84,11 +86,11 @@ def wander(memories: Memories, rng: np.random.Generator, now: float) -> tuple[Ch
     sample = [entry for n in rng.permutation(len(waiting))[:WANDER] if (entry := index.get(waiting[n]))]
     for entry, vector in zip(sample, index.vectors(entry.key for entry in sample), strict=True):
         changes.note(entry)["visited"] = True
-        if entry.shelf & LIVE and informs(entry):
-            for hit in index.closest(Query(entry.text, vector, now), LINKS_MADE + 1, LIVE):
-                if hit.entry.key != entry.key and hit.match >= LINK_MATCH and informs(hit.entry):
+        if entry.shelf & LIVE and memories.informs(entry):
+            for hit in index.closest(Query(entry.text, vector, now, index.lexicon), LINKS_MADE + 1, LIVE):
+                if hit.entry.key != entry.key and hit.match >= LINK_MATCH and memories.informs(hit.entry):
                     changes.link(entry, hit.entry)
-    return changes, [entry for entry in sample if entry.shelf & LIVE and informs(entry)]
+    return changes, [entry for entry in sample if entry.shelf & LIVE and memories.informs(entry)]
 
 
 def _revote(memories: Memories, usefulness: Usefulness, user: str, changes: Changes) -> None:
@@ -111,28 +113,35 @@ def _revote(memories: Memories, usefulness: Usefulness, user: str, changes: Chan
 
 
 def _file(memories: Memories, count: int) -> None:
+    lexicon = memories.index.lexicon
     for _ in range(min(count, len(memories.unsorted))):
         if (entry := memories.index.get(memories.unsorted.pop())) is None:
             continue
         # "I ran 5 km today", said on two days, tells of two runs.
-        day = entry.at // DAY if TIME_WORDS.search(entry.text.lower()) else ""
-        stated = claim(entry.text)
-        for name in (f"gist {day} {gist(entry.text)}", *([f"claim {stated[0]}"] if stated else ())):
+        day = entry.at // DAY if lexicon.words.time_word.search(entry.text.lower()) else ""
+        stated = claim(entry.text, lexicon)
+        for name in (
+            f"gist {day} {gist(entry.text, lexicon)}",
+            *([f"claim {stated.subject}"] if stated else ()),
+        ):
             group = memories.groups.setdefault(name, {})
             group[entry.key] = entry.order
             if len(group) > 1:
                 memories.crowded.add(name)
 
 
-def _replacements(group: list[Entry], *, copies: bool) -> Iterator[tuple[Entry, Entry, bool]]:
+def _replacements(
+    group: list[Entry], lexicon: Lexicon, *, copies: bool
+) -> Iterator[tuple[Entry, Entry, bool]]:
     """Each member that yields to another, that other, and whether it is a mere copy."""
     if len(group) < 2:
         return
     newest = max(group, key=lambda entry: (entry.at, entry.order))
+    latest = None if copies else claim(newest.text, lexicon)
     for entry in group:
         if entry is newest:
             continue
-        if not copies and claim(entry.text) != claim(newest.text):
+        if latest and (earlier := claim(entry.text, lexicon)) and latest.replaces(earlier):
             yield entry, newest, False
         # An episode never absorbs a fact, whose id the host knows.
         elif copies and (entry.shelf != Shelf.FACTS or newest.shelf == Shelf.FACTS):

@@ -12,12 +12,9 @@ from conation.plugin import Act, Branch, Collection, Guidance, Policy, PolicyTyp
 from conation_plugins.memory import jobs, rest, summaries
 from conation_plugins.memory.library import Forgotten, Library
 from conation_plugins.memory.memories import MEMORIES, Memories
+from conation_plugins.memory.settings import Priors
 from conation_plugins.memory.summaries import SUMMARIES, Summaries
 from conation_plugins.memory.upkeep import Upkeep
-
-SPARED = {"superseded": 0.3, "merged": 0.06, "revoted": 0.01, "doubtful": 0.06}
-"""The wrong answers that each change to a memory is expected to spare later."""
-SPARED_BY_A_VISIT = 0.003
 
 Writes = dict[str, list[Record]]
 """Records by the topic of the user's collection that they go in."""
@@ -33,7 +30,8 @@ class Untidy(NamedTuple):
 class Resting:
     """Its part of the state, `budget`, is there once the conversation has been shortened."""
 
-    def __init__(self, library: Library, upkeep: Upkeep) -> None:
+    def __init__(self, library: Library, upkeep: Upkeep, priors: Priors) -> None:
+        self._spared = priors.spared.model_dump()
         self._library, self._upkeep, self._host = library, upkeep, library.host
 
     def inspect(self, turn: Turn) -> Untidy | None:
@@ -41,7 +39,7 @@ class Resting:
         tenant, user = turn.observation.tenant, turn.observation.user
         if turn.observation.kind == "tick":
             self._upkeep.serve((tenant, user))
-        if (memories := self._library.memories(tenant, user)) is None:
+        if (memories := self._library.load(tenant, user)) is None:
             return None
         changes = Counter[str]() if "reflect" in _performed(turn) else self.reflect(memories, tenant, user)[1]
         return Untidy(changes, min(len(memories.unlinked), rest.WANDER) if len(memories.index) > 1 else 0)
@@ -55,7 +53,9 @@ class Resting:
 
     def propose(self, turn: Turn, untidy: Untidy | None) -> Iterator[Act]:
         costs, load = turn.preferences.costs, turn.beliefs.hazards.get("load", 0.0)
-        spared = sum(SPARED[change] * count for change, count in untidy.changes.items()) if untidy else 0.0
+        spared = (
+            sum(self._spared[change] * count for change, count in untidy.changes.items()) if untidy else 0.0
+        )
         if spared or load > 0.001:
             why = (
                 "load is making errors likely"
@@ -65,13 +65,15 @@ class Resting:
             branch = Branch(hazards={"load": 0.0}, later_cost=-spared * costs.wrong)
             yield Act(PolicyType.HOMEOSTATIC_REST, "reflect", costs.of("reflect"), [branch], why)
         if untidy and untidy.unlinked:
-            branch = Branch(later_cost=-SPARED_BY_A_VISIT * untidy.unlinked * costs.wrong)
+            branch = Branch(later_cost=-self._spared["visited"] * untidy.unlinked * costs.wrong)
             why = f"{untidy.unlinked} memories have yet to be linked"
             yield Act(PolicyType.HOMEOSTATIC_REST, "wander", costs.of("wander"), [branch], why)
 
     def perform(self, turn: Turn, policy: Policy) -> Result:
         seen, guidance = turn.observation, Guidance()
-        memories = self._library.memories(seen.tenant, seen.user, turn.versions)
+        memories = (self._library.load if seen.idle else self._library.memories)(
+            seen.tenant, seen.user, turn.versions
+        )
         writes: Writes = {}
         counts = Counter[str]()
         if policy.action == "wander" and memories:
@@ -86,12 +88,11 @@ class Resting:
                 turn.put(turn.collection(topic), *records)
         return Result(guidance=guidance, data=dict(counts))
 
-    def guide(self, turn: Turn, state: State, summary: str | None) -> Guidance | None:
+    def budget(self, turn: Turn, state: State) -> int | None:
+        """The tokens that the model should see, once the conversation has been shortened."""
         if "performed.reflect" in turn.observation.signals:
             state["budget"] = True
-        if "budget" not in state:
-            return None
-        return Guidance(token_budget=self._host.config.limits.context_tokens, summary=summary)
+        return self._host.config.limits.context_tokens if "budget" in state else None
 
     def reflect(
         self, memories: Memories, tenant: str, user: str, *, hurried: bool = False
@@ -134,7 +135,9 @@ class Resting:
             return earlier.text if earlier else None
         lines = [*(earlier.text or "").splitlines(), *older.lines] if earlier else older.lines
         summary = Record(
-            seen.session, {"sequence": older.sequence, "turn": older.turn}, summaries.extract(lines, budget)
+            seen.session,
+            {"sequence": older.sequence, "turn": older.turn},
+            summaries.extract(lines, budget, self._library.lexicon),
         )
         writes[SUMMARIES] = [summary]
         if self._host.complete:

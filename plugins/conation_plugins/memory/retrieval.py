@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from conation.plugin import Memory
-from conation_plugins.memory.index import Hit, Index, Query, Shelf
+from conation.reading.words import count_tokens
+from conation_plugins.memory.index import Entry, Hit, Query, Shelf
 from conation_plugins.memory.memories import STRONG_MATCH, WEAK_MATCH, Memories, as_memory
 from conation_plugins.memory.partitions import Partition
-from conation_plugins.memory.words import count_tokens
 
+RIVAL = 0.75
+"""A memory whose match is this share of the best one's may be its correction."""
 PASSAGE_SHARE = {False: 0.3, True: 0.45}
 """Of the token budget, for a search that is not deep and one that is."""
 
@@ -28,23 +30,27 @@ class Search:
     lists: list[tuple[float, list[Memory]]] = field(default_factory=list)
     """Each with the match of its best result."""
 
-    def in_memories(self, memories: Memories, partitions: Sequence[str], skip: str = "") -> None:
+    def in_memories(
+        self, memories: Memories, partitions: Sequence[str], skip: Callable[[Entry], bool]
+    ) -> None:
         shelves = Shelf.FACTS if "facts" in partitions else Shelf(0)
         if "episodes" in partitions:
             shelves |= Shelf.EPISODES | Shelf.ARCHIVE if self.deep else Shelf.EPISODES
         if not shelves:
             return
         hits = self._relevant(
-            [h for h in memories.find(self.query, self.count + 1, shelves) if h.entry.key != skip]
+            [h for h in memories.find(self.query, self.count + 3, shelves) if not skip(h.entry)]
         )
+        if self.strict and hits:
+            # A statement and its reversal match alike, and the reply should follow the newer.
+            rivals = [hit for hit in hits if hit.match >= RIVAL * hits[0].match]
+            hits = [*sorted(rivals, key=lambda hit: hit.entry.at, reverse=True), *hits]
+            hits = list({hit.entry.key: hit for hit in hits}.values())
         followed = {hit.entry.key: hit for hit in hits[: self.count]}
         for seed in hits[: 3 if self.deep else 1]:
             for entry in memories.linked(seed.entry) if seed.match >= STRONG_MATCH else ():
                 followed.setdefault(entry.key, Hit(entry, min(hit.score for hit in hits), 0.0))
-        self._add(list(followed.values()))
-
-    def in_index(self, index: Index) -> None:
-        self._add(self._relevant(index.search(self.query, self.count, Shelf.DOCUMENTS)))
+        self.add(list(followed.values()))
 
     async def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:
         found = await partition.search(name, self.query.text, tenant, user, self.count)
@@ -64,18 +70,11 @@ class Search:
 
     def passages(self, budget: int) -> list[Memory]:
         """The results that fit their share of the token budget."""
-        room, kept = int(budget * PASSAGE_SHARE[self.deep]), list[Memory]()
-        for memory in self.results():
-            if not kept and count_tokens(memory.text) > room:
-                return [
-                    memory.model_copy(
-                        update={"text": memory.text.encode()[: 4 * room].decode(errors="ignore")}
-                    )
-                ]
-            if (size := count_tokens(memory.text) + 8) <= room or not kept:
-                room -= size
-                kept.append(memory)
-        return kept
+        room, results = int(budget * PASSAGE_SHARE[self.deep]), self.results()
+        if results and count_tokens(results[0].text) > room:
+            cut = results[0].text.encode()[: 4 * room].decode(errors="ignore")
+            return [results[0].model_copy(update={"text": cut})]
+        return [results[place] for place in fitting([memory.text for memory in results], room)]
 
     def _relevant(self, hits: list[Hit]) -> list[Hit]:
         if not self.strict:
@@ -90,9 +89,19 @@ class Search:
             if hit.match >= max(min(WEAK_MATCH, best), best / 2) or hit.score >= 0.75 * hits[0].score
         ]
 
-    def _add(self, hits: list[Hit]) -> None:
+    def add(self, hits: list[Hit]) -> None:
         if hits:
             self.lists.append((max(hit.match for hit in hits), [as_memory(hit) for hit in hits]))
+
+
+def fitting(texts: Sequence[str], room: float) -> list[int]:
+    """The places of the texts that fit in some tokens, taken in order. The first always does."""
+    kept: list[int] = []
+    for place, text in enumerate(texts):
+        if (size := count_tokens(text) + 8) <= room or not kept:
+            room -= size
+            kept.append(place)
+    return kept
 
 
 def _interleaved(lists: Sequence[Sequence[Memory]]) -> list[Memory]:

@@ -11,24 +11,24 @@ import numpy as np
 
 from conation.embedding import Vectors
 from conation.reading.words import QUESTION_MARKS, has_question_mark, sentences
-from conation_plugins.memory.words import SELF, TIME_WORDS, terms
+from conation_plugins.memory.words import Lexicon, MemoryWords
 
 HISTORY = 300
 """How many earlier memories an episode is compared with."""
 
-_OTHER = re.compile(r"\byour?\b")
 _NAME = re.compile(r"[a-z] [A-Z][a-z]")
-_COUNTED = [TIME_WORDS, *map(re.compile, (f"[{QUESTION_MARKS}]", r"\d+", r"\wed\b", r"\ban?\b", r"\bmy\b"))]
-_FILLER = re.compile(r"\b(?:that|it|so|really)\b")
+_MARKS = (re.compile(f"[{QUESTION_MARKS}]"), re.compile(r"\d+"))
 
 
-def describe(texts: Sequence[str], vectors: Vectors, turns: Sequence[int]) -> list[list[float]]:
+def describe(
+    texts: Sequence[str], vectors: Vectors, turns: Sequence[int], lexicon: Lexicon
+) -> list[list[float]]:
     """The features of the last `len(turns)` texts. Those before them are their history.
 
     `turns` gives each one's place in its conversation.
     """
     first = len(texts) - len(turns)
-    stems = [set(terms(text[:2000])) for text in texts]
+    stems = [set(lexicon.terms(text[:2000])) for text in texts]
     seen = Counter(stem for group in stems[:first] for stem in group)
     rows = []
     for place, turn in enumerate(turns, first):
@@ -46,28 +46,30 @@ def describe(texts: Sequence[str], vectors: Vectors, turns: Sequence[int]) -> li
             sum(seen[stem] <= size / 100 for stem in stems[place]),
             len(stems[place]),
         ]
-        rows.append([round(float(value), 3) for value in (*_wording(texts[place][:2000]), *context)])
+        rows.append(
+            [round(float(value), 3) for value in (*_wording(texts[place][:2000], lexicon.words), *context)]
+        )
         seen.update(stems[place])
         if place >= HISTORY:
             seen.subtract(stems[place - HISTORY])
     return rows
 
 
-def _wording(text: str) -> list[float]:
+def _wording(text: str, known: MemoryWords) -> list[float]:
     lower = text.lower()
     words = max(len(lower.split()), 1)
-    own, other = len(SELF.findall(lower)), len(_OTHER.findall(lower))
+    own, other = len(known.speaker.findall(lower)), len(known.listener.findall(lower))
     return [
         own,
         other,
         (own - other) / words,
         lower.count("!") / words,
-        len(_FILLER.findall(lower)) / words,
+        len(known.padding.findall(lower)) / words,
         len(_NAME.findall(text)),
         sum(
             len(part.split())
             for part in sentences(lower)
-            if part[-1] not in QUESTION_MARKS and SELF.search(part)
+            if part[-1] not in QUESTION_MARKS and known.speaker.search(part)
         ),
-        *(len(pattern.findall(lower)) for pattern in _COUNTED),
+        *(len(pattern.findall(lower)) for pattern in (known.time_word, *_MARKS, *known.counted)),
     ]

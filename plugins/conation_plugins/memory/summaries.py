@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from conation.decision import LoggedDecision
 from conation.plugin import Record
-from conation.reading.words import sentences
-from conation_plugins.memory.words import STOP_WORDS, count_tokens, discloses, is_question
+from conation.reading.words import count_tokens, sentences
+from conation_plugins.memory.words import Lexicon
 
 SUMMARIES = "memory.summaries"
 SUMMARY_SHARE = 0.15
@@ -58,7 +58,7 @@ def older_turns(log: Sequence[LoggedDecision], last: str | None, budget: int) ->
     return None if end is None else Older(older, end.sequence, end.decision.state.turn)
 
 
-def extract(lines: Sequence[str], budget: int) -> str:
+def extract(lines: Sequence[str], budget: int, lexicon: Lexicon) -> str:
     """The sentences that tell most, in their own words and order, within the summary's share of the budget."""
     parts: dict[str, tuple[str, str]] = {}
     for line in lines:
@@ -66,7 +66,10 @@ def extract(lines: Sequence[str], budget: int) -> str:
         parts.update(
             (side + part[:400], (side, part[:400])) for part in sentences(line.removeprefix(side)[:4000])
         )
-    worth = {line: _worth(*part) * (1 + 0.2 * n / len(parts)) for n, (line, part) in enumerate(parts.items())}
+    worth = {
+        line: _worth(*part, lexicon) * (1 + 0.2 * n / len(parts))
+        for n, (line, part) in enumerate(parts.items())
+    }
     room, chosen = budget * SUMMARY_SHARE, set()
     for line in sorted(worth, key=lambda line: -worth[line]):
         if worth[line] > 0 and count_tokens(line) <= room:
@@ -75,11 +78,11 @@ def extract(lines: Sequence[str], budget: int) -> str:
     return "\n".join(line for line in parts if line in chosen)
 
 
-def _worth(side: str, sentence: str) -> float:
+def _worth(side: str, sentence: str, lexicon: Lexicon) -> float:
     """Details and the user's own circumstances, for each token."""
-    words = len(set(sentence.lower().split()) - STOP_WORDS)
+    words = len(set(sentence.lower().split()) - lexicon.stop_words)
     if words < 2:
         return 0.0
     points = min(words, 8) / 4 + 1.5 * min(len(_DETAIL.findall(sentence)), 3)
-    points = points + 2 * discloses(sentence) if side == _SIDES[0] else points / 3
-    return float(points / (1 + is_question(sentence)) / (count_tokens(sentence) + 10) ** 0.5)
+    points = points + 2 * lexicon.discloses(sentence) if side == _SIDES[0] else points / 3
+    return float(points / (1 + lexicon.phrasing.is_question(sentence)) / (count_tokens(sentence) + 10) ** 0.5)

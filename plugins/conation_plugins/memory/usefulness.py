@@ -9,7 +9,9 @@ from typing import TypeVar
 import numpy as np
 
 from conation.plugin import Record
+from conation.plugin.turn import ANONYMOUS
 from conation.voting.gate import CommitGate
+from conation.voting.shares import QUORUM, fair_share
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.memories import Memories
 
@@ -18,8 +20,6 @@ T = TypeVar("T")
 USES = "memory.uses"
 OTHERS_PER_USEFUL = 3
 MAX_EXAMPLES = 5000
-QUORUM = 3
-"""Users who must have taught the gate before it votes on anyone else's episodes."""
 UNTRAINED = CommitGate()
 
 
@@ -71,10 +71,9 @@ class Usefulness:
         self._changes = 0
         by_user: dict[str, dict[str, list[float]]] = defaultdict(dict)
         for use in list(self._uses.values()):
-            if use.data["useful"]:
+            if use.data["useful"] and not use.user.startswith(ANONYMOUS):
                 by_user[use.user] |= use.data["others"] | use.data["useful"]
-        # No user supplies more examples than the third busiest.
-        most = sorted(map(len, by_user.values()))[-QUORUM] if len(by_user) >= QUORUM else MAX_EXAMPLES
+        most = fair_share(map(len, by_user.values())) or MAX_EXAMPLES
         rng = np.random.default_rng(0)
         examples = [item for rows in by_user.values() for item in _sample(list(rows.items()), most, rng)]
         examples = _sample(examples, MAX_EXAMPLES, rng)

@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conation.embedding import Vectors
+from conation.embedding import Embedder, Vectors
+from conation.reading.language import Language
+from conation.reading.likeness import LikenessSamples
 
 EXACT_LIMIT = 2_000_000
 """The most numbers that a search reads in full. Past it, sign bits pick a shortlist."""
 _BLOCK = 8192
+UNRELATED, SAME_TOPIC, SAME_TEXT = 0.07, 0.335, 1.25
+
+
+class Scale(NamedTuple):
+    """Puts any embedder's cosines on the one scale that the plugin's weights assume.
+
+    On it unrelated sentences score UNRELATED, those on one topic SAME_TOPIC, and none more than SAME_TEXT.
+    """
+
+    unrelated: float = UNRELATED
+    slope: float = 1.0
+
+    @classmethod
+    def measure(cls, embedder: Embedder, language: Language) -> Scale:
+        rows = language.load("likeness.yaml", LikenessSamples).rows
+        cosines = embedder.fixed([row[0] for row in rows]) @ embedder.fixed([row[2] for row in rows]).T
+        unrelated = min(float(np.median(cosines)), 0.999)
+        gap = max(float(np.median(cosines.diagonal())) - unrelated, 1e-6)
+        return cls(unrelated, min((SAME_TOPIC - UNRELATED) / gap, (SAME_TEXT - UNRELATED) / (1 - unrelated)))
+
+    def __call__(self, cosines: Any) -> Any:
+        return UNRELATED + (cosines - self.unrelated) * self.slope
 
 
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:

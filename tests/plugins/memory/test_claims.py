@@ -1,11 +1,15 @@
 import pytest
 
+from conation.reading.language import Language
 from conation_plugins.memory.claims import claim
+from conation_plugins.memory.words import Lexicon
+
+LEXICON = Lexicon(Language())
 
 
 def conflict(older, newer):
-    first, second = claim(older), claim(newer)
-    return bool(first and second and first[0] == second[0] and first[1] != second[1])
+    first, second = claim(older, LEXICON), claim(newer, LEXICON)
+    return bool(first and second and second.replaces(first))
 
 
 @pytest.mark.parametrize(
@@ -24,6 +28,8 @@ def conflict(older, newer):
         ("My address is 1 High Street", "My address is 22 Park Road"),
         ("My budget is 500 pounds", "My budget has changed to 800 pounds"),
         ("My manager is Priya", "My manager is Tom"),
+        ("I live in Leeds", "actually I moved to York last month"),
+        ("My order number is 1001", "Actually my order number is 1002"),
     ],
 )
 def test_a_newer_value_conflicts(older, newer):
@@ -53,6 +59,10 @@ def test_a_newer_value_conflicts(older, newer):
         ("My doctor is Dr Patel", "My doctor is in London"),
         ("My flight is at 9", "My flight is 3 hours late"),
         ("My favourite restaurant is Luigi's", "My favourite restaurant is closed"),
+        ("My order number is 1001", "My order number is 1002"),
+        ("My ticket is 4411", "My ticket is 4412"),
+        ("My son's name is Tom", "My son's name is Ben"),
+        ("My appointment is on Monday", "My appointment is on Friday"),
         ("Order 12 was delivered", "Order 13 was delivered"),
     ],
 )

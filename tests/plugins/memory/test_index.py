@@ -3,9 +3,13 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from conation.reading.language import Language
 from conation_plugins.memory.index import Entry, Index, Query, Shelf
 from conation_plugins.memory.periods import named_period
+from conation_plugins.memory.vectors import Scale
+from conation_plugins.memory.words import Lexicon
 
+LEXICON = Lexicon(Language())
 FLAT = np.eye(8, dtype=np.float32)[0]
 
 
@@ -15,7 +19,7 @@ def moment(*parts):
 
 def index_of(*entries):
     """Every entry has the same vector, so only words, neighbours and time tell them apart."""
-    index = Index(8)
+    index = Index(8, LEXICON, Scale())
     for entry in entries:
         index.put([(entry, FLAT)])
     return index
@@ -26,7 +30,9 @@ def fact(key, text, at=0.0, order=0, thread=None):
 
 
 def keys(index, text, count=10, shelves=Shelf.FACTS):
-    return [hit.entry.key for hit in index.search(Query(text, FLAT, moment(2024, 6, 1)), count, shelves)]
+    return [
+        hit.entry.key for hit in index.search(Query(text, FLAT, moment(2024, 6, 1), LEXICON), count, shelves)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -78,13 +84,13 @@ def test_a_named_speaker_or_date_picks_among_equals():
     ],
 )
 def test_periods(query, start):
-    period = named_period(query, moment(2024, 6, 1))
+    period = named_period(query, moment(2024, 6, 1), LEXICON.words)
     assert (period and period[0]) == (start and moment(*start))
 
 
 def test_many_replacements_leave_the_same_index_as_a_fresh_one():
     rng = np.random.default_rng(0)
-    index, last = Index(8), {}
+    index, last = Index(8, LEXICON, Scale()), {}
     for order in range(1500):
         key = f"k{rng.integers(30)}"
         if order % 7 == 0:
@@ -93,7 +99,7 @@ def test_many_replacements_leave_the_same_index_as_a_fresh_one():
         else:
             last[key] = fact(key, " ".join(rng.choice(["red", "fox", "den", "owl"], 3)), 0, order, "chat")
             index.put([(last[key], FLAT)])
-    query = Query("red fox", FLAT, 0)
+    query = Query("red fox", FLAT, 0, LEXICON)
     worn, fresh = (one.search(query, 50, Shelf.FACTS) for one in (index, index_of(*last.values())))
     assert [hit[:2] for hit in worn] == [hit[:2] for hit in fresh]
 
@@ -102,7 +108,7 @@ def test_a_large_index_finds_by_vector_and_by_word_on_the_named_shelves():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(8000, 384)).astype(np.float32) + 1
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    index = Index(384, unrelated=0.5)
+    index = Index(384, LEXICON, Scale(0.5, 2))
     entries = [
         Entry(str(n), f"note n{n}", Shelf.ARCHIVE if n == 5 else Shelf.FACTS, thread=str(n))
         for n in range(8000)
@@ -112,7 +118,7 @@ def test_a_large_index_finds_by_vector_and_by_word_on_the_named_shelves():
         index.put([item])
 
     def best(text, vector, shelves=Shelf.FACTS):
-        return index.search(Query(text, vector, 0), 1, shelves)[0].entry.key
+        return index.search(Query(text, vector, 0, LEXICON), 1, shelves)[0].entry.key
 
     assert [best("nothing", vectors[n]) for n in (0, 6999, 7999)] == ["0", "6999", "7999"]
     assert best("n77", np.full(384, 384**-0.5, np.float32) * 0.7) == "77"

@@ -24,18 +24,33 @@ def test_adding_and_taking_out_outcomes_matches_a_fit_on_those_that_remain():
     assert [correction.predict(row) for row in features(vectors[:5])] == pytest.approx(expected)
 
 
-def test_a_user_shares_one_outcome_and_keeps_the_rest_until_feedback_replaces_them():
-    vector = np.full(384, 384**-0.5, np.float32)
+VECTOR = np.full(384, 384**-0.5, np.float32)
 
-    def outcomes(view, success):
-        data = {"way": "direct", "expected": 0.5, "success": success}
-        return Outcomes.fold(view, [Record(str(n), data, "?", vector, "ann") for n in range(30)])
 
-    def changes(view):
-        return [view.correct("direct", user, features(vector), learning=False) for user in ("ann", "bo")]
+def outcomes(view, user, count, success=True):
+    data = {"way": "direct", "expected": 0.5, "success": success}
+    return Outcomes.fold(view, [Record(f"{user} {n}", data, "?", VECTOR, user) for n in range(count)])
 
-    view = outcomes(None, success=True)
-    (own, own_count), (others, others_count) = changes(view)
-    assert (own_count, others_count) == (30, 1)
-    assert own > 0.45 > 0.15 > others > 0
-    assert np.array(changes(outcomes(view, False))) == pytest.approx(np.array([(-own, 30), (-others, 1)]))
+
+def learned(view, user):
+    return view.correct("direct", user, features(VECTOR), learning=False)
+
+
+def test_a_user_shares_as_many_outcomes_as_the_third_busiest_and_keeps_the_rest():
+    view = outcomes(outcomes(None, "ann", 30), "bo", 5)
+    assert learned(view, "stranger") == (0, 0)
+    view = outcomes(view, "cy", 2)
+    (own, own_count), (others, others_count) = learned(view, "ann"), learned(view, "stranger")
+    assert (own_count, others_count) == (34, 6)
+    assert own > 0.45 > others > 0
+    for user, count in (("ann", 30), ("bo", 5), ("cy", 2)):
+        view = outcomes(view, user, count, success=False)
+    assert learned(view, "ann") == pytest.approx((-own, 34))
+
+
+def test_anonymous_conversations_teach_only_themselves():
+    view = None
+    for number in range(10):
+        view = outcomes(view, f"anonymous:{number}", 3)
+    assert learned(view, "stranger") == (0, 0)
+    assert learned(view, "anonymous:0")[1] == 3

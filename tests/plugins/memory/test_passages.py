@@ -77,3 +77,33 @@ def test_long_text_is_cut_and_none_is_lost(tmp_path, text):
     bodies = [body for _, body in read_passages(tmp_path / "a.txt")]
     assert max(map(len, bodies)) <= PASSAGE_CHARACTERS + 2
     assert "".join("".join(bodies).split()) == "".join(text.split())
+
+
+MDX = """import { Tabs } from "@theme/Tabs";
+
+# Help
+<Group>
+  <Accordion icon={<Dog />} title="Can I bring my dog?">
+    Yes, on a lead.
+
+    Cats must be <Badge color="red">carried</Badge>.
+  </Accordion>
+  <Details summary={'Setup'}>
+    ```jsx
+    <App title="x" />
+    ```
+  </Details>
+</Group>
+{/* to do */}
+Ask us.
+<Card title="Parking" description="It is free." href="/parking" />
+"""
+
+
+def test_the_title_of_an_mdx_component_heads_what_it_holds(tmp_path):
+    (tmp_path / "a.mdx").write_text(MDX)
+    assert [(heading, " ".join(body.split())) for heading, body in read_passages(tmp_path / "a.mdx")] == [
+        ("Help > Can I bring my dog?", "Yes, on a lead. Cats must be carried."),
+        ("Help > Setup", '```jsx <App title="x" /> ```'),
+        ("Help", "Ask us. Parking It is free."),
+    ]

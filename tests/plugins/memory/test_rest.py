@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from conation.reading.words import count_tokens
 from conation_plugins.memory import MemoryPlugin
-from conation_plugins.memory.words import count_tokens
 
 CHATTER = "The weather was mild and the afternoon went by as such afternoons do, without much to report. " * 2
 SMALL = {"limits": {"context_tokens": 400}}

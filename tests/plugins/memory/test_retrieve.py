@@ -161,12 +161,13 @@ def test_an_unreadable_file_is_named_and_its_passages_stay(make_engine, folder, 
 
 def test_unchanged_passages_are_not_embedded_again(make_engine, folder, embedder):
     seen = []
+    (folder / "hours.md").write_text("Kiosks never close.")
 
     class Counting:
         embed_query = staticmethod(embedder.embed_query)
 
         def embed_documents(self, texts):
-            seen.extend(text for text in texts if "Branches" in text)
+            seen.extend(text for text in texts if "Kiosks" in text)
             return embedder.embed_documents(texts)
 
     for _ in range(2):

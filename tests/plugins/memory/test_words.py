@@ -1,8 +1,11 @@
 import pytest
 
+from conation.reading.language import Language
 from conation.reading.words import sentences
-from conation_plugins.memory.words import is_question, only_asks, terms
+from conation_plugins.memory.words import Lexicon
 
+LEXICON = Lexicon(Language())
+terms = LEXICON.terms
 WIDE_QUESTION, WIDE_EXCLAMATION = "\N{FULLWIDTH QUESTION MARK}", "\N{FULLWIDTH EXCLAMATION MARK}"
 
 
@@ -24,8 +27,8 @@ def test_words_match_in_any_script(text, query, other):
 
 @pytest.mark.parametrize("text", [f"猫の名前は{WIDE_QUESTION}", "أين أسكن؟", "¿Dónde vivo?"])
 def test_a_question_in_any_script(text):
-    assert is_question(text)
-    assert only_asks(text)
+    assert LEXICON.phrasing.is_question(text)
+    assert LEXICON.only_asks(text)
 
 
 def test_sentences_end_at_wide_marks_and_not_within_numbers():

@@ -1,0 +1,225 @@
+"""What is fetched before the step: the user's profile, and the prospects of searching for a message.
+
+It reads only the documents and what is committed, so that every worker comes to the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from conation.embedding import Vectors
+from conation.plugin import GoalBelief, Memory, PolicyType, State, Task, Turn
+from conation_plugins.memory import prospects
+from conation_plugins.memory.answers import appraise
+from conation_plugins.memory.cues import Cue
+from conation_plugins.memory.documents import Documents
+from conation_plugins.memory.index import Hit, Index, Query
+from conation_plugins.memory.library import Library
+from conation_plugins.memory.memories import HAS_FACTS, Memories
+from conation_plugins.memory.outcomes import Outcomes
+from conation_plugins.memory.partitions import Partition
+from conation_plugins.memory.profile import Profiles, goal_evidence
+from conation_plugins.memory.prospects import NEGLIGIBLE, Lead
+from conation_plugins.memory.retrieval import PASSAGE_SHARE, fitting
+from conation_plugins.memory.settings import MemorySettings
+from conation_plugins.memory.upkeep import Upkeep
+
+NAMES = ("retrieve", PolicyType.EPISTEMIC_EXPLORATION)
+TURNS_IN_VIEW = 4
+"""The turns that the model is taken to see of a conversation that has been shortened."""
+SETTLED = 0.99
+"""How sure a goal with its own answer must be, for no search to be weighed."""
+SURE = 0.9
+MAY_RECALL = 0.1
+"""Below this chance that a message needs them, episodes are not looked at."""
+CONTEXT_CHARACTERS = 300
+LEAST_SHARE = 0.015
+"""A passage is dropped if it is this many times as likely to be the answer as the best."""
+
+
+class Survey(NamedTuple):
+    search: Mapping[str, Any] | None = None
+    """JSON, for the state."""
+    profile: Sequence[Memory] = ()
+
+
+def joined(*said: str) -> str:
+    """A message after what came before it, as one query."""
+    return " ".join([*(text[:CONTEXT_CHARACTERS] for text in said[:-1] if text), said[-1]])
+
+
+class Surveyor:
+    def __init__(
+        self, library: Library, upkeep: Upkeep, documents: Documents | None, settings: MemorySettings
+    ) -> None:
+        self.partitions: dict[str, Partition] = {}
+        self.vectors: dict[str, Vectors] = {}
+        """Of the messages being decided on, by decision, so that none is embedded twice."""
+        self._library, self._upkeep, self._documents, self._settings = library, upkeep, documents, settings
+        self._host, self._priors, self._profiles = (
+            library.host,
+            settings.priors,
+            Profiles(library, settings.profile),
+        )
+        example = library.cues.standing_example
+        self._standing = library.query(example, library.host.embedder.fixed([example])[0])
+
+    def survey(self, turn: Turn, state: State) -> Survey:
+        seen, library, task = turn.observation, self._library, turn.dialogue.task
+        who, versions, query, cue = (seen.tenant, seen.user), turn.versions, None, Cue(0, 0, 0, 0)
+        if seen.text is not None and seen.embedding is not None:
+            if len(self.vectors) > 256:  # left by decisions that were never committed or performed
+                self.vectors.clear()
+            self.vectors[seen.id], cue = seen.embedding, library.cues(seen.text, seen.embedding)
+            if self._upkeep.keeps_episodes:
+                self._profiles.note(turn, cue)
+            if task is None and cue.everything > SURE:  # it passes for small talk about the agent
+                task = Task(seen.id, GoalBelief(knowledge=1.0))
+            if task and not (turn.dialogue.held or (turn.reading and turn.reading.picks > 0.5)):
+                query = library.query(seen.text, seen.embedding)
+        recalls = query is not None and cue.recalls > MAY_RECALL and not self._is_settled(task)
+        if recalls:  # from the log, since this worker may not have heard the latest messages
+            self._upkeep.record(who)
+        memories = None
+        if recalls or (HAS_FACTS, *who) in versions:
+            near = [query, self._standing] if query else [self._standing]
+            memories = library.memories(*who, None if recalls else versions, near)
+        profile = self._profiles.of(turn, memories) if versions else []
+        if not (query and task and (memories or profile or self._documents or self.partitions)):
+            return Survey(None, profile)
+        return Survey(self._weigh(turn, state, task, query, cue, memories, profile), profile)
+
+    def outside_leads(self, outcomes: Outcomes | None, user: str) -> dict[str, Lead]:
+        return {
+            name: prospects.outside_lead(name, one.cost, outcomes, user, self._priors)
+            for name, one in self.partitions.items()
+        }
+
+    def consult(self, documents: Documents, queries: Sequence[Query]) -> tuple[Lead, list[Hit]]:
+        """What the documents hold. A search that is not deep may leave the answer out for want of room."""
+        documents.follow(self._host.runner.background)
+        chance, hits = appraise(documents.index, queries, 2 * self._settings.results)
+        if chance < self._settings.least_chance or not hits:
+            return Lead(0.0, self._priors.needed), []
+        hits = [hit for hit in hits if hit.score >= LEAST_SHARE * hits[0].score]
+        reach = {}
+        for deep, share in PASSAGE_SHARE.items():
+            texts = [hit.entry.text for hit in hits[: self._settings.results * (1 + deep)]]
+            reach[deep] = sum(
+                hits[n].score for n in fitting(texts, share * self._host.config.limits.context_tokens)
+            )
+        return Lead(
+            chance, self._priors.needed, chance * max(reach[True] - reach[False], 0), 0, chance**4
+        ), hits
+
+    def _context(self, turn: Turn, index: Index, subject: str) -> list[Query]:
+        """The turn before. If its message leaned on another, the passage that answered it stands in for it."""
+        if (earlier := turn.observation.earlier) is None:
+            return []
+        said = [(earlier.message, earlier.message_embedding), (earlier.reply, earlier.reply_embedding)]
+        nothing = index.vectors([""])[0]
+        before, reply = (
+            self._library.query(text or "", nothing if one is None else one) for text, one in said
+        )
+        if before.leans and (passage := index.get(subject)) and (heading := passage.data["heading"]):
+            before = self._library.query(heading.split(" > ")[0], index.vectors([subject])[0])
+        return [before, reply]
+
+    def _is_settled(self, task: Task | None) -> bool:
+        name, chance = task.belief.best if task else (None, 0.0)
+        return (
+            chance > SETTLED and (goal := self._host.goals.get(name or "")) is not None and bool(goal.answer)
+        )
+
+    def _weigh(
+        self,
+        turn: Turn,
+        state: State,
+        task: Task,
+        query: Query,
+        cue: Cue,
+        memories: Memories | None,
+        profile: Sequence[Memory],
+    ) -> dict[str, Any] | None:
+        seen, library, priors, opens = turn.observation, self._library, self._priors, turn.opens_request
+        if self._is_settled(task):
+            return None
+        name, chance = task.belief.best
+        goal = self._host.goals.get(name or "") if chance > 0.5 else None
+        asks = library.lexicon.phrasing.seeks_information(query.text) or bool(
+            turn.reading and turn.reading.mentions > 0.5
+        )
+        # A detail within a task, and an order for a tool, want no documents.
+        is_inquiry = asks or goal is None or (opens and not goal.tool)
+        before = (seen.earlier and seen.earlier.message) or ""
+        follows = bool(before and query.leans and not (opens and goal))
+        outcomes, hits = library.outcomes(seen.tenant, turn.versions), list[Hit]()
+        leads = self.outside_leads(outcomes, seen.user) if is_inquiry else {}
+        if is_inquiry and self._documents is not None:
+            queries = [query, *self._context(turn, self._documents.index, state.get("subject", ""))]
+            leads["documents"], hits = self.consult(self._documents, queries)
+        if memories and (is_inquiry or opens or cue.recalls > MAY_RECALL):
+            leads |= self._personal_leads(
+                turn,
+                state,
+                library.query(joined(before, query.text)) if follows else query,
+                cue,
+                memories,
+                asks,
+            )
+        leads = {name: lead for name, lead in leads.items() if max(lead.holds, lead.archived) > NEGLIGIBLE}
+        evidence: Mapping[str, float] = {}
+        if profile and opens and chance < SETTLED:
+            likely = [
+                self._host.goals[n]
+                for n, p in task.belief.goals.items()
+                if p > 0.01 and n in self._host.goals
+            ]
+            evidence = goal_evidence(profile, query.text, likely, library.lexicon) if len(likely) > 1 else {}
+        asks_documents = asks and cue.recalls < 0.5 and bool(self._documents or self.partitions)
+        if not (leads or evidence or asks_documents):
+            return None
+        held = max(
+            (max(one.holds, one.archived) for n, one in leads.items() if n not in self.partitions),
+            default=0.0,
+        )
+        search = {
+            "id": seen.id,
+            "contests": opens and (asks or bool(hits)),
+            "follows": follows,
+            # A question of its own that follows one of knowledge may still be out of scope.
+            "strays": asks_documents and not (opens or goal or query.leans) and bool(self._host.goals),
+            "everything": cue.everything > 0.5,
+            "asks": asks_documents,
+            "silent": asks_documents and not (hits or held > 0.5 or self.partitions),
+            "evidence": dict(evidence),
+            "passages": [[hit.entry.key, round(hit.score, 4)] for hit in hits],
+            "match": hits[0].match if hits else 0.0,
+            "held": held,
+        }
+        barred = (*seen.without, *self._host.config.disabled)
+        if not leads or any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
+            return search | {"missing": 0.0, "known": 0.0, "rival": 0.0, "ways": []}
+        search["known"] = max(held, priors.covered * any(name in leads for name in self.partitions))
+        search["rival"] = max(lead.answers for lead in leads.values()) * (asks or cue.everything > 0.5)
+        return search | prospects.weigh(leads, query.vector, outcomes, seen.user, turn.learning, priors)
+
+    def _personal_leads(
+        self, turn: Turn, state: State, query: Query, cue: Cue, memories: Memories, asks: bool
+    ) -> dict[str, Lead]:
+        seen, priors, leads = turn.observation, self._priors, {}
+        if cue.everything > 0.5:
+            return dict.fromkeys(
+                ("facts", "episodes"), Lead(priors.covered, priors.needed, answers=priors.covered)
+            )
+        if (HAS_FACTS, seen.tenant, seen.user) in turn.versions and (
+            lead := prospects.fact_lead(memories, query, cue.recalls, asks, priors)
+        ):
+            leads["facts"] = lead
+        if cue.recalls > MAY_RECALL:
+            seen_from = turn.conversation.turn - TURNS_IN_VIEW if "budget" in state else 0
+            leads["episodes"] = prospects.episode_lead(
+                memories, query, cue.recalls, seen.session, seen_from, priors
+            )
+        return leads
