@@ -46,11 +46,14 @@ def show(name, *results):
 
 if __name__ == "__main__":
     embeddings = stored_embeddings()
-    print(
-        "| | Right passage | No passage if unanswerable | Right after a change of subject | Mean prompt, characters | Longest |\n"
-        + "|---" * 6
-        + "|"
-    )
+    columns = [
+        "Right passage",
+        "None if unanswerable",
+        "Right after a change of subject",
+        "Mean prompt",
+        "Longest",
+    ]
+    print("| |", " | ".join(columns), "|\n" + "|---" * 6 + "|")
     scored = {name: score(name, embeddings) for name in COLLECTIONS}
     for name, result in scored.items():
         show(name, result)

@@ -167,7 +167,7 @@ class Planner:
         if self._turn.observation.idle:
             return np.zeros((len(sound), 1, len(self._belief)))
         costs = self._turn.preferences.costs
-        goals = tuple([(goal.stakes, bool(goal.answer or goal.tool)) for goal in self._goals])
+        goals = tuple([(goal.stakes, bool(goal.answer)) for goal in self._goals])
         shares = np.array([(1.0, -s, -s * (1 - m)) for m, s in zip(missing, sound, strict=True)])
         tables = _cost_tables(costs.wrong, costs.handoff, goals)
         priced: Floats = shares.dot(tables.reshape(3, -1)).reshape(-1, *tables.shape[1:])
