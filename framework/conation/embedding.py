@@ -151,7 +151,7 @@ class Embedder:
             raise
         except Exception as error:
             raise UnavailableError(f"The embedder failed with {_describe(error, text)}") from error
-        if vectors.shape[:-1] != (() if isinstance(text, str) else (len(text),)) or vectors.size < 2:
+        if vectors.shape[:-1] != (() if isinstance(text, str) else (len(text),)) or not vectors.size:
             raise UnavailableError(
                 f"The embedder returned the shape {vectors.shape}. It must return one vector a text."
             )

@@ -74,6 +74,19 @@ def test_an_edited_agent_keeps_its_data(edited, files):
     assert visit(edited, "after", files[1]) == ["before"]
 
 
+def test_files_of_examples_are_told_apart_by_what_they_hold():
+    def agent(folder, *names):
+        Path(folder).mkdir()
+        Path(folder, "examples.csv").write_text(
+            "text,goal\n" + "".join(f"about {name},{name}\n" for name in names)
+        )
+        return {"goals": {"file": f"{folder}/examples.csv"}}
+
+    visit(agent("clinic", "book", "results"), "before")
+    assert visit(agent("shop", "refund", "track"), "other") == []
+    assert visit(agent("moved", "book", "results", "fees"), "after") == ["before"]
+
+
 def test_a_moved_folder_and_a_renamed_file_keep_their_data(tmp_path):
     (tmp_path / "old").mkdir()
     visit(CLINIC, "before", "old/agent.yaml")

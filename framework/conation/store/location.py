@@ -62,13 +62,14 @@ class Identity(BaseModel):
     name: str | None
     has_goals: bool
     traits: set[str]
-    """Digests of its goals' names, its examples, its purpose and the names of its files."""
+    """Digests of its goals' names, its examples, its purpose and the names of its other files."""
 
     @classmethod
     def of(cls, config: Config) -> Identity:
         goals = config.goals.items
         traits = [text for goal in goals for text in (goal.name, *goal.formerly, *goal.examples)]
-        traits += [config.soul.purpose, *_file_names([config.goals.file, config.knowledge, config.plugins])]
+        traits += [line for file in config.goals.files for line in _first_rows(file)]
+        traits += [config.soul.purpose, *_file_names([config.knowledge, config.plugins], config.folder)]
         digests = {
             hashlib.sha256(ascii(text.casefold()).encode()).hexdigest()[:12] for text in traits if text
         }
@@ -183,9 +184,16 @@ def _record(path: Path, agent: Identity) -> None:
         ) from error
 
 
-def _file_names(value: Any) -> Iterator[str]:
+def _first_rows(file: Path) -> list[str]:
+    """Without the heading, which all such files share."""
+    with file.open(encoding="latin-1") as lines:  # any bytes will do
+        return [line.strip() for line in itertools.islice(lines, 1, MAX_TRAITS // 2)]
+
+
+def _file_names(value: Any, folder: Path) -> Iterator[str]:
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _file_names(part)
+            yield from _file_names(part, folder)
     elif isinstance(value, Path) or (isinstance(value, str) and re.search(r"\.[a-z]{2,5}$", value)):
-        yield Path(value).name
+        path = folder / value  # one outside the folder may move with every release
+        yield path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name

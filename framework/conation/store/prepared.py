@@ -38,7 +38,8 @@ class Driver(Protocol):
 
     def run(self, connection: sa.Connection, statements: Sequence[Bound]) -> list[Rows]: ...
 
-    def send(self, connection: sa.Connection, statements: Sequence[Bound]) -> None: ...
+    def send(self, connection: sa.Connection, statements: Sequence[Bound]) -> None:
+        """One statement, with each set of parameters."""
 
 
 class Prepared:

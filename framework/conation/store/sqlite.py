@@ -68,7 +68,10 @@ class Sqlite:
         return results
 
     def send(self, connection: sa.Connection, statements: Sequence[Bound]) -> None:
-        self.run(connection, statements)
+        if len(statements) > 1 and not (first := statements[0][0]).must_change:
+            _driver(connection).executemany(first.sql, [parameters for _, parameters in statements])
+        else:
+            self.run(connection, statements)
 
     def is_usable(self, connection: sa.Connection) -> bool:
         return True
