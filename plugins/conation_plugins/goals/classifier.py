@@ -22,8 +22,9 @@ SAME_REQUEST = 0.9
 """An example this close to another goal's would not be out of scope without its own."""
 STRANGER_SHARE = 0.15
 """The odds of an out-of-scope request, when no calibration file shows them."""
-WRITTEN_SPREAD = 0.05
-"""Examples are tidier than real requests, so they move the weights only by this share of what those do."""
+WRITTEN_SPREAD, FEW, MANY = 0.3, 100, 500
+"""Examples are tidier than real requests, so they move the weights by this share of what those do once there are
+MANY of them. With FEW, what they say of the weights is noise."""
 ENOUGH = 20
 """Requests in scope, and a quarter as many out of it, from which a file shows how common each kind is."""
 
@@ -67,6 +68,12 @@ def fit(
     vectors = embedder.fixed(texts)
     first_written, first_real = len(described), len(rows) - len(requests)
 
+    prior = calibration.prior(goals, int((labels < goals).sum()))
+    if len(examples) <= FEW and len(requests) < ENOUGH:
+        with threadpool_limits(1):
+            regression = Fit(vectors, labels, goals, common_part(general))
+            return Classifier(names, gather(texts, vectors, labels, goals, general), regression.regression, prior)
+
     folds = np.full(len(rows), -1)
     shuffled = first_written + np.random.default_rng(0).permutation(len(rows) - first_written)
     folds[shuffled[labels[shuffled].argsort(kind="stable")]] = np.arange(len(shuffled)) % FOLDS
@@ -96,12 +103,12 @@ def fit(
                     stranger = _with_scores(evidence.match(text, vector, without=label), as_stranger[row])
                     if stranger.features[NEAREST, 0] < SAME_REQUEST:
                         written.append(Row(stranger, goals, STRANGER_SHARE))
-        weights = _calibrated(written, real, goals, calibration.prior(goals, int((labels < goals).sum())))
+        weights = _calibrated(written, real, goals, prior, min(1, max(0, len(examples) - FEW) / (MANY - FEW)))
         evidence = gather(texts, vectors, labels, goals, general)
     return Classifier(names, evidence, regression.regression, weights)
 
 
-def _calibrated(written: list[Row], real: list[Row], goals: int, prior: Floats) -> Floats:
+def _calibrated(written: list[Row], real: list[Row], goals: int, prior: Floats, trust: float) -> Floats:
     strangers = sum(row.label == goals for row in real)
     if len(real) - strangers < ENOUGH or strangers < ENOUGH / 4:
         written, real = written + real, []
@@ -109,7 +116,7 @@ def _calibrated(written: list[Row], real: list[Row], goals: int, prior: Floats) 
     share = STRANGER_SHARE * sum(row.label < goals for row in written)
     scale = min(1.0, share / (sum(row.share for row in written if row.label == goals) or 1))
     written = [row._replace(share=row.share * scale) if row.label == goals else row for row in written]
-    weights = calibration.fit(written, goals, prior, WRITTEN_SPREAD * calibration.SPREAD)
+    weights = calibration.fit(written, goals, prior, trust * WRITTEN_SPREAD * calibration.SPREAD)
     return calibration.fit(real, goals, weights, calibration.SPREAD)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from conation.config import Goal
 from conation.dialogue import Evidence, GoalBelief
@@ -26,8 +27,9 @@ TELLING = 0.25
 """A sentence is kept if it has this share of the weight of a long message's weightiest."""
 PLAIN = 0.6
 """The chance from which a clause counts as a request of its own."""
-UNREQUESTED = {"negates": (0.5, 0.5), "complains": (0.1, 0.5), "inquires": (0.0, 0.3)}
-"""The odds that a goal is spoken of in such a stance without being wanted: any goal, and one that acts."""
+UNREQUESTED = {"negates": (0.7, 1.0), "complains": (0.3, 0.7), "inquires": (0.0, 0.5)}
+"""The prior that a goal which is spoken of in such a stance is not wanted: for any goal, and for one that acts.
+It shrinks where one of the goal's own examples has that stance."""
 
 
 @dataclass(slots=True)
@@ -70,10 +72,10 @@ class Listener:
         self._usual: dict[str, dict[str, float]] = {}
         vectors = iter(embedder.fixed([text for texts in sampled.values() for text in texts]))
         for goal, texts in sampled.items():
-            usual = self._usual[goal] = {}
-            for text, vector in zip(texts, vectors, strict=False):
-                for kind, chance in (known.kind(text, vector) | known.stance(text, vector)).items():
-                    usual[kind] = usual.get(kind, 0.0) + chance / len(texts)
+            own = list(zip(texts, vectors, strict=False))
+            kinds, stances = [known.kind(*one) for one in own], [known.stance(*one) for one in own]
+            self._usual[goal] = {kind: fmean(one[kind] for one in kinds) for kind in kinds[0]}
+            self._usual[goal] |= {stance: max(one[stance] for one in stances) for stance in UNREQUESTED}
 
     def usual(self, belief: GoalBelief, *kinds: str) -> float:
         """The share of such sentences among the examples of the goal that is believed."""
@@ -125,10 +127,10 @@ class Listener:
         stances = [self._by_stance(clause) for clause in clauses]
         kept = [clause for clause, stance in zip(clauses, stances, strict=True) if stance.negates < 0.5]
         if kept and len(kept) < len(clauses):
-            denied = [c.belief.best[0] for c, s in zip(clauses, stances, strict=True) if s.negates >= 0.5]
+            denied = {c.belief.best[0] or "" for c, s in zip(clauses, stances, strict=True) if s.negates >= 0.5}
             rest = self._by_stance(self._joined(kept, classify))
             if rest.first.best[1] > 0.3 and rest.first.best[0] not in denied:
-                return Requests(rest.first.given(Evidence({goal: 0.05 for goal in denied if goal})))
+                return Requests(rest.first.given(Evidence(dict.fromkeys(denied, 0.05))))
         if may_be_several and len(several := self._several(clauses, stances)) > 1:
             return Requests(several[0], several[1:])
         return self._by_stance(said)
@@ -152,10 +154,8 @@ class Listener:
             if chance < 0.02:
                 break
             usual, acts = self._usual.get(name, {}), name in self._goals and _acts(self._goals[name])
-            for kind, odds in UNREQUESTED.items():
-                share = (
-                    plainly(stance[kind]) * odds[acts] / (odds[acts] + 8 * usual.get(kind, 0.0) ** 2 + 0.02)
-                )
+            for kind, priors in UNREQUESTED.items():
+                share = plainly(stance[kind], priors[acts] * (1 - usual.get(kind, 0.0)) ** 2)
                 goals[name] -= chance * share
                 mentions += chance * share
                 negates += chance * share * (kind == "negates")

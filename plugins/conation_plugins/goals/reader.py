@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from conation.config import Goal
 from conation.dialogue import Dialogue, GoalBelief, Heard, Reading, Task
 from conation.plugin import Turn
-from conation.reading.words import sentences, split_words
+from conation.reading.words import has_question_mark, sentences, split_words
 from conation_plugins.goals.menus import Menus
 from conation_plugins.goals.messages import SMALL_TALK, Classify, Listener, Requests, Said, plainly
 from conation_plugins.goals.sentences import Sentences
@@ -20,6 +20,8 @@ FILTERING = 0.3
 """The power of a continuing message's own belief, which counts for less than a request's."""
 OWN_WORDS = -5.0
 """What a question such as "why?" adds to the log odds that a statement is a new request."""
+WAITING = 1.0
+"""What it adds to the log odds of a switch that the goal is pending or was set aside."""
 SAME_WORDS = 0.6
 """The overlap from which a message repeats a request, or the agent a question."""
 SKETCH_BITS = 48
@@ -66,9 +68,10 @@ class Reader:
     def _person(self, said: Said, classify: Classify) -> float:
         """A request for a person may be one clause or sentence of many."""
         parts = [said, *said.parts]
-        if 0.03 < said.kinds["person"] < 0.8:
+        if said.kinds["person"] > 0.03:
             parts += self._listener.clauses(said, classify)
-        return max([self._move(part, "person", 1 if part is said else 0.4) for part in parts])
+        # What plainly asks for a goal takes more to be read as asking for a person.
+        return max([self._move(part, "person", 0.15 + 0.6 * (1 - part.belief.best[1])) for part in parts])
 
     def _answer(self, turn: Turn, said: Said, classify: Classify, facts: Mapping[str, str]) -> Heard | None:
         """A reply to Conation's own question, if that is what the message is."""
@@ -125,10 +128,10 @@ class Reader:
         """A message that follows an answer."""
         dialogue, belief, words = turn.dialogue, said.belief, content(said.text)
         own, asks = belief.goals.get(task.goal or "", 0.0), reply.asks + reply.asks_why
-        found = cues(said, reply, task, words)
-        keeps, switches, leaves, chats = switch(
-            found, OWN_WORDS * reply.asks_why * (1 - found["question_mark"])
-        )
+        is_waiting = any(belief.best[0] == one.belief.best[0] for one in _waiting(dialogue))
+        to_leave = OWN_WORDS * reply.asks_why * (not has_question_mark(said.text))
+        to_switch = to_leave + WAITING * is_waiting * belief.best[1]
+        keeps, switches, leaves, chats = switch(cues(said, reply, task, words), to_switch, to_leave)
 
         if (resumed := self._taken_up(dialogue, said, reply, switches + leaves)) is not None:
             return Heard(Reading(returns=1.0), resumed=resumed)
@@ -215,17 +218,17 @@ class Reader:
     @staticmethod
     def _returned_to(dialogue: Dialogue, said: Said) -> Task | None:
         """The task that the message would return to: the one that it names, or else the next in line."""
-        current = dialogue.current
-        tasks = [
-            task
-            for task in (*dialogue.pending, *dialogue.set_aside)
-            if task is not current and not task.closed
-        ]
+        tasks = _waiting(dialogue)
         return max(
             tasks,
             key=lambda task: max(0.2, said.belief.goals.get(task.belief.best[0] or "", 0)),
             default=None,
         )
+
+
+def _waiting(dialogue: Dialogue) -> list[Task]:
+    current = dialogue.current
+    return [task for task in (*dialogue.pending, *dialogue.set_aside) if task is not current and not task.closed]
 
 
 def _opened(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from conation.reading.words import has_question_mark
 from conation_plugins.goals.messages import SMALL_TALK, Said
 from conation_plugins.goals.weights import WEIGHTS
 
+_DIGIT = re.compile(r"\d")
 OUTCOMES = ("switches", "leaves", "chats")
 """Against keeping to the task: another goal, a request that fits no goal, and small talk."""
 
@@ -32,14 +34,15 @@ def _log(chance: float) -> float:
 
 
 def cues(said: Said, reply: LastReply, task: Task, words: frozenset[str]) -> dict[str, float]:
-    kinds, belief, match = said.kinds, said.belief, said.match
+    kinds, belief = said.kinds, said.belief
     own = sum([chance * belief.goals.get(goal, 0.0) for goal, chance in task.belief.goals.items()])
     rivals = (chance for goal, chance in belief.goals.items() if goal != task.belief.best[0])
     rival, asks, opens = next(rivals, 0.0), reply.asks + reply.asks_why, kinds["opens"] + kinds["vague"]
-    found = {
+    return {
         "constant": 1.0,
         "opens": _log(opens),
         "unrelated": _log(kinds["unrelated"]),
+        "plainly_unrelated": kinds["unrelated"],
         "detail": _log(kinds["details"] + kinds["corrects"]),
         "confirms": _log(kinds["confirms"]),
         "follows_up": _log(kinds["follow_ups"]),
@@ -48,23 +51,19 @@ def cues(said: Said, reply: LastReply, task: Task, words: frozenset[str]) -> dic
         "own_goal": _log(own),
         "rival_goal": _log(rival),
         "no_goal": _log(belief.none + belief.knowledge),
-        "rival_is_plain": rival,
-        "rival_opens": rival * opens,
         "rival_when_asked": rival * asks,
         "was_asked": asks,
         "was_informed": reply.informs,
         "was_closed": reply.closes,
         "length": math.log(min(len(words), 20) + 1) - 2,
-        "question_mark": float(has_question_mark(said.text)),
         "echo": min(len(words & reply.words), 3) / 2,
-        "first_answer": float(task.answers == 1),
+        "number": float(_DIGIT.search(said.text) is not None),
     }
-    return found
 
 
-def switch(found: Mapping[str, float], shift: float = 0.0) -> list[float]:
-    """The chance of keeping to the task, and that of each of the OUTCOMES. `shift` adds to the odds of a request."""
-    switches, leaves, chats = shift, shift, 0.0
+def switch(found: Mapping[str, float], switches: float, leaves: float) -> list[float]:
+    """The chance of keeping to the task, and that of each of the OUTCOMES, given log odds to start from."""
+    chats = 0.0
     for cue, (to_switch, to_leave, to_chat) in WEIGHTS.switch.items():
         value = found[cue]
         switches, leaves, chats = (
