@@ -49,7 +49,7 @@ def _after_pause(dialogue: Dialogue, pause: Pause) -> Dialogue:
     task = dialogue.task
     if task and task.answers and ("success" in signals or "failure" in signals):
         outcome = {"failures": task.failures + 1, "doubt": {}} if "failure" in signals else {"failures": 0.0}
-        dialogue = replace(dialogue, active=replace(task, **outcome))  # type: ignore[arg-type]
+        dialogue = replace(dialogue, active=replace(task, **outcome))
     return dialogue
 
 
@@ -192,8 +192,6 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
         if goal is not None:  # one goal, one task
             aside = tuple(one for one in aside if one.goal != goal or one.doubt)
             pending = tuple(one for one in pending if one.belief.best[0] != goal)
-    elif move.about == "person":
-        task, aside = replace(task, closed=True), tuple(replace(one, closed=True) for one in aside)
     else:  # a task that keeps failing stays open, so that more of the same is handed off for the same reason
         task = replace(task, asked=(), closed=not (move.about == "failing" and task.failures))
     return replace(dialogue, active=task, set_aside=aside, pending=pending, question=move.question, held=held)

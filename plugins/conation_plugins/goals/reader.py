@@ -18,6 +18,8 @@ CLAIMED = 0.25
 """A goal keeps a kind of message for itself if this share of its examples are of that kind."""
 FILTERING = 0.3
 """The power of a continuing message's own belief, which counts for less than a request's."""
+CHATS = 0.8
+FLOOR = 0.01
 OWN_WORDS = -5.0
 """What a question such as "why?" adds to the log odds that a statement is a new request."""
 WAITING = 1.0
@@ -137,12 +139,11 @@ class Reader:
             return Heard(Reading(returns=1.0), resumed=resumed)
         if self._move(said, "abandons", 0.5 + asks) * (1 - own) > 0.5:
             return Heard(Reading(abandons=1.0), chat="stop")
-        if (
-            chats > CHATS_MID_TASK
-            and (chat := self._chat(turn, said))
-            and not (asks > 0.5 and chat == "assent")
-        ):
-            return Heard(Reading(small_talk=1.0), chat=chat)
+        # What may be the answer to a question goes with the task, whose reply serves small talk as well.
+        if plainly(said.chance(SMALL_TALK)) > CHATS_MID_TASK and (chat := self._chat(turn, said)):
+            is_aside = chat in ("waiting", "identity", "abilities", "greeting", "opening")
+            if is_aside or (chats > CHATS and (asks < 0.5 or chat == "farewell")):
+                return Heard(Reading(small_talk=1.0), chat=chat)
 
         asked, keeps = Requests(belief), keeps + chats
         if switches + leaves > 0.05 or own > 0.5:
@@ -170,7 +171,7 @@ class Reader:
         )
         if refuses > 0.5 and belief.best[0] != task.goal and belief.best[1] > 0.5:  # "no, I meant my refund"
             return Heard(reading, opened, belief)
-        floor = belief.other / 8 + 0.01
+        floor = belief.other / 8 + FLOOR
         continued = task.belief.weighed(lambda goal: (belief.goals.get(goal or "", 0.0) + floor) ** FILTERING)
         further = asked.further if keeps < 0.5 or asked.first.best[0] == task.goal else ()
         return Heard(reading, opened, continued, further)
@@ -186,7 +187,8 @@ class Reader:
         """The task that is pending or set aside, if the message goes on with that one."""
         if (named := self._returned_to(dialogue, said)) is None:
             return None
-        if self._move(said, "returns", 2.0 if dialogue.pending else 1.0) > 0.5:
+        is_due = named in dialogue.pending or said.belief.best[0] == named.belief.best[0]
+        if self._move(said, "returns", 2.0 if is_due else 0.7 if named.awaits else 0.2) > 0.5:
             return named
         if opens > 0.5:
             return None

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from conation.dialogue import Task
-from conation.reading.words import has_question_mark
 from conation_plugins.goals.messages import SMALL_TALK, Said
 from conation_plugins.goals.weights import WEIGHTS
 
 _DIGIT = re.compile(r"\d")
 OUTCOMES = ("switches", "leaves", "chats")
 """Against keeping to the task: another goal, a request that fits no goal, and small talk."""
+DECISIVE, SWITCH_ODDS, LEAVE_ODDS = 1.5, 1.0, 0.5
 
 
 class LastReply(NamedTuple):
@@ -71,6 +71,7 @@ def switch(found: Mapping[str, float], switches: float, leaves: float) -> list[f
             leaves + value * to_leave,
             chats + value * to_chat,
         )
-    weights = [1.0, math.exp(switches), math.exp(leaves), math.exp(chats)]
+    weights = [1.0, math.exp(DECISIVE * switches), math.exp(DECISIVE * leaves), math.exp(chats)]
+    weights[1:3] = weights[1] * SWITCH_ODDS, weights[2] * LEAVE_ODDS
     total = sum(weights)
     return [weight / total for weight in weights]
