@@ -2,6 +2,7 @@
 
 import random
 import secrets
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -120,6 +121,23 @@ def test_a_large_write_takes_one_round_trip(postgres_url, monkeypatch):
         )
         assert len(trips) == 1
         assert [record.version for record in engine.store.records(notes)] == list(range(1, 2001))
+
+
+@pytest.mark.parametrize("host_keeps_state", [False, True])
+def test_a_decision_takes_one_round_trip_to_read_and_one_to_write(
+    postgres_url, monkeypatch, host_keeps_state
+):
+    trips, exchange, state = [], postgres.Wire._exchange, {}
+    with start(postgres_url) as engine:
+        monkeypatch.setattr(
+            postgres.Wire,
+            "_exchange",
+            lambda *given: trips.append(threading.current_thread()) or exchange(*given),
+        )
+        for key, text in enumerate(["my card is lost", "it is the blue one", "I need a loan"]):
+            trips.clear()
+            state = engine.decide(text, **WHO, key=str(key), state=state if host_keeps_state else None).state
+            assert trips.count(threading.current_thread()) == 2
 
 
 def test_a_connection_that_the_server_has_closed_is_replaced(postgres_url):

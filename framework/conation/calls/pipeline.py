@@ -7,7 +7,7 @@ import itertools
 import math
 import random
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +25,7 @@ from conation.reading.exchange import Exchange
 from conation.state import ConversationState
 from conation.step import Decider
 from conation.store.conversations import Session, Superseded
+from conation.store.loading import Loaded, Loader
 from conation.store.records import Versions
 from conation.telemetry import Telemetry
 
@@ -45,6 +46,7 @@ class Pipeline:
     def __init__(self, host: Host, hooks: Dispatcher, telemetry: Telemetry, rng: np.random.Generator) -> None:
         self._host, self._hooks, self._telemetry, self._rng = host, hooks, telemetry, rng
         self._database, self._conversations = host.store.database, host.store.conversations
+        self._loader = Loader(self._database)
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
         self._decider = Decider(host, hooks)
         self._renamed = {old: goal.name for goal in host.goals.values() for old in goal.formerly}
@@ -63,18 +65,15 @@ class Pipeline:
         """Decide on a message, a pick or a tick. `state` stands in for the stored one."""
 
         async def attempt() -> tuple[Decision, bool]:
-            with self._database.read() as connection:
-                session, versions = self._load(connection, observation)
-                if repeatable and (
-                    done := self._conversations.decision(connection, observation.tenant, observation.id)
-                ):
-                    return done, False
-                before = state
-                if before is None:
-                    before = ConversationState.model_validate_json(session.state) if session.revision else NEW
-                request = (
-                    None if observation.idle else self._look_back(connection, observation, before, last_reply)
-                )
+            wanted = [repeatable and observation.id, state and state.decision]
+            loaded = self._load(observation, [id for id in wanted if id], recent=state is None)
+            session, versions = loaded.session, loaded.versions
+            if repeatable and (done := loaded.decision(observation.id)):
+                return Decision.model_validate_json(done.decision), False
+            before = state
+            if before is None:
+                before = ConversationState.model_validate_json(session.state) if session.revision else NEW
+            request = None if observation.idle else self._look_back(loaded, observation, before, last_reply)
             if observation.idle and not session.revision:
                 raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
             if observation.kind == "choice":
@@ -84,7 +83,7 @@ class Pipeline:
             observation.signals = _pending(session)
             turn = self._begin(observation, before, versions)
             if not observation.idle:
-                await self._read(turn, request)
+                await self._read(turn, request, loaded)
             decision = await self._perceive_and_step(turn)
             if not commit or decision.policy.action == "wait":
                 return decision, False
@@ -101,10 +100,10 @@ class Pipeline:
 
         async def attempt() -> tuple[Decision, bool]:
             nonlocal done_once
-            with self._database.read() as connection:
-                session, versions = self._load(connection, observation)
-                if done := self._conversations.decision(connection, observation.tenant, observation.id):
-                    return done, False
+            loaded = self._load(observation, [observation.id])
+            session, versions = loaded.session, loaded.versions
+            if done := loaded.decision(observation.id):
+                return Decision.model_validate_json(done.decision), False
             if not session.revision:
                 raise NotFoundError(f"decision: the session of {previous.id!r} has been forgotten.")
             if (
@@ -134,9 +133,9 @@ class Pipeline:
     def release(self, tenant: str, user: str, session: str) -> None:
         """Tell the session's next step that it is no longer held. That reaches a state that the host keeps too."""
         observation = Observation("message", tenant, user, session, self._host.clock(), "")
+        self._load(observation)
         try:
             with self._database.write() as connection:
-                self._load(connection, observation)
                 self._conversations.post(connection, observation, RELEASED, {RELEASED: 1.0})
         except Superseded:
             raise NotFoundError(
@@ -154,9 +153,7 @@ class Pipeline:
             served = [goal for goal in goals if goal.tool in used and not (own and own.tool == goal.tool)]
             signals = {**signals, **{f"{USED}{goal.name}": 1.0 for goal in served}}
         with self._telemetry.outcome(about, stated):
-            with self._database.read() as connection:
-                _, versions = self._load(connection, observation)
-            turn = self._begin(observation, about.state, versions)
+            turn = self._begin(observation, about.state, self._load(observation).versions)
             turn.beliefs, turn.homeostasis, turn.emitted = about.beliefs, about.homeostasis, dict(signals)
             for implementation in self._hooks.implementations["learn"]:
                 await self._hooks.attempt(implementation, turn, None)
@@ -176,15 +173,13 @@ class Pipeline:
         who = (decision.tenant, decision.user, decision.session)
         return Observation(kind, *who, self._host.clock(), id, previous=decision, **fields)
 
-    def _load(self, connection: Any, observation: Observation) -> tuple[Session, Versions]:
-        session, versions = self._conversations.load(
-            connection, observation.tenant, observation.session, observation.user
-        )
-        if session.user != observation.user:
+    def _load(self, observation: Observation, ids: Sequence[str] = (), *, recent: bool = False) -> Loaded:
+        loaded = self._loader.load(observation, ids, recent=recent)
+        if loaded.session.user != observation.user:
             raise OwnershipError(
                 f"session: {observation.session!r} belongs to another user. Open a new session."
             )
-        return session, versions
+        return loaded
 
     def _begin(self, observation: Observation, state: ConversationState, versions: Versions) -> Turn:
         turn = Turn(observation, state, self._host.config.learning, self._rng, self._preferences, versions)
@@ -206,36 +201,34 @@ class Pipeline:
         return turn
 
     def _look_back(
-        self, connection: Any, observation: Observation, before: ConversationState, reply: str | None
+        self, loaded: Loaded, observation: Observation, before: ConversationState, reply: str | None
     ) -> str | None:
         """Give the observation the last exchange and the open question. Returns the last turn's request."""
-        tenant, last = observation.tenant, {}
+        last = {}
         observation.previous = observation.earlier = None
-        if before.question is not None:
-            observation.previous = self._conversations.decision(connection, tenant, before.question.decision)
-            if observation.previous is not None and observation.previous.user != observation.user:
+        if before.question is not None and (asked := loaded.decision(before.question.decision)):
+            if asked.user != observation.user:
                 raise OwnershipError(
                     "state: it comes from another user's conversation. Pass this user's own."
                 )
-        if before.decision and (
-            found := self._conversations.exchange(connection, observation, before.decision)
-        ):
-            last = from_json(found[0])
-            reply = reply or (found[1] and from_json(found[1]).get("reply"))
-            if last.get("trigger") == "result" and (earlier := self._said(connection, observation, last)):
+            observation.previous = Decision.model_validate_json(asked.decision)
+        if before.decision and (found := loaded.own(before.decision)):
+            last = from_json(found.decision)
+            reply = reply or (found.report and from_json(found.report).get("reply"))
+            if last.get("trigger") == "result" and (earlier := self._said(loaded, last)):
                 last["message"] = earlier
         if last or reply:
             observation.earlier = Exchange(last.get("message"), reply or None, self._host.embedder)
         return last.get("request")
 
-    def _said(self, connection: Any, observation: Observation, step: dict[str, Any]) -> str | None:
+    def _said(self, loaded: Loaded, step: dict[str, Any]) -> str | None:
         """The message that led to an inward step's result."""
         while step.get("trigger") == "result":
-            found = self._conversations.exchange(connection, observation, step["parent"])
-            step = from_json(found[0]) if found else {}
+            found = loaded.own(step["parent"])
+            step = from_json(found.decision) if found else {}
         return step.get("message")
 
-    async def _read(self, turn: Turn, last_request: str | None) -> None:
+    async def _read(self, turn: Turn, last_request: str | None, loaded: Loaded) -> None:
         """Bring the dialogue up to date with a message or a pick."""
         seen, before = turn.observation, turn.conversation
         is_long = seen.now - (before.at or seen.now) > 60 * self._host.config.limits.idle_minutes
@@ -251,9 +244,8 @@ class Pipeline:
         if task is None or task.id == seen.id or turn.dialogue.held:
             turn.request = seen.text
         elif task.id != before.request:
-            with self._database.read() as connection:
-                found = self._conversations.exchange(connection, seen, task.id)
-            turn.request = from_json(found[0]).get("message") if found else None
+            found = loaded.own(task.id)
+            turn.request = from_json(found.decision).get("message") if found else None
         turn.request = turn.request or seen.text  # its decision may have been pruned
 
     async def _first(self, hook: str, turn: Turn, check: Check) -> Any:

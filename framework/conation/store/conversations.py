@@ -12,8 +12,7 @@ import sqlalchemy as sa
 from conation.decision import Decision, Feedback, LoggedDecision, Report
 from conation.errors import ConationError
 from conation.store.database import Database, bound, equal, unindexed
-from conation.store.records import Collection, Version
-from conation.store.schema import collections, decisions, sessions
+from conation.store.schema import decisions, sessions
 
 PAGE = 500
 MAX_INBOX = 256
@@ -58,17 +57,7 @@ class Conversations:
     def __init__(self, database: Database) -> None:
         self._database = database
         prepare = database.prepare
-        self._session = prepare(sa.select(*SESSION_COLUMNS).where(equal(sessions, "tenant", "session")))
-        owners = collections.c.owner.in_([sa.literal_column("''"), sa.bindparam("p_user")])
-        self._versions = prepare(collections.select().where(equal(collections, "tenant"), owners))
         self._decision = prepare(sa.select(decisions.c.decision).where(equal(decisions, "id", "tenant")))
-        self._exchange = prepare(
-            sa.select(decisions.c.decision, decisions.c.report).where(
-                equal(decisions, "id"),
-                unindexed(decisions.c.tenant) == sa.bindparam("p_tenant"),
-                decisions.c.user == sa.bindparam("p_user"),
-            )
-        )
         changing = bound(sessions, "state", "updated_at") | {
             "inbox": "{}",
             "due_at": sa.bindparam("p_updated_at"),
@@ -76,18 +65,21 @@ class Conversations:
         self._open = prepare(
             database.insert(sessions)
             .values(**bound(sessions, "tenant", "session", "user"), **changing, revision=1)
-            .on_conflict_do_nothing()
+            .on_conflict_do_nothing(),
+            must_change=Superseded,
         )
         self._advance = prepare(
             sessions.update()
             .where(equal(sessions, "tenant", "session", "user", "revision"))
-            .values(**changing, revision=sessions.c.revision + 1)
+            .values(**changing, revision=sessions.c.revision + 1),
+            must_change=Superseded,
         )
         self._log = prepare(
             database.insert(decisions)
             .values(bound(decisions, "id", "tenant", "user", "session", "at", "decision"))
             .on_conflict_do_nothing()
-            .inline()
+            .inline(),
+            must_change=Superseded,
         )
         mine = equal(sessions, "tenant", "session", "user")
         self._lock_inbox = prepare(sa.select(sessions.c.inbox).where(mine).with_for_update())
@@ -107,31 +99,9 @@ class Conversations:
             for name in ("report", "feedback")
         }
 
-    def load(
-        self, connection: sa.Connection, tenant: str, session: str, user: str
-    ) -> tuple[Session, dict[Collection, Version]]:
-        """The session, new if it is not stored, and the versions of the collections that its user sees."""
-        values = {"p_tenant": tenant, "p_session": session, "p_user": user}
-        rows = self._session.run(connection, values).fetchall()
-        versions = {
-            Collection(topic, tenant, owner): Version(epoch, number)
-            for _, owner, topic, epoch, number in self._versions.run(connection, values).fetchall()
-        }
-        return Session(*rows[0]) if rows else Session(tenant, session, user), versions
-
-    def decision(self, connection: sa.Connection, tenant: str, id: str) -> Decision | None:
-        stored = self.decision_json(connection, tenant, id)
-        return None if stored is None else Decision.model_validate_json(stored)
-
     def decision_json(self, connection: sa.Connection, tenant: str, id: str) -> str | None:
         rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id}).fetchall()
         return str(rows[0][0]) if rows else None
-
-    def exchange(self, connection: sa.Connection, who: Addressed, id: str) -> tuple[str, str | None] | None:
-        """One of a user's decisions and its report, as they are stored."""
-        values = {"p_tenant": who.tenant, "p_user": who.user, "p_id": id}
-        rows = self._exchange.run(connection, values).fetchall()
-        return (rows[0][0], rows[0][1]) if rows else None
 
     def advance(self, connection: sa.Connection, session: Session, state: str, now: float) -> None:
         """Store the state and empty the inbox, if nobody has changed the session since it was loaded."""
@@ -143,8 +113,7 @@ class Conversations:
             "p_state": state,
             "p_updated_at": now,
         }
-        if not (self._advance if session.revision else self._open).run(connection, values).rowcount:
-            raise Superseded
+        (self._advance if session.revision else self._open).send(connection, values)
 
     def log(self, connection: sa.Connection, decision: Decision, now: float) -> None:
         values = {
@@ -155,8 +124,7 @@ class Conversations:
             "p_at": now,
             "p_decision": decision.model_dump_json(),
         }
-        if not self._log.run(connection, values).rowcount:
-            raise Superseded
+        self._log.send(connection, values)
 
     def post(
         self,
@@ -178,7 +146,7 @@ class Conversations:
             raise Superseded
         inbox = {**json.loads(rows[0][0]), source: signals}
         waiting = [entry for entry in inbox.items() if entry[1]][-MAX_INBOX:]
-        self._post.run(connection, {**values, "p_inbox": json.dumps(dict(waiting))})
+        self._post.send(connection, {**values, "p_inbox": json.dumps(dict(waiting))})
 
     def annotate(self, connection: sa.Connection, id: str, column: str, value: str) -> bool:
         """Store a decision's report or feedback. False if it was there already, or the decision is gone."""
