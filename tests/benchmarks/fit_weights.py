@@ -8,6 +8,7 @@ import json
 import random
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,13 +20,13 @@ from conation.config import Goal
 from conation.dialogue import GoalBelief, Task
 from conation.embedding import Embedder
 from conation.evaluation import read_scripts, trial_engine
+from conation.reading.exchange import Exchange
 from conation.reading.language import Language
 from conation_plugins.goals import GoalsPlugin, calibration
 from conation_plugins.goals.evidence import REGRESSION, gather
-from conation_plugins.goals.reader import content
 from conation_plugins.goals.regression import Fit
 from conation_plugins.goals.sentences import Sentences
-from conation_plugins.goals.switching import OUTCOMES, cues
+from conation_plugins.goals.switching import OUTCOMES
 from conation_plugins.goals.weights import PATH
 from tests.benchmarks.bench_conversations import SETS, read_asides, read_conversations, read_rows
 from tests.benchmarks.stored_embeddings import stored_embeddings
@@ -39,7 +40,9 @@ AGENTS = {"banking77": 110, "clinc150": 110, "sgd_a": 10, "sgd_b": 10, "star": 2
 STRANGERS = (1.5, 2.5, 0, 0, 1, 0)
 SCRIPTED = Path(__file__).with_name("agents")
 ASKS = re.compile(r"(?i)(?:wh|how|can|could|is|are|do|does|will)\w* ")
-KEEPS, SWITCHES, LEAVES, CHATS = range(4)
+KEEPS, SWITCHES, LEAVES, DRIFTED, CHATS = range(5)
+MISSED = 0.02
+"""The share of turns on which the task is taken to be wrong, after a missed switch or a wrong first answer."""
 ASIDES = 0.03
 """How many out-of-scope requests are taken to come for each turn of a task."""
 UNREPORTED = 0.1
@@ -141,11 +144,12 @@ def turns_with_cues(config, talks, outside, embeddings, share):
 
         def row(text, reply, task, outcome, count):
             said = plugin.listener.hear(retyped(text, rng), None, classify)
-            last = plugin.reader.last_reply(None if rng.random() < UNREPORTED else reply)
-            return cues(said, last, task, content(said.text)), outcome, count * share
+            earlier = Exchange(None, None if rng.random() < UNREPORTED else reply, engine.embedder)
+            cues = plugin.switch.cues(said, task, plugin.switch.last_reply(earlier, classify))
+            return cues, KEEPS if outcome == CHATS else outcome, count * share
 
         for turns in talks:
-            task = last = None
+            task = last = missed = None
             for text, goal, reply, outcome in turns:
                 is_same = task is not None and goal == task.goal
                 if task is not None and outcome is not None:
@@ -155,13 +159,19 @@ def turns_with_cues(config, talks, outside, embeddings, share):
                         yield row(rng.choice(outside), last, task, LEAVES, ASIDES / drawn)
                         text, other = rng.choice(openings)
                         yield row(text, last, task, KEEPS if other == task.goal else SWITCHES, ASIDES / drawn)
+                    if is_same and missed and rng.random() < drawn:
+                        yield row(text, last, replace(missed, answers=task.answers), DRIFTED, MISSED / drawn)
+                if outcome == KEEPS and not is_same:
+                    heard = plugin.listener.hear(text, None, classify).belief
+                    rival = next(name for name in heard.goals if name != goal)
+                    missed = task if task and rng.random() < 0.7 else Task("", GoalBelief({rival: 1.0}), rival)
                 if outcome == KEEPS:
                     task = Task("", GoalBelief({goal: 1.0}), goal, task.answers + 1 if is_same else 1)
                 last = reply
 
 
 def fit_switch(embeddings):
-    sources = [*((public(name), 1) for name in SETS), *((scripted(f), 10) for f in sorted(SCRIPTED.iterdir()))]
+    sources = [*((public(name), 1) for name in SETS), *((scripted(f), 5) for f in sorted(SCRIPTED.iterdir()))]
     rows = [row for source, share in sources for row in turns_with_cues(*source, embeddings, share)]
     names, values = list(rows[0][0]), np.array([list(found.values()) for found, _, _ in rows])
     logits = np.zeros((len(rows), 1 + len(OUTCOMES), len(OUTCOMES), len(names)))

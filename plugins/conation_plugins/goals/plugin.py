@@ -28,6 +28,7 @@ from conation_plugins.goals.messages import Classify, Listener, Said
 from conation_plugins.goals.picks import PickReader, Reply
 from conation_plugins.goals.reader import Reader
 from conation_plugins.goals.sentences import Sentences
+from conation_plugins.goals.switching import Switch
 from conation_plugins.goals.wording import Wording
 
 FACTS_RECALLED = 2
@@ -48,9 +49,10 @@ class GoalsPlugin(Plugin):
         known, wording = Sentences(language, embedder, examples.moves), language.load("wording.yaml", Wording)
         self.learner: Learner | None = None
         self._bank: Bank | None = None
+        classifier = None
         if examples.goals:
             classifier = load_or_fit(examples, embedder, known.general)
-            self.learner = Learner(classifier, self.host)
+            self.learner = Learner(classifier, self.host, examples)
             if config.goals.questions or config.goals.open_question:
                 self._bank = Bank(config.goals, classifier, embedder, config.slip, wording.picks.denied_reply)
         elif config.goals.questions:
@@ -61,11 +63,8 @@ class GoalsPlugin(Plugin):
             PickReader(wording), self._bank, self.host.goals, config.slip, wording.is_question
         )
         self.listener = Listener(examples, known, wording, embedder)
-        self.reader = Reader(self.listener, known, self._menus, self.host.goals)
-
-    def close(self) -> None:
-        if self.learner:
-            self.learner.close()
+        self.switch = Switch(known, classifier)
+        self.reader = Reader(self.listener, self.switch, self._menus, self.host.goals)
 
     @hookimpl
     def read(self, turn: Turn) -> Heard:

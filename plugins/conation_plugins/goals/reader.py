@@ -6,20 +6,19 @@ import zlib
 from collections.abc import Mapping
 
 from conation.config import Goal
-from conation.dialogue import Dialogue, GoalBelief, Heard, Reading, Task
+from conation.dialogue import Dialogue, Evidence, GoalBelief, Heard, Reading, Task
 from conation.plugin import Turn
 from conation.reading.words import has_question_mark, sentences, split_words
 from conation_plugins.goals.menus import Menus
 from conation_plugins.goals.messages import SMALL_TALK, Classify, Listener, Requests, Said, plainly
 from conation_plugins.goals.sentences import Sentences
-from conation_plugins.goals.switching import LastReply, cues, switch
+from conation_plugins.goals.switching import LastReply, Switch, content, drift, weigh
 
 CLAIMED = 0.25
 """A goal keeps a kind of message for itself if this share of its examples are of that kind."""
-FILTERING = 0.3
-"""The power of a continuing message's own belief, which counts for less than a request's."""
-CHATS = 0.8
-FLOOR = 0.01
+PERSISTING = 0.15
+"""How likely a user is to go on after a right hand-off, against after a wrong one."""
+COURTESIES = ("assent", "thanks", "greeting", "farewell", "opening", "waiting")
 OWN_WORDS = -5.0
 """What a question such as "why?" adds to the log odds that a statement is a new request."""
 WAITING = 1.0
@@ -32,27 +31,20 @@ CHATS_MID_TASK = 0.9
 
 
 class Reader:
-    def __init__(self, listener: Listener, known: Sentences, menus: Menus, goals: Mapping[str, Goal]) -> None:
-        self._listener, self._known, self._menus, self._goals = listener, known, menus, goals
-
-    def last_reply(self, text: str | None) -> LastReply:
-        if not (text and (ending := sentences(text[-300:])[-2:])):
-            return LastReply()
-        return LastReply(
-            **self._known.reply(" ".join(ending)), words=content(text[-600:]), question=ending[-1]
-        )
+    def __init__(self, listener: Listener, switch: Switch, menus: Menus, goals: Mapping[str, Goal]) -> None:
+        self._listener, self._switch, self._menus, self._goals = listener, switch, menus, goals
 
     def read(self, turn: Turn, said: Said, classify: Classify, facts: Mapping[str, str]) -> Heard:
         dialogue, earlier = turn.dialogue, turn.observation.earlier
         task = dialogue.current
         heard = self._answer(turn, said, classify, facts) if dialogue.question and task else None
         if heard is None:
-            reply = self.last_reply(earlier.reply if earlier and not dialogue.question else None)
+            reply = self._switch.last_reply(None if dialogue.question else earlier, classify)
             if task and task.answers and not dialogue.question:
                 heard = self._within(turn, task, said, reply, classify)
             else:
                 heard = self._opening(turn, said, classify)
-            heard.awaited = _sketch(reply.question) if reply.asks + reply.asks_why > 0.5 else 0
+            heard.awaited = _sketch(reply.ending) if reply.awaits > 0.5 else 0
         if heard.reading.picks < 1 and (person := self._person(said, classify)) > 0.02:
             rest = {name: chance * (1 - person) for name, chance in _chances(heard.reading).items()}
             heard.reading = Reading(**rest | {"person": person})
@@ -114,7 +106,13 @@ class Reader:
         asked = self._requests(said, classify)
         if asked.negates > 0.7:
             return Heard(Reading(abandons=1.0, mentions=asked.mentions), chat="stop")
-        return Heard(Reading(opens=1.0, mentions=asked.mentions), asked.first, further=asked.further)
+        opened, before = asked.first, dialogue.active
+        if before and before.closed and not (before.answers or before.asked) and before.belief.best[1] > 0.05:
+            # Who goes on after a hand-off may have been misheard, so the two messages are weighed together.
+            goes_on = said.chance(("details", "confirms", "corrects", "follow_ups", "refuses", "fails"))
+            again = before.belief.given(Evidence({}, 1.0, PERSISTING))
+            opened = GoalBelief.mix([(goes_on * opened.none, again), (1 - goes_on * opened.none, opened)])
+        return Heard(Reading(opens=1.0, mentions=asked.mentions), opened, further=asked.further)
 
     def _requests(self, said: Said, classify: Classify) -> Requests:
         asked = self._listener.requests(said, classify)
@@ -129,29 +127,32 @@ class Reader:
     def _within(self, turn: Turn, task: Task, said: Said, reply: LastReply, classify: Classify) -> Heard:
         """A message that follows an answer."""
         dialogue, belief, words = turn.dialogue, said.belief, content(said.text)
-        own, asks = belief.goals.get(task.goal or "", 0.0), reply.asks + reply.asks_why
+        own, asks = belief.goals.get(task.goal or "", 0.0), reply.awaits
         is_waiting = any(belief.best[0] == one.belief.best[0] for one in _waiting(dialogue))
         to_leave = OWN_WORDS * reply.asks_why * (not has_question_mark(said.text))
         to_switch = to_leave + WAITING * is_waiting * belief.best[1]
-        keeps, switches, leaves, chats = switch(cues(said, reply, task, words), to_switch, to_leave)
+        cues = self._switch.cues(said, task, reply)
+        keeps, switches, leaves, drifted = weigh(cues, to_switch, to_leave)
 
         if (resumed := self._taken_up(dialogue, said, reply, switches + leaves)) is not None:
             return Heard(Reading(returns=1.0), resumed=resumed)
         if self._move(said, "abandons", 0.5 + asks) * (1 - own) > 0.5:
             return Heard(Reading(abandons=1.0), chat="stop")
-        # What may be the answer to a question goes with the task, whose reply serves small talk as well.
         if plainly(said.chance(SMALL_TALK)) > CHATS_MID_TASK and (chat := self._chat(turn, said)):
-            is_aside = chat in ("waiting", "identity", "abilities", "greeting", "opening")
-            if is_aside or (chats > CHATS and (asks < 0.5 or chat == "farewell")):
-                return Heard(Reading(small_talk=1.0), chat=chat)
+            # While the agent is working through a task with the user, a courtesy is a turn of that task.
+            is_under_way = asks > 0.5 or task.answers > 1 or (chat == "assent" and reply.informs > 0.5)
+            if is_under_way and chat in COURTESIES:
+                return Heard(Reading(continues=1.0), chat=chat)
+            return Heard(Reading(small_talk=1.0), chat=chat)
 
-        asked, keeps = Requests(belief), keeps + chats
+        asked = Requests(belief)
         if switches + leaves > 0.05 or own > 0.5:
             asked = self._requests(said, classify)
             if asked.negates > 0.7 and own > 0.5 and asks < 0.5:
                 return Heard(Reading(abandons=1.0, mentions=asked.mentions), chat="stop")
             keeps, switches = keeps + switches * asked.negates, switches * (1 - asked.negates)
         opened = _opened(belief, asked.first, task.belief.best[0], switches, leaves)
+        opened = GoalBelief.mix([(switches + leaves + 1e-9, opened), (drifted, drift(said, task, reply))])
 
         # The goal can hardly be refused once the user has gone along with it.
         refuses = plainly(said.kinds["refuses"], (1 - 0.7 * asks) * (1 if task.answers == 1 else 0.15))
@@ -171,10 +172,8 @@ class Reader:
         )
         if refuses > 0.5 and belief.best[0] != task.goal and belief.best[1] > 0.5:  # "no, I meant my refund"
             return Heard(reading, opened, belief)
-        floor = belief.other / 8 + FLOOR
-        continued = task.belief.weighed(lambda goal: (belief.goals.get(goal or "", 0.0) + floor) ** FILTERING)
         further = asked.further if keeps < 0.5 or asked.first.best[0] == task.goal else ()
-        return Heard(reading, opened, continued, further)
+        return Heard(reading, opened, None, further)
 
     @staticmethod
     def _repeats(turn: Turn, words: frozenset[str]) -> bool:
@@ -192,10 +191,10 @@ class Reader:
             return named
         if opens > 0.5:
             return None
-        current, asks = dialogue.current, reply.asks + reply.asks_why > 0.5
+        current, asks = dialogue.current, reply.awaits > 0.5
         if dialogue.pending:
             upcoming = dialogue.pending[0]
-            names = self._naming(upcoming, reply.question), self._naming(current, reply.question)
+            names = self._naming(upcoming, reply.ending), self._naming(current, reply.ending)
             if names[0] > names[1] and said.kinds["abandons"] < 0.3:
                 return upcoming
             if not asks and said.chance(("assent", "confirms", "thanks")) > 0.5:
@@ -204,7 +203,7 @@ class Reader:
         if waiting is None or not waiting.awaits or current is None or current.answers > 2:
             return None
         if asks:  # the agent has put its question again
-            again = _sketch(reply.question)
+            again = _sketch(reply.ending)
             shared = (again & waiting.awaits).bit_count()
             return (
                 waiting if shared >= SAME_WORDS * max(again.bit_count(), waiting.awaits.bit_count()) else None
@@ -244,11 +243,6 @@ def _opened(
     if said.knowledge:
         return said
     return GoalBelief.of(goals, asked.other * scale, leaves + mentioned * scale)
-
-
-def content(text: str) -> frozenset[str]:
-    """The beginnings of a text's longer words, which stand for their stems."""
-    return frozenset([word[:5] for word in split_words(text) if len(word) > 2])
 
 
 def _sketch(question: str) -> int:

@@ -7,14 +7,22 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from conation.dialogue import Task
-from conation_plugins.goals.messages import SMALL_TALK, Said
+from conation.dialogue import GoalBelief, Task
+from conation.embedding import Vectors, unit
+from conation.reading.exchange import Exchange
+from conation.reading.words import sentences, split_words
+from conation_plugins.goals.classifier import Classifier
+from conation_plugins.goals.evidence import common_part
+from conation_plugins.goals.messages import SMALL_TALK, Classify, Said
+from conation_plugins.goals.sentences import Sentences
 from conation_plugins.goals.weights import WEIGHTS
 
+OUTCOMES = ("switches", "leaves", "drifted")
+"""Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
+unnoticed, which shows in the agent's own reply."""
+DECISIVE, SWITCH_ODDS, LEAVE_ODDS = 1.3, 1.0, 0.25
+DRIFT_ODDS = 1.0
 _DIGIT = re.compile(r"\d")
-OUTCOMES = ("switches", "leaves", "chats")
-"""Against keeping to the task: another goal, a request that fits no goal, and small talk."""
-DECISIVE, SWITCH_ODDS, LEAVE_ODDS = 1.5, 1.0, 0.5
 
 
 class LastReply(NamedTuple):
@@ -25,53 +33,98 @@ class LastReply(NamedTuple):
     informs: float = 0.0
     closes: float = 0.0
     words: frozenset[str] = frozenset()
-    question: str = ""
+    ending: str = ""
     """Its last sentence."""
+    vector: Vectors | None = None
+    belief: GoalBelief = GoalBelief(none=1.0)
+    """The goal that it speaks of."""
+
+    @property
+    def awaits(self) -> float:
+        return self.asks + self.asks_why
+
+
+class Switch:
+    def __init__(self, known: Sentences, classifier: Classifier | None) -> None:
+        self._known, self._shift = known, common_part(known.general)
+        self._centres: dict[str | None, Vectors] = (
+            dict(zip(classifier.names, classifier.evidence.raw_centres, strict=False)) if classifier else {}
+        )
+
+    def last_reply(self, earlier: Exchange | None, classify: Classify) -> LastReply:
+        text = earlier and earlier.reply
+        if not (earlier and text and (last := sentences(text[-300:])[-2:])):
+            return LastReply()
+        vector = earlier.reply_embedding
+        assert vector is not None
+        return LastReply(
+            **self._known.reply(" ".join(last)),
+            words=content(text[-600:]),
+            ending=last[-1],
+            vector=unit(vector - self._shift),
+            belief=classify(text, vector)[0],
+        )
+
+    def cues(self, said: Said, task: Task, reply: LastReply) -> dict[str, float]:
+        kinds, belief, words, current = said.kinds, said.belief, content(said.text), task.belief.best[0]
+        own = sum([chance * belief.goals.get(goal, 0.0) for goal, chance in task.belief.goals.items()])
+        rival = next((chance for goal, chance in belief.goals.items() if goal != current), 0.0)
+        detail, vector = kinds["details"] + kinds["corrects"], unit(said.vector - self._shift)
+        fit = None if reply.vector is None else float(reply.vector.dot(vector))
+        centre = self._centres.get(current)
+        on_topic = float(centre.dot(vector)) if centre is not None else own / 2 if fit is None else fit
+        other, in_reply = next((one for one in reply.belief.goals.items() if one[0] != current), ("", 0.0))
+        return {
+            "constant": 1.0,
+            "opens": _log(kinds["opens"] + kinds["vague"]),
+            "unrelated": _log(kinds["unrelated"]),
+            "plainly_unrelated": kinds["unrelated"],
+            "detail": _log(detail),
+            "confirms": _log(kinds["confirms"]),
+            "follows_up": _log(kinds["follow_ups"]),
+            "repairs": _log(kinds["fails"] + kinds["refuses"] + kinds["abandons"]),
+            "small_talk": _log(said.chance(SMALL_TALK)),
+            "own_goal": _log(own),
+            "rival_goal": _log(rival),
+            "no_goal": _log(belief.none + belief.knowledge),
+            "on_topic": 4 * on_topic,
+            "fits_reply": 0.0 if fit is None else 4 * fit - 1,
+            "was_asked": reply.awaits,
+            "detail_when_asked": reply.awaits * detail,
+            "rival_when_asked": reply.awaits * rival,
+            "was_informed": reply.informs,
+            "was_closed": reply.closes,
+            "length": math.log(min(len(words), 20) + 1) - 2,
+            "number": float(_DIGIT.search(said.text) is not None),
+            "own_goal_in_reply": _log(reply.belief.goals.get(current or "", 0.0 if other else 0.3)),
+            "other_goal_in_reply": _log(in_reply),
+            "other_goal_in_message": _log(belief.goals.get(other, 0.0)),
+            "first_answer": float(task.answers == 1),
+            "echo": min(len(words & reply.words), 3) / 2,
+        }
+
+
+def weigh(cues: Mapping[str, float], switches: float, leaves: float) -> list[float]:
+    """The chance of keeping to the task, and that of each of the OUTCOMES, given log odds to start from."""
+    drifted = 0.0
+    for cue, (to_switch, to_leave, to_drift) in WEIGHTS.switch.items():
+        value = cues[cue]
+        switches, leaves, drifted = switches + value * to_switch, leaves + value * to_leave, drifted + value * to_drift
+    odds = [1.0, SWITCH_ODDS * math.exp(DECISIVE * switches), LEAVE_ODDS * math.exp(DECISIVE * leaves), DRIFT_ODDS * math.exp(DECISIVE * drifted)]
+    total = sum(odds)
+    return [one / total for one in odds]
+
+
+def drift(said: Said, task: Task, reply: LastReply) -> GoalBelief:
+    """The goal that the conversation has moved to, if it has."""
+    others = {goal: chance for goal, chance in reply.belief.goals.items() if goal != task.belief.best[0]}
+    return GoalBelief.of({goal: chance * (said.belief.goals.get(goal, 0) + 0.05) for goal, chance in others.items()})
+
+
+def content(text: str) -> frozenset[str]:
+    """The beginnings of a text's longer words, which stand for their stems."""
+    return frozenset([word[:5] for word in split_words(text) if len(word) > 2])
 
 
 def _log(chance: float) -> float:
     return math.log(chance + 0.003) / 3
-
-
-def cues(said: Said, reply: LastReply, task: Task, words: frozenset[str]) -> dict[str, float]:
-    kinds, belief = said.kinds, said.belief
-    own = sum([chance * belief.goals.get(goal, 0.0) for goal, chance in task.belief.goals.items()])
-    rivals = (chance for goal, chance in belief.goals.items() if goal != task.belief.best[0])
-    rival, asks, opens = next(rivals, 0.0), reply.asks + reply.asks_why, kinds["opens"] + kinds["vague"]
-    return {
-        "constant": 1.0,
-        "opens": _log(opens),
-        "unrelated": _log(kinds["unrelated"]),
-        "plainly_unrelated": kinds["unrelated"],
-        "detail": _log(kinds["details"] + kinds["corrects"]),
-        "confirms": _log(kinds["confirms"]),
-        "follows_up": _log(kinds["follow_ups"]),
-        "repairs": _log(kinds["fails"] + kinds["refuses"] + kinds["abandons"]),
-        "small_talk": _log(said.chance(SMALL_TALK)),
-        "own_goal": _log(own),
-        "rival_goal": _log(rival),
-        "no_goal": _log(belief.none + belief.knowledge),
-        "rival_when_asked": rival * asks,
-        "was_asked": asks,
-        "was_informed": reply.informs,
-        "was_closed": reply.closes,
-        "length": math.log(min(len(words), 20) + 1) - 2,
-        "echo": min(len(words & reply.words), 3) / 2,
-        "number": float(_DIGIT.search(said.text) is not None),
-    }
-
-
-def switch(found: Mapping[str, float], switches: float, leaves: float) -> list[float]:
-    """The chance of keeping to the task, and that of each of the OUTCOMES, given log odds to start from."""
-    chats = 0.0
-    for cue, (to_switch, to_leave, to_chat) in WEIGHTS.switch.items():
-        value = found[cue]
-        switches, leaves, chats = (
-            switches + value * to_switch,
-            leaves + value * to_leave,
-            chats + value * to_chat,
-        )
-    weights = [1.0, math.exp(DECISIVE * switches), math.exp(DECISIVE * leaves), math.exp(chats)]
-    weights[1:3] = weights[1] * SWITCH_ODDS, weights[2] * LEAVE_ODDS
-    total = sum(weights)
-    return [weight / total for weight in weights]
