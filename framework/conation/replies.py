@@ -99,7 +99,7 @@ def _handing_off(config: Config, decision: Decision) -> str:
 def _answer(config: Config, decision: Decision) -> str:
     policy, guidance, task = decision.policy, decision.guidance, decision.state.dialogue.task
     is_follow_up = policy.goal is not None and task is not None and task.answers > 1
-    if policy.text and not is_follow_up:
+    if policy.text and not (is_follow_up or decision.state.dialogue.chat):
         return policy.text
     if guidance.reply:
         return guidance.reply

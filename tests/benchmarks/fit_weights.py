@@ -69,7 +69,9 @@ def drawn_agent(name, rng, embedder, general):
     examples, others = labelled_requests(name)
     size = min(rng.choice((1, 2, 4, 6, 12, 12, 12, 12, 20, 20, 40, 150)), len(examples))
     each, names = rng.choice((0, 2, 3, 4, 4, 4, 5, 5, 10)), rng.sample(sorted(examples), size)
-    written = [(text, goal) for goal in names for text in rng.sample(examples[goal], min(each, len(examples[goal])))]
+    written = [
+        (text, goal) for goal in names for text in rng.sample(examples[goal], min(each, len(examples[goal])))
+    ]
     described = [(Goal(name=goal).spoken_name, goal) for goal in names]
     labels = np.array([names.index(goal) for _, goal in (*described, *written)])
     texts = [text for text, _ in (*described, *written)]
@@ -86,7 +88,9 @@ def drawn_agent(name, rng, embedder, general):
         for text, goal in picked:
             match = exemplars.match(text, vector := embedder.query(text))
             match.features[REGRESSION] = regression.scores(vector, match.classes)
-            rows.append(calibration.Row(match, names.index(goal) if goal in names else size, share / len(picked)))
+            rows.append(
+                calibration.Row(match, names.index(goal) if goal in names else size, share / len(picked))
+            )
     logits, barred, truths = calibration.design(rows, size)
     by_size = logits @ calibration.size_terms(size, len(texts))
     return np.concatenate((logits, by_size), axis=2), barred, truths, np.array([row.share for row in rows])
@@ -95,11 +99,20 @@ def drawn_agent(name, rng, embedder, general):
 def fit_goals(embeddings):
     rng, embedder = random.Random(0), Embedder(embeddings)
     general = Sentences(Language(), embedder, {}).general
-    agents = [drawn_agent(name, rng, embedder, general) for name, count in AGENTS.items() for _ in range(count)]
+    agents = [
+        drawn_agent(name, rng, embedder, general) for name, count in AGENTS.items() for _ in range(count)
+    ]
     start, spread = np.zeros(calibration.COUNT + 3), np.full(calibration.COUNT + 3, 0.5)
     # These agents have no examples that are out of scope, so the weights of such examples are set, and stay.
-    start[calibration.STRANGERS : calibration.BEST], spread[calibration.STRANGERS : calibration.BEST] = STRANGERS, 0
-    return calibration.most_probable(*map(np.concatenate, zip(*agents, strict=True)), start, spread).round(2).tolist()
+    start[calibration.STRANGERS : calibration.BEST], spread[calibration.STRANGERS : calibration.BEST] = (
+        STRANGERS,
+        0,
+    )
+    return (
+        calibration.most_probable(*map(np.concatenate, zip(*agents, strict=True)), start, spread)
+        .round(2)
+        .tolist()
+    )
 
 
 def public(name):
@@ -110,8 +123,8 @@ def public(name):
         [(turn["text"], turn["goal"], turn["reply"], outcomes.get(turn["kind"], KEEPS)) for turn in turns]
         for turns in read_conversations(name, "train")
     ]
-    shop = [text for text, _ in read_rows(DATA / "intents" / "sofmattress" / "examples.csv")]
-    return config, talks, [*read_asides("train") * 5, *shop]
+    others = [text for name in ("banking77", "clinc150") for text, _ in labelled_requests(name)[1]]
+    return config, talks, [*read_asides("train") * 2, *others]
 
 
 def scripted(folder):
@@ -124,7 +137,9 @@ def scripted(folder):
             goal = next((name for name in (*turn.all, *turn.expect) if name in goals), None)
             is_plain = goal and turn.kind not in ("failed", "repeat", "anger", "return", "chat", "abandon")
             is_chat = turn.kind == "chat" and not goal
-            talks[-1].append((turn.user, goal, turn.assistant, KEEPS if is_plain else CHATS if is_chat else None))
+            talks[-1].append(
+                (turn.user, goal, turn.assistant, KEEPS if is_plain else CHATS if is_chat else None)
+            )
             outside += [turn.user] if turn.kind in ("oos", "kb") else []
     return config, talks, outside
 
@@ -141,6 +156,9 @@ def turns_with_cues(config, talks, outside, embeddings, share):
     with trial_engine(config, embeddings) as engine:
         plugin = engine.plugin(GoalsPlugin)
         classify = plugin.classifying(SimpleNamespace(goal_probabilities=None, versions={}))
+
+        if share == 1:  # some of these are requests for the agent's own goals
+            outside = [text for text in outside if classify(text, engine.embedder.query(text))[0].none > 0.4]
 
         def row(text, reply, task, outcome, count):
             said = plugin.listener.hear(retyped(text, rng), None, classify)
@@ -164,7 +182,9 @@ def turns_with_cues(config, talks, outside, embeddings, share):
                 if outcome == KEEPS and not is_same:
                     heard = plugin.listener.hear(text, None, classify).belief
                     rival = next(name for name in heard.goals if name != goal)
-                    missed = task if task and rng.random() < 0.7 else Task("", GoalBelief({rival: 1.0}), rival)
+                    missed = (
+                        task if task and rng.random() < 0.7 else Task("", GoalBelief({rival: 1.0}), rival)
+                    )
                 if outcome == KEEPS:
                     task = Task("", GoalBelief({goal: 1.0}), goal, task.answers + 1 if is_same else 1)
                 last = reply

@@ -245,7 +245,7 @@ class Pipeline:
             turn.request = seen.text
         elif task.id != before.request:
             found = loaded.own(task.id)
-            turn.request = from_json(found.decision).get("message") if found else None
+            turn.request = self._said(loaded, from_json(found.decision)) if found else None
         turn.request = turn.request or seen.text  # its decision may have been pruned
 
     async def _first(self, hook: str, turn: Turn, check: Check) -> Any:

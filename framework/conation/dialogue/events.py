@@ -35,7 +35,7 @@ class Heard:
     """The task that it returns to, if it does."""
     picked: str | None = None
     """The goal that the user has just chosen or confirmed."""
-    chat: str = "assent"
+    chat: str | None = None
     """Which of `goals.small_talk` it is, if it is small talk."""
     awaited: int = 0
     """A sketch of what the agent's last reply asked for, or 0 if it asked for nothing."""
@@ -54,6 +54,8 @@ class Heard:
 class Move:
     """The reply that the agent has chosen."""
 
+    id: str
+    """Of its decision."""
     action: str
     goal: str | None
     about: str | None

@@ -62,12 +62,16 @@ class Task:
     """The leading goals' chances before that pick, by which the same doubt is known again."""
     awaits: int = 0
     """If it was set aside while the agent was asking for something, a sketch of that question's words."""
+    doubted_in: str | None = None
+    """After an answer, the decision that asked whether a later message still belonged to it."""
+    shares_message: bool = False
+    """Whether its message requested other things too."""
     closed: bool = False
 
     @property
     def futility(self) -> float:
         """The chance that answering it once more would not work."""
-        odds = HOPELESS_ODDS * FAILURE_RATIO ** min(self.failures, 20)
+        odds: float = HOPELESS_ODDS * FAILURE_RATIO ** min(self.failures, 20)
         return odds / (1 + odds) * min(self.failures, 1.0)
 
 
@@ -95,7 +99,7 @@ class Dialogue:
     reading: Reading | None = None
     """Of the latest message or pick."""
     chat: str | None = None
-    """The kind of small talk that the latest message was, if it was no part of a task."""
+    """The kind of small talk that the latest message was. A courtesy may still be a turn of the active task."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """The replies to the owner's questions that are known, by the question's id."""
     no_questions: bool = False
@@ -113,4 +117,4 @@ class Dialogue:
     @property
     def task(self) -> Task | None:
         """The task that this turn is about. None for small talk."""
-        return None if self.chat else self.active
+        return None if self.chat and not (self.reading and self.reading.continues) else self.active

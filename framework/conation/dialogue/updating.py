@@ -88,10 +88,10 @@ def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
     opens = max(0.0, 1 - stays - returns - reading.small_talk - reading.abandons - reading.person)
 
     if reading.abandons > 0.5 or (reading.small_talk > 0.5 and heard.chat == "farewell"):
-        chat, task = heard.chat, task and replace(task, closed=True)
+        chat, task = heard.chat or "stop", task and replace(task, closed=True)
         aside = aside if reading.abandons > 0.5 else tuple(replace(one, closed=True) for one in aside)
     elif reading.small_talk > 0.5:
-        chat, question = heard.chat, dialogue.question
+        chat, question = heard.chat or "assent", dialogue.question
         # A later "yes" could be to anything, so only a question with named options stays open.
         if question and len({*map(str.casefold, question.choices)} - {"yes", "no"}) < 2:
             question = None
@@ -114,7 +114,11 @@ def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
             # Asking again does not wipe out the answers that failed.
             same = next((one for one in aside if one.goal and one.goal == belief.best[0]), None)
             task = replace(task, failures=same.failures) if same and same.failures else task
-        pending += tuple(Task(task.id if chosen is continued else heard.id, one) for one in heard.further)
+        if heard.further:
+            task = replace(task, shares_message=True)
+            asked_in = task.id if reading.picks else heard.id
+            pending += tuple(Task(asked_in, one, shares_message=True) for one in heard.further)
+        chat = heard.chat if chosen is continued and reading.continues else None
 
     return Dialogue(
         task,
@@ -167,12 +171,21 @@ def _put_aside(task: Task, awaited: int) -> Task:
     return replace(task, belief=belief, asked=(), awaits=awaited or task.awaits, closed=closed)
 
 
+def _interrupted(task: Task, dialogue: Dialogue, aside: tuple[Task, ...]) -> tuple[Task, ...]:
+    """The tasks set aside, when what looked like a turn of this one has turned out to be something else."""
+    if dialogue.reading and dialogue.reading.refuses > 0.5:
+        return aside
+    belief = GoalBelief({task.goal: 1.0}) if task.goal else GoalBelief(knowledge=1.0)
+    return (replace(task, belief=belief, asked=(), picked=None), *aside)[:MAX_SET_ASIDE]
+
+
 def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
     task, aside, pending = dialogue.task, dialogue.set_aside, dialogue.pending
     held = move.about if move.action == "handoff" and move.hold else None
     if task is None or move.belief is None:
         return replace(dialogue, question=move.question or dialogue.question, held=held)
     if move.question is not None:
+        task = task if task.asked or not task.answers else replace(task, doubted_in=move.id)
         key = move.question.arguments.get("question")
         asked = (key,) if isinstance(key, str) else tuple(sorted(move.question.choices))
         task = replace(task, belief=move.belief, asked=(*task.asked, asked))
@@ -181,6 +194,11 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
         goals = {**was.goals, goal: max(was.goals.get(goal, 0.0), 0.5) * GOING_ALONG} if goal else was.goals
         knowledge = 0.0 if goal else max(was.knowledge, 0.5) * GOING_ALONG
         is_same = goal == task.goal or not task.answers
+        if not is_same:
+            aside, task = (
+                _interrupted(task, dialogue, aside),
+                replace(task, id=task.doubted_in or move.id, doubt={}),
+            )
         task = replace(
             task,
             belief=GoalBelief.of(goals, was.other, was.none, knowledge, KEPT_ANSWERED),
@@ -188,10 +206,14 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
             answers=task.answers + 1 if is_same else 1,
             failures=task.failures if is_same else 0.0,
             asked=(),
+            doubted_in=None,
+            closed=dialogue.chat == "farewell",
         )
         if goal is not None:  # one goal, one task
             aside = tuple(one for one in aside if one.goal != goal or one.doubt)
             pending = tuple(one for one in pending if one.belief.best[0] != goal)
+    elif task.answers and move.about == "out_of_scope":
+        aside, task = _interrupted(task, dialogue, aside), Task(move.id, move.belief, closed=True)
     else:  # a task that keeps failing stays open, so that more of the same is handed off for the same reason
         task = replace(task, asked=(), closed=not (move.about == "failing" and task.failures))
     return replace(dialogue, active=task, set_aside=aside, pending=pending, question=move.question, held=held)

@@ -82,6 +82,8 @@ class Turn:
     """The tasks. `classify` and `read` see them before the message, and later hooks after it."""
     request: str | None = None
     """The message that opened the task being served, or the small talk itself."""
+    uncommitted: Sequence[Decision] = ()
+    """This turn's earlier decisions, when they are all to be committed together."""
     percepts: dict[str, Any] = field(default_factory=dict)
     """What each plugin's `perceive` returned, by the plugin's name."""
     homeostasis: Homeostasis = Homeostasis()  # noqa: RUF009 (frozen)

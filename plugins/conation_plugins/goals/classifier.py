@@ -72,7 +72,9 @@ def fit(
     if len(examples) <= FEW and len(requests) < ENOUGH:
         with threadpool_limits(1):
             regression = Fit(vectors, labels, goals, common_part(general))
-            return Classifier(names, gather(texts, vectors, labels, goals, general), regression.regression, prior)
+            return Classifier(
+                names, gather(texts, vectors, labels, goals, general), regression.regression, prior
+            )
 
     folds = np.full(len(rows), -1)
     shuffled = first_written + np.random.default_rng(0).permutation(len(rows) - first_written)

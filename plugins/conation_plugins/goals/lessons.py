@@ -84,17 +84,14 @@ class TenantLessons:
 class Learner:
     """The classifier, with what it has been taught since it was fitted."""
 
-    def __init__(self, classifier: Classifier, host: Host, examples: Examples | None = None) -> None:
+    def __init__(self, classifier: Classifier, host: Host, examples: Examples) -> None:
         self.classifier, self._evidence, self._host = classifier, classifier.evidence, host
         self._numbers = {name: number for number, name in enumerate([*classifier.names, None])}
         self.present_names = {old: goal.name for goal in host.goals.values() for old in goal.formerly}
         self.present_names |= {name: name for name in classifier.names}
         """Each goal's name, by that name or a former one."""
-        self._precedence = Precedence(classifier.names, host.goals, examples or Examples())
+        self._precedence = Precedence(classifier.names, host.goals, examples)
         self._refitter = Refitter(host.runner.background)
-
-    def close(self) -> None:
-        """Nothing is held open."""
 
     def classify(self, turn: Turn, text: str, vector: Vectors) -> tuple[GoalBelief, Match]:
         own = tenant = None

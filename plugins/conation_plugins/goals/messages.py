@@ -10,7 +10,7 @@ from conation.config import Goal
 from conation.dialogue import Evidence, GoalBelief
 from conation.embedding import Embedder, Vectors
 from conation.reading.words import sentences, split_words
-from conation_plugins.goals.evidence import Match
+from conation_plugins.goals.evidence import NEAREST, Match
 from conation_plugins.goals.examples import Examples
 from conation_plugins.goals.sentences import Sentences
 from conation_plugins.goals.typos import Corrector
@@ -25,6 +25,7 @@ SAMPLED = 12
 """How many of a goal's examples show how it is usually asked for."""
 TELLING = 0.25
 """A sentence is kept if it has this share of the weight of a long message's weightiest."""
+SAME_SENTENCE = 0.985
 PLAIN = 0.6
 """The chance from which a clause counts as a request of its own."""
 UNREQUESTED = {"negates": (0.7, 1.0), "complains": (0.3, 0.7), "inquires": (0.0, 0.5)}
@@ -127,7 +128,9 @@ class Listener:
         stances = [self._by_stance(clause) for clause in clauses]
         kept = [clause for clause, stance in zip(clauses, stances, strict=True) if stance.negates < 0.5]
         if kept and len(kept) < len(clauses):
-            denied = {c.belief.best[0] or "" for c, s in zip(clauses, stances, strict=True) if s.negates >= 0.5}
+            denied = {
+                c.belief.best[0] or "" for c, s in zip(clauses, stances, strict=True) if s.negates >= 0.5
+            }
             rest = self._by_stance(self._joined(kept, classify))
             if rest.first.best[1] > 0.3 and rest.first.best[0] not in denied:
                 return Requests(rest.first.given(Evidence(dict.fromkeys(denied, 0.05))))
@@ -149,6 +152,9 @@ class Listener:
         belief, stance = said.belief, self._known.stance(said.text, said.vector)
         if not self._wording.negation.search(said.text):
             stance["negates"] *= 0.3
+        # A lesson or an example in all but the same words says how the goal is asked for.
+        if said.match is not None and said.match.features[NEAREST, 0] > SAME_SENTENCE:
+            return Requests(belief)
         goals, negates, mentions = dict(belief.goals), 0.0, 0.0
         for name, chance in belief.goals.items():
             if chance < 0.02:

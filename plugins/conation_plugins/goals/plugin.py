@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
+
 from conation.embedding import Vectors
 from conation.plugin import (
     Beliefs,
@@ -13,6 +15,7 @@ from conation.plugin import (
     Policy,
     Proposal,
     Reading,
+    Result,
     State,
     Turn,
     hookimpl,
@@ -22,6 +25,7 @@ from conation_plugins.goals.bank import Bank
 from conation_plugins.goals.classifier import load_or_fit
 from conation_plugins.goals.evidence import Match
 from conation_plugins.goals.examples import read_examples
+from conation_plugins.goals.judging import Judge
 from conation_plugins.goals.lessons import Learner
 from conation_plugins.goals.menus import Menus
 from conation_plugins.goals.messages import Classify, Listener, Said
@@ -39,6 +43,7 @@ NAMED_ABILITIES = 5
 class GoalsPlugin(Plugin):
     name = "goals"
     required = True
+    actions = {"consult": 0.1}
 
     def start(self) -> None:
         config, embedder, language = self.host.config, self.host.embedder, self.host.language
@@ -62,6 +67,7 @@ class GoalsPlugin(Plugin):
         self._menus = Menus(
             PickReader(wording), self._bank, self.host.goals, config.slip, wording.is_question
         )
+        self._judge = Judge(self.host) if self.host.judge is not None else None
         self.listener = Listener(examples, known, wording, embedder)
         self.switch = Switch(known, classifier)
         self.reader = Reader(self.listener, self.switch, self._menus, self.host.goals)
@@ -84,9 +90,18 @@ class GoalsPlugin(Plugin):
                     heard.opened = self._menus.given_fact(heard.opened, id, reply)
         elif task and question:
             heard = self._menus.answer(task.belief, question, Reply("pick"), seen.choice)
-        if heard and heard.picked and turn.learning:
+        if heard and heard.picked and task and turn.learning:
             self._teach(turn, heard.picked)
+            Judge.learn(turn, turn.conversation.plugins.get(self.name, {}), task.id, heard.picked)
         return heard or Heard(Reading(continues=1.0))
+
+    @hookimpl
+    def perceive(self, turn: Turn) -> float | None:
+        return self._judge.reliability(turn) if self._judge else None
+
+    @hookimpl
+    def perform(self, turn: Turn, policy: Policy) -> Awaitable[Result] | None:
+        return self._judge.consult(turn, policy.arguments["reliability"]) if self._judge else None
 
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Proposal] | None:
@@ -95,6 +110,9 @@ class GoalsPlugin(Plugin):
             return None
         config, cost = self.host.config, turn.preferences.costs.question
         offered: list[Proposal] = []
+        if self._judge:
+            self._judge.note(turn, state)
+            offered += filter(None, [self._judge.probe(turn, turn.percepts[self.name])])
         if config.limits.options:
             offered.append(menu_questions(beliefs.goals, self.host.goals, task.asked, config, cost))
         if self._bank:
@@ -105,7 +123,7 @@ class GoalsPlugin(Plugin):
 
     @hookimpl
     def guide(self, turn: Turn, policy: Policy) -> Guidance | None:
-        if policy.about != "small_talk":
+        if policy.action != "answer" or not (turn.dialogue.chat or policy.about == "small_talk"):
             return None
         stock = self.host.config.goals.small_talk
         reply: str = getattr(stock, turn.dialogue.chat or "assent")
@@ -117,10 +135,14 @@ class GoalsPlugin(Plugin):
     @hookimpl
     def learn(self, turn: Turn) -> None:
         feedback, decision = turn.observation.feedback, turn.observation.previous
-        if feedback and decision and turn.learning and self.learner:
-            task = decision.state.dialogue.task
-            if task and task.answers <= 1:  # a later turn says nothing of the words of the request
-                self.learner.take_feedback(turn, decision, feedback)
+        task = decision and decision.state.dialogue.task
+        if not (feedback and decision and task and turn.learning):
+            return
+        if truth := feedback.goal or (feedback.success and decision.policy.goal):
+            Judge.learn(turn, decision.state.plugins.get(self.name, {}), task.id, truth)
+        # A later turn says nothing of the words of the request, and a message with several has no one goal.
+        if self.learner and task.answers <= 1 and not task.shares_message:
+            self.learner.take_feedback(turn, decision, feedback)
 
     def classifying(self, turn: Turn) -> Classify:
         """What a text wants if it is a request, as this turn's user has taught it."""
@@ -145,7 +167,7 @@ class GoalsPlugin(Plugin):
             and asked
             and asked.request
             and dialogue.current
-            and not (dialogue.current.answers or goes_on)
+            and not (dialogue.current.answers or dialogue.current.shares_message or goes_on)
         ):
             self.learner.teach(turn, asked, self.host.embedder.query(asked.request), picked)
 

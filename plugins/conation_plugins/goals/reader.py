@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from conation.config import Goal
 from conation.dialogue import Dialogue, Evidence, GoalBelief, Heard, Reading, Task
 from conation.plugin import Turn
-from conation.reading.words import has_question_mark, sentences, split_words
+from conation.reading.words import has_question_mark
 from conation_plugins.goals.menus import Menus
 from conation_plugins.goals.messages import SMALL_TALK, Classify, Listener, Requests, Said, plainly
-from conation_plugins.goals.sentences import Sentences
 from conation_plugins.goals.switching import LastReply, Switch, content, drift, weigh
 
 CLAIMED = 0.25
@@ -21,8 +20,8 @@ PERSISTING = 0.15
 COURTESIES = ("assent", "thanks", "greeting", "farewell", "opening", "waiting")
 OWN_WORDS = -5.0
 """What a question such as "why?" adds to the log odds that a statement is a new request."""
-WAITING = 1.0
-"""What it adds to the log odds of a switch that the goal is pending or was set aside."""
+DUE = 5
+"""How many times likelier a goal is to come up if it is pending, or was set aside with a question open."""
 SAME_WORDS = 0.6
 """The overlap from which a message repeats a request, or the agent a question."""
 SKETCH_BITS = 48
@@ -45,7 +44,7 @@ class Reader:
             else:
                 heard = self._opening(turn, said, classify)
             heard.awaited = _sketch(reply.ending) if reply.awaits > 0.5 else 0
-        if heard.reading.picks < 1 and (person := self._person(said, classify)) > 0.02:
+        if heard.reading.picks < 1 and (person := _decided(self._person(said, classify, heard.awaited))):
             rest = {name: chance * (1 - person) for name, chance in _chances(heard.reading).items()}
             heard.reading = Reading(**rest | {"person": person})
         heard.no_questions = self._move(said, "stops_asking", 1 if dialogue.question else 0.3) > 0.5
@@ -59,13 +58,18 @@ class Reader:
     def _unclaimed(self, said: Said, *kinds: str) -> float:
         return max(0.0, 1 - self._listener.usual(said.belief, *kinds) / CLAIMED)
 
-    def _person(self, said: Said, classify: Classify) -> float:
+    def _person(self, said: Said, classify: Classify, awaited: int = 0) -> float:
         """A request for a person may be one clause or sentence of many."""
         parts = [said, *said.parts]
         if said.kinds["person"] > 0.03:
             parts += self._listener.clauses(said, classify)
         # What plainly asks for a goal takes more to be read as asking for a person.
-        return max([self._move(part, "person", 0.15 + 0.6 * (1 - part.belief.best[1])) for part in parts])
+        return max(
+            [
+                self._move(part, "person", (0.5 if awaited else 0.8) * (1.2 - part.belief.best[1]))
+                for part in parts
+            ]
+        )
 
     def _answer(self, turn: Turn, said: Said, classify: Classify, facts: Mapping[str, str]) -> Heard | None:
         """A reply to Conation's own question, if that is what the message is."""
@@ -126,14 +130,23 @@ class Reader:
 
     def _within(self, turn: Turn, task: Task, said: Said, reply: LastReply, classify: Classify) -> Heard:
         """A message that follows an answer."""
-        dialogue, belief, words = turn.dialogue, said.belief, content(said.text)
-        own, asks = belief.goals.get(task.goal or "", 0.0), reply.awaits
-        is_waiting = any(belief.best[0] == one.belief.best[0] for one in _waiting(dialogue))
-        to_leave = OWN_WORDS * reply.asks_why * (not has_question_mark(said.text))
-        to_switch = to_leave + WAITING * is_waiting * belief.best[1]
-        cues = self._switch.cues(said, task, reply)
-        keeps, switches, leaves, drifted = weigh(cues, to_switch, to_leave)
+        dialogue, words, asks = turn.dialogue, content(said.text), reply.awaits
+        due = {
+            task.belief.best[0] or "": task for task in _waiting(dialogue) if task.awaits or not task.answers
+        }
+        if due:
+            said = replace(said, belief=said.belief.given(Evidence(dict.fromkeys(due, DUE))))
+        belief = said.belief
+        own, in_own_words = (
+            belief.goals.get(task.goal or "", 0.0),
+            reply.asks_why * (not has_question_mark(said.text)),
+        )
+        keeps, switches, leaves, drifted = weigh(
+            self._switch.cues(said, task, reply), OWN_WORDS * in_own_words
+        )
 
+        if switches > 0.4 and belief.best[0] in due and belief.best[1] > 0.6:
+            return Heard(Reading(returns=1.0), resumed=due[belief.best[0]])
         if (resumed := self._taken_up(dialogue, said, reply, switches + leaves)) is not None:
             return Heard(Reading(returns=1.0), resumed=resumed)
         if self._move(said, "abandons", 0.5 + asks) * (1 - own) > 0.5:
@@ -156,10 +169,13 @@ class Reader:
 
         # The goal can hardly be refused once the user has gone along with it.
         refuses = plainly(said.kinds["refuses"], (1 - 0.7 * asks) * (1 if task.answers == 1 else 0.15))
-        fails = plainly(said.kinds["fails"], 2 - 1.7 * asks) * (1 - switches / 2)
-        if reply.informs > 0.5 and own > 0.5 and self._repeats(turn, words):
-            fails = max(fails, own)
-        refuses, fails = (chance if chance > 0.15 else 0.0 for chance in (refuses, fails * (1 - refuses)))
+        fails = plainly(said.kinds["fails"], (2.5 - 2.2 * asks) * (1 + 3 * min(task.failures, 1))) * (
+            1 - switches / 2
+        )
+        if reply.informs > 0.5 and own > 0.5 and (task.failures > 0.5 or self._repeats(turn, words)):
+            fails = 1.0
+        refuses = _decided(refuses)
+        fails = _decided(fails) * (1 - refuses)
         rest = 1 - refuses - fails
         corrects = keeps * rest * said.kinds["corrects"]
         reading = Reading(
@@ -180,7 +196,7 @@ class Reader:
         earlier = turn.observation.earlier
         texts = (turn.request, earlier and earlier.message)
         before = [content(text) for text in texts if text]
-        return any(len(words & said) >= SAME_WORDS * len(said) > 0 for said in before)
+        return any(len(words & said) >= SAME_WORDS * max(len(said), len(words) - 2) > 0 for said in before)
 
     def _taken_up(self, dialogue: Dialogue, said: Said, reply: LastReply, opens: float) -> Task | None:
         """The task that is pending or set aside, if the message goes on with that one."""
@@ -227,9 +243,16 @@ class Reader:
         )
 
 
+def _decided(chance: float) -> float:
+    """A faint sign of a rare move is dropped: the user will say it again, which costs less than asking them."""
+    return plainly(chance) if chance > 0.3 else 0.0
+
+
 def _waiting(dialogue: Dialogue) -> list[Task]:
     current = dialogue.current
-    return [task for task in (*dialogue.pending, *dialogue.set_aside) if task is not current and not task.closed]
+    return [
+        task for task in (*dialogue.pending, *dialogue.set_aside) if task is not current and not task.closed
+    ]
 
 
 def _opened(

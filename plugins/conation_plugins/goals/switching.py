@@ -20,8 +20,10 @@ from conation_plugins.goals.weights import WEIGHTS
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-DECISIVE, SWITCH_ODDS, LEAVE_ODDS = 1.3, 1.0, 0.25
-DRIFT_ODDS = 1.0
+DECISIVE, LEAVE_ODDS = 1.2, 0.25
+"""Scale the fitted log odds, and the odds of leaving, toward fewer interruptions."""
+NOTICED_LATER = 0.5
+"""A doubt below this counts for less, since a missed change shows again in the next turn."""
 _DIGIT = re.compile(r"\d")
 
 
@@ -104,21 +106,30 @@ class Switch:
         }
 
 
-def weigh(cues: Mapping[str, float], switches: float, leaves: float) -> list[float]:
+def weigh(cues: Mapping[str, float], start: float) -> list[float]:
     """The chance of keeping to the task, and that of each of the OUTCOMES, given log odds to start from."""
-    drifted = 0.0
+    switches = leaves = drifted = start
     for cue, (to_switch, to_leave, to_drift) in WEIGHTS.switch.items():
         value = cues[cue]
-        switches, leaves, drifted = switches + value * to_switch, leaves + value * to_leave, drifted + value * to_drift
-    odds = [1.0, SWITCH_ODDS * math.exp(DECISIVE * switches), LEAVE_ODDS * math.exp(DECISIVE * leaves), DRIFT_ODDS * math.exp(DECISIVE * drifted)]
-    total = sum(odds)
-    return [one / total for one in odds]
+        switches += value * to_switch
+        leaves += value * to_leave
+        drifted += value * to_drift
+    odds = (
+        math.exp(DECISIVE * switches),
+        LEAVE_ODDS * math.exp(DECISIVE * leaves),
+        math.exp(DECISIVE * drifted),
+    )
+    change = sum(odds) / (1 + sum(odds))
+    change *= min(1.0, change / NOTICED_LATER)
+    return [1 - change, *(change * one / (sum(odds) + 1e-300) for one in odds)]
 
 
 def drift(said: Said, task: Task, reply: LastReply) -> GoalBelief:
     """The goal that the conversation has moved to, if it has."""
     others = {goal: chance for goal, chance in reply.belief.goals.items() if goal != task.belief.best[0]}
-    return GoalBelief.of({goal: chance * (said.belief.goals.get(goal, 0) + 0.05) for goal, chance in others.items()})
+    return GoalBelief.of(
+        {goal: chance * (said.belief.goals.get(goal, 0) + 0.05) for goal, chance in others.items()}
+    )
 
 
 def content(text: str) -> frozenset[str]:
