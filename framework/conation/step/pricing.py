@@ -207,8 +207,10 @@ class Planner:
         first = 0
         for offered in self._questions:
             places = slice(first, first := first + len(offered.costs))
-            index = efe.index(min(efe[places]), places.start) if offered.costs else None
-            if index is None or self._question_costs[index] >= FORBIDDEN:
+            if not offered.costs:
+                continue
+            index = efe.index(min(efe[places]), places.start)
+            if self._question_costs[index] >= FORBIDDEN:
                 continue
             question = offered.policy(index - places.start)
             if question is None:  # its plugin has failed, so all of this offer is withheld

@@ -100,10 +100,10 @@ class Listener:
         if len(listed) > MAX_SENTENCES:
             listed = listed[: MAX_SENTENCES // 2] + listed[-MAX_SENTENCES // 2 :]
         parts = [self._part(sentence, classify) for sentence in listed]
-        asks = [1 - part.chance(PLEASANTRIES) for part in parts]
+        asks = [1 - part.chance(PLEASANTRIES) - 0.6 * part.kinds["details"] for part in parts]
         weights = [ask**2 * (1.1 - part.belief.none) for ask, part in zip(asks, parts, strict=True)]
         kept = [part for part, weight in zip(parts, weights, strict=True) if weight >= TELLING * max(weights)]
-        if max(asks) < 0.3 or len(kept) == len(parts):
+        if max(asks) < 0.2 or len(kept) == len(parts):
             said = self._part(mended, classify, vector if mended == text else None)
         else:
             said = self._joined(kept, classify)
@@ -143,7 +143,7 @@ class Listener:
         found: dict[str | None, GoalBelief] = {}
         for clause, stance in zip(clauses, stances, strict=True):
             goal, chance = stance.first.best
-            if chance > PLAIN and clause.chance(PLEASANTRIES) < 0.5:
+            if chance > PLAIN and clause.chance(PLEASANTRIES) < 0.25:
                 found.setdefault(goal, stance.first)
         return list(found.values())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 from conation.config import Goal
 from conation.dialogue import Dialogue, Evidence, GoalBelief, Heard, Reading, Task
@@ -11,15 +12,13 @@ from conation.plugin import Turn
 from conation.reading.words import has_question_mark
 from conation_plugins.goals.menus import Menus
 from conation_plugins.goals.messages import SMALL_TALK, Classify, Listener, Requests, Said, plainly
-from conation_plugins.goals.switching import LastReply, Switch, content, drift, weigh
+from conation_plugins.goals.switching import LastReply, Switch, content, drift
 
 CLAIMED = 0.25
 """A goal keeps a kind of message for itself if this share of its examples are of that kind."""
 PERSISTING = 0.15
 """How likely a user is to go on after a right hand-off, against after a wrong one."""
 COURTESIES = ("assent", "thanks", "greeting", "farewell", "opening", "waiting")
-OWN_WORDS = -5.0
-"""What a question such as "why?" adds to the log odds that a statement is a new request."""
 DUE = 5
 """How many times likelier a goal is to come up if it is pending, or was set aside with a question open."""
 SAME_WORDS = 0.6
@@ -137,13 +136,8 @@ class Reader:
         if due:
             said = replace(said, belief=said.belief.given(Evidence(dict.fromkeys(due, DUE))))
         belief = said.belief
-        own, in_own_words = (
-            belief.goals.get(task.goal or "", 0.0),
-            reply.asks_why * (not has_question_mark(said.text)),
-        )
-        keeps, switches, leaves, drifted = weigh(
-            self._switch.cues(said, task, reply), OWN_WORDS * in_own_words
-        )
+        own = belief.goals.get(task.goal or "", 0.0)
+        keeps, switches, leaves, drifted = self._switch.weigh(said, task, reply)
 
         if switches > 0.4 and belief.best[0] in due and belief.best[1] > 0.6:
             return Heard(Reading(returns=1.0), resumed=due[belief.best[0]])

@@ -10,20 +10,22 @@ from typing import NamedTuple
 from conation.dialogue import GoalBelief, Task
 from conation.embedding import Vectors, unit
 from conation.reading.exchange import Exchange
-from conation.reading.words import sentences, split_words
+from conation.reading.words import has_question_mark, sentences, split_words
 from conation_plugins.goals.classifier import Classifier
 from conation_plugins.goals.evidence import common_part
-from conation_plugins.goals.messages import SMALL_TALK, Classify, Said
+from conation_plugins.goals.messages import SMALL_TALK, Classify, Said, plainly
 from conation_plugins.goals.sentences import Sentences
 from conation_plugins.goals.weights import WEIGHTS
 
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-DECISIVE, LEAVE_ODDS = 1.2, 0.25
-"""Scale the fitted log odds, and the odds of leaving, toward fewer interruptions."""
-NOTICED_LATER = 0.5
-"""A doubt below this counts for less, since a missed change shows again in the next turn."""
+LEAVE_ODDS, SOON_OVER, SW, DR = 0.5, 1.0, 1.0, 0.5
+"""A missed aside spoils one turn, where a missed switch spoils many. So its odds count for less, and much less
+when they are under the second figure."""
+ANSWERING, CONFIRMED, DD = -3.0, -2.0, 0.0
+"""Added to the log odds of a change: if the message is the kind of answer that was asked for, whatever it speaks
+of; and if the user has just confirmed the goal. The fitted conversations have too few of either."""
 _DIGIT = re.compile(r"\d")
 
 
@@ -67,6 +69,23 @@ class Switch:
             belief=classify(text, vector)[0],
         )
 
+    def weigh(self, said: Said, task: Task, reply: LastReply) -> list[float]:
+        """The chance of keeping to the task, and that of each of the OUTCOMES."""
+        cues = self.cues(said, task, reply)
+        switches = leaves = ANSWERING * (
+            reply.asks_why * (not has_question_mark(said.text))
+            + reply.asks * plainly(said.kinds["details"], 2)
+        )
+        drifted = CONFIRMED * (task.picked is not None and task.answers < 3) + switches * DD
+        for cue, (to_switch, to_leave, to_drift) in WEIGHTS.switch.items():
+            value = cues[cue]
+            switches += value * to_switch
+            leaves += value * to_leave
+            drifted += value * to_drift
+        odds = [1.0, SW * math.exp(switches), LEAVE_ODDS * math.exp(leaves), DR * math.exp(drifted)]
+        odds[2] *= min(1.0, odds[2] / SOON_OVER)
+        return [one / sum(odds) for one in odds]
+
     def cues(self, said: Said, task: Task, reply: LastReply) -> dict[str, float]:
         kinds, belief, words, current = said.kinds, said.belief, content(said.text), task.belief.best[0]
         own = sum([chance * belief.goals.get(goal, 0.0) for goal, chance in task.belief.goals.items()])
@@ -104,24 +123,6 @@ class Switch:
             "first_answer": float(task.answers == 1),
             "echo": min(len(words & reply.words), 3) / 2,
         }
-
-
-def weigh(cues: Mapping[str, float], start: float) -> list[float]:
-    """The chance of keeping to the task, and that of each of the OUTCOMES, given log odds to start from."""
-    switches = leaves = drifted = start
-    for cue, (to_switch, to_leave, to_drift) in WEIGHTS.switch.items():
-        value = cues[cue]
-        switches += value * to_switch
-        leaves += value * to_leave
-        drifted += value * to_drift
-    odds = (
-        math.exp(DECISIVE * switches),
-        LEAVE_ODDS * math.exp(DECISIVE * leaves),
-        math.exp(DECISIVE * drifted),
-    )
-    change = sum(odds) / (1 + sum(odds))
-    change *= min(1.0, change / NOTICED_LATER)
-    return [1 - change, *(change * one / (sum(odds) + 1e-300) for one in odds)]
 
 
 def drift(said: Said, task: Task, reply: LastReply) -> GoalBelief:

@@ -42,7 +42,11 @@ class Corrector:
         for weight, texts in ((1.0, own), (0.1, general)):
             counts = Counter(_WORD.findall("\n".join(texts).lower()))
             total = counts.total() + 200
-            self._shares.update({word: weight * count / total for word, count in counts.items()})
+            # The general sentences have typos of their own, on purpose.
+            words = (
+                w for w in counts if texts is own or counts[w] > 2 or self._counts[w] > COMMON * self._total
+            )
+            self._shares.update({word: weight * counts[word] / total for word in words})
         self._meant = lru_cache(4096)(self._likeliest)
 
     def __call__(self, text: str) -> str:
