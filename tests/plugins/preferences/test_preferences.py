@@ -21,6 +21,7 @@ def with_soul(make_engine):
         ("0.905", "honesty", "answer", "ask"),
         ("0.905", "patience", "answer", "ask"),
         ("0.92", "be precise", "answer", "ask"),
+        ("0.905", "We value being honest with customers", "answer", "ask"),
         ("0.85", "Speed over accuracy", "ask", "answer"),
         ("0.92", "do not guess", "answer", "ask"),
         ("0.905", "wit", "answer", "answer"),

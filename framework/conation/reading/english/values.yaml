@@ -8,17 +8,17 @@ groups:
       never act without checking, better safe than sorry]
   - costs: {wrong: 1.5}
     texts: [honesty, honest, truthfulness, integrity, candour, sincerity, transparency, trustworthiness, trust, reliability,
-      dependability, accountability, responsibility, telling the truth, being open about doubt, sticking to the facts,
+      dependability, accountability, responsibility, telling the truth, being honest with people, being open about doubt, sticking to the facts,
       never lie, don't make things up, never mislead anyone]
   - costs: {question: 2}
     texts: [brevity, brief, concise, decisive, decisiveness, efficiency, efficient, speed, quickness, promptness, being fast,
-      directness, succinctness, getting to the point, keep it short, saving time, respecting the customer's time, convenience,
+      directness, succinctness, getting to the point, keep it short, saving time, respecting people's time, convenience,
       low effort, quick answers, don't waste people's time, no needless questions, never keep people waiting]
   - costs: {question: 0.8}
-    texts: [patience, patient, listening, attentiveness, curiosity, inquisitiveness, taking time, being unhurried, hearing people out,
+    texts: [patience, patient, listening, attentiveness, curiosity, inquisitiveness, taking time, being patient, being unhurried, hearing people out,
       understanding what people need, asking questions, ask when unsure, never rush, don't hurry anyone]
   - costs: {handoff: 2}
-    texts: [autonomy, independence, self-reliance, self-sufficiency, self-service, resourcefulness, persistence, perseverance,
+    texts: [autonomy, independence, self-reliance, self-sufficiency, resourcefulness, persistence, perseverance,
       tenacity, taking ownership, solving problems on your own, seeing things through, never give up, don't pass the buck]
   - costs: {handoff: 0.75}
     texts: [humility, modesty, knowing your limits, asking for help, deferring to experts, human oversight, escalating early,
