@@ -1,6 +1,7 @@
 """STAR replayed through the engine: is the person's next action the one advised?
 
-The task is given. Each assistant action is reported as a tool, and each dialogue ends with good feedback.
+The goal is given, and in the first run so is the fact that a dialogue is one task. In the second, Conation reads that for
+itself, and a turn that it takes for small talk or asks about gets no advice. Each assistant action is reported as a tool, and each dialogue ends with good feedback.
 """
 
 import gzip
@@ -9,7 +10,7 @@ from collections import Counter
 
 from conation import Engine
 from conation.decision import ToolUse
-from conation.plugin import Plugin, hookimpl
+from conation.plugin import GoalBelief, Heard, Plugin, Reading, hookimpl
 from conation_plugins.procedures import ProceduresPlugin
 from tests.benchmarks.bench_star import label_of
 from tests.benchmarks.stored_embeddings import stored_embeddings
@@ -20,6 +21,13 @@ TRAIN_DIALOGUES = 30
 
 
 class GivenTask(Plugin):
+    @hookimpl(tryfirst=True)
+    def read(self, turn):
+        reading = Reading(continues=1.0) if turn.conversation.turn else Reading(opens=1.0)
+        return Heard(reading, GoalBelief({turn.observation.context["task"]: 1.0}))
+
+
+class GivenGoal(Plugin):
     @hookimpl
     def classify(self, turn):
         return {turn.observation.context["task"]: 1.0}
@@ -71,15 +79,17 @@ def main():
         f"{len(train)} train dialogues, then {len(dev)} dev dialogues, each scored before it is learned from"
     )
     config = {"goals": goals, "database": "sqlite://", "plugins": {"memory": False}}
-    with Engine(config, embedder=stored_embeddings(), plugins=[GivenTask]) as engine:
-        replay(engine, train)
-        counts = replay(engine, dev)
-        stored = len(engine.plugin(ProceduresPlugin).procedures())
-    share = {key: counts[key] / counts["turns"] for key in ("advised", "right", "crystallized")}
-    print(
-        f"{stored} procedures; of {counts['turns']} dev turns, {share['advised']:.1%} advised, "
-        f"{share['right']:.1%} rightly, {share['crystallized']:.1%} crystallized"
-    )
+    for name, given in (("task given", GivenTask), ("goal given", GivenGoal)):
+        with Engine(config, embedder=stored_embeddings(), plugins=[given]) as engine:
+            replay(engine, train)
+            counts = replay(engine, dev)
+            stored = len(engine.plugin(ProceduresPlugin).procedures())
+        share = {key: counts[key] / counts["turns"] for key in ("advised", "right", "crystallized")}
+        print(
+            f"{name}: {stored} procedures; of {counts['turns']} dev turns, {share['advised']:.1%} advised, "
+            f"{share['right']:.1%} rightly, {share['crystallized']:.1%} crystallized",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
