@@ -65,15 +65,13 @@ def read_transcript(
         found = connection.execute(query if session is None else query.filter_by(session=session)).first()
         user, session, middle = found or ("", "", None)
         own = sa.select(columns.sequence, columns.id).filter_by(tenant=tenant, user=user, session=session)
+        later = None
         if middle is not None:
             onwards = own.where(columns.sequence >= middle).order_by(columns.sequence)
-            following = connection.execute(onwards.limit(STRETCH // 2 + 1)).all()
-        else:
-            following = []
-        later = following[-1] if len(following) > STRETCH // 2 else None
+            later = connection.execute(onwards.offset(STRETCH // 2).limit(1)).first()
         if later is not None:
             own = own.where(columns.sequence < later.sequence)
-        rows = connection.execute(own.order_by(columns.sequence.desc()).limit(STRETCH + 1)).all()
+        rows = list(connection.execute(own.order_by(columns.sequence.desc()).limit(STRETCH + 1)))
     earlier = rows.pop() if len(rows) > STRETCH else None
     history = conversations.history(
         tenant, user=user, session=session, after=earlier.sequence if earlier else 0
