@@ -61,7 +61,7 @@ class Exploration:
             and seen.previous.policy.action == "retrieve"
         ):
             _observe(search, seen.previous.policy, seen.result)
-            if search["passages"] and seen.result.success and search["held"] > 0.5:
+            if search["passages"] and seen.result.success and search["passages"][0][1] > 0.3:
                 state["subject"] = search["passages"][0][0]
         beliefs = given_facts(turn.beliefs, search["evidence"]) if search["evidence"] else turn.beliefs
         if search["everything"]:
@@ -101,6 +101,7 @@ class Exploration:
             if asking is None or entry.data["partition"] == "facts":
                 return False
             recalls = library.cues(entry.text, memories.index.vectors([entry.key])[0]).recalls > 0.3
+            recalls |= entry.text == search.query.text
             return entry.key == f"episode-{asking}" or (recalls and not library.lexicon.discloses(entry.text))
 
         search.in_memories(memories, partitions, is_request)

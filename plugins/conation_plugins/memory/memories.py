@@ -26,7 +26,7 @@ LIVE = Shelf.FACTS | Shelf.EPISODES
 STRONG_MATCH = 0.33
 """The match at which an entry is as likely as not to bear on a query."""
 WEAK_MATCH = 0.23
-UNRELATED = 0.12
+UNRELATED = 0.13
 ASKING_PENALTY = 6.0
 """Points off an episode that only asks, and so best matches the same question. Only deep search shows it."""
 

@@ -20,7 +20,7 @@ STATED = "memory.stated"
 PROFILE_SHARE = 0.1
 """Of the token budget."""
 CLAUSES = 3
-LACKS, HAS = 0.02, 10.0
+LACKS, HAS = 0.02, 20.0
 """How many times likelier a goal is if the user is known to lack, or to have, the thing that it is about."""
 RULED_OUT = 0.05
 

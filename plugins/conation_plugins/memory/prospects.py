@@ -156,12 +156,12 @@ def as_act(way: Mapping[str, Any], unit_cost: float) -> Act:
     )
 
 
-def with_known(beliefs: Beliefs, known: float, rival: float, contests: bool) -> Beliefs:
+def with_known(beliefs: Beliefs, known: float, rival: float, contests: float) -> Beliefs:
     """Move to `knowledge` what a partition explains better than the goals do.
 
     `known` is the chance that one bears on the request, and `rival` that it answers it outright. The goals'
     classifier has never seen the partitions, so a close match outweighs any goal that is not nearly certain.
-    Unless it `contests` them, as within a task, the goals stay and the passages come with them.
+    That happens only with the chance `contests`. Otherwise the goal stays, and the passages come with it.
     """
     top = max(beliefs.goals.values(), default=0.0)
     unsure = contests * max(known * (1 - 2 * top), rival * min((SURE_GOAL - top) / 0.05, 1.0), 0.0)

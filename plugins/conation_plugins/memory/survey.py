@@ -34,6 +34,8 @@ SURE = 0.9
 MAY_RECALL = 0.1
 """Below this chance that a message needs them, episodes are not looked at."""
 CONTEXT_CHARACTERS = 300
+NEARER = 0.1
+"""How much more a message resembles another like it than the passage that answers it."""
 LEAST_SHARE = 0.015
 """A passage is dropped if it is this many times as likely to be the answer as the best."""
 
@@ -62,6 +64,8 @@ class Surveyor:
             settings.priors,
             Profiles(library, settings.profile),
         )
+        goals = self._host.goals.values() if documents else ()
+        self._examples = {g.name: self._host.embedder.fixed([g.label, *g.examples[:20]]) for g in goals}
         example = library.cues.standing_example
         self._standing = library.query(example, library.host.embedder.fixed([example])[0])
 
@@ -110,7 +114,7 @@ class Surveyor:
                 hits[n].score for n in fitting(texts, share * self._host.config.limits.context_tokens)
             )
         return Lead(
-            chance, self._priors.needed, chance * max(reach[True] - reach[False], 0), 0, chance**4
+            chance, self._priors.needed, chance * max(reach[True] - reach[False], 0), 0, chance**2
         ), hits
 
     def _context(self, turn: Turn, index: Index, subject: str) -> list[Query]:
@@ -123,8 +127,16 @@ class Surveyor:
             self._library.query(text or "", nothing if one is None else one) for text, one in said
         )
         if before.leans and (passage := index.get(subject)) and (heading := passage.data["heading"]):
-            before = self._library.query(heading.split(" > ")[0], index.vectors([subject])[0])
+            before = self._library.query(heading.split(" > ")[0])
         return [before, reply]
+
+    def unlike(self, goal: str | None, query: Query, match: float) -> float:
+        """The chance that a passage explains a message better than a goal does. Documents cover goals' topics too."""
+        if (examples := self._examples.get(goal or "")) is None:
+            return 1.0
+        return prospects.relevance(
+            match + NEARER - self._library.scale(float((examples @ query.vector).max())), 0
+        )
 
     def _is_settled(self, task: Task | None) -> bool:
         name, chance = task.belief.best if task else (None, 0.0)
@@ -147,11 +159,22 @@ class Surveyor:
             return None
         name, chance = task.belief.best
         goal = self._host.goals.get(name or "") if chance > 0.5 else None
-        asks = library.lexicon.phrasing.seeks_information(query.text) or bool(
-            turn.reading and turn.reading.mentions > 0.5
-        )
+        mentions = turn.reading.mentions if turn.reading else 0.0
+        asks = library.lexicon.phrasing.seeks_information(query.text) or mentions > 0.5
         # A detail within a task, and an order for a tool, want no documents.
-        is_inquiry = asks or goal is None or (opens and not goal.tool)
+        is_inquiry = asks or not (goal and goal.tool if opens else goal or turn.conversation.goal)
+        # "Pet policy" asks as much as a question does. A remark about oneself seldom does.
+        is_topic = len(query.text.split(maxsplit=5)) <= 4 and not library.lexicon.words.speaker.search(
+            query.text
+        )
+        inquires = (
+            1.0
+            if asks
+            or cue.recalls > 0.5
+            or (is_topic and opens and not turn.conversation.goal)
+            or not self._host.goals
+            else priors.helpful
+        )
         before = (seen.earlier and seen.earlier.message) or ""
         follows = bool(before and query.leans and not (opens and goal))
         outcomes, hits = library.outcomes(seen.tenant, turn.versions), list[Hit]()
@@ -180,16 +203,20 @@ class Surveyor:
         asks_documents = asks and cue.recalls < 0.5 and bool(self._documents or self.partitions)
         if not (leads or evidence or asks_documents):
             return None
-        held = max(
+        held = inquires * max(
             (max(one.holds, one.archived) for n, one in leads.items() if n not in self.partitions),
             default=0.0,
         )
         search = {
             "id": seen.id,
-            "contests": opens and (asks or bool(hits)),
+            "contests": (turn.reading.opens**2 if opens and turn.reading else 0)
+            * inquires
+            * (self.unlike(name, query, hits[0].match) if hits else asks or cue.recalls > 0.5),
             "follows": follows,
             # A question of its own that follows one of knowledge may still be out of scope.
-            "strays": asks_documents and not (opens or goal or query.leans) and bool(self._host.goals),
+            "strays": asks_documents
+            and not (opens or goal or query.leans or is_topic)
+            and bool(self._host.goals),
             "everything": cue.everything > 0.5,
             "asks": asks_documents,
             "silent": asks_documents and not (hits or held > 0.5 or self.partitions),
@@ -201,8 +228,10 @@ class Surveyor:
         barred = (*seen.without, *self._host.config.disabled)
         if not leads or any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
             return search | {"missing": 0.0, "known": 0.0, "rival": 0.0, "ways": []}
-        search["known"] = max(held, priors.covered * any(name in leads for name in self.partitions))
-        search["rival"] = max(lead.answers for lead in leads.values()) * (asks or cue.everything > 0.5)
+        search["known"] = max(
+            held, inquires * priors.covered * any(name in leads for name in self.partitions)
+        )
+        search["rival"] = max(lead.answers for lead in leads.values())
         return search | prospects.weigh(leads, query.vector, outcomes, seen.user, turn.learning, priors)
 
     def _personal_leads(

@@ -16,7 +16,7 @@ from conation.reading.questions import Phrasing
 from conation.reading.words import QUESTION_MARKS, STOPS, sentences, split_words
 
 _SPEAKER = re.compile(r"(?:[\[(][^\])]{0,60}[\])]\s*)?([^\W\d][\w.'-]{0,30})(?: [A-Z][\w.'-]{0,30})?:\s+")
-_PART = re.compile(r"(?<![P?])<(\w+)>")
+_PART = re.compile(r"(?<!\?P)<(\w+)>")
 
 
 class ClaimRule(Settings):

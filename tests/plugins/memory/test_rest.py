@@ -155,7 +155,8 @@ def test_a_model_improves_the_summary_even_after_a_restart(make_engine):
 
 
 @pytest.mark.parametrize("llm", [lambda _: 1 / 0, lambda _: " ", lambda _: "word " * 500])
-def test_a_failed_summary_changes_nothing_and_is_reported(make_engine, llm):
+def test_a_failed_summary_changes_nothing_and_is_reported(make_engine, llm, monkeypatch):
+    monkeypatch.setattr("conation_plugins.memory.upkeep.QUIET_SECONDS", 600)
     engine = make_engine(SMALL, llm=llm)
     before, memory = talk_until_reflection(engine).guidance.summary, engine.plugin(MemoryPlugin)
     assert [bool(memory.flush()) for _ in range(4)] == [True, True, True, False]
