@@ -18,7 +18,8 @@ from opentelemetry.trace import TracerProvider
 
 from conation.calls import arguments
 from conation.calls.arguments import check_names, check_ruled_out, check_text, parse
-from conation.calls.pipeline import Pipeline, derived_id
+from conation.calls.pipeline import Pipeline, derived_id, no_such_decision
+from conation.calls.progress import Call
 from conation.calls.runner import Runner, twins
 from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
@@ -37,6 +38,7 @@ from conation.telemetry import Telemetry
 
 P = TypeVar("P", bound=Plugin)
 State = ConversationState | Mapping[str, Any]
+Each = Callable[[Decision], object]
 
 LEASE_SECONDS = 300
 
@@ -153,6 +155,8 @@ class Engine:
         context: Mapping[str, Any] | None = None,
         commit: bool = True,
         last_reply: str | None = None,
+        settle: bool = False,
+        each: Each | None = None,
     ) -> Decision:
         """Decide on a message, which may be a typed reply to a question.
 
@@ -160,6 +164,9 @@ class Engine:
         `decision.state` itself; start with `{}`. `without` rules out actions or types for this turn. `affect`
         sets valence, arousal, dominance or load. `context` is for plugins. `commit=False` stores nothing.
         `last_reply` is what the agent said last, for a host that has not reported it.
+
+        `settle=True` also performs the inward policies, commits their decisions together, and returns the one
+        that replies. `each` is then called with every decision of the turn, in order.
         """
         check_text("text", text, self.config.limits.message_characters)
         if last_reply is not None:
@@ -169,9 +176,8 @@ class Engine:
             arguments.check_affect(affect)
         observation.text, observation.without = text, check_ruled_out("without", without)
         observation.affect, observation.context = affect or {}, context or {}
-        return await self._pipeline.decide(
-            observation, before, repeatable=key is not None, commit=commit, last_reply=last_reply
-        )
+        call = Call(observation, before, last_reply, key is not None, settle=settle, commit=commit)
+        return await self._pipeline.run(call, arguments.as_callback("each", each))
 
     async def _choose(
         self,
@@ -183,13 +189,16 @@ class Engine:
         key: str | None = None,
         state: State | None = None,
         without: Sequence[str] = (),
+        settle: bool = False,
+        each: Each | None = None,
     ) -> Decision:
         """Decide on a pick among the open question's options. None is "none of these"."""
         if option is not None:
             check_text("option", option, self.config.limits.message_characters)
         observation, before = self._observe("choice", option, session, user, tenant, key, state)
         observation.choice, observation.without = option, check_ruled_out("without", without)
-        return await self._pipeline.decide(observation, before, repeatable=key is not None)
+        call = Call(observation, before, repeatable=key is not None, settle=settle)
+        return await self._pipeline.run(call, arguments.as_callback("each", each))
 
     async def _perform(
         self, decision: Decision | str, *, tenant: str | None = None, result: Result | None = None
@@ -201,14 +210,12 @@ class Engine:
                 f"decision: its action, {stored.policy.action!r}, is yours to carry out. "
                 "Call `perform` only while `decision.policy.inward` is true."
             )
-        return await self._pipeline.perform(
-            stored, None if result is None else parse(Result, result, "result")
-        )
+        result = None if result is None else parse(Result, result, "result")
+        return await self._pipeline.run(Call(previous=stored, result=result))
 
     async def _settle(self, decision: Decision | str, *, tenant: str | None = None) -> Decision:
         """Perform inward policies until the decision is to reply, and return that one."""
-        if tenant is not None or not isinstance(decision, Decision):
-            decision = self._find(decision, tenant)
+        decision = self._as_decision(decision, tenant)
         while decision.policy.inward:
             decision = await self._perform(decision)
         return decision
@@ -249,7 +256,7 @@ class Engine:
             "tool_failures": sum(not tool.success for tool in report.tools),
         }
         await self._pipeline.learn(
-            self._find(decision, tenant), {n: v for n, v in signals.items() if v}, report=report
+            self._as_decision(decision, tenant), {n: v for n, v in signals.items() if v}, report=report
         )
 
     async def _feedback(
@@ -260,7 +267,7 @@ class Engine:
         if goal is not None and self.goals and goal not in self.goals:
             raise InputError(f"goal: there is no goal {goal!r}. {suggest(goal, self.goals)}")
         signals = {"success" if feedback.success else "failure": 1.0}
-        await self._pipeline.learn(self._find(decision, tenant), signals, feedback=feedback)
+        await self._pipeline.learn(self._as_decision(decision, tenant), signals, feedback=feedback)
 
     async def _remember(
         self,
@@ -349,10 +356,10 @@ class Engine:
             try:
                 with self.telemetry.operation("rest") as rest:
                     done = len(made)
-                    decision = await self._pipeline.decide(observation, None, repeatable=False)
+                    decision = await self._pipeline.run(Call(observation))
                     made += [decision] if decision.policy.inward else []
                     while decision.policy.inward:
-                        made.append(decision := await self._pipeline.perform(decision, None))
+                        made.append(decision := await self._pipeline.run(Call(previous=decision)))
                     rest.returning({"performed": [one.policy.action for one in made[done:-1]]})
             except NotFoundError:  # the user was forgotten meanwhile
                 continue
@@ -403,6 +410,11 @@ class Engine:
         seen = Observation(kind, tenant, user, session, self.clock(), id, checkpointed=state is not None)
         return seen, before
 
+    def _as_decision(self, decision: Decision | str, tenant: str | None) -> Decision:
+        if isinstance(decision, Decision) and tenant in (None, decision.tenant):
+            return decision
+        return self._find(decision, tenant)
+
     def _find(self, decision: Decision | str, tenant: str | None) -> Decision:
         id, own_tenant = (
             (decision.id, decision.tenant) if isinstance(decision, Decision) else (decision, "default")
@@ -412,10 +424,7 @@ class Engine:
         with self.store.database.read() as connection:
             stored = self.store.conversations.decision_json(connection, tenant, id)
         if stored is None:
-            raise NotFoundError(
-                f"decision: tenant {tenant!r} has no decision {id!r}. Check the id and tenant. "
-                "One that was pruned, or made with commit=False, is not stored."
-            )
+            raise no_such_decision(tenant, id)
         return decision if isinstance(decision, Decision) else Decision.model_validate_json(stored)
 
 

@@ -133,7 +133,7 @@ def test_state_kept_by_the_host_can_be_rewound(engine):
     forks = [engine.decide(text, state=saved, **WHO) for text in ("0.99", "0.01")]
     assert [fork.state.turn for fork in forks] == [2, 2]
     with pytest.raises(InputError, match=r"state\.version"):
-        engine.decide("0.99", state={"version": 2}, **WHO)
+        engine.decide("0.99", state={"version": 99}, **WHO)
 
 
 def test_a_trial_stores_nothing(engine):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import reprlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -96,6 +96,12 @@ def check_ruled_out(
                 "A guardrail can forbid the answers to some goals."
             )
     return listed
+
+
+def as_callback(field: str, value: Callable[..., object] | None) -> Callable[..., object] | None:
+    if value is not None and not callable(value):
+        raise InputError(f"{field}: got {reprlib.repr(value)}. Give a function, such as a list's `append`.")
+    return value
 
 
 def as_moment(field: str, value: object) -> datetime:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import math
-import random
-import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic_core import from_json, to_json
 
 from conation.beliefs import Preferences
+from conation.calls.progress import Call, Draft
+from conation.calls.runner import resolve
 from conation.decision import Decision, Report, Result
 from conation.dialogue import Heard, Pause, Reading, update
 from conation.dialogue.updating import RELEASED, USED
@@ -27,10 +26,8 @@ from conation.step import Decider
 from conation.store.conversations import Session, Superseded
 from conation.store.loading import Loaded, Loader
 from conation.store.records import Versions
-from conation.telemetry import Telemetry
+from conation.telemetry import Operation, Telemetry
 
-T = TypeVar("T")
-RETRY_SECONDS = 10
 NEW = ConversationState()
 RESULT, HEARD = instance_of(Result), instance_of(Heard)
 
@@ -53,82 +50,92 @@ class Pipeline:
         # A plugin's classifier may name goals that the agent does not list.
         self._listed = None if hooks.implementations["classify"] or not host.goals else host.goals
 
-    async def decide(
-        self,
-        observation: Observation,
-        state: ConversationState | None,
-        *,
-        repeatable: bool,
-        commit: bool = True,
-        last_reply: str | None = None,
-    ) -> Decision:
-        """Decide on a message, a pick or a tick. `state` stands in for the stored one."""
+    async def run(self, call: Call, each: Callable[[Decision], object] | None = None) -> Decision:
+        """Take the call's steps, and show `each` their decisions once they are committed."""
+        while not call.is_finished:
+            with self._telemetry.operation("plan") as operation:
+                await self._advance(call, operation)
+        if each is not None:
+            for decision in call.decisions:
+                await resolve(each(decision))
+        return call.decisions[-1]
 
-        async def attempt() -> tuple[Decision, bool]:
-            wanted = [repeatable and observation.id, state and state.decision]
-            loaded = self._load(observation, [id for id in wanted if id], recent=state is None)
-            session, versions = loaded.session, loaded.versions
-            if repeatable and (done := loaded.decision(observation.id)):
-                return Decision.model_validate_json(done.decision), False
-            before = state
-            if before is None:
-                before = ConversationState.model_validate_json(session.state) if session.revision else NEW
-            request = None if observation.idle else self._look_back(loaded, observation, before, last_reply)
-            if observation.idle and not session.revision:
-                raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
-            if observation.kind == "choice":
-                _check_choice(observation.choice, before)
-            if observation.text is not None and observation.embedding is None:
-                observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
-            observation.signals = _pending(session)
-            turn = self._begin(observation, before, versions)
-            if not observation.idle:
-                await self._read(turn, request, loaded)
-            decision = await self._perceive_and_step(turn)
-            if not commit or decision.policy.action == "wait":
-                return decision, False
-            self._commit(session, turn, decision)
-            return decision, True
+    async def _advance(self, call: Call, operation: Operation) -> None:
+        """Take one step, and commit unless it can wait for the next."""
+        while True:
+            previous = call.latest
+            made = await (self._on_result(call, previous) if previous else self._on_event(call))
+            if isinstance(made, Decision):
+                call.decisions.append(made)
+                return self._telemetry.decided(operation, made, False)
+            turn, decision = made
+            call.drafts.append(Draft(turn, decision, operation))
+            is_kept = call.commit and (previous is not None or decision.policy.action != "wait")
+            # Records are committed before a further step, so that its hooks can read them.
+            if call.settle and decision.policy.inward and not (is_kept and turn.changes):
+                self._telemetry.decided(operation, decision, False)
+                return operation.span.set_attribute("conation.decision.new", is_kept)
+            if not is_kept:
+                call.keep()
+                return self._telemetry.decided(operation, decision, False)
+            try:
+                self._commit(call)
+            except Superseded:
+                call.start_over()
+            else:
+                return await self._announce(call.keep())
 
-        return await self._announce(attempt)
+    async def _on_event(self, call: Call) -> Decision | tuple[Turn, Decision]:
+        """Decide on a message, a pick or a tick. For a repeat, give the stored decision alone."""
+        observation, before = call.observation, call.state
+        assert observation is not None
+        wanted = [call.repeatable and observation.id, before and before.decision]
+        loaded = call.loaded = self._load(observation, [id for id in wanted if id], recent=before is None)
+        session = loaded.session
+        if call.repeatable and (done := loaded.decision(observation.id)):
+            return Decision.model_validate_json(done.decision)
+        if before is None:
+            before = ConversationState.model_validate_json(session.state) if session.revision else NEW
+        request = None if observation.idle else self._look_back(loaded, observation, before, call.last_reply)
+        if observation.idle and not session.revision:
+            raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
+        if observation.kind == "choice":
+            _check_choice(observation.choice, before)
+        if observation.text is not None and observation.embedding is None:
+            observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
+        observation.signals = _pending(session)
+        turn = self._begin(observation, before, loaded.versions)
+        if not observation.idle:
+            await self._read(turn, request, loaded)
+        return turn, await self._perceive_and_step(turn)
 
-    async def perform(self, previous: Decision, result: Result | None) -> Decision:
+    async def _on_result(self, call: Call, previous: Decision) -> Decision | tuple[Turn, Decision]:
         """Carry out an inward policy, unless the host gives its result, and decide again."""
         observation = self._about(previous, "result", derived_id("result", previous.id))
         observation.idle, observation.checkpointed = previous.idle, previous.checkpointed
-        done_once: Turn | None = None
-
-        async def attempt() -> tuple[Decision, bool]:
-            nonlocal done_once
-            loaded = self._load(observation, [observation.id])
-            session, versions = loaded.session, loaded.versions
-            if done := loaded.decision(observation.id):
-                return Decision.model_validate_json(done.decision), False
-            if not session.revision:
-                raise NotFoundError(f"decision: the session of {previous.id!r} has been forgotten.")
-            if (
-                not (previous.checkpointed or previous.idle)
-                and from_json(session.state)["decision"] != previous.id
-            ):
-                raise ConflictError(
-                    f"decision: the conversation has moved on from {previous.id!r}. Use its latest."
-                )
-            turn = self._begin(observation, previous.state, versions)
-            if done_once is None:
-                done_once = await self._act(
-                    self._begin(observation, previous.state, versions), previous, result
-                )
-            turn.changes, turn.failures = list(done_once.changes), list(done_once.failures)
-            if observation.result is not None and observation.result.success:
-                turn.emitted = {**done_once.emitted, f"performed.{previous.policy.action}": 1.0}
-            observation.signals = _pending(session) | turn.emitted
-            if observation.result is not None and observation.result.evidence is not None:
-                turn.dialogue = update(turn.dialogue, observation.result.evidence)
-            decision = await self._perceive_and_step(turn)
-            self._commit(session, turn, decision)
-            return decision, True
-
-        return await self._announce(attempt)
+        waiting = {}
+        if not call.drafts:
+            call.loaded = self._load(observation, [observation.id])
+            if done := call.loaded.decision(observation.id):
+                return Decision.model_validate_json(done.decision)
+            _check_is_latest(previous, call.loaded.session)
+            waiting = _pending(call.loaded.session)
+        turn = self._begin(observation, previous.state, call.loaded.versions)
+        turn.uncommitted = [draft.decision for draft in call.drafts]
+        if (acted := call.performed(previous.policy)) is None:
+            acted = self._begin(observation, previous.state, turn.versions)
+            acted.uncommitted = turn.uncommitted
+            await self._act(acted, previous, call.result)
+            call.acts.append((previous.policy, acted))
+        result = observation.result = acted.observation.result
+        assert result is not None
+        turn.changes, turn.failures = list(acted.changes), list(acted.failures)
+        if result.success:
+            turn.emitted = {**acted.emitted, f"performed.{previous.policy.action}": 1.0}
+        observation.signals = waiting | turn.emitted
+        if result.evidence is not None:
+            turn.dialogue = update(turn.dialogue, result.evidence)
+        return turn, await self._perceive_and_step(turn)
 
     def release(self, tenant: str, user: str, session: str) -> None:
         """Tell the session's next step that it is no longer held. That reaches a state that the host keeps too."""
@@ -153,7 +160,10 @@ class Pipeline:
             served = [goal for goal in goals if goal.tool in used and not (own and own.tool == goal.tool)]
             signals = {**signals, **{f"{USED}{goal.name}": 1.0 for goal in served}}
         with self._telemetry.outcome(about, stated):
-            turn = self._begin(observation, about.state, self._load(observation).versions)
+            loaded = self._load(observation)
+            if not loaded.session.revision:
+                raise no_such_decision(about.tenant, about.id)
+            turn = self._begin(observation, about.state, loaded.versions)
             turn.beliefs, turn.homeostasis, turn.emitted = about.beliefs, about.homeostasis, dict(signals)
             for implementation in self._hooks.implementations["learn"]:
                 await self._hooks.attempt(implementation, turn, None)
@@ -166,8 +176,9 @@ class Pipeline:
                     if not self._conversations.annotate(connection, about.id, kind, stated.model_dump_json()):
                         raise Superseded
                     transaction.apply(turn.changes)
-            except Superseded:  # it was there already, or the user has just been forgotten
-                pass
+            except Superseded:  # it was there already, or the decision is not stored
+                if loaded.decision(about.id) is None:
+                    raise no_such_decision(about.tenant, about.id) from None
 
     def _about(self, decision: Decision, kind: Any, id: str, **fields: Any) -> Observation:
         who = (decision.tenant, decision.user, decision.session)
@@ -188,7 +199,7 @@ class Pipeline:
             turn.slices = from_json(to_json(state.plugins))
         return turn
 
-    async def _act(self, turn: Turn, decision: Decision, result: Result | None) -> Turn:
+    async def _act(self, turn: Turn, decision: Decision, result: Result | None) -> None:
         turn.beliefs, turn.homeostasis = decision.beliefs, decision.homeostasis
         policy = decision.policy
         for implementation in self._hooks.implementations["perform"]:
@@ -198,7 +209,6 @@ class Pipeline:
             error = TypeError(f"No Result came of {policy.action!r}. Return one from a `perform` hook.")
             self._hooks.fail(turn, plugin, "perform", error)
         turn.observation.result = result or Result(success=False)
-        return turn
 
     def _look_back(
         self, loaded: Loaded, observation: Observation, before: ConversationState, reply: str | None
@@ -259,40 +269,41 @@ class Pipeline:
             turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
         return self._decider(turn)
 
-    def _commit(self, session: Session, turn: Turn, decision: Decision) -> None:
-        now, state = turn.observation.now, decision.state.model_dump_json()
+    def _commit(self, call: Call) -> None:
+        last, decision, _ = call.drafts[-1]
+        state = decision.state.model_dump_json()
         with self._database.write() as connection:
             if decision.idle:  # it leaves the state alone: a turn may be under way, or the host may hold it
-                self._conversations.post(connection, decision, decision.id, turn.emitted)
+                self._conversations.post(connection, decision, decision.id, last.emitted)
             else:
-                self._conversations.advance(connection, session, state, now)
-            self._conversations.log(connection, decision, now)
-            if turn.changes:
-                self._host.store.on(connection).apply(turn.changes)
+                self._conversations.advance(connection, call.loaded.session, state, last.observation.now)
+            for draft in call.drafts:
+                self._conversations.log(connection, draft.decision, draft.turn.observation.now)
+            if last.changes:
+                self._host.store.on(connection).apply(last.changes)
 
-    async def _announce(self, attempt: Callable[[], Awaitable[tuple[Decision, bool]]]) -> Decision:
-        """Trace a decision and, if it is new, show it to the plugins."""
-        with self._telemetry.operation("plan") as operation:
-            decision, is_new = await _until_committed(attempt)
-            self._telemetry.decided(operation, decision, is_new)
-            for implementation in self._hooks.implementations["decided"] if is_new else ():
+    async def _announce(self, committed: Sequence[Draft]) -> None:
+        for _, decision, operation in committed:
+            self._telemetry.decided(operation, decision)
+            for implementation in self._hooks.implementations["decided"]:
                 try:
                     await self._hooks.call(implementation, {"decision": decision})
                 except Exception as error:
                     self._hooks.note(implementation.plugin, "decided", error)
-            return decision
 
 
-async def _until_committed(attempt: Callable[[], Awaitable[T]]) -> T:
-    deadline = time.monotonic() + RETRY_SECONDS
-    for tries in itertools.count():
-        try:
-            return await attempt()
-        except Superseded:
-            if time.monotonic() > deadline:
-                break
-            time.sleep(random.uniform(0, 0.001 * min(tries, 20)))
-    raise ConflictError("session: other calls keep changing it. Send one turn at a time.")
+def no_such_decision(tenant: str, id: str) -> NotFoundError:
+    return NotFoundError(
+        f"decision: tenant {tenant!r} has no decision {id!r}. Check the id and tenant. "
+        "One that was pruned, or made with commit=False, is not stored."
+    )
+
+
+def _check_is_latest(decision: Decision, session: Session) -> None:
+    if not session.revision:
+        raise NotFoundError(f"decision: the session of {decision.id!r} has been forgotten.")
+    if not (decision.checkpointed or decision.idle) and from_json(session.state)["decision"] != decision.id:
+        raise ConflictError(f"decision: the conversation has moved on from {decision.id!r}. Use its latest.")
 
 
 def _pending(session: Session) -> dict[str, float]:
