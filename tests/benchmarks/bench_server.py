@@ -46,7 +46,9 @@ def serve(mode, database):
     embedder = OnnxEmbeddings()
     if mode == "without":
         embedder = PrecomputedEmbeddings(embedder)
-        embedder.embed_documents(read_messages())
+        with Engine({"goals": GOALS, "database": "sqlite://"}, embedder=embedder) as scratch:
+            for text in read_messages():  # its clauses are embedded too
+                scratch.decide(text, session="s", user="u", commit=False)
     with (
         Engine({"goals": GOALS, "database": database}, embedder=embedder) as engine,
         serving.listen("127.0.0.1", 0, settings) as listener,
