@@ -106,7 +106,7 @@ class Preferences:
 
     def with_costs(self, **costs: float) -> Preferences:
         """With some costs replaced: `with_costs(wrong=30)`."""
-        return replace(self, costs=Costs(**vars(self.costs) | costs))
+        return replace(self, costs=self.costs.changed(**costs))
 
     def check(self) -> None:
         if self._is_checked:  # a plugin may return the same one on every turn

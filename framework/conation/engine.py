@@ -27,7 +27,7 @@ from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
 from conation.plugin import Host, Plugin
 from conation.plugin.dispatch import Dispatcher
-from conation.plugin.registry import load_plugins, register
+from conation.plugin.registry import declared_actions, load_plugins, register
 from conation.plugin.turn import Observation
 from conation.reading.language import Language
 from conation.replies import as_completer
@@ -66,9 +66,10 @@ class Engine:
 
         `judge`, a chat model or a function from a case to a goal's name, is consulted when that is worth its cost.
         """
-        self.config = config = arguments.as_config(config)
+        config = arguments.as_config(config)
         self.plugins = load_plugins(config, plugins)
-        self.actions = {name: cost for one in self.plugins.values() for name, cost in one.actions.items()}
+        self.actions = declared_actions(config, self.plugins)
+        self.config = config = arguments.with_actions(config, self.actions)
         self.telemetry = Telemetry(config.soul, tracer_provider, meter_provider)
         self.hooks = Dispatcher(register(self.plugins), self.telemetry)
         if config.soul.guardrails and not self.hooks.implementations["review"]:
@@ -174,7 +175,7 @@ class Engine:
         observation, before = self._observe("message", text, session, user, tenant, key, state)
         if affect:
             arguments.check_affect(affect)
-        observation.text, observation.without = text, check_ruled_out("without", without)
+        observation.text, observation.without = text, check_ruled_out("without", without, self.actions)
         observation.affect, observation.context = affect or {}, context or {}
         call = Call(observation, before, last_reply, key is not None, settle=settle, commit=commit)
         return await self._pipeline.run(call, arguments.as_callback("each", each))
@@ -196,7 +197,7 @@ class Engine:
         if option is not None:
             check_text("option", option, self.config.limits.message_characters)
         observation, before = self._observe("choice", option, session, user, tenant, key, state)
-        observation.choice, observation.without = option, check_ruled_out("without", without)
+        observation.choice, observation.without = option, check_ruled_out("without", without, self.actions)
         call = Call(observation, before, repeatable=key is not None, settle=settle)
         return await self._pipeline.run(call, arguments.as_callback("each", each))
 

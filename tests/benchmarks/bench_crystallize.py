@@ -1,7 +1,8 @@
 """STAR replayed through the engine: is the person's next action the one advised?
 
-The goal is given, and in the first run so is the fact that a dialogue is one task. In the second, Conation reads that for
-itself, and a turn that it takes for small talk or asks about gets no advice. Each assistant action is reported as a tool, and each dialogue ends with good feedback.
+First the task is given: its goal, and that a dialogue is one task. Then only the goal is, and a turn that
+Conation takes for small talk or asks about gets no advice. Each assistant action is reported as a tool, and
+each dialogue ends with good feedback.
 """
 
 import gzip

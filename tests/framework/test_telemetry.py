@@ -146,7 +146,7 @@ def test_text_is_recorded_on_request(make_engine, seen, monkeypatch):
 def test_every_span_says_what_came_of_it(make_engine, seen):
     converse(make_engine({"soul": {"guardrails": ['Never say "guaranteed"']}}, **seen.options))
     silent = [s.name for s in seen.spans() if s.status.is_ok and not s.attributes.get("output.value")]
-    assert set(silent) <= {"create_memory"}
+    assert silent == []
 
 
 @pytest.mark.parametrize("capture", [False, True])

@@ -11,32 +11,34 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from conation.beliefs import Homeostasis
-from conation.config import INWARD_COSTS, Config
+from conation.config import Config
 from conation.config.base import describe
 from conation.decision import PolicyType, Report, ToolUse
 from conation.errors import ConfigError, InputError
 
 MAX_NAME = 256
 MAX_RECALL = 1000
-MOVES = {name.casefold(): str(name) for name in (*PolicyType, "answer", "handoff", "ask", *INWARD_COSTS)}
+MOVES = {name.casefold(): str(name) for name in (*PolicyType, "answer", "handoff", "ask")}
 ALWAYS_OFFERED = ("answer", "handoff", PolicyType.PRAGMATIC_EXPLOITATION)
 M = TypeVar("M", bound=BaseModel)
 
 
 def as_config(config: Config | Mapping[str, Any] | None) -> Config:
-    """The config, with the moves that it names checked."""
     if not isinstance(config, Config | Mapping | None):
         raise ConfigError(f"config: got {reprlib.repr(config)}. Give a mapping, or use Engine.from_file.")
-    if not isinstance(config, Config):
-        config = Config.from_mapping(dict(config or {}))
+    return config if isinstance(config, Config) else Config.from_mapping(dict(config or {}))
+
+
+def with_actions(config: Config, actions: Mapping[str, float]) -> Config:
+    """The config with the usual costs of the plugins' actions, and with the moves that it names checked."""
     try:
-        check_ruled_out("disabled", config.disabled)
-        for name in check_moves("precision.habit", config.precision.habit):
-            if name in MOVES.values() and name not in PolicyType.__members__:
+        check_ruled_out("disabled", config.disabled, actions)
+        for name in check_moves("precision.habit", config.precision.habit, actions):
+            if name in (*MOVES.values(), *actions) and name not in PolicyType.__members__:
                 raise InputError(f"precision.habit: {name!r} is an action. Name its policy type.")
     except InputError as error:
         raise ConfigError(str(error)) from None
-    return config
+    return config.model_copy(update={"costs": config.costs.for_actions(actions)})
 
 
 def check_names(**names: object) -> None:

@@ -7,17 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 from pydantic_core import to_json
 
 from conation.config.base import ExistingPath, Settings, validate
 from conation.config.goals import Goal, Goals
 from conation.config.soul import Guardrail, Soul, Value
 from conation.embedding import DEFAULT_FILE, DEFAULT_MODEL
-from conation.errors import ConfigError
+from conation.errors import ConfigError, suggest
 
 __all__ = [
-    "INWARD_COSTS",
     "Config",
     "Costs",
     "ExistingPath",
@@ -36,29 +35,18 @@ __all__ = [
 Cost = Annotated[float, Field(ge=0, le=1e6)]
 Signed = Annotated[float, Field(ge=-1, le=1)]
 
-INWARD_COSTS = {
-    "retrieve": 0.2,
-    "reframe": 0.3,
-    "reflect": 0.5,
-    "crystallize": 0.5,
-    "wander": 0.05,
-    "consult": 0.1,
-}
-
 
 class Costs(Settings):
-    """What each act and mistake costs, in any one unit."""
+    """What each act and mistake costs, in any one unit. Any further key is a plugin's inward action."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Cost] = Field(init=False)
 
     wrong: float = Field(default=10.0, ge=1e-6, le=1e6)
     question: float = Field(default=1.0, ge=1e-6, le=1e6)
     handoff: Cost = 4.0
     """Of a request that the agent could have served. Out of scope it is free."""
-    retrieve: Cost | None = None
-    reframe: Cost | None = None
-    reflect: Cost | None = None
-    crystallize: Cost | None = None
-    wander: Cost | None = None
-    consult: Cost | None = None
+    _usual: Mapping[str, float] = PrivateAttr(default={})
 
     @property
     def unit(self) -> float:
@@ -66,9 +54,24 @@ class Costs(Settings):
         return min(self.question, self.wrong / 10)
 
     def of(self, action: str) -> float:
-        """The cost of a built-in inward action."""
-        stated: float | None = getattr(self, action)
-        return INWARD_COSTS[action] * self.unit if stated is None else stated
+        """The cost of an inward action that a plugin lists in its `actions`."""
+        stated = self.__pydantic_extra__.get(action)
+        return self._usual[action] * self.unit if stated is None else stated
+
+    def changed(self, **costs: float) -> Costs:
+        """With some costs replaced, and checked."""
+        return Costs(**dict(self) | costs).for_actions(self._usual)
+
+    def for_actions(self, usual: Mapping[str, float]) -> Costs:
+        """With the plugins' actions and their usual costs. A key that is none of them is refused."""
+        for key in self.__pydantic_extra__:
+            if key not in usual:
+                raise ConfigError(
+                    f"costs: unknown key {key!r}. {suggest(key, [*Costs.model_fields, *usual])}"
+                )
+        costs = self.model_copy()
+        costs._usual = usual
+        return costs
 
 
 class Limits(Settings):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
@@ -46,6 +46,16 @@ def load_plugins(config: Config, extra: Iterable[Plugin | type[Plugin]]) -> dict
             plugin.settings = validate(plugin.settings_model, stated, config.folder, ("plugins", name))
             plugins[name] = plugin
     return plugins
+
+
+def declared_actions(config: Config, enabled: Mapping[str, Plugin]) -> dict[str, float]:
+    """Each inward action's usual cost. A built-in that is turned off counts, so that its keys stay valid."""
+    off = [name for name, settings in config.plugins.items() if settings is False]
+    points = installed() if off else {}
+    unused = [
+        _instantiate(_load(points[name])) for name in off if name in points and is_built_in(points[name])
+    ]
+    return {name: cost for plugin in (*unused, *enabled.values()) for name, cost in plugin.actions.items()}
 
 
 def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
