@@ -33,7 +33,7 @@ from conation_plugins.procedures.cues import CueReader
 from conation_plugins.procedures.journal import Journal, JournalledRun, Ripeness
 from conation_plugins.procedures.procedure import Procedure, Step
 from conation_plugins.procedures.remit import Remit
-from conation_plugins.procedures.repertoire import Repertoire, Retirement, Routine, note
+from conation_plugins.procedures.repertoire import Repertoire, RetirementNote, Routine, note
 from conation_plugins.procedures.settings import ProceduresSettings
 from conation_plugins.procedures.standing import crystallize, judge
 
@@ -102,7 +102,7 @@ class ProceduresPlugin(Plugin):
         if name not in (names := sorted({one.name for one in repertoire.stored})):
             raise NotFoundError(f"name: tenant {tenant!r} has no procedure {name!r}. {suggest(name, names)}")
         latest = max(kept.at for one, kept in repertoire.stored.items() if one.name == name)
-        retirement = note("retired", routine, Retirement(max(self.host.clock(), latest), ""))
+        retirement = note("retired", routine, RetirementNote(max(self.host.clock(), latest), ""))
         stale = [
             key for one in (routine, *repertoire.personal(name)) for key in repertoire.keys(one, ["ripe"])
         ]

@@ -54,7 +54,7 @@ class StoredProcedure(BaseModel, frozen=True, defer_build=True):
         return Adviser(self.procedure)
 
 
-class Retirement(NamedTuple):
+class RetirementNote(NamedTuple):
     at: float
     run: str
     """The run that tipped it, so that corrected feedback on that run can undo it."""
@@ -66,7 +66,7 @@ class Repertoire:
 
     remit: Remit
     stored: dict[Routine, StoredProcedure] = field(default_factory=dict)
-    retired: dict[Routine, Retirement] = field(default_factory=dict)
+    retired: dict[Routine, RetirementNote] = field(default_factory=dict)
     ripe: dict[str | None, dict[str, Ripeness]] = field(default_factory=dict)
     """By user, and then by name."""
 
@@ -153,12 +153,12 @@ class Repertoire:
                 if named := others | ({routine.name: Ripeness(**data)} if data else {}):
                     repertoire.ripe[routine.user] = named
             elif data:
-                repertoire.retired[routine] = Retirement(**data)
+                repertoire.retired[routine] = RetirementNote(**data)
             else:
                 repertoire.retired.pop(routine, None)
         return repertoire
 
 
-def note(kind: str, routine: Routine, fact: Ripeness | Retirement | None) -> Record:
+def note(kind: str, routine: Routine, fact: Ripeness | RetirementNote | None) -> Record:
     """A record that states a fact or withdraws it. Deleting would make every process rebuild its view."""
     return Record(routine.key(kind), fact._asdict() if fact else {}, user=routine.user or "")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from conation.plugin import Record
 from conation_plugins.procedures.journal import JournalledRun, Ripeness, as_runs, evidence, failing, ripeness
 from conation_plugins.procedures.mining import QUORUM, mine
-from conation_plugins.procedures.repertoire import Repertoire, Retirement, Routine, StoredProcedure, note
+from conation_plugins.procedures.repertoire import Repertoire, RetirementNote, Routine, StoredProcedure, note
 from conation_plugins.procedures.settings import ProceduresSettings
 
 
@@ -26,7 +26,7 @@ def judge(
         fails = failing(
             [entry for entry in entries if entry.at > since], settings.retire_below, shared, settings.priors
         )
-        if (now := Retirement(entries[-1].at, run) if fails else None) != retirement:
+        if (now := RetirementNote(entries[-1].at, run) if fails else None) != retirement:
             yield (record := note("retired", routine, now))
             repertoire = repertoire.with_records([record])
     if (ripe := _ripeness(repertoire, routine, entries, settings)) != repertoire.ripeness(routine):
