@@ -1,12 +1,15 @@
 """How quickly memory recalls, reflects and decides, without the embedder: median (p99), in ms.
 
 The memories are LoCoMo turns, repeated with a serial number and a perturbed vector to reach each size.
+Pass `cold` to time only a new worker's first calls on PostgreSQL, which needs CONATION_TEST_POSTGRES.
 """
 
 import gc
 import resource
+import sys
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 from langgraph.store.memory import InMemoryStore
@@ -17,6 +20,7 @@ from conation.plugin import Collection
 from conation_plugins.memory import MemoryPlugin
 from conation_plugins.memory.memories import MEMORIES, memory_record
 from tests.benchmarks.bench_locomo import conversations, line, questions, turns
+from tests.benchmarks.databases import empty_databases
 from tests.benchmarks.support import PrecomputedEmbeddings, time_calls
 
 START = datetime(2023, 1, 1, tzinfo=UTC).timestamp()
@@ -45,15 +49,38 @@ def time_peer(texts, vectors, asked, embedder):
     return time_calls(lambda text: store.search(("u",), query=text, limit=10), asked[:15])
 
 
+def fill(engine, texts, vectors):
+    records = (
+        memory_record(str(n), text, vectors[n], "facts", START + n // 20 * 7200, n)
+        for n, text in enumerate(texts)
+    )
+    engine.remember(texts[0], user="u")
+    engine.store.put(Collection(MEMORIES, "default", "u"), *records)
+
+
+def time_cold(lines, asked, embedder, size=100_000):
+    """The first call of each of five new engines."""
+    for url in (url for kind, url, _ in empty_databases() if kind == "PostgreSQL"):
+        with Engine({"database": url}, embedder=embedder) as engine:
+            fill(engine, *corpus(lines, embedder, size))
+            with engine.store.database.write() as connection:
+                connection.exec_driver_sql("ANALYZE")
+        calls = {
+            "recall": lambda engine, text: engine.recall(text, user="u"),
+            "decide": lambda engine, text: engine.decide(text, session=text, user="u", commit=False),
+        }
+        for name, call in calls.items():
+            times = []
+            for text in asked[:5]:
+                with Engine({"database": url}, embedder=embedder) as engine:
+                    times.extend(time_calls(partial(call, engine), [text]))
+            print(f"A cold `{name}` with {size:,} memories on PostgreSQL: {summary(times)} ms")
+
+
 def time_size(size, lines, asked, embedder):
     texts, vectors = corpus(lines, embedder, size)
     with Engine({"database": "sqlite://", "learning": False}, embedder=embedder) as engine:
-        records = (
-            memory_record(str(n), texts[n], vectors[n], "facts", START + n // 20 * 7200, n)
-            for n in range(size)
-        )
-        engine.remember(lines[0], user="u")
-        engine.store.put(Collection(MEMORIES, "default", "u"), *records)
+        fill(engine, texts, vectors)
         (load,) = time_calls(lambda text: engine.recall(text, user="u"), asked[:1])
         recall = time_calls(lambda text: engine.recall(text, user="u"), asked)
         decide = time_calls(lambda text: engine.decide(text, session=text, user="u"), asked)
@@ -94,6 +121,9 @@ if __name__ == "__main__":
     queries = [qa["question"] for qa in questions(conversation)]
     embeddings = PrecomputedEmbeddings(OnnxEmbeddings())
     embeddings.embed_documents([*said, *queries])
+    time_cold(said, queries, embeddings)
+    if sys.argv[1:] == ["cold"]:
+        sys.exit()
     time_reflection(said, embeddings)
     print("| Memories | `recall` | `decide` | `remember` | First call | LangGraph's search | Peak MB |")
     print("|---" * 7 + "|")

@@ -17,13 +17,12 @@ from sklearn.linear_model import LogisticRegression
 
 from conation import Engine
 from conation_plugins.memory import MemoryPlugin, answers
+from conation_plugins.memory.answers import ANSWERED
 from conation_plugins.memory.index import Shelf
 from tests.benchmarks.stored_embeddings import stored_embeddings
 from tests.benchmarks.support import DATA
 
 COLLECTIONS = ("clapnq", "ibmcloud")
-ANSWERED = 0.75
-"""The share of questions that documents are taken to answer."""
 MEANING, WORDS = 1, 2
 CENTRES = yaml.safe_load(Path(__file__).with_name("help_centres.yaml").read_text())
 

@@ -19,6 +19,8 @@ from conation_plugins.memory.index import Comparison, Hit, Index, Query, Shelf
 from conation_plugins.memory.vectors import UNRELATED, top
 
 WEIGHTS: dict[str, Any] = json.loads(Path(__file__).with_name("weights.json").read_text())
+ANSWERED = 0.75
+"""The share of questions that the weights take the documents to answer."""
 FEW, MANY = 12, 400
 """The numbers of passages that the two sets of weights suit. Between these, they are blended."""
 

@@ -37,6 +37,8 @@ class Priors(Settings):
     """The same for something that the user once said, or for whatever a retriever may return."""
     covered: Chance = 0.8
     """That a retriever covers a request which matches no goal."""
+    documented: Chance = 0.5
+    """That the documents answer such a request, before they are looked at."""
     unsupported: Chance = 0.2
     """That the model answers a question of knowledge badly when the documents are silent."""
     recalls: Chance = 0.2

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from conation.embedding import Vectors
 from conation.plugin import GoalBelief, Memory, PolicyType, State, Task, Turn
 from conation_plugins.memory import prospects
-from conation_plugins.memory.answers import appraise
+from conation_plugins.memory.answers import ANSWERED, appraise
 from conation_plugins.memory.cues import Cue
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.index import Hit, Index, Query
@@ -38,6 +38,9 @@ NEARER = 0.1
 """How much more a message resembles another like it than the passage that answers it."""
 LEAST_SHARE = 0.015
 """A passage is dropped if it is this many times as likely to be the answer as the best."""
+NO_SEARCH: dict[str, Any] = {"ways": [], "evidence": {}, "strays": False} | dict.fromkeys(
+    ("missing", "held", "known", "rival", "contests"), 0.0
+)
 
 
 class Survey(NamedTuple):
@@ -49,6 +52,11 @@ class Survey(NamedTuple):
 def joined(*said: str) -> str:
     """A message after what came before it, as one query."""
     return " ".join([*(text[:CONTEXT_CHARACTERS] for text in said[:-1] if text), said[-1]])
+
+
+NO_SEARCH: dict[str, Any] = {"ways": [], "evidence": {}, "strays": False} | dict.fromkeys(
+    ("missing", "held", "known", "rival", "contests"), 0.0
+)
 
 
 class Surveyor:
@@ -90,9 +98,14 @@ class Surveyor:
             near = [query, self._standing] if query else [self._standing]
             memories = library.memories(*who, None if recalls else versions, near)
         profile = self._profiles.of(turn, memories) if versions else []
-        if not (query and task and (memories or profile or self._documents or self.partitions)):
+        has_sources = memories or profile or self._documents or self.partitions
+        if not (query and task and has_sources) or self._is_settled(task):
             return Survey(None, profile)
-        return Survey(self._weigh(turn, state, task, query, cue, memories, profile), profile)
+        search = self._weigh(turn, state, task, query, cue, memories)
+        if profile and turn.opens_request:
+            search["evidence"] = self._evidence(task, query.text, profile)
+        matters = any(search[part] for part in ("ways", "evidence", "silent", "strays"))
+        return Survey(search if matters else None, profile)
 
     def outside_leads(self, outcomes: Outcomes | None, user: str) -> dict[str, Lead]:
         return {
@@ -113,9 +126,7 @@ class Surveyor:
             reach[deep] = sum(
                 hits[n].score for n in fitting(texts, share * self._host.config.limits.context_tokens)
             )
-        return Lead(
-            chance, self._priors.needed, chance * max(reach[True] - reach[False], 0), 0, chance**2
-        ), hits
+        return Lead(chance, self._priors.needed, chance * max(reach[True] - reach[False], 0)), hits
 
     def _context(self, turn: Turn, index: Index, subject: str) -> list[Query]:
         """The turn before. If its message leaned on another, the passage that answered it stands in for it."""
@@ -130,7 +141,7 @@ class Surveyor:
             before = self._library.query(heading.split(" > ")[0])
         return [before, reply]
 
-    def unlike(self, goal: str | None, query: Query, match: float) -> float:
+    def _unlike(self, goal: str | None, query: Query, match: float) -> float:
         """The chance that a passage explains a message better than a goal does. Documents cover goals' topics too."""
         if (examples := self._examples.get(goal or "")) is None:
             return 1.0
@@ -145,94 +156,81 @@ class Surveyor:
         )
 
     def _weigh(
-        self,
-        turn: Turn,
-        state: State,
-        task: Task,
-        query: Query,
-        cue: Cue,
-        memories: Memories | None,
-        profile: Sequence[Memory],
-    ) -> dict[str, Any] | None:
-        seen, library, priors, opens = turn.observation, self._library, self._priors, turn.opens_request
-        if self._is_settled(task):
-            return None
+        self, turn: Turn, state: State, task: Task, query: Query, cue: Cue, memories: Memories | None
+    ) -> dict[str, Any]:
+        """Where a search might help, and how far what is there makes the message a question of knowledge."""
+        seen, library, opens = turn.observation, self._library, turn.opens_request
         name, chance = task.belief.best
-        goal = self._host.goals.get(name or "") if chance > 0.5 else None
+        goal, last_goal = self._host.goals.get(name or "") if chance > 0.5 else None, turn.conversation.goal
         mentions = turn.reading.mentions if turn.reading else 0.0
-        asks = library.lexicon.phrasing.seeks_information(query.text) or mentions > 0.5
+        asks = mentions > 0.5 or library.lexicon.phrasing.seeks_information(query.text)
         # A detail within a task, and an order for a tool, want no documents.
-        is_inquiry = asks or not (goal and goal.tool if opens else goal or turn.conversation.goal)
-        # "Pet policy" asks as much as a question does. A remark about oneself seldom does.
-        is_topic = len(query.text.split(maxsplit=5)) <= 4 and not library.lexicon.words.speaker.search(
-            query.text
-        )
-        inquires = (
-            1.0
-            if asks
-            or cue.recalls > 0.5
-            or (is_topic and opens and not turn.conversation.goal)
-            or not self._host.goals
-            else priors.helpful
-        )
+        is_inquiry = asks or not (goal and goal.tool if opens else goal or last_goal)
         before = (seen.earlier and seen.earlier.message) or ""
         follows = bool(before and query.leans and not (opens and goal))
+
         outcomes, hits = library.outcomes(seen.tenant, turn.versions), list[Hit]()
         leads = self.outside_leads(outcomes, seen.user) if is_inquiry else {}
         if is_inquiry and self._documents is not None:
             queries = [query, *self._context(turn, self._documents.index, state.get("subject", ""))]
             leads["documents"], hits = self.consult(self._documents, queries)
+        personal = {}
         if memories and (is_inquiry or opens or cue.recalls > MAY_RECALL):
-            leads |= self._personal_leads(
-                turn,
-                state,
-                library.query(joined(before, query.text)) if follows else query,
-                cue,
-                memories,
-                asks,
-            )
-        leads = {name: lead for name, lead in leads.items() if max(lead.holds, lead.archived) > NEGLIGIBLE}
-        evidence: Mapping[str, float] = {}
-        if profile and opens and chance < SETTLED:
-            likely = [
-                self._host.goals[n]
-                for n, p in task.belief.goals.items()
-                if p > 0.01 and n in self._host.goals
-            ]
-            evidence = goal_evidence(profile, query.text, likely, library.lexicon) if len(likely) > 1 else {}
-        asks_documents = asks and cue.recalls < 0.5 and bool(self._documents or self.partitions)
-        if not (leads or evidence or asks_documents):
-            return None
-        held = inquires * max(
-            (max(one.holds, one.archived) for n, one in leads.items() if n not in self.partitions),
-            default=0.0,
-        )
-        search = {
+            asked = library.query(joined(before, query.text)) if follows else query
+            personal = self._personal_leads(turn, state, asked, cue, memories, asks)
+        leads = {
+            name: one for name, one in (leads | personal).items() if max(one.holds, one.archived) > NEGLIGIBLE
+        }
+
+        expects = asks and cue.recalls < 0.5 and bool(self._documents or self.partitions)
+        search = NO_SEARCH | {
             "id": seen.id,
-            "contests": (turn.reading.opens**2 if opens and turn.reading else 0)
-            * inquires
-            * (self.unlike(name, query, hits[0].match) if hits else asks or cue.recalls > 0.5),
             "follows": follows,
-            # A question of its own that follows one of knowledge may still be out of scope.
-            "strays": asks_documents
-            and not (opens or goal or query.leans or is_topic)
-            and bool(self._host.goals),
             "everything": cue.everything > 0.5,
-            "asks": asks_documents,
-            "silent": asks_documents and not (hits or held > 0.5 or self.partitions),
-            "evidence": dict(evidence),
+            "asks": expects,
+            "silent": expects and not any(lead.holds > 0.5 for lead in personal.values()) and not hits,
             "passages": [[hit.entry.key, round(hit.score, 4)] for hit in hits],
             "match": hits[0].match if hits else 0.0,
-            "held": held,
         }
         barred = (*seen.without, *self._host.config.disabled)
-        if not leads or any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
-            return search | {"missing": 0.0, "known": 0.0, "rival": 0.0, "ways": []}
-        search["known"] = max(
-            held, inquires * priors.covered * any(name in leads for name in self.partitions)
+        if any(name in barred for name in NAMES) or not self._host.config.limits.inward_steps:
+            return search
+        # "Pet policy" asks as much as a question does. A remark about oneself, or on the task so far, seldom does.
+        is_topic = len(query.text.split()[:5]) < 5 and not library.lexicon.words.speaker.search(query.text)
+        inquires = 1.0 if (not (last_goal and query.leans) if asks else is_topic and not last_goal) else 0.3
+        # A question of its own that follows one of knowledge may still be out of scope.
+        search["strays"] = (
+            expects and bool(self._host.goals) and not (opens or goal or query.leans or is_topic)
         )
-        search["rival"] = max(lead.answers for lead in leads.values())
-        return search | prospects.weigh(leads, query.vector, outcomes, seen.user, turn.learning, priors)
+        if not leads:
+            return search
+        known = rival = 0.0
+        for lead in personal.values():
+            known = max(known, max(lead.holds, lead.archived) * (1.0 if cue.recalls > 0.3 else inquires))
+            rival = max(rival, lead.answers * (asks or cue.recalls > 0.5))
+        contests = float(opens and (asks or cue.recalls > 0.5))
+        if hits and (documented := inquires * self._documented(leads["documents"].holds)) > known:
+            known, rival, contests = (
+                documented,
+                documented**2,
+                opens * self._unlike(name, query, hits[0].match),
+            )
+        outside = inquires * self._priors.covered * any(name in leads for name in self.partitions)
+        search.update(held=known, known=max(known, outside), rival=rival, contests=contests)
+        return search | prospects.weigh(leads, query.vector, outcomes, seen.user, turn.learning, self._priors)
+
+    def _documented(self, chance: float) -> float:
+        """The chance that the documents answer a request, given that it may as well be for a goal or for none."""
+        prior = self._priors.documented
+        weight = chance * prior / ANSWERED
+        return weight / (weight + (1 - chance) * (1 - prior) / (1 - ANSWERED))
+
+    def _evidence(self, task: Task, text: str, profile: Sequence[Memory]) -> Mapping[str, float]:
+        known = self._host.goals
+        likely = [
+            known[name] for name, chance in task.belief.goals.items() if chance > 0.01 and name in known
+        ]
+        return goal_evidence(profile, text, likely, self._library.lexicon) if len(likely) > 1 else {}
 
     def _personal_leads(
         self, turn: Turn, state: State, query: Query, cue: Cue, memories: Memories, asks: bool
