@@ -18,6 +18,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from conation.errors import ConfigError
+from conation.store import failures
 from conation.store.sqlite import create_private
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ def _owner(path: Path) -> Identity | None:
             return row and Identity.model_validate_json(row[0])
     except (sqlite3.Error, ValidationError) as error:
         raise ConfigError(
-            f"database: cannot read {path} ({error}). Restore a backup, or name another."
+            f"database: cannot read {path}: {failures.explain(error) or failures.DAMAGED}"
         ) from error
 
 
@@ -179,9 +180,7 @@ def _record(path: Path, agent: Identity) -> None:
             connection.execute("CREATE TABLE IF NOT EXISTS conation_owner (one PRIMARY KEY, identity TEXT)")
             connection.execute("REPLACE INTO conation_owner VALUES (1, ?)", [agent.model_dump_json()])
     except sqlite3.Error as error:
-        raise ConfigError(
-            f"database: cannot write to {path} ({error}). Allow that, or name another."
-        ) from error
+        raise ConfigError(f"database: cannot write to {path}: {failures.explain(error)}") from error
 
 
 def _first_rows(file: Path) -> list[str]:
