@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conation import cache
-from conation.cache import cache_folder as cache_folder
 from conation.errors import ConationError, InputError, UnavailableError
 
 Vectors = NDArray[np.float32]
