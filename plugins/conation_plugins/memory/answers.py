@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conation_plugins.memory.index import Comparison, Hit, Index, Query, Shelf
+from conation_plugins.memory.index import Hit, Index, Query, Resemblance, Shelf
 from conation_plugins.memory.vectors import UNRELATED, top
 
 WEIGHTS: dict[str, Any] = json.loads(Path(__file__).with_name("weights.json").read_text())
@@ -25,18 +25,18 @@ FEW, MANY = 12, 400
 """The numbers of passages that the two sets of weights suit. Between these, they are blended."""
 
 
-class Appraisal(NamedTuple):
+class Findings(NamedTuple):
     chance: float
     """That the documents answer the message."""
     hits: list[Hit]
     """The best first. Each one's score is its chance of being the answer, if there is one."""
 
 
-def appraise(index: Index, queries: Sequence[Query], count: int) -> Appraisal:
+def appraise(index: Index, queries: Sequence[Query], count: int) -> Findings:
     """`queries` are the message and then, if there was a turn before, its message and its reply."""
     compared = index.compare(queries, Shelf.DOCUMENTS)
     if not len(compared.rows):
-        return Appraisal(0.0, [])
+        return Findings(0.0, [])
     many = min(max(math.log(len(index) / FEW, MANY / FEW), 0.0), 1.0)
     passage, answer = (
         np.dot([1 - many, many], [WEIGHTS["few"][part], WEIGHTS["many"][part]])
@@ -49,10 +49,10 @@ def appraise(index: Index, queries: Sequence[Query], count: int) -> Appraisal:
         Hit(compared.entries[compared.rows[place]], float(real[place] / real.sum()), float(cues[0, place]))
         for place in np.argsort(-real, kind="stable")[:count]
     ]
-    return Appraisal(_chance(answer @ answer_cues(cues, shares)), hits)
+    return Findings(_chance(answer @ answer_cues(cues, shares)), hits)
 
 
-def passage_cues(compared: Comparison) -> NDArray[Any]:
+def passage_cues(compared: Resemblance) -> NDArray[Any]:
     """Each query's meaning and words, shape (6, passages). Unrelated ones make up FEW, so that none lacks rivals."""
     queries, passages = compared.meaning.shape
     cues = np.zeros((3, 2, max(passages, FEW)))

@@ -18,13 +18,13 @@ _NAME = re.compile(r"(?<= )[A-Z][^\W_]*")
 _IDENTIFIER = re.compile(r"[+(#$£€]?\d|\S+[@\d]")
 
 
-class Claim(NamedTuple):
+class Assertion(NamedTuple):
     subject: str
     value: str
     is_sole: bool = True
     """Whether it leaves no room for another value. A second order number does, and a second home does not."""
 
-    def replaces(self, older: Claim) -> bool:
+    def replaces(self, older: Assertion) -> bool:
         return self.is_sole and self.subject == older.subject and self.value != older.value
 
 
@@ -40,7 +40,7 @@ def gist(text: str, lexicon: Lexicon) -> str:
     return " ".join(words.emphasis.sub(" ", text).split())
 
 
-def claim(text: str, lexicon: Lexicon) -> Claim | None:
+def claim(text: str, lexicon: Lexicon) -> Assertion | None:
     """What a short statement of one thing says."""
     (speaker, said), words = split_speaker(text), lexicon.words.claims
     if len(said) > MAX_CHARACTERS or len(sentences(said)) != 1:
@@ -57,9 +57,9 @@ def claim(text: str, lexicon: Lexicon) -> Claim | None:
             kind = _kind(rule.value, match["value"], names, words)
             subject = f"{speaker}/{match['who']}/{rule.topic} {kind}"
             if kind is not None:
-                return Claim(subject, match["value"], changes or not rule.may_be_several)
+                return Assertion(subject, match["value"], changes or not rule.may_be_several)
     if (match := words.stance.fullmatch(said)) and (matter := lexicon.terms(match["matter"])):
-        return Claim(f"{speaker}/{match['who']}/{' '.join(matter)}", "no" if match["negation"] else "yes")
+        return Assertion(f"{speaker}/{match['who']}/{' '.join(matter)}", "no" if match["negation"] else "yes")
     return None
 
 

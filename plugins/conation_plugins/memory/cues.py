@@ -9,7 +9,7 @@ from typing import NamedTuple
 from conation.embedding import Vectors
 from conation.plugin import Host, Record, Settings
 from conation.reading.gauge import Anchors, Gauge, chance
-from conation_plugins.memory.claims import Claim, claim
+from conation_plugins.memory.claims import Assertion, claim
 from conation_plugins.memory.settings import Priors
 from conation_plugins.memory.words import Lexicon
 
@@ -37,12 +37,12 @@ class Cue(NamedTuple):
     """It concerns the user's health, diet or access."""
 
 
-class Standing(NamedTuple):
+class StandingFact(NamedTuple):
     """A fact that may go in the profile."""
 
     worth: float
     record: Record
-    claim: Claim | None
+    claim: Assertion | None
 
 
 class Cues:
@@ -71,7 +71,9 @@ class Cues:
             standing += SUGGESTIVE
         return Cue(*map(chance, (recalls, everything, standing, vital), self._priors))
 
-    def with_standing(self, kept: Mapping[str, Standing], new: Sequence[Record]) -> dict[str, Standing]:
+    def with_standing(
+        self, kept: Mapping[str, StandingFact], new: Sequence[Record]
+    ) -> dict[str, StandingFact]:
         """The short facts that are likeliest to matter in any conversation, once some more have been written."""
         every = {key: (fact.worth, fact.record) for key, fact in kept.items()}
         for record in new:
@@ -80,4 +82,4 @@ class Cues:
                 *_, standing, vital = map(chance, self._gauge(record.vector), self._priors)
                 every[record.key] = (standing / 2 + vital, record)
         best = heapq.nlargest(KEPT_STANDING, every.values(), lambda pair: (pair[0], pair[1].version))
-        return {r.key: Standing(worth, r, claim(r.text or "", self._lexicon)) for worth, r in best}
+        return {r.key: StandingFact(worth, r, claim(r.text or "", self._lexicon)) for worth, r in best}

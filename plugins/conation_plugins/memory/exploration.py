@@ -18,7 +18,7 @@ from conation_plugins.memory.library import Library
 from conation_plugins.memory.outcomes import OUTCOMES
 from conation_plugins.memory.profile import given_facts
 from conation_plugins.memory.prospects import DIRECT
-from conation_plugins.memory.retrieval import Search, quotable
+from conation_plugins.memory.retrieval import Retrieval, quotable
 from conation_plugins.memory.settings import MemorySettings
 from conation_plugins.memory.survey import Survey, Surveyor, joined
 from conation_plugins.memory.usefulness import USES, use_record
@@ -90,7 +90,7 @@ class Exploration:
         return goal is None or not (goal.answer or (goal.tool and mentions < 0.5))
 
     def search_memories(
-        self, tenant: str, user: str, partitions: Sequence[str], search: Search, asking: str | None = None
+        self, tenant: str, user: str, partitions: Sequence[str], search: Retrieval, asking: str | None = None
     ) -> None:
         """For the decision `asking`, its own message is left out, and so are others that only ask to recall."""
         library, is_wanted = self._library, "facts" in partitions or "episodes" in partitions
@@ -106,7 +106,7 @@ class Exploration:
 
         search.in_memories(memories, partitions, is_request)
 
-    def search_texts(self, name: str, texts: Sequence[Memory], search: Search) -> None:
+    def search_texts(self, name: str, texts: Sequence[Memory], search: Retrieval) -> None:
         """Search another plugin's texts. They are few, and seldom searched."""
         index, data = self._library.new_index(), {"partition": name}
         entries = [Entry(one.id, one.text, Shelf.DOCUMENTS, thread=one.id, data=data) for one in texts]
@@ -117,7 +117,10 @@ class Exploration:
         seen, outside = turn.observation, self._surveyor.partitions
         partitions, deep = policy.arguments["partitions"], policy.arguments["deep"]
         query = self._query(turn, plan)
-        search, found = Search(query, self._settings.results * (1 + deep), deep, not plan["everything"]), {}
+        search, found = (
+            Retrieval(query, self._settings.results * (1 + deep), deep, not plan["everything"]),
+            {},
+        )
         self.search_memories(seen.tenant, seen.user, partitions, search, plan["id"])
         if "documents" in partitions and self._documents is not None:
             chosen = (
@@ -186,7 +189,8 @@ class Exploration:
             log = self._host.store.conversations.history(
                 seen.tenant, user=seen.user, session=seen.session, last=LOOK_BACK
             )
-            by_id, id, earlier = {one.decision.id: one.decision for one in log}, search["id"], list[str]()
+            by_id = {one.id: one for one in (*(logged.decision for logged in log), *turn.uncommitted)}
+            id, earlier = search["id"], list[str]()
             while (decision := by_id.get(id)) and len(earlier) <= follows:
                 earlier, id = [decision.message, *earlier] if decision.message else earlier, decision.parent
             said = earlier or said or [turn.request or ""]

@@ -103,7 +103,7 @@ class Hit(NamedTuple):
     """How well the entry alone fits the query: 0 for unrelated text, about 1 for the same words."""
 
 
-class Comparison(NamedTuple):
+class Resemblance(NamedTuple):
     """Some entries, and how each compares with several queries. The arrays have shape (queries, entries)."""
 
     entries: Sequence[Entry]
@@ -249,7 +249,7 @@ class Index:
             found = sorted(zip(matches.tolist(), rows[best].tolist(), strict=True), reverse=True)
             return [Hit(self._entries[row], match, match) for match, row in found[:count]]
 
-    def compare(self, queries: Sequence[Query], shelves: Shelf) -> Comparison:
+    def compare(self, queries: Sequence[Query], shelves: Shelf) -> Resemblance:
         """With every entry on some shelves or, if there are many, with those near any of the queries."""
         with self.lock:
             allowed, table = self._on(shelves), self._vectors
@@ -259,7 +259,7 @@ class Index:
                 rows = np.unique(np.concatenate([*near, top(words[0], 100), top(words.sum(axis=0), 100)]))
                 rows = rows[allowed[rows]]
             meaning = self.scale(np.stack([table.cosines(query.vector, rows) for query in queries]))
-            return Comparison(self._entries, rows, meaning, words[:, rows])
+            return Resemblance(self._entries, rows, meaning, words[:, rows])
 
     def _bm25(self, query: Query) -> NDArray[Any]:
         postings = [self._postings.get(term, _NOWHERE) for term in query.terms]

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from conation.plugin import Memory, Record
-from conation_plugins.memory.cues import Standing
+from conation_plugins.memory.cues import StandingFact
 from conation_plugins.memory.index import Entry, Hit, Index, Query, Shelf
 
 MEMORIES = "memory.items"
@@ -87,7 +87,7 @@ class Memories:
         """Memories that may repeat or replace each other, each with its `order`."""
         self.crowded: set[str] = set()
         """The groups of more than one."""
-        self.standing: dict[str, Standing] = {}
+        self.standing: dict[str, StandingFact] = {}
         """The short facts that are likeliest to matter in any conversation."""
         self._predecessors: dict[str, set[str]] = defaultdict(set)
 

@@ -41,7 +41,7 @@ from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memor
 from conation_plugins.memory.outcomes import OUTCOMES
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.resting import Resting, Untidy
-from conation_plugins.memory.retrieval import Search
+from conation_plugins.memory.retrieval import Retrieval
 from conation_plugins.memory.settings import MemorySettings
 from conation_plugins.memory.survey import Survey, Surveyor
 from conation_plugins.memory.upkeep import Upkeep
@@ -126,7 +126,7 @@ class MemoryPlugin(Plugin):
         check_names(user=user, tenant=tenant)
         check_text("query", query, self.host.config.limits.message_characters)
         check_recall_count(k)
-        search = Search(self._library.query(query), k, deep, strict=False)
+        search = Retrieval(self._library.query(query), k, deep, strict=False)
         names = self._partitions(as_names(partitions))
         if "episodes" in names and self._upkeep.waiting.get((tenant, user)):
             self._upkeep.record((tenant, user))

@@ -9,8 +9,8 @@ from conation.calls.pipeline import derived_id
 from conation.config import Goal
 from conation.plugin import Beliefs, Memory, Record, Turn
 from conation.reading.words import count_tokens
-from conation_plugins.memory.claims import Claim, gist
-from conation_plugins.memory.cues import MAX_STANDING_CHARACTERS, Cue, Standing
+from conation_plugins.memory.claims import Assertion, gist
+from conation_plugins.memory.cues import MAX_STANDING_CHARACTERS, Cue, StandingFact
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.library import Library
 from conation_plugins.memory.memories import Memories, moment
@@ -25,7 +25,7 @@ LACKS, HAS = 0.02, 20.0
 RULED_OUT = 0.05
 
 
-class Stated(dict[str, Standing]):
+class Stated(dict[str, StandingFact]):
     """The standing facts that a user has stated in conversation."""
 
     @property
@@ -75,9 +75,9 @@ class Profiles:
             for r in (facts[place].record for place in sorted(chosen))
         ]
 
-    def _current(self, newest_first: list[Standing]) -> list[Standing]:
+    def _current(self, newest_first: list[StandingFact]) -> list[StandingFact]:
         """Without what a newer fact replaces. Something said in passing never hides what the host stored."""
-        kept, latest = [], dict[str, tuple[Claim, bool]]()
+        kept, latest = [], dict[str, tuple[Assertion, bool]]()
         for fact in newest_first:
             stated, is_said = fact.claim, fact.record.data["partition"] != "facts"
             if stated:

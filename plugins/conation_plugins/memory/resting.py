@@ -13,7 +13,7 @@ from conation_plugins.memory import jobs, rest, summaries
 from conation_plugins.memory.library import Forgotten, Library
 from conation_plugins.memory.memories import MEMORIES, Memories
 from conation_plugins.memory.settings import Priors
-from conation_plugins.memory.summaries import SUMMARIES, Summaries
+from conation_plugins.memory.summaries import SUMMARIES, SessionSummaries
 from conation_plugins.memory.upkeep import Upkeep
 
 Writes = dict[str, list[Record]]
@@ -46,7 +46,7 @@ class Resting:
 
     def summary(self, turn: Turn) -> str | None:
         seen = turn.observation
-        stored = self._host.store.view(turn.collection(SUMMARIES), Summaries.fold, turn.versions)
+        stored = self._host.store.view(turn.collection(SUMMARIES), SessionSummaries.fold, turn.versions)
         record = None if stored is None else stored.get(seen.session)
         # After a rewind, the summary tells of turns that have not happened.
         return record.text if record is not None and record.data["turn"] <= turn.conversation.turn else None
@@ -130,7 +130,7 @@ class Resting:
         log = store.conversations.history(
             seen.tenant, user=seen.user, session=seen.session, after=after, last=summaries.MAX_DECISIONS
         )
-        older = summaries.older_turns(list(log), turn.conversation.decision, budget)
+        older = summaries.older_turns(list(log), turn.conversation.decision, budget, turn.uncommitted)
         if older is None:
             return earlier.text if earlier else None
         lines = [*(earlier.text or "").splitlines(), *older.lines] if earlier else older.lines

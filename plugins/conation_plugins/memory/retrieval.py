@@ -19,7 +19,7 @@ PASSAGE_SHARE = {False: 0.3, True: 0.45}
 
 
 @dataclass(slots=True)
-class Search:
+class Retrieval:
     """One query's results, as a ranked list from each place."""
 
     query: Query

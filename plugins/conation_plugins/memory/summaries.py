@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from conation.decision import LoggedDecision
+from conation.decision import Decision, LoggedDecision
 from conation.plugin import Record
 from conation.reading.words import count_tokens, sentences
 from conation_plugins.memory.words import Lexicon
@@ -22,7 +22,7 @@ _DETAIL = re.compile(r"\d+|(?<=[a-z,] )[A-Z][a-z]|@")
 _SIDES = ("User: ", "Assistant: ")
 
 
-class Summaries(dict[str, Record]):
+class SessionSummaries(dict[str, Record]):
     """A user's summaries by session."""
 
     @property
@@ -30,8 +30,8 @@ class Summaries(dict[str, Record]):
         return 3000 * len(self)
 
     @staticmethod
-    def fold(view: Summaries | None, records: list[Record]) -> Summaries:
-        view = Summaries() if view is None else view
+    def fold(view: SessionSummaries | None, records: list[Record]) -> SessionSummaries:
+        view = SessionSummaries() if view is None else view
         view.update((record.key, record) for record in records)
         return view
 
@@ -44,8 +44,15 @@ class Older(NamedTuple):
     turn: int
 
 
-def older_turns(log: Sequence[LoggedDecision], last: str | None, budget: int) -> Older | None:
+def older_turns(
+    log: Sequence[LoggedDecision], last: str | None, budget: int, uncommitted: Sequence[Decision] = ()
+) -> Older | None:
     """What was said before the recent turns, on the branch of the conversation that ends at `last`."""
+    sequence = log[-1].sequence if log else 0
+    log = [
+        *log,
+        *(LoggedDecision(sequence=sequence, decision=one, report=None, feedback=None) for one in uncommitted),
+    ]
     by_id: Mapping[str | None, LoggedDecision] = {logged.decision.id: logged for logged in log}
     room, older, end = budget * RECENT_SHARE, list[str](), None
     while logged := by_id.get(last):

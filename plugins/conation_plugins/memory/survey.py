@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from conation.embedding import Vectors
 from conation.plugin import GoalBelief, Memory, PolicyType, State, Task, Turn
 from conation_plugins.memory import prospects
@@ -36,6 +38,8 @@ MAY_RECALL = 0.1
 CONTEXT_CHARACTERS = 300
 NEARER = 0.1
 """How much more a message resembles another like it than the passage that answers it."""
+ON_TOPIC = 0.4
+"""The likeness of a passage to a goal's examples from which it is taken to be about that goal."""
 LEAST_SHARE = 0.015
 """A passage is dropped if it is this many times as likely to be the answer as the best."""
 NO_SEARCH: dict[str, Any] = {"ways": [], "evidence": {}, "strays": False} | dict.fromkeys(
@@ -141,13 +145,15 @@ class Surveyor:
             before = self._library.query(heading.split(" > ")[0])
         return [before, reply]
 
-    def _unlike(self, goal: str | None, query: Query, match: float) -> float:
+    def _contests(self, goal: str | None, query: Query, best: Hit, opens: bool) -> float:
         """The chance that a passage explains a message better than a goal does. Documents cover goals' topics too."""
-        if (examples := self._examples.get(goal or "")) is None:
-            return 1.0
-        return prospects.relevance(
-            match + NEARER - self._library.scale(float((examples @ query.vector).max())), 0
-        )
+        if self._documents is None or (examples := self._examples.get(goal or "")) is None:
+            return float(opens)
+        vectors = np.stack([query.vector, *self._documents.index.vectors([best.entry.key])])
+        message, passage = self._library.scale((vectors @ examples.T).max(axis=1)).tolist()
+        chance = prospects.relevance(best.match + NEARER, message)
+        # Within a task, only a question on another subject leaves it.
+        return chance if opens else chance * (not query.leans) * (1 - prospects.relevance(passage, ON_TOPIC))
 
     def _is_settled(self, task: Task | None) -> bool:
         name, chance = task.belief.best if task else (None, 0.0)
@@ -213,7 +219,7 @@ class Surveyor:
             known, rival, contests = (
                 documented,
                 documented**2,
-                opens * self._unlike(name, query, hits[0].match),
+                self._contests(name, query, hits[0], opens),
             )
         outside = inquires * self._priors.covered * any(name in leads for name in self.partitions)
         search.update(held=known, known=max(known, outside), rival=rival, contests=contests)

@@ -123,6 +123,13 @@ def test_silent_documents_are_owned_up_to_or_handed_off_if_that_is_cheaper(
     assert decision.guidance.unanswered == (action == "answer")
 
 
+def test_a_question_on_another_subject_is_answered_and_the_task_is_kept(make_engine, folder):
+    engine = make_engine({"knowledge": [folder], "goals": GOALS})
+    say(engine, "cancel my order", reply="What is the order number?")
+    decision = say(engine, "is there parking at the shop?", reply="Yes, for two hours.")
+    assert (decision.policy.about, decision.state.dialogue.set_aside[0].goal) == ("knowledge", "cancel_order")
+
+
 def test_pdf_and_word_files_are_read_and_cited(make_engine, tmp_path):
     pdf, word = FPDF(), docx.Document()
     for text in ("Refunds take ten days.", "Gift cards expire after two years."):
