@@ -46,7 +46,7 @@ def compare(size):
         beliefs.to_arrays(learner.beliefs, library, retained),
         situation_of(library, made.conditions),
     )
-    experience = experience_of(library, learner, 0, retained)
+    experience = experience_of(library, learner, 0, retained < 1)
 
     def scoring(tasks):
         costs = score(tasks, settings.scoring, state, situation, experience).efe

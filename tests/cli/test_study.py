@@ -11,7 +11,7 @@ from conation_cli.study.learner_models import LEARNER_MODELS, Zone
 from conation_cli.study.run import Design, count_trials, run_study
 from conation_cli.study.selectors import SELECTORS
 from conation_cli.study.statistics import Bootstrap
-from conation_cli.study.trial import Trial
+from conation_cli.study.trial import CohortTrial
 
 
 def test_the_cohort_is_the_papers():
@@ -28,7 +28,7 @@ def test_every_selector_keeps_the_safety_rules(name):
     rng = np.random.default_rng(0)
     (library, difficulties), cohort, given = make_library(150, rng), make_cohort(300, 3, rng), []
 
-    class Watched(Trial):
+    class Watched(CohortTrial):
         def _deliver(self, slot, who, tasks):
             given.extend(
                 (slot, learner, library.tasks[task]) for learner, task in zip(who, tasks, strict=True)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from conation import Engine
+from conation_plugins.next_task.report import render
 from conation_server import ServerSettings, create_app
 from tests.plugins.next_task.support import TASKS, Clock
 from tests.server.browser import PHONE, scrolls_sideways
@@ -87,6 +88,15 @@ def test_a_supervisor_goes_from_the_roster_to_one_learner_and_sets_limits(page, 
     page.get_by_role("button", name="Make a link").click()
     page.goto(page.get_by_label("Their link").input_value())
     expect(page.locator("#message")).to_contain_text("at 7.")
+
+
+def test_the_report_fits_a_phone(page, school):
+    tasks, user = school[0], "a" * 80
+    tasks.next_task(user=user, flags=["trauma"], minutes=5)
+    tasks.respond("incorrect", user=user, emotion=1)
+    page.set_viewport_size(PHONE)
+    page.set_content(render(tasks.summary(user=user)))
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
 def test_a_token_opens_its_own_learners_data_and_nothing_else(make_http):

@@ -27,7 +27,7 @@ from conation_cli.study.statistics import (
     measures,
     ratio,
 )
-from conation_cli.study.trial import Trial, TrialRecord
+from conation_cli.study.trial import CohortTrial, TrialRecord
 from conation_plugins.next_task.settings import Scoring
 
 _LIMITS = {"learners": (10, 20_000), "days": (1, 365), "tasks": (10, 10_000), "resamples": (100, 20_000)}
@@ -58,7 +58,7 @@ class Design:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class SelectorComparison:
     """The selectors under one learner model."""
 
     selectors: dict[str, dict[str, Estimate]]
@@ -73,7 +73,7 @@ class Comparison:
 @dataclass(frozen=True, slots=True)
 class Results:
     design: Design
-    models: dict[str, Comparison]
+    models: dict[str, SelectorComparison]
     sensitivity: dict[str, dict[str, Estimate]]
     """The paper's rule under the first learner model, with one thing changed."""
 
@@ -88,7 +88,7 @@ class _World:
 
     def trial(self, model: str, selector: Chooser, norm_weight: float | None = None) -> TrialRecord:
         truth = LEARNER_MODELS[model](self.cohort, self.library.main_axis, self.difficulties)
-        outcome = Trial(truth, self.library, selector, self.seed, norm_weight).run()
+        outcome = CohortTrial(truth, self.library, selector, self.seed, norm_weight).run()
         self.advance()
         return outcome
 
@@ -99,7 +99,7 @@ class _World:
         return {name: Estimate.of(values) for name, values in draws.items()}
 
 
-def _compare(world: _World, model: str) -> Comparison:
+def _compare(world: _World, model: str) -> SelectorComparison:
     from scipy.stats import mannwhitneyu
 
     outcomes = {name: world.trial(model, selector) for name, selector in SELECTORS.items()}
@@ -110,7 +110,7 @@ def _compare(world: _World, model: str) -> Comparison:
         name: mannwhitneyu(goal_weighted_gain(outcomes["teaching"]), goal_weighted_gain(outcomes[name]))
         for name in BASELINES
     }
-    return Comparison(
+    return SelectorComparison(
         selectors={
             name: {key: Estimate.of(row) for key, row in rows.items()} for name, rows in draws.items()
         },

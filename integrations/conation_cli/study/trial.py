@@ -45,7 +45,7 @@ class TrialRecord:
     goal: Floats
 
 
-class Trial:
+class CohortTrial:
     """The true learners, what the selector believes of them, and the record of what was given."""
 
     def __init__(
@@ -105,16 +105,17 @@ class Trial:
             easiest=self.easiest[who],
             cap=np.full(len(who), np.inf),
         )
+        retained = self._retention()[who]
         experience = scoring.Experience(
             willingness=scoring.willingness(self.taken[who], self.offered[who]),
             practice=self.practice[who],
-            retention=self._retention()[who],
+            review_due=retained < Fading().review_below,
             setbacks=self.setbacks[who],
             distress=np.zeros(len(who)),
             recent=self.recent[who],
         )
         state = self.state.take(who)
-        state.posterior = self.library.model.faded(state.posterior, experience.retention.ravel())
+        state.posterior = self.library.model.faded(state.posterior, retained.ravel())
         costs = self.selector(Knowledge(self.library, state, situation, experience, self.rng))
         tasks, costs = cheapest_allowed(costs, forbidden(self.library, self.rules, situation))
         if getattr(self.selector, "func", None) is free_energy:  # the baselines never rest

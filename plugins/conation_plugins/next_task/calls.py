@@ -36,7 +36,7 @@ class Calls(Plugin):
         return self.host.runner
 
     @property
-    def wording(self) -> lazy.wording.Wording:
+    def wording(self) -> lazy.wording.LearnerWording:
         """What learners are told, in the agent's language."""
         return self._configured.selector.wording
 
@@ -200,7 +200,7 @@ class Calls(Plugin):
     async def _progress(self, *, user: str, tenant: str = "default") -> lazy.records.Progress:
         """Where a learner stands. One who has not been seen stands at the prior."""
         check_names(user=user, tenant=tenant)
-        learner = self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get))
+        learner = self._learner(lazy.ledger.LearnerLedger(tenant, user, self.host.store.get))
         return self._setup(tenant).selector.progress(learner, self.host.clock())
 
     async def _learners(self, *, tenant: str = "default") -> list[str]:
@@ -215,7 +215,9 @@ class Calls(Plugin):
         users, setup, now = await self._learners(tenant=tenant), self._setup(tenant), self.host.clock()
         if not (isinstance(limit, int) and limit > 0):
             raise InputError(f"limit: got {limit!r:.100}. Give a whole number above zero.")
-        learners = (self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get)) for user in users)
+        learners = (
+            self._learner(lazy.ledger.LearnerLedger(tenant, user, self.host.store.get)) for user in users
+        )
         return lazy.roster.draw_up(setup, learners, now, everyone, limit)
 
     async def _today(self, *, user: str, tenant: str = "default") -> lazy.records.Today:
@@ -337,7 +339,7 @@ class Calls(Plugin):
         changed = self.host.store.view(Collection(lazy.ledger.SETUP, tenant), self._configured.fold, versions)
         return changed or self._configured
 
-    def _learner(self, book: lazy.ledger.Ledger) -> lazy.records.Learner:
+    def _learner(self, book: lazy.ledger.LearnerLedger) -> lazy.records.Learner:
         selector = self._configured.selector
         return selector.opened(book.learner(selector.newcomer))
 
@@ -350,7 +352,7 @@ class Calls(Plugin):
     @asynccontextmanager
     async def _changing(
         self, tenant: str, user: str, flags: object = (), by: str | None = None
-    ) -> AsyncIterator[tuple[lazy.ledger.Ledger, lazy.records.Learner]]:
+    ) -> AsyncIterator[tuple[lazy.ledger.LearnerLedger, lazy.records.Learner]]:
         """A learner under lock, with changes to their flags on the record. `flags` outlive a refused call."""
         try:
             with lazy.ledger.locked(self.host.store, tenant, user) as book:

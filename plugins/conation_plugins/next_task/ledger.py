@@ -56,7 +56,7 @@ def decisions_of(store: Store, tenant: str, user: str) -> list[TaskDecision]:
 
 
 @dataclass(slots=True)
-class Ledger:
+class LearnerLedger:
     """Reads a learner's records, and gathers what is to be written."""
 
     tenant: str
@@ -105,11 +105,11 @@ class Ledger:
 
 
 @contextmanager
-def locked(store: Store, tenant: str, user: str) -> Iterator[Ledger]:
+def locked(store: Store, tenant: str, user: str) -> Iterator[LearnerLedger]:
     """A ledger that no other call changes meanwhile. Its writes commit together, or not at all."""
     with store.transaction() as transaction:
         transaction.lock(Collection(LEARNER, tenant, user))
-        ledger = Ledger(tenant, user, transaction.get)
+        ledger = LearnerLedger(tenant, user, transaction.get)
         yield ledger
         for collection in sorted(ledger.writes):
             transaction.put(collection, *ledger.writes[collection])

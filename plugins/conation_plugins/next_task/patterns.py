@@ -10,7 +10,7 @@ from typing import NamedTuple
 from conation_plugins.next_task import beliefs
 from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.records import GRADES, Learner, Mark, Outcome, Pattern, PatternKind
-from conation_plugins.next_task.wording import Wording, fill, spoken
+from conation_plugins.next_task.wording import LearnerWording, fill, spoken
 
 HISTORY = 8
 """Outcomes kept for each axis."""
@@ -52,7 +52,7 @@ def _on_axis(
             yield -surprise, "finds_hard", len(tried) - right, len(tried)
 
 
-def _in_contexts(learner: Learner, wording: Wording) -> Iterator[tuple[float, Pattern]]:
+def _in_contexts(learner: Learner, wording: LearnerWording) -> Iterator[tuple[float, Pattern]]:
     """Contexts in which the learner falls short of what was predicted by more than chance would explain."""
     for name in sorted({name for each in learner.occasions for name in each.contexts}):
         inside = [each for each in learner.occasions if name in each.contexts]
@@ -73,7 +73,7 @@ def _in_contexts(learner: Learner, wording: Wording) -> Iterator[tuple[float, Pa
             )
 
 
-def notice(learner: Learner, library: TaskLibrary, wording: Wording) -> list[Pattern]:
+def notice(learner: Learner, library: TaskLibrary, wording: LearnerWording) -> list[Pattern]:
     """Every pattern that the latest outcomes show, the strongest first."""
     histories = {
         axis: kept.history for axis, kept in learner.beliefs.tracks.items() if axis in library.axis_index

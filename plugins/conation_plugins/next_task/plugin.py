@@ -14,7 +14,7 @@ _IN_CRISIS = "The learner has a grave or unknown flag, so the crisis protocol ap
 
 class _Percept(NamedTuple):
     setup: lazy.setup.Setup
-    book: lazy.ledger.Ledger
+    book: lazy.ledger.LearnerLedger
     learner: lazy.records.Learner
 
 
@@ -56,7 +56,9 @@ class NextTaskPlugin(Calls):
         known = turn.collection(lazy.ledger.LEARNER) in turn.versions
         if seen.idle or not (known or self.settings.goal):
             return None
-        book = lazy.ledger.Ledger(seen.tenant, seen.user, self.host.store.get if known else lambda *_: None)
+        book = lazy.ledger.LearnerLedger(
+            seen.tenant, seen.user, self.host.store.get if known else lambda *_: None
+        )
         return _Percept(self._setup(seen.tenant, turn.versions), book, self._learner(book))
 
     @hookimpl
@@ -94,7 +96,7 @@ class NextTaskPlugin(Calls):
 
     @hookimpl
     def protect(self, tenant: str, user: str) -> str | None:
-        learner = self._learner(lazy.ledger.Ledger(tenant, user, self.host.store.get))
+        learner = self._learner(lazy.ledger.LearnerLedger(tenant, user, self.host.store.get))
         if learner.flags:
             return "Erasing this learner would lift their safety flags."
         if learner.vetoed or learner.difficulty_cap is not None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from conation.calls.arguments import check_names
 from conation.errors import InputError
 from conation.store import Store
-from conation_plugins.next_task.ledger import Ledger
+from conation_plugins.next_task.ledger import LearnerLedger
 from conation_plugins.next_task.records import Learner, Plant, Signals, TaskDecision, Today
 from conation_plugins.next_task.setup import Setup
 from conation_plugins.next_task.wording import spoken
@@ -29,7 +29,7 @@ def _digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def issue_token(book: Ledger, expires_at: float) -> str:
+def issue_token(book: LearnerLedger, expires_at: float) -> str:
     """It names its holder, so that one read checks it. Only its digest is kept."""
     name = urlsafe_b64encode(json.dumps([book.tenant, book.user]).encode()).decode().rstrip("=")
     token = f"{name}.{secrets.token_urlsafe(32)}"
@@ -37,7 +37,7 @@ def issue_token(book: Ledger, expires_at: float) -> str:
     return token
 
 
-def revoke_token(book: Ledger) -> None:
+def revoke_token(book: LearnerLedger) -> None:
     if book.kept("token"):
         book.keep("token", {})
 
@@ -48,7 +48,7 @@ def holder(store: Store, token: str, now: float) -> Holder | None:
         check_names(tenant=named.tenant, user=named.user)
     except (ValueError, TypeError, RecursionError, InputError):
         return None
-    kept = Ledger(*named, store.get).kept("token")
+    kept = LearnerLedger(*named, store.get).kept("token")
     valid = kept and now < kept["expires_at"] and secrets.compare_digest(kept["sha256"], _digest(token))
     return named if valid else None
 
@@ -65,7 +65,7 @@ def _stands(setup: Setup, last: TaskDecision, fresh: TaskDecision) -> bool:
     return unchanged and setup.selector.allows(last.task, fresh.conditions, setup.rules)
 
 
-def today(setup: Setup, book: Ledger, learner: Learner, now: float) -> Today:
+def today(setup: Setup, book: LearnerLedger, learner: Learner, now: float) -> Today:
     last, answered = (
         book.decision(id) if id else None for id in (learner.last_decision, learner.last_answered)
     )
@@ -73,13 +73,16 @@ def today(setup: Setup, book: Ledger, learner: Learner, now: float) -> Today:
     if last and _stands(setup, last, made):
         made = last
     else:
+        book.save(learner)
         book.give(learner, made)
+    if now - learner.answered_at > _OPEN_SECONDS:
+        answered = None
     progress = setup.selector.progress(learner, now)
     return Today(
         decision=made.id if made.task else None,
         message=made.message,
         minutes=made.task.duration if made.task else None,
-        last_decision=learner.last_answered,
+        last_decision=answered.id if answered else None,
         last_outcome=answered.outcome if answered else None,
         garden=[
             # While no task is given, nothing invites more practice.

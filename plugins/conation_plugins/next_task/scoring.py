@@ -10,7 +10,7 @@ from conation.kernel import tasks as kernel
 from conation.kernel.tasks import Floats, Integers
 from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.response import Learners, mix_axes
-from conation_plugins.next_task.safety import Situation
+from conation_plugins.next_task.safety import Mask, Situation
 from conation_plugins.next_task.settings import Fading, Rest, Scoring
 
 PRIOR_WILLINGNESS, PRIOR_OFFERS = 0.75, 10.0
@@ -37,8 +37,8 @@ class Experience:
     """`[learner, axis]`: the share of tasks that the learner is expected to take up."""
     practice: Floats
     """`[learner, axis]`: a fading count of tasks."""
-    retention: Floats
-    """`[learner, axis]`: the share of skill that time away has left."""
+    review_due: Mask
+    """`[learner, axis]`"""
     setbacks: Floats
     distress: Floats
     """Above the setpoint."""
@@ -76,11 +76,12 @@ def rest_efe(rest: Rest, setbacks: Floats | float, sitting_minutes: float = 0, s
 
 
 def needs(scoring: Scoring, goal: Floats, experience: Experience) -> Floats:
-    """`[learner, axis]`: each axis's weight in the goal, raised while it lags its share or has faded."""
+    """`[learner, axis]`: each axis's weight in the goal, raised while it lags its share or is due a review."""
     wanted, practice = goal / goal.sum(axis=1, keepdims=True), experience.practice * (goal > 0)
     shares = (practice + PRIOR_PRACTICE * wanted) / (practice.sum(axis=1, keepdims=True) + PRIOR_PRACTICE)
     need = goal / goal.max(axis=1, keepdims=True) + scoring.balance * ((wanted - shares) / LEEWAY) ** 3
-    need = np.maximum(need + 2 * (1 - experience.retention), 0.1) * (goal > 0)
+    need = np.maximum(need, 0.1) + min(scoring.balance, 1) * 2 * experience.review_due
+    need *= goal > 0
     result: Floats = need / need.max(axis=1, keepdims=True)
     return result
 

@@ -25,7 +25,14 @@ from conation_plugins.next_task.records import (
     Signals,
     TaskDecision,
 )
-from conation_plugins.next_task.safety import SafetyRule, Situation, cheapest_allowed, forbidden, on_main_goal
+from conation_plugins.next_task.safety import (
+    Mask,
+    SafetyRule,
+    Situation,
+    cheapest_allowed,
+    forbidden,
+    on_main_goal,
+)
 from conation_plugins.next_task.settings import (
     CRISIS,
     SUICIDAL_IDEATION,
@@ -33,7 +40,7 @@ from conation_plugins.next_task.settings import (
     NextTaskSettings,
     SafetyRules,
 )
-from conation_plugins.next_task.wording import Wording, load_wording
+from conation_plugins.next_task.wording import LearnerWording, load_wording
 
 ALTERNATIVES, MAX_LISTED_TASKS = 5, 1000
 _FRESH = 0.8
@@ -57,7 +64,7 @@ def situation_of(library: TaskLibrary, conditions: Conditions) -> Situation:
 
 
 def experience_of(
-    library: TaskLibrary, learner: Learner, setbacks: float, retained: Floats
+    library: TaskLibrary, learner: Learner, setbacks: float, review_due: Mask
 ) -> scoring.Experience:
     taken, offered, practice = np.zeros((3, 1, len(library.axes)))
     for axis, track in learner.beliefs.tracks.items():
@@ -66,7 +73,7 @@ def experience_of(
     return scoring.Experience(
         willingness=scoring.willingness(taken, offered),
         practice=practice,
-        retention=retained[None],
+        review_due=review_due[None],
         setbacks=np.array([setbacks]),
         distress=np.array([max(learner.excess_distress, 0)]),
         recent=np.array([[-1, *(library.task_index.get(task, -1) for task in learner.recent)]]),
@@ -77,7 +84,7 @@ class Selector:
     """One library under one set of settings. `now` is in seconds since the epoch."""
 
     def __init__(
-        self, library: TaskLibrary, settings: NextTaskSettings, wording: Wording | None = None
+        self, library: TaskLibrary, settings: NextTaskSettings, wording: LearnerWording | None = None
     ) -> None:
         self.library, self.settings, self.wording = library, settings, wording or load_wording()
         self.flags = dict.fromkeys(
@@ -225,7 +232,9 @@ class Selector:
         masks = forbidden(library, rules, situation)
         retained = beliefs.retention(learner.beliefs, library, settings.fading, now)
         state = beliefs.to_arrays(learner.beliefs, library, retained)
-        experience = experience_of(library, learner, conditions.setbacks, retained)
+        experience = experience_of(
+            library, learner, conditions.setbacks, retained < settings.fading.review_below
+        )
         scores = scoring.score(library, settings.scoring, state, situation, experience)
         costs = cheapest_allowed(scores.efe, masks)[1][0]
         assigned = [
@@ -248,7 +257,7 @@ class Selector:
         said = [rules.crisis_protocol] if conditions.stopping_flags or SafetyRule.CRISIS in masks else []
         if task:
             learner.recent = [*learner.recent, task.id][-settings.scoring.window :]
-            review = retained[library.main_axis[ranked[0]]] < settings.fading.review_below
+            review = experience.review_due[0, library.main_axis[ranked[0]]]
             framing = "" if said else self._framing(task, conditions, rules, bool(assigned), review)
             status, said = "task", [*said, framing, task.script or task.description or task.id]
         elif resting:

@@ -10,7 +10,7 @@ from conation.config import Settings
 from conation.reading.language import Language
 
 
-class Wording(Settings):
+class LearnerWording(Settings):
     crisis_protocol: str = Field(pattern=r"\S", max_length=5000)
     rest: str
     nothing: str
@@ -20,9 +20,11 @@ class Wording(Settings):
     page: dict[str, str]
 
 
-def load_wording(language: Language | None = None) -> Wording:
+def load_wording(language: Language | None = None) -> LearnerWording:
     """A phrase that a translation leaves out is said in English."""
-    english, own = (each.load("next_task.yaml", Wording) for each in (Language(), language or Language()))
+    english, own = (
+        each.load("next_task.yaml", LearnerWording) for each in (Language(), language or Language())
+    )
     merged = {name: value | getattr(own, name) for name, value in english if isinstance(value, dict)}
     return own.model_copy(update=merged)
 

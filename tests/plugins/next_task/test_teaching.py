@@ -193,3 +193,14 @@ def test_grades_lie_between_wrong_and_right_and_a_bad_feeling_lowers_readiness()
     assert (np.diff(levels) > 0).all()
     assert (after(0), after(1)) == (after("incorrect"), after("correct"))
     assert after(1, -1)[1] < after(1, 0)[1] == after(1)[1] < after(1, 1)[1]
+
+
+def test_a_review_that_is_due_comes_before_the_main_goal():
+    lesson = Lesson(FINE).revise(goal={"a": 4, "b": 1})
+    for turn in range(30):
+        lesson.now += DAY
+        lesson.play("correct" if turn % 3 else "incorrect")
+    while not (axes := lesson.progress().axes)["b"].review_due:
+        lesson.now += DAY
+    assert not axes["a"].review_due
+    assert [lesson.play("correct").task.id[0] for _ in range(2)] == ["b", "a"]
