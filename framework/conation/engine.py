@@ -34,6 +34,7 @@ from conation.replies import as_completer
 from conation.state import ConversationState
 from conation.store import Store
 from conation.store.location import database_url
+from conation.store.packing import unpack
 from conation.telemetry import Telemetry
 
 P = TypeVar("P", bound=Plugin)
@@ -426,7 +427,7 @@ class Engine:
             stored = self.store.conversations.decision_json(connection, tenant, id)
         if stored is None:
             raise no_such_decision(tenant, id)
-        return decision if isinstance(decision, Decision) else Decision.model_validate_json(stored)
+        return decision if isinstance(decision, Decision) else Decision.model_validate_json(unpack(stored))
 
 
 def _local_embeddings(config: Config) -> OnnxEmbeddings:

@@ -25,6 +25,7 @@ from conation.state import ConversationState
 from conation.step import Decider
 from conation.store.conversations import Session, Superseded
 from conation.store.loading import Loaded, Loader
+from conation.store.packing import unpack
 from conation.store.records import Versions
 from conation.telemetry import Operation, Telemetry
 
@@ -93,9 +94,9 @@ class Pipeline:
         loaded = call.loaded = self._load(observation, [id for id in wanted if id], recent=before is None)
         session = loaded.session
         if call.repeatable and (done := loaded.decision(observation.id)):
-            return Decision.model_validate_json(done.decision)
+            return Decision.model_validate_json(unpack(done.decision))
         if before is None:
-            before = ConversationState.model_validate_json(session.state) if session.revision else NEW
+            before = ConversationState.model_validate_json(unpack(session.state)) if session.revision else NEW
         request = None if observation.idle else self._look_back(loaded, observation, before, call.last_reply)
         if observation.idle and not session.revision:
             raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
@@ -117,7 +118,7 @@ class Pipeline:
         if not call.drafts:
             call.loaded = self._load(observation, [observation.id])
             if done := call.loaded.decision(observation.id):
-                return Decision.model_validate_json(done.decision)
+                return Decision.model_validate_json(unpack(done.decision))
             _check_is_latest(previous, call.loaded.session)
             waiting = _pending(call.loaded.session)
         turn = self._begin(observation, previous.state, call.loaded.versions)
@@ -221,7 +222,7 @@ class Pipeline:
                 raise OwnershipError(
                     "state: it comes from another user's conversation. Pass this user's own."
                 )
-            observation.previous = Decision.model_validate_json(asked.decision)
+            observation.previous = Decision.model_validate_json(unpack(asked.decision))
         if before.decision and (found := loaded.own(before.decision)):
             last = from_json(found.decision)
             reply = reply or (found.report and from_json(found.report).get("reply"))
