@@ -19,11 +19,12 @@ from conation_plugins.goals.wording import Wording
 Classify = Callable[[str, Vectors], tuple[GoalBelief, Match | None]]
 
 SMALL_TALK = ("greeting", "thanks", "farewell", "assent", "waiting", "identity", "abilities", "opening")
+ASKING = ("opens", "unrelated", "follow_ups", "returns", "fails", "person")
 PLEASANTRIES = (*SMALL_TALK, "background")
 MAX_CHARACTERS, MAX_SENTENCES, MAX_CLAUSES = 4000, 24, 6
 SAMPLED = 12
 """How many of a goal's examples show how it is usually asked for."""
-TELLING = 0.25
+TELLING = 0.35
 """A sentence is kept if it has this share of the weight of a long message's weightiest."""
 SAME_SENTENCE = 0.985
 PLAIN = 0.6
@@ -101,7 +102,10 @@ class Listener:
             listed = listed[: MAX_SENTENCES // 2] + listed[-MAX_SENTENCES // 2 :]
         parts = [self._part(sentence, classify) for sentence in listed]
         asks = [1 - part.chance(PLEASANTRIES) - 0.6 * part.kinds["details"] for part in parts]
-        weights = [ask**2 * (1.1 - part.belief.none) for ask, part in zip(asks, parts, strict=True)]
+        weights = [
+            ask**2 * (1.1 - part.belief.none) * (part.chance(ASKING) + 0.2)
+            for ask, part in zip(asks, parts, strict=True)
+        ]
         kept = [part for part, weight in zip(parts, weights, strict=True) if weight >= TELLING * max(weights)]
         if max(asks) < 0.2 or len(kept) == len(parts):
             said = self._part(mended, classify, vector if mended == text else None)

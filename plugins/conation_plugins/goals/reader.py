@@ -18,6 +18,7 @@ CLAIMED = 0.25
 """A goal keeps a kind of message for itself if this share of its examples are of that kind."""
 PERSISTING = 0.15
 """How likely a user is to go on after a right hand-off, against after a wrong one."""
+GOING_ON = ("details", "confirms", "corrects", "follow_ups", "refuses", "fails")
 COURTESIES = ("assent", "thanks", "greeting", "farewell", "opening", "waiting")
 DUE = 5
 """How many times likelier a goal is to come up if it is pending, or was set aside with a question open."""
@@ -41,7 +42,7 @@ class Reader:
             if task and task.answers and not dialogue.question:
                 heard = self._within(turn, task, said, reply, classify)
             else:
-                heard = self._opening(turn, said, classify)
+                heard = self._opening(turn, said, reply, classify)
             heard.awaited = _sketch(reply.ending) if reply.awaits > 0.5 else 0
         if heard.reading.picks < 1 and (person := _decided(self._person(said, classify, heard.awaited))):
             rest = {name: chance * (1 - person) for name, chance in _chances(heard.reading).items()}
@@ -92,29 +93,37 @@ class Reader:
         """The kind of small talk that a message is, where no task would be continued by it."""
         kinds = (*SMALL_TALK, "abandons", *(("confirms",) if turn.conversation.turn else ()))
         belief, chance = said.belief, said.chance(kinds)
-        if plainly(chance, belief.none + belief.knowledge + 0.1) * self._unclaimed(said, *kinds) < 0.5:
+        if (
+            plainly(chance, (belief.none + belief.knowledge + 0.1) * (4 if turn.dialogue.chat else 1))
+            * self._unclaimed(said, *kinds)
+            < 0.5
+        ):
             return None
         kind = max(kinds, key=said.kinds.__getitem__)
         return {"abandons": "stop", "confirms": "assent"}.get(kind, kind)
 
-    def _opening(self, turn: Turn, said: Said, classify: Classify) -> Heard:
+    def _opening(self, turn: Turn, said: Said, reply: LastReply, classify: Classify) -> Heard:
         """A message that has no answered task to continue."""
-        dialogue = turn.dialogue
+        dialogue, last = turn.dialogue, turn.dialogue.active
+        misheard = (
+            last.belief if last and last.closed and not last.answers and last.belief.best[1] > 0.01 else None
+        )
         if (resumed := self._returned_to(dialogue, said)) and self._move(said, "returns") > 0.5:
             return Heard(Reading(returns=1.0), resumed=resumed)
         if (task := dialogue.current) and task.failures and self._move(said, "fails") > 0.5:
             return Heard(Reading(fails=1.0))
-        if chat := self._chat(turn, said):
+        if last and last.closed and last.answers and reply.awaits > 0.5 and said.belief.best[1] < 0.6:
+            return Heard(Reading(returns=1.0), resumed=last)  # the agent did not take it as closed
+        if (chat := self._chat(turn, said)) and not (reply.awaits > 0.5 and chat in COURTESIES and misheard):
             return Heard(Reading(small_talk=1.0), chat=chat)
         asked = self._requests(said, classify)
-        if asked.negates > 0.7:
+        if asked.negates > 0.8:
             return Heard(Reading(abandons=1.0, mentions=asked.mentions), chat="stop")
-        opened, before = asked.first, dialogue.active
-        if before and before.closed and not (before.answers or before.asked) and before.belief.best[1] > 0.05:
-            # Who goes on after a hand-off may have been misheard, so the two messages are weighed together.
-            goes_on = said.chance(("details", "confirms", "corrects", "follow_ups", "refuses", "fails"))
-            again = before.belief.given(Evidence({}, 1.0, PERSISTING))
-            opened = GoalBelief.mix([(goes_on * opened.none, again), (1 - goes_on * opened.none, opened)])
+        opened = asked.first
+        if misheard:  # who goes on after a hand-off may have been misheard, so both messages are weighed
+            goes_on = opened.none * max(reply.awaits, said.chance(GOING_ON))
+            again = misheard.given(Evidence({}, 1.0, PERSISTING))
+            opened = GoalBelief.mix([(goes_on, again), (1 - goes_on, opened)])
         return Heard(Reading(opens=1.0, mentions=asked.mentions), opened, further=asked.further)
 
     def _requests(self, said: Said, classify: Classify) -> Requests:
@@ -166,7 +175,7 @@ class Reader:
         fails = plainly(said.kinds["fails"], (2.5 - 2.2 * asks) * (1 + 3 * min(task.failures, 1))) * (
             1 - switches / 2
         )
-        if reply.informs > 0.5 and own > 0.5 and (task.failures > 0.5 or self._repeats(turn, words)):
+        if reply.informs > 0.5 and own > 0.5 and (fails * task.failures > 0.1 or self._repeats(turn, words)):
             fails = 1.0
         refuses = _decided(refuses)
         fails = _decided(fails) * (1 - refuses)
@@ -190,7 +199,9 @@ class Reader:
         earlier = turn.observation.earlier
         texts = (turn.request, earlier and earlier.message)
         before = [content(text) for text in texts if text]
-        return any(len(words & said) >= SAME_WORDS * max(len(said), len(words) - 2) > 0 for said in before)
+        return any(
+            len(words & said) >= SAME_WORDS * len(said) > 0 and len(words - said) < 2 for said in before
+        )
 
     def _taken_up(self, dialogue: Dialogue, said: Said, reply: LastReply, opens: float) -> Task | None:
         """The task that is pending or set aside, if the message goes on with that one."""

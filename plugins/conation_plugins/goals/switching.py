@@ -20,12 +20,14 @@ from conation_plugins.goals.weights import WEIGHTS
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-LEAVE_ODDS, SOON_OVER, SW, DR = 0.5, 1.0, 1.0, 0.5
-"""A missed aside spoils one turn, where a missed switch spoils many. So its odds count for less, and much less
-when they are under the second figure."""
-ANSWERING, CONFIRMED, DD = -3.0, -2.0, 0.0
-"""Added to the log odds of a change: if the message is the kind of answer that was asked for, whatever it speaks
-of; and if the user has just confirmed the goal. The fitted conversations have too few of either."""
+SWITCH_ODDS, LEAVE_ODDS = 0.33, 0.22
+"""Scale the fitted odds toward fewer interruptions. A missed switch shows again in the next turn, and a missed
+aside spoils only its own, so a faint sign of one counts for still less."""
+DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 1500
+"""A change is seldom missed without leaving the new goal some of the task's belief."""
+ANSWERING = -3.0
+"""Added to the log odds of a request if the message is the kind of answer that was asked for, whatever it speaks
+of. The fitted conversations have too few of those."""
 _DIGIT = re.compile(r"\d")
 
 
@@ -76,25 +78,32 @@ class Switch:
             reply.asks_why * (not has_question_mark(said.text))
             + reply.asks * plainly(said.kinds["details"], 2)
         )
-        drifted = CONFIRMED * (task.picked is not None and task.answers < 3) + switches * DD
+        drifted = 0.0
         for cue, (to_switch, to_leave, to_drift) in WEIGHTS.switch.items():
             value = cues[cue]
             switches += value * to_switch
             leaves += value * to_leave
             drifted += value * to_drift
-        odds = [1.0, SW * math.exp(switches), LEAVE_ODDS * math.exp(leaves), DR * math.exp(drifted)]
-        odds[2] *= min(1.0, odds[2] / SOON_OVER)
-        return [one / sum(odds) for one in odds]
+        doubt = 0.0 if task.picked else task.belief.goals.get(_other(reply.belief, task)[0], 0.0)
+        leaving = LEAVE_ODDS * math.exp(leaves)
+        odds = [
+            1.0,
+            SWITCH_ODDS * math.exp(switches),
+            leaving * min(1.0, leaving),
+            (DRIFT_ODDS + DRIFT_BY_DOUBT * doubt) * math.exp(drifted),
+        ]
+        total = sum(odds)
+        return [one / total for one in odds]
 
     def cues(self, said: Said, task: Task, reply: LastReply) -> dict[str, float]:
         kinds, belief, words, current = said.kinds, said.belief, content(said.text), task.belief.best[0]
         own = sum([chance * belief.goals.get(goal, 0.0) for goal, chance in task.belief.goals.items()])
-        rival = next((chance for goal, chance in belief.goals.items() if goal != current), 0.0)
+        rival = _other(belief, task)[1]
         detail, vector = kinds["details"] + kinds["corrects"], unit(said.vector - self._shift)
         fit = None if reply.vector is None else float(reply.vector.dot(vector))
         centre = self._centres.get(current)
         on_topic = float(centre.dot(vector)) if centre is not None else own / 2 if fit is None else fit
-        other, in_reply = next((one for one in reply.belief.goals.items() if one[0] != current), ("", 0.0))
+        other, in_reply = _other(reply.belief, task)
         return {
             "constant": 1.0,
             "opens": _log(kinds["opens"] + kinds["vague"]),
@@ -123,6 +132,12 @@ class Switch:
             "first_answer": float(task.answers == 1),
             "echo": min(len(words & reply.words), 3) / 2,
         }
+
+
+def _other(belief: GoalBelief, task: Task) -> tuple[str, float]:
+    """The likeliest goal that is not the task's."""
+    current = task.belief.best[0]
+    return next((one for one in belief.goals.items() if one[0] != current), ("", 0.0))
 
 
 def drift(said: Said, task: Task, reply: LastReply) -> GoalBelief:
