@@ -24,6 +24,7 @@ MESSAGES_SHOWN = 5
 
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")]
 Last = Annotated[int, typer.Option(min=1, max=200_000, help="How many of the latest decisions to read.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write this file, and don't print.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of requests, as they were listed.")]
 
 
@@ -206,9 +207,7 @@ def add_goal(
 @review.command("export")
 def export_examples(
     agent: AgentFile = Path("agent.yaml"),
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write this file, and don't print.")
-    ] = None,
+    output: Output = None,
     tenant: Tenant = "default",
     database: DatabaseUrl = None,
 ) -> None:
@@ -224,9 +223,7 @@ def export_examples(
 def case(
     agent: AgentFile,
     session: Annotated[str, typer.Argument(help="The conversation's id.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write this file, and don't print.")
-    ] = None,
+    output: Output = None,
     tenant: Tenant = "default",
     database: DatabaseUrl = None,
 ) -> None:
