@@ -17,7 +17,7 @@ from tests.cli.test_agent_commands import agent, run  # noqa: F401
 
 @pytest.mark.usefixtures("agent")
 def test_eval_counts_mistakes_and_writes_a_safe_report():
-    rows = "Where is my order?;TRACK_ORDER\nWhere is my order? <script>;book_repair\nWho won the football?;\n"
+    rows = "Track my parcel;TRACK_ORDER\nTrack my parcel <script>;book_repair\nWho won the football?;\n"
     Path("requests.csv").write_text(f"Requests in May\n\nText;Goal\n{rows}")
     summary = json.loads(run("eval", "agent.yaml", "requests.csv", "--json", "--no-report"))
     assert (summary["cost"], summary["wrong"], summary["handoffs"]) == pytest.approx((10 / 3, 1 / 3, 1 / 3))
@@ -91,6 +91,20 @@ def test_eval_takes_whole_conversations():
 """)
     summary = json.loads(run("eval", "agent.yaml", "talks.yaml", "--json", "--no-report"))
     assert (summary["requests"], [one["where"] for one in summary["costliest"]]) == (3, ["repair, turn 3"])
+
+
+@pytest.mark.usefixtures("agent")
+def test_the_commands_consult_a_judge():
+    Path("judge.py").write_text(
+        "def choose(case):\n    open('asked', 'a').write(case.text + '\\n')\n    return 'change_address'"
+    )
+    text, judge = "Can I stop it?", ["--judge", "judge.py:choose"]
+    Path("talk.yaml").write_text(f"- turns: [{{user: '{text}'}}]")
+    assert "Consult" in run("chat", "--why", *judge, input=text)
+    assert "decides 0 of 1 turns" in run("replay", "agent.yaml", *judge)
+    run("test", "agent.yaml", "talk.yaml", *judge)
+    evaluate(f"{text},change_address", *judge)
+    assert Path("asked").read_text().splitlines() == [text] * 4
 
 
 @pytest.mark.usefixtures("agent")

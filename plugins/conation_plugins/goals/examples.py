@@ -85,7 +85,7 @@ def read_examples(
                 f"which has no examples. {suggest(stated, examples.goals)}"
             )
         examples.calibration.append((text, spelt.get(stated.casefold())))
-    if config.file and not examples.goals:
+    if config.file and not (examples.goals or examples.moves):
         raise ConfigError(
             f"goals.file: {', '.join(map(str, config.sources))} names no goal. "
             "Add rows of text,goal under a header, or intents with examples."

@@ -23,8 +23,6 @@ NEARLY_ALL, MOST = 0.9, 0.6
 class _Signs(Settings):
     names: list[str] = []
     hints: list[str] = []
-    distinct: bool = False
-    """Whether only this kind's own sentences speak for it, when the name gives no hint."""
 
 
 class _Moves(Settings):
@@ -52,8 +50,7 @@ class MoveFinder:
         for kind in ranked:
             if total >= MOST and moves[kind] and _matches(name, self._signs[kind].hints):
                 return kind
-        best = ranked[0]
-        return best if (moves[best] if self._signs[best].distinct else total) >= NEARLY_ALL else None
+        return ranked[0] if total >= NEARLY_ALL else None
 
     def _shares(self, texts: Sequence[str]) -> dict[str, float]:
         """How the language's sentences that are nearest to the texts divide among the kinds of message."""

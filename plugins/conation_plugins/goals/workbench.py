@@ -146,6 +146,9 @@ class Workbench:
             if one.ending.policy.about not in ("small_talk", "person")
         ]
         repeats = [same for words, same in _by_wording(asked).items() if words not in known]
+        # The logged beliefs cost nothing, and show which requests are worth embedding and matching again.
+        repeats.sort(key=lambda same: -doubt(same[0].first.beliefs.about_task(), same))
+        del repeats[MAX_LISTED:]
         texts = [same[0].text[:MAX_CHARACTERS] for same in repeats]
         vectors, lessons = self._embed(texts), self._learner.lessons_of(tenant)
         beliefs = [self._learner.believe(*row, lessons)[0] for row in zip(texts, vectors, strict=True)]

@@ -122,6 +122,11 @@ def test_an_item_keeps_an_intent_as_a_goal(read):
     assert (list(examples.goals), examples.moves) == (["greet"], {"confirms": ["yes"]})
 
 
+def test_a_project_of_moves_alone_has_no_goals(read):
+    examples = read({"nlu.yml": nlu(greet=["hello"], goodbye=["bye"])})
+    assert (examples.goals, list(examples.moves)) == ({}, ["greeting", "farewell"])
+
+
 def test_a_move_is_never_offered(tmp_path, embedder):
     (tmp_path / "nlu.yml").write_text(nlu(renew=RENEW, reserve=RESERVE, inform=["a book", "my loan"]))
     with Engine({"goals": {"file": tmp_path}, "database": "sqlite://"}, embedder=embedder) as engine:

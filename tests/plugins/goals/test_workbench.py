@@ -133,8 +133,8 @@ def test_a_conversation_becomes_a_case_that_passes_once_it_is_mended(shop, tmp_p
     bench, who = Workbench(engine := shop(learning=False)), {"session": "s", "user": "u"}
     engine.decide(UNCLEAR, **who)
     engine.report(engine.choose("change_address", **who), reply="What is the new address?")
-    engine.decide("12 Mill Lane, Leeds", **who)
-    engine.feedback(engine.decide("Where is my order?", **who), success=False)
+    engine.report(engine.decide("12 Mill Lane, Leeds", **who), reply="Done. Anything else?")
+    engine.feedback(engine.decide("Please track my parcel", **who), success=False)
     (tmp_path / "case.yaml").write_text(bench.case("s"))
     assert yaml.safe_load(bench.case("s"))["conversations"][0]["turns"] == [
         {
@@ -142,8 +142,8 @@ def test_a_conversation_becomes_a_case_that_passes_once_it_is_mended(shop, tmp_p
             "assistant": "What is the new address?",
             "expect": ["change_address", "ask:change_address"],
         },
-        {"user": "12 Mill Lane, Leeds", "expect": "change_address"},
-        {"user": "Where is my order?", "expect": "not:track_order"},
+        {"user": "12 Mill Lane, Leeds", "assistant": "Done. Anything else?", "expect": "change_address"},
+        {"user": "Please track my parcel", "expect": "not:track_order"},
     ]
     assert [one.passed for one in play_scripts(engine, read_scripts(tmp_path / "case.yaml"))] == [
         True,

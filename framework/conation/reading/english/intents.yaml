@@ -9,7 +9,6 @@ moves:
             talk to agent, speak to agent, transfer to agent, chat with an agent, chat with agent]
     hints: ["*human*", "*agent*", "*operator*", "*representative*", "*person*", "*staff*", "*escalat*",
             "*hand*off*", "*handover*", "*manager*", "*advis?r*", "*customer s*"]
-    distinct: true  # "call me back" and "let me speak to a nurse" are near to it, and are goals
   confirms:
     names: [affirm, affirmative, affirmation, deny, denial, negate, negative, "yes", "no"]
     hints: ["*affirm*", "*deny*", confirm, confirmation, agree, disagree, accept, decline, reject, "* yes", "* no"]
