@@ -193,8 +193,11 @@ class ProceduresPlugin(Plugin):
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
-        seen, decision, task = turn.observation, turn.observation.previous, turn.dialogue.task
+        # The active task, even after small talk: a tool may follow "ok", and a rating may follow "thanks".
+        seen, decision, task = turn.observation, turn.observation.previous, turn.dialogue.active
         if not (turn.learning and decision and task) or decision.idle or decision.policy.action == "handoff":
+            return
+        if turn.dialogue.chat and not task.answers:
             return
         records = [recording.feedback_record(task, seen.feedback)] if seen.feedback else []
         steps = recording.steps_of(decision, task, seen.report) if decision.policy.action == "answer" else []

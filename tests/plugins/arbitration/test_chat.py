@@ -147,9 +147,12 @@ def test_a_deadlock_offers_both_sides_and_the_reply_settles_it(make_engine, repl
         assert decide(engine, reply).policy.action == "handoff"
 
 
-def test_a_faint_dissent_never_hands_off(make_agent):
-    engine = make_agent(lambda _: Vote("delivery", 0.05))
-    assert {decide(engine, 0.999).policy.goal for _ in range(4)} == {"refund"}
+def test_a_faint_dissent_never_hands_off(make_engine):
+    engine = make_engine({"goals": GOALS, "plugins": {"arbitration": {}}})
+    router = engine.plugin(ArbitrationPlugin)
+    router.add_module("router", lambda text: Vote("refund" if "parcel" in text else "delivery", 0.05))
+    texts = ("I want my money back", "where is my parcel", "refund my order")
+    assert [decide(engine, text).policy.goal for text in texts] == ["refund", "delivery", "refund"]
 
 
 def test_small_talk_is_not_arbitrated(make_engine):

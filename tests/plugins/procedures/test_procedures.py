@@ -337,6 +337,25 @@ def test_a_renamed_goal_keeps_its_procedure_and_its_runs(engine, make_engine):
     assert stored(renamed) == []
 
 
+def test_a_rating_at_the_end_of_a_conversation_judges_its_task(engine):
+    for user in "abc":
+        serve(engine, success=None, session=user, user=user)
+        serve(engine, text="thanks!", tools=(), session=user, user=user)
+    assert engine.settle(ask(engine)).guidance.procedure == "refund"
+
+
+def test_what_the_first_release_stored_is_withheld_once_it_lacks_the_goals_tool(practised, make_engine):
+    for topic in ("procedures", "procedures.runs"):
+        collection = Collection(topic, "default")
+        for record in practised.store.records(collection):
+            record.data = {key: value for key, value in record.data.items() if key != "served"}
+            practised.store.put(collection, record)
+    assert ask(make_engine(CONFIG)).guidance.procedure == "refund"
+    edited = make_engine({"goals": [{**GOALS[0], "tool": "voucher"}, GOALS[1]]})
+    assert ask(edited).guidance.procedure is None
+    assert serve(edited, tools=["voucher"], times=4).guidance.steps == ["voucher", "answer"]
+
+
 def test_the_command_shows_and_retires_procedures(practised, database_url, tmp_path):
     config = tmp_path / "agent.yaml"
     config.write_text(json.dumps({"database": database_url}))
