@@ -81,6 +81,8 @@ def queries(old):
         "middle of a decision's id": {"search": old.id[18:28]},
         "common words": {"search": "my card"},
         "common words and a rare mark": {"search": "my card", "mark": "negative_feedback"},
+        "a less common word": {"search": "refund"},
+        "a rare word": {"search": "stolen"},
         "a word that none has": {"search": "zebra"},
     }
     for name, query in filters.items():
@@ -116,7 +118,8 @@ def measure(url):
         def get(call):
             http.get(f"/v1/{call[0]}", params=call[1]).raise_for_status()
 
-        return {name: np.median(time_calls(get, [call] * 3)) for name, *call in queries(old)}
+        times = {name: np.median(time_calls(get, [call] * 3)) for name, *call in queries(old)}
+        return times | {"Forgetting a user": time_calls(lambda user: engine.forget(user=user), [old.user])[0]}
 
 
 def main(size=1_000_000):

@@ -12,7 +12,7 @@ from alembic import command, config
 from conation import Engine
 from conation.errors import InputError, NotFoundError
 from conation.finding import Finder, lists, transcripts
-from conation.store import summaries
+from conation.store import summaries, word_index
 from conation.store.database import MIGRATIONS, Database
 from conation.store.schema import decisions
 from conation.testing import FakeClock
@@ -24,7 +24,12 @@ MARCH = datetime(2026, 3, 1, 12, tzinfo=UTC).timestamp()
 
 @pytest.fixture
 def agent(make_engine):
-    return make_engine({**AGENT, "learning": False}, clock=FakeClock(MARCH))
+    transfer = {
+        "name": "transfer",
+        "confirm": True,
+        "examples": ["send money to my sister", "make a transfer"],
+    }
+    return make_engine({"goals": [*AGENT["goals"], transfer], "learning": False}, clock=FakeClock(MARCH))
 
 
 @pytest.fixture
@@ -51,9 +56,11 @@ def test_conversations_are_found_by_what_happened(agent, finder):
     say(agent, "person", "I want to talk to a human being")
     say(agent, "astray", "what will the weather be like in Peru", without=["ask"])
     say(agent, "again", "when will my card arrive", "When will my card arrive?!")
-    for _ in range(2):
-        open_question(agent, session="unsure", user="u")
-        say(agent, "unsure", "close my account", user="u")
+    say(agent, "unsure", "close my account", user="u")
+    agent.clock.advance(7200)
+    open_question(agent, session="unsure", user="u")
+    agent.clock.advance(7200)
+    say(agent, "unsure", "send money to my sister", user="u")
     say(agent, "elsewhere", "I want to talk to a human being", tenant="other")
 
     assert found(finder) == ["unsure", "again", "astray", "person", "failed", "fine"]
@@ -71,7 +78,9 @@ def test_conversations_are_found_by_what_happened(agent, finder):
     assert found(finder, tenant="other") == ["elsewhere"]
 
 
-def test_a_search_finds_parts_of_ids_and_words(agent, finder):
+@pytest.mark.parametrize("common", [0, word_index.COMMON])
+def test_a_search_finds_parts_of_ids_and_words(agent, finder, monkeypatch, common):
+    monkeypatch.setattr(word_index, "COMMON", common)
     first = say(agent, "WEB-8F3k-2291", "I lost my card at the Café Zürich", user="Émile@example.com")
     say(agent, "app_100%", "my card was stolen", "我的卡丢了\0", user="Pat Doe")
     say(agent, "WEB-8F3k-2291", "I lost my card at the Café Zürich", tenant="other")

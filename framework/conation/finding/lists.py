@@ -17,8 +17,9 @@ from conation.store.database import unindexed
 from conation.store.marks import BITS, DAY, Mark, name_marks
 from conation.store.schema import decisions, summaries
 from conation.store.summaries import WITH_DETAILS, Summary, goal_list
+from conation.store.word_index import contains
 
-MAX_COUNTED_MATCHES = 10_000
+MAX_COUNTED_MATCHES = 1000
 EPOCH = date(1970, 1, 1)
 _PART_OF_A_DECISION_ID = re.compile("[0-9a-f]{6,32}")
 
@@ -79,7 +80,7 @@ class ConversationCount(Model):
 
     count: int
     is_capped: bool
-    """Whether there are more. A search stops counting at 10,000."""
+    """Whether there are more. A search stops counting at 1,000."""
     is_current: bool
     """False while some decisions have yet to be indexed, as after an upgrade."""
 
@@ -91,7 +92,8 @@ def day_number(day: date) -> int:
 def list_conversations(
     connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
 ) -> list[FoundConversation]:
-    chosen = WITH_DETAILS.where(summaries.c.latest.in_(_newest(connection, tenant, wanted, last, before)))
+    latest = summaries.c.latest.in_(_newest(connection, tenant, wanted, last, before))
+    chosen = WITH_DETAILS.where(summaries.c.tenant == tenant, latest)
     return [_describe(row) for row in connection.execute(chosen.order_by(summaries.c.latest.desc()))]
 
 
@@ -107,37 +109,37 @@ def count_conversations(connection: sa.Connection, tenant: str, wanted: Filter) 
 def _newest(
     connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
 ) -> list[int]:
-    """Each way of matching has a query of its own, as an OR of them would use no index."""
+    """The `latest` of the newest conversations that are wanted."""
     columns, text = summaries.c, word_index.fold(wanted.search.strip())
-    conditions = _conditions(connection, wanted)
-    # Without a hint SQLite would walk the tenant's conversations, and not start from the few that can match.
-    elsewhere = (
-        unindexed(columns.tenant) == tenant
-        if connection.dialect.name == "sqlite"
-        else columns.tenant == tenant
-    )
+    conditions = [columns.tenant == tenant, *_conditions(connection, wanted)]
+    unordered = columns.latest + 0  # keeps the planner from walking all conversations in order to find a few
 
     def newest(latest: sa.ColumnElement[int], *further: sa.ColumnElement[bool]) -> set[int]:
         query = sa.select(latest).where(*conditions, *further).order_by(latest.desc()).limit(last)
         return set(connection.scalars(query if before is None else query.where(latest < before)))
 
-    in_ids = [_contains(connection, columns.ids, text)] if text else []
-    found = newest(
-        columns.latest if wanted.user is None else columns.latest + 0, columns.tenant == tenant, *in_ids
-    )
-    if words := word_index.split_words(text):
+    def walk(*further: sa.ColumnElement[bool]) -> set[int]:
+        return newest(columns.latest if wanted.user is None else unordered, *further)
+
+    if not text:
+        return sorted(walk(), reverse=True)
+    in_ids, words = contains(connection, columns.ids, text), word_index.split_words(text)
+    if not words:
+        found = walk(in_ids)
+    elif word_index.are_common(connection, words):
+        found = walk(in_ids | word_index.holds(connection, columns.latest, words))
+    else:  # two queries, as an OR would use no index
         said = word_index.matching(connection, words).c.latest
-        found |= newest(said, columns.latest == said, elsewhere)
+        found = walk(in_ids) | newest(said, columns.latest == said + 0)
     if not found and _PART_OF_A_DECISION_ID.fullmatch(text):
-        sessions = _sessions_with_decision(connection, tenant, text)
-        found = newest(columns.latest + 0, columns.tenant == tenant, columns.session.in_(sessions))
+        found = newest(unordered, columns.session.in_(_sessions_with_decision(connection, tenant, text)))
     return sorted(found, reverse=True)[:last]
 
 
 def _sessions_with_decision(connection: sa.Connection, tenant: str, part: str) -> set[str]:
     id = decisions.c.id
     query = sa.select(decisions.c.session).where(unindexed(decisions.c.tenant) == tenant)
-    inside = sa.select(id).where(_contains(connection, id, part)).correlate(None)
+    inside = sa.select(id).where(contains(connection, id, part)).correlate(None)
     for condition in (id.between(part, part.ljust(32, "f")), id.in_(inside)):
         if found := set(connection.scalars(query.where(condition).limit(MAX_COUNTED_MATCHES))):
             break
@@ -145,15 +147,8 @@ def _sessions_with_decision(connection: sa.Connection, tenant: str, part: str) -
 
 
 def _conditions(connection: sa.Connection, wanted: Filter) -> Conditions:
-    about = (
-        [] if wanted.goal is None else [_contains(connection, summaries.c.goals, goal_list([wanted.goal]))]
-    )
+    about = [] if wanted.goal is None else [contains(connection, summaries.c.goals, goal_list([wanted.goal]))]
     return [*wanted.conditions(), *about]
-
-
-def _contains(connection: sa.Connection, column: sa.Column[str], part: str) -> sa.ColumnElement[bool]:
-    position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.strpos
-    return position(column, part) > 0
 
 
 def _describe(row: sa.Row[Any]) -> FoundConversation:

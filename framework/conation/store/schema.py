@@ -137,9 +137,9 @@ unsummarised = Table(
 summaries = Table(
     "conation_summaries",
     metadata,
+    Column("tenant", Text, primary_key=True),
     # The sequence of its last decision.
-    Column("latest", _SERIAL, primary_key=True, autoincrement=False),
-    Column("tenant", Text, nullable=False),
+    Column("latest", BigInteger, primary_key=True, autoincrement=False),
     Column("ids", Text, nullable=False),
     Column("goals", Text, nullable=False),
     Column("marks", Integer, nullable=False),
@@ -147,10 +147,10 @@ summaries = Table(
     Column("updated_at", Double, nullable=False),
     Column("session", Text, nullable=False),
     Column("user", Text, nullable=False),
-    Index("conation_summaries_latest", "tenant", "latest", "marks", "started_at", "updated_at"),
     Index("conation_summaries_marks", "tenant", "marks", "started_at", "updated_at"),
     Index("conation_summaries_user", "tenant", "user"),
     Index("conation_summaries_session", "tenant", "session", unique=True),
+    sqlite_with_rowid=False,
 )
 
 # `words` has a full-text index, conation_words, which SQLAlchemy cannot describe.

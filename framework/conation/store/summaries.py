@@ -77,7 +77,7 @@ class Summary:
     @classmethod
     def of(cls, row: sa.Row[Any]) -> Summary:
         """From a row of `WITH_DETAILS`."""
-        _, tenant, _, _, _, started_at, updated_at, session, user, opening, words, steps = row
+        tenant, _, _, _, _, started_at, updated_at, session, user, opening, words, steps = row
         by_sequence = {step[0]: StepSummary(*step) for step in from_json(steps)}
         return cls(
             tenant, session, user, started_at, updated_at, opening, dict.fromkeys(words.split()), by_sequence
@@ -170,7 +170,7 @@ class Summaries:
                 rows = connection.execute(old.where(latest > after).order_by(latest).limit(BATCH)).all()
                 if not rows:
                     return word_index.purge(connection) if after else None
-                theirs = left.where(latest.in_([row.latest for row in rows]))
+                theirs = left.where(summaries.c.tenant == tenant, latest.in_([row.latest for row in rows]))
                 connection.execute(unsummarised.insert().from_select(["sequence"], theirs))
                 self._replace(connection, rows, [])
             after = rows[-1].latest
@@ -210,11 +210,13 @@ class Summaries:
             self._replace(connection, rows, list(changed.values()))
 
     def _replace(self, connection: sa.Connection, old: Sequence[sa.Row[Any]], new: Sequence[Summary]) -> None:
+        """Within one tenant."""
         changes: Changes = Counter()
         if removed := [row.latest for row in old]:
             word_index.remove(connection, removed)
-            for table in (summaries, summary_details):
-                connection.execute(table.delete().where(table.c.latest.in_(removed)))
+            own = summaries.delete().filter_by(tenant=old[0].tenant)
+            connection.execute(own.where(summaries.c.latest.in_(removed)))
+            connection.execute(summary_details.delete().where(summary_details.c.latest.in_(removed)))
         for row in old:
             Summary.of(row).count(changes, -1)
         for summary in new:

@@ -12,6 +12,8 @@ from conation.store.schema import summary_details
 
 LONGEST_WORD = 40
 SHORTEST_PREFIX = 4
+COMMON = 10_000
+"""Words in this many conversations are found sooner by reading the newest than through the index."""
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # in these scripts each character counts as a word
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,{LONGEST_WORD}}}")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -34,9 +36,28 @@ def matching(connection: sa.Connection, words: Sequence[str]) -> sa.FromClause:
         query = " ".join(f'"{word}"' + "*" * (len(word) >= SHORTEST_PREFIX) for word in words)
         return sa.select(_FTS.c.rowid.label("latest")).where(_COMMAND.op("MATCH")(query)).subquery()
     query = " & ".join(f"'{word}'" + ":*" * (len(word) >= SHORTEST_PREFIX) for word in words)
-    holds = sa.text("array_to_tsvector(string_to_array(words, ' ')) @@ CAST(:words AS tsquery)")
-    found = sa.select(summary_details.c.latest).where(holds.bindparams(words=query))
+    is_match = sa.text("array_to_tsvector(string_to_array(words, ' ')) @@ CAST(:words AS tsquery)")
+    found = sa.select(summary_details.c.latest).where(is_match.bindparams(words=query))
     return found.cte().prefix_with("MATERIALIZED")  # or a LIMIT tempts the planner to read every row
+
+
+def are_common(connection: sa.Connection, words: Sequence[str]) -> bool:
+    return (
+        connection.execute(matching(connection, words).select().offset(COMMON).limit(1)).first() is not None
+    )
+
+
+def holds(connection: sa.Connection, latest: sa.Column[int], words: Sequence[str]) -> sa.ColumnElement[bool]:
+    """As `matching`, for one conversation and without the index."""
+    said = " " + summary_details.c.words + " "
+    parts = [f" {word}" if len(word) >= SHORTEST_PREFIX else f" {word} " for word in words]
+    has_all = sa.and_(*(contains(connection, said, part) for part in parts))
+    return sa.select(has_all).where(summary_details.c.latest == latest).scalar_subquery()
+
+
+def contains(connection: sa.Connection, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[bool]:
+    position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.strpos
+    return position(text, part) > 0
 
 
 def add(connection: sa.Connection, latest: Sequence[int]) -> None:

@@ -39,18 +39,18 @@ def upgrade() -> None:
     )
     op.create_table(
         "conation_summaries",
-        sa.Column("latest", serial, primary_key=True, autoincrement=False),
-        *required(sa.Text, "tenant", "ids", "goals"),
+        sa.Column("tenant", sa.Text, primary_key=True),
+        sa.Column("latest", sa.BigInteger, primary_key=True, autoincrement=False),
+        *required(sa.Text, "ids", "goals"),
         *required(sa.Integer, "marks"),
         *required(sa.Double, "started_at", "updated_at"),
         *required(sa.Text, "session", "user"),
+        sqlite_with_rowid=False,
     )
-    for name, columns in {
-        "latest": ["latest", "marks", "started_at", "updated_at"],
-        "marks": ["marks", "started_at", "updated_at"],
-        "user": ["user"],
-    }.items():
-        op.create_index(f"conation_summaries_{name}", "conation_summaries", ["tenant", *columns])
+    op.create_index(
+        "conation_summaries_marks", "conation_summaries", ["tenant", "marks", "started_at", "updated_at"]
+    )
+    op.create_index("conation_summaries_user", "conation_summaries", ["tenant", "user"])
     op.create_index("conation_summaries_session", "conation_summaries", ["tenant", "session"], unique=True)
     op.create_table(
         "conation_summary_details",
