@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from conation.decision import Decision, Feedback, LoggedDecision, Report
 from conation.errors import ConationError
 from conation.store.database import Database, bound, equal, unindexed
+from conation.store.packing import pack_decision, unpack
 from conation.store.schema import decisions, sessions
 
 PAGE = 500
@@ -122,7 +123,7 @@ class Conversations:
             "p_user": decision.user,
             "p_session": decision.session,
             "p_at": now,
-            "p_decision": decision.model_dump_json(),
+            "p_decision": pack_decision(decision),
         }
         self._log.send(connection, values)
 
@@ -221,7 +222,7 @@ def to_logged(row: sa.Row[Any]) -> LoggedDecision:
     """From a row with the columns of `decisions`."""
     return LoggedDecision(
         sequence=row.sequence,
-        decision=Decision.model_validate_json(row.decision),
+        decision=Decision.model_validate_json(unpack(row.decision)),
         report=row.report and Report.model_validate_json(row.report),
         feedback=row.feedback and Feedback.model_validate_json(row.feedback),
     )
