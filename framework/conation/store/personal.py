@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from conation.store.database import unindexed
+from conation.store.packing import unpack
 from conation.store.records import Collection
 from conation.store.schema import collections, decisions, records, sessions
 from conation.store.transaction import RECORD_COLUMNS, Transaction, to_record
@@ -38,7 +39,8 @@ def export(
         query = table.select().filter_by(tenant=tenant, user=user).order_by(*table.primary_key)
         rows = [dict(row) for row in connection.execute(query).mappings()]
         for row in rows:
-            row.update({name: json.loads(row[name] or "null") for name in JSON_COLUMNS.get(table.name, ())})
+            for name in JSON_COLUMNS.get(table.name, ()):
+                row[name] = json.loads(unpack(row[name] or "null"))
         exported[table.name.removeprefix("conation_")] = rows
     query = sa.select(records.c.topic, *RECORD_COLUMNS).filter_by(tenant=tenant, user=user)
     exported["records"] = [
