@@ -22,7 +22,7 @@ SAME_REQUEST = 0.9
 """An example this close to another goal's would not be out of scope without its own."""
 STRANGER_SHARE = 0.15
 """The odds of an out-of-scope request, when no calibration file shows them."""
-WRITTEN_SPREAD, FEW, MANY = 0.3, 100, 500
+WRITTEN_SPREAD, FEW, MANY = 0.6, 90, 180
 """Examples are tidier than real requests, so they move the weights by this share of what those do once there are
 MANY of them. With FEW, what they say of the weights is noise."""
 ENOUGH = 20

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from conation.config import Goal
@@ -111,7 +111,7 @@ class Listener:
             said = self._part(mended, classify, vector if mended == text else None)
         else:
             said = self._joined(kept, classify)
-        return Said(said.text, said.vector, said.kinds, said.belief, said.match, parts)
+        return replace(said, parts=parts)
 
     def clauses(self, said: Said, classify: Classify) -> list[Said]:
         """Those of two words or more, if there are several."""
