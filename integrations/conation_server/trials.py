@@ -65,9 +65,9 @@ class Trials:
                 if last is not None:
                     engine.report(last, reply=move.last_reply or stock_reply(engine.config, last))
                 if move.text is None:
-                    last = engine.settle(engine.choose(move.option, session=id, user=id, tenant=tenant))
+                    last = engine.choose(move.option, session=id, user=id, tenant=tenant, settle=True)
                 else:
-                    last = engine.settle(engine.decide(move.text, session=id, user=id, tenant=tenant))
+                    last = engine.decide(move.text, session=id, user=id, tenant=tenant, settle=True)
             history = engine.history(session=id, tenant=tenant, last=MAX_DECISIONS)
             entries = [TranscriptEntry.of(engine.config, logged) for logged in history]
         return PlayedTrial(entries=entries, left_out=self._left_out)

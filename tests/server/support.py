@@ -32,10 +32,10 @@ AGENT = {
 
 
 def open_question(engine, **who):
-    """A decision to ask, on a message that fits two goals."""
-    for text in ("my card is missing", "my card", "about my card or my account"):
-        if (decision := engine.decide(text, without=["retrieve"], **who)).policy.options:
-            return decision
+    """A decision to ask, on a message that fits several goals."""
+    for text in ("I have no card", "my card", "about my card or my account"):
+        if engine.decide(text, without=["retrieve"], **{**who, "commit": False}).policy.options:
+            return engine.decide(text, without=["retrieve"], **who)
     raise AssertionError("no message led to a question")
 
 

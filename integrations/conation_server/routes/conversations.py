@@ -13,7 +13,7 @@ from conation_server.calls import IDEMPOTENT, Body, Call, Caller, Name, make_rou
 router = make_router("conversations")
 
 
-class Step(Body):
+class Settling(Body):
     settle: bool = False
     """Perform inward policies too, and return the decision to reply."""
 
@@ -23,7 +23,7 @@ class Conversation(Body):
     user: Name
 
 
-class Turn(Step, Conversation):
+class Turn(Settling, Conversation):
     without: list[Name] = Field(default_factory=list, max_length=100)
     """Actions or policy types to rule out for this turn."""
 
@@ -51,7 +51,7 @@ class Choice(Turn):
     """One of the open question's options, or null for "none of these"."""
 
 
-class Performance(Step):
+class Performance(Settling):
     decision: Name
     result: Result | None = None
     """Give it if you did the work yourself."""
@@ -82,14 +82,10 @@ class HowItWent(Body):
     """What was really wanted."""
 
 
-async def _settled(call: Call, step: Step, decision: Decision) -> Decision:
-    return await call.engine.asettle(decision) if step.settle and decision.policy.inward else decision
-
-
 @router.post("/decide", openapi_extra=IDEMPOTENT)
 async def decide(body: Message, call: Caller) -> Decision:
     """Decide on a message, which may be a typed reply to a question."""
-    decision = await call.engine.adecide(
+    return await call.engine.adecide(
         body.text,
         session=body.session,
         user=body.user,
@@ -100,29 +96,29 @@ async def decide(body: Message, call: Caller) -> Decision:
         context=body.context,
         commit=body.commit,
         last_reply=body.last_reply,
+        settle=body.settle and body.commit,
     )
-    return await _settled(call, body, decision) if body.commit else decision
 
 
 @router.post("/choose", openapi_extra=IDEMPOTENT)
 async def choose(body: Choice, call: Caller) -> Decision:
     """Decide on a pick among the open question's options."""
-    decision = await call.engine.achoose(
+    return await call.engine.achoose(
         body.option,
         session=body.session,
         user=body.user,
         tenant=call.tenant,
         key=call.key,
         without=body.without,
+        settle=body.settle,
     )
-    return await _settled(call, body, decision)
 
 
 @router.post("/perform")
 async def perform(body: Performance, call: Caller) -> Decision:
     """Carry out an inward policy and return the next decision. A repeat gives the first result."""
     decision = await call.engine.aperform(body.decision, tenant=call.tenant, result=body.result)
-    return await _settled(call, body, decision)
+    return await call.engine.asettle(decision) if body.settle and decision.policy.inward else decision
 
 
 @router.post("/release", status_code=204)
