@@ -66,7 +66,8 @@ def posterior(weights: NDArray[Any], cues: NDArray[Any], leans: bool) -> NDArray
     stays = _chance(weights[6] + weights[7] * leans)
     prior = stays * _softmax(weights[2:6], cues[2:]) + (1 - stays) / cues.shape[1]
     joint: NDArray[Any] = prior * _softmax(weights[:2], cues[:2])
-    return joint / joint.sum()
+    joint /= joint.sum()
+    return joint
 
 
 def answer_cues(cues: NDArray[Any], shares: NDArray[Any]) -> list[float]:
@@ -82,4 +83,5 @@ def _chance(log_odds: float) -> float:
 def _softmax(weights: NDArray[Any], cues: NDArray[Any]) -> NDArray[Any]:
     scores = np.einsum("i,ij", weights, cues)
     odds: NDArray[Any] = np.exp(scores - scores.max())
-    return odds / odds.sum()
+    odds /= odds.sum()
+    return odds

@@ -29,14 +29,14 @@ OUTLIER_HISTORY = 100
 
 def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[str, Vectors]) -> None:
     """Store the user's messages that are not yet episodes. `vectors` has those already embedded, by decision."""
-    collection, memories = Collection(MEMORIES, tenant, user), library.memories(tenant, user)
-    log = library.host.store.conversations.history(
-        tenant, user=user, after=memories.cursor if memories else 0
-    )
+    store, collection = library.host.store, Collection(MEMORIES, tenant, user)
+    cursor = store.get(collection, CURSOR)
+    log = store.conversations.history(tenant, user=user, after=cursor.data["sequence"] if cursor else 0)
     while batch := list(islice(log, BATCH)):
         said = [logged.decision for logged in batch if (logged.decision.message or "").strip()]
         if not said:
             continue
+        memories = library.memories(tenant, user)
         records = _episodes(library, memories, said, vectors)
         verdicts = Counter(record.data["verdict"] for record in records)
         with (
@@ -51,7 +51,7 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
             transaction.put(collection, *records, Record(CURSOR, {"sequence": batch[-1].sequence}))
             span.returning(verdicts)
         if memories or len(batch) > FEW:  # so that no reply has to wait for the view to catch up
-            memories = library.memories(tenant, user)
+            library.memories(tenant, user)
         for name, count in verdicts.items():
             library.stored.add(count, {"verdict": name})
 

@@ -94,7 +94,10 @@ class Exploration:
     ) -> None:
         """For the decision `asking`, its own message is left out, and so are others that only ask to recall."""
         library, is_wanted = self._library, "facts" in partitions or "episodes" in partitions
-        if not (is_wanted and (memories := library.memories(tenant, user, near=[search.query]))):
+        if not (
+            is_wanted
+            and (memories := library.memories(tenant, user, near=[search.query], count=search.count))
+        ):
             return
 
         def is_request(entry: Entry) -> bool:

@@ -13,7 +13,7 @@ from conation.store.records import Versions
 from conation.store.transaction import Transaction
 from conation_plugins.memory.cues import Cues
 from conation_plugins.memory.index import Index, Query
-from conation_plugins.memory.memories import CURSOR, MEMORIES, Memories
+from conation_plugins.memory.memories import MEMORIES, Memories
 from conation_plugins.memory.outcomes import OUTCOMES, Outcomes
 from conation_plugins.memory.settings import Priors
 from conation_plugins.memory.usefulness import USES, Usefulness
@@ -22,7 +22,7 @@ from conation_plugins.memory.words import Lexicon
 
 LARGE = 5000
 """From this many records, PostgreSQL searches a user's memories until they have been loaded."""
-NEAREST, LATEST = 200, 400
+NEAREST, LATEST = 50, 300
 LOAD_AFTER_SECONDS = 1.0
 """Loading competes for the interpreter, so it lets the turn that asked for it end first."""
 
@@ -55,9 +55,14 @@ class Library:
         return self.host.store.view(Collection(MEMORIES, tenant, user), self._fold, versions)
 
     def memories(
-        self, tenant: str, user: str, versions: Versions | None = None, near: Sequence[Query] = ()
+        self,
+        tenant: str,
+        user: str,
+        versions: Versions | None = None,
+        near: Sequence[Query] = (),
+        count: int = 0,
     ) -> Memories | None:
-        """The same or, while many have yet to be loaded, the latest and those near some queries."""
+        """The same or, while many have yet to be loaded, those near some queries or else the latest."""
         store, collection = self.host.store, Collection(MEMORIES, tenant, user)
         version = store.version(collection) if versions is None else versions.get(collection)
         if version is None:
@@ -65,16 +70,17 @@ class Library:
         is_cold = version.number >= LARGE and not store.has_view(collection, self._fold, version)
         if not (is_cold and store.database.engine.dialect.name == "postgresql"):
             return self.load(tenant, user, {collection: version})
-        self._to_load.add((tenant, user))
-        self.host.runner.background.soon(self._load_waiting, after=LOAD_AFTER_SECONDS)
-        found = store.records(collection, last=LATEST)
+        found = [] if near else store.records(collection, last=LATEST)
         for query in near:
             codes = [term for term in query.terms if len(term) > 3 and term.isascii() and not term.isalpha()]
-            found += store.nearest(collection, query.vector, NEAREST, codes[:3])
+            found += store.nearest(collection, query.vector, max(NEAREST, count), codes[:1])
         # Rest's notes say which have been replaced, and by which.
-        notes = store.some(collection, [CURSOR, *(f"n:{record.key[2:]}" for record in found)])
+        notes = store.some(collection, [f"n:{record.key[2:]}" for record in found])
         successors = [f"m:{note.data['successor'][0]}" for note in notes if "successor" in note.data]
-        return self._fold(None, [*found, *store.some(collection, successors), *notes])
+        some = self._fold(None, [*found, *store.some(collection, successors), *notes])
+        self._to_load.add((tenant, user))
+        self.host.runner.background.soon(self._load_waiting, after=LOAD_AFTER_SECONDS)
+        return some
 
     def outcomes(self, tenant: str, versions: Versions | None = None) -> Outcomes | None:
         return self.host.store.view(Collection(OUTCOMES, tenant), Outcomes.fold, versions)

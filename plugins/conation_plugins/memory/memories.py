@@ -20,6 +20,7 @@ MEMORIES = "memory.items"
 HAS_FACTS = "memory.facts"
 """An empty collection. A turn's versions show whether it exists, without the memories being loaded."""
 CURSOR = "cursor"
+"""The record that names the last decision in the log to have been made an episode."""
 FORMAT = 1
 
 LIVE = Shelf.FACTS | Shelf.EPISODES
@@ -75,8 +76,6 @@ class Memories:
 
     def __init__(self, index: Index) -> None:
         self.index = index
-        self.cursor = 0
-        """The last decision in the log that has been made an episode."""
         self.flagged: set[str] = set()
         """Outliers that await a revote."""
         self.unlinked: dict[str, None] = {}
@@ -102,9 +101,7 @@ class Memories:
                 (self._enter(record), record.vector) for record in written if record.vector is not None
             )
             for record in records:
-                if record.key == CURSOR:
-                    self.cursor = record.data["sequence"]
-                elif record.key.startswith("n:"):
+                if record.key.startswith("n:"):
                     entry = self.index.get(record.key[2:])
                     if entry is not None and entry.order == record.data["order"]:
                         self._shelve(entry, record.data)

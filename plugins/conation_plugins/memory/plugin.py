@@ -316,7 +316,7 @@ class MemoryPlugin(Plugin):
         if self._upkeep.waiting.get((tenant, user)):
             self._upkeep.record((tenant, user))
         asked = self._library.query(query)
-        memories = self._library.memories(tenant, user, near=[asked])
+        memories = self._library.memories(tenant, user, near=[asked], count=k)
         return [as_memory(hit) for hit in memories.find(asked, k, LIVE)] if memories else []
 
     @hookimpl

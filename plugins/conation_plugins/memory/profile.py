@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from conation.calls.pipeline import derived_id
 from conation.config import Goal
 from conation.plugin import Beliefs, Memory, Record, Turn
@@ -63,7 +65,9 @@ class Profiles:
         )
         vector, scale = turn.observation.embedding, self._library.scale
         worth = [
-            fact.worth + (0 if vector is None else 2 * scale(vector @ fact.record.vector)) + 0.2 / (1 + place)
+            fact.worth
+            + (0 if vector is None else 2 * scale(vector @ np.asarray(fact.record.vector)))
+            + 0.2 / (1 + place)
             for place, fact in enumerate(facts)
         ]
         room, chosen = PROFILE_SHARE * self._host.config.limits.context_tokens, list[int]()
@@ -95,7 +99,7 @@ def goal_evidence(
     profile: Sequence[Memory], request: str, goals: Sequence[Goal], lexicon: Lexicon
 ) -> Mapping[str, float]:
     """How much likelier some goals are, as the user has or lacks what they name and the request leaves open."""
-    words, asked, ratios = lexicon.words, set(lexicon.terms(request[:2000])), {}
+    words, asked, ratios = lexicon.words, set(lexicon.terms(request[:2000])), dict[str, float]()
     titles = [(goal.name, f"{goal.spoken_name} {goal.label} {goal.description}".lower()) for goal in goals]
     # Lacking a thing is no reason not to want one.
     about = {name: set(lexicon.terms(title)) for name, title in titles if not words.acquires.search(title)}

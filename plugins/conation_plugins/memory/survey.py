@@ -58,11 +58,6 @@ def joined(*said: str) -> str:
     return " ".join([*(text[:CONTEXT_CHARACTERS] for text in said[:-1] if text), said[-1]])
 
 
-NO_SEARCH: dict[str, Any] = {"ways": [], "evidence": {}, "strays": False} | dict.fromkeys(
-    ("missing", "held", "known", "rival", "contests"), 0.0
-)
-
-
 class Surveyor:
     def __init__(
         self, library: Library, upkeep: Upkeep, documents: Documents | None, settings: MemorySettings
