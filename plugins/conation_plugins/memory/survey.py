@@ -66,11 +66,8 @@ class Surveyor:
         self.vectors: dict[str, Vectors] = {}
         """Of the messages being decided on, by decision, so that none is embedded twice."""
         self._library, self._upkeep, self._documents, self._settings = library, upkeep, documents, settings
-        self._host, self._priors, self._profiles = (
-            library.host,
-            settings.priors,
-            Profiles(library, settings.profile),
-        )
+        self._host, self._priors = library.host, settings.priors
+        self._profiles = Profiles(library, settings.profile)
         goals = self._host.goals.values() if documents else ()
         self._examples = {g.name: self._host.embedder.fixed([g.label, *g.examples[:20]]) for g in goals}
         example = library.cues.standing_example
@@ -172,7 +169,7 @@ class Surveyor:
 
         outcomes, hits = library.outcomes(seen.tenant, turn.versions), list[Hit]()
         leads = self.outside_leads(outcomes, seen.user) if is_inquiry else {}
-        if is_inquiry and self._documents is not None:
+        if is_inquiry and self._documents is not None and (asks or cue.recalls < 0.5 or not memories):
             queries = [query, *self._context(turn, self._documents.index, state.get("subject", ""))]
             leads["documents"], hits = self.consult(self._documents, queries)
         personal = {}

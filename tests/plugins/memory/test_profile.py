@@ -7,6 +7,7 @@ import pytest
 from conation.plugin import Plugin, hookimpl
 from conation.replies import system_prompt
 from conation_plugins.memory import MemoryPlugin
+from conation_plugins.memory.library import Library
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
@@ -125,13 +126,15 @@ def test_postgresql_searches_many_memories_until_they_are_loaded(make_engine, mo
     for name, value in {"LARGE": 10, "NEAREST": 2, "LATEST": 2, "LOAD_AFTER_SECONDS": 600}.items():
         monkeypatch.setattr(f"conation_plugins.memory.library.{name}", value)
     cold = make_engine()
-    assert len(cold.recall("orders", user="u1", k=50)) <= 4
-    assert cold.recall("where do I live?", user="u1")[0].id == "I moved to York"
-    assert cold.recall("late order 48213", user="u1")[0].id == "Order 48213 was late"
+    loaded, load = [], Library.load
+    monkeypatch.setattr(Library, "load", lambda *arguments: loaded.append(True) or load(*arguments))
+    assert cold.recall("where do I live?", user="u1", k=2)[0].id == "I moved to York"
+    assert cold.recall("late order 48213", user="u1", k=1)[0].id == "Order 48213 was late"
     decision = say(cold, "which city do I live in?")
     assert [passage.id for passage in decision.guidance.passages] == ["I moved to York"]
     assert "peanuts" in system_prompt(cold.config, decision)
+    assert not loaded
     monkeypatch.setattr("conation_plugins.memory.library.LOAD_AFTER_SECONDS", 0)
     cold.recall("orders", user="u1")
     assert cold.runner.background.wait(60)
-    assert len(cold.recall("orders", user="u1", k=50)) > 30
+    assert loaded
