@@ -73,16 +73,17 @@ def _leaning(turn: Turn, plans: Sequence[PricedPlan], catalog: Mapping[str, Goal
     if turn.beliefs.small_talk > 0.5:
         return {}
     task, reading = turn.dialogue.task, turn.reading
-    if caution := settings.caution * _strength(-affect.dominance):
-        # Asking again what a task under way is about would be one more failure to listen.
-        is_under_way = task and task.answers and reading and reading.refuses < 0.5
-        ask = 0.0 if is_under_way else CAREFUL_ASK * costs.question
-        # A new request gets its chance, however badly the last one went.
-        is_stuck = task and (task.asked or (reading and reading.fails > 0.5))
-        handoff = CAREFUL_HANDOFF * costs.handoff if is_stuck else 0.0
-        return {"ask": caution * ask, "handoff": caution * handoff}
-    answered = next((plan.policy.goal for plan in plans if plan.policy.action == "answer"), None)
-    if answered is None or (answered in catalog and catalog[answered].stakes > 1):
+    answer = next((plan.policy for plan in plans if plan.policy.action == "answer"), None)
+    if answer is None:  # a hand-off is careful enough
+        return {}
+    if shaken := _strength(-affect.dominance):
+        # Asking again about a task that is under way, or has been asked about, would be one more failure to listen.
+        is_settled = task and (task.asked or (task.answers and reading and reading.refuses < 0.5))
+        ask = 0.0 if is_settled else CAREFUL_ASK * costs.question * shaken
+        # Giving up cannot be undone, so it takes a complaint, and grows slowly at first.
+        handoff = CAREFUL_HANDOFF * costs.handoff * shaken**2 * reading.fails if reading else 0.0
+        return {"ask": settings.caution * ask, "handoff": settings.caution * handoff}
+    if answer.goal is None or (answer.goal in catalog and catalog[answer.goal].stakes > 1):
         return {}
     if reading and reading.mentions > MERELY_MENTIONED:
         return {}

@@ -26,6 +26,7 @@ class AffectWording(Settings):
     hurried: str
     unhurried: str
     anchors: list[Anchors]
+    pace: list[Anchors]
 
 
 class Appraisal(NamedTuple):
@@ -55,15 +56,15 @@ class Appraiser:
 
     def __init__(self, embedder: Embedder, language: Language | None = None) -> None:
         self.wording = wording = (language or Language()).load("affect.yaml", AffectWording)
-        self._read = Gauge(
-            embedder, wording.anchors, ("valence", "arousal", "dominance"), ("frustration", "urgency")
-        )
+        self._read = Gauge(embedder, wording.anchors, ("valence", "arousal", "dominance"), ("frustration",))
+        self._read_pace = Gauge(embedder, [*wording.anchors, *wording.pace], flags=("urgency",))
         self._exasperated, self._hurried, self._unhurried = (
             Phrases(listing) for listing in (wording.exasperated, wording.hurried, wording.unhurried)
         )
 
     def __call__(self, text: str, vector: Vectors) -> Appraisal:
-        valence, arousal, dominance, frustration, urgency = self._read(vector)
+        valence, arousal, dominance, frustration = self._read(vector)
+        (urgency,) = self._read_pace(vector)
         words = words_of(text)
         # Sentence models mostly ignore punctuation and letter case, which carry much of the emphasis.
         emphasis = ("!" in text) + ("!!" in text or "??" in text) + (len(text) > 12 and text.isupper())

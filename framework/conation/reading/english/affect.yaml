@@ -20,7 +20,7 @@ hurried: |
 unhurried: |
   no|not|isnt|nothing|non urgent|rush|hurry, not in a|any, not that|very urgent, take your time
 
-# Valence, arousal and dominance run from -1 to 1. Frustration and urgency are 0 or 1.
+# Valence, arousal and dominance run from -1 to 1. Frustration is 0 or 1.
 anchors:
   - # frustrated with the agent
     {labels: {valence: -0.7, arousal: 0.6, dominance: 0.1, frustration: 1}, texts: [
@@ -40,25 +40,6 @@ anchors:
       "I have had enough of your excuses about my account.", "You idiot, you booked the wrong day.",
       "Nobody ever fixes anything, your company is incompetent.", "That answer was completely irrelevant.",
       "I don't have all day, why is this taking so long?", "Damn it, the stupid card failed again."]}
-  - # in a hurry
-    {labels: {arousal: 0.7, dominance: 0.1, urgency: 1}, texts: [
-      "This is urgent.", "Quickly, please, I'm in a hurry.", "I need this done as soon as possible.",
-      "My train leaves in five minutes!", "I'm running out of time.", "Be quick, I'm about to board.",
-      "It can't wait, I need it straight away.", "I only have two minutes before my meeting.", "Fast, please, I'm at the till.",
-      "The deadline is in an hour and I need an answer now.", "There's no time to explain, just do it.",
-      "Hurry, the shop is about to close.", "I need my card unblocked immediately.", "Urgent: change my address today.",
-      "I'm late already, so please be fast.", "My battery is about to die, quick.", "Send the code right away, the taxi is waiting.",
-      "This is time-critical.", "Need the invoice asap.", "Please rush this, it's extremely pressing.",
-      "They are closing the gate, I have seconds.", "Can you speed this up? I have to leave now.",
-      "I need help this instant.", "Every minute counts here.", "Top priority: I need the order stopped before it ships tonight.",
-      "I'm pressed for time.", "Make it snappy.", "We go live in ten minutes and I must have access now.",
-      "Do it now, please, I can't wait any longer.", "Quick, where is my booking? The driver is outside."]}
-  - # about time, and in no hurry
-    {texts: [
-      "How quickly does a transfer arrive?", "What time is it right now?", "Set a timer for five minutes.", "Quick question about my plan.",
-      "When does my train leave?", "Do you offer express delivery?", "What is the deadline for returns?", "How fast is the connection?",
-      "Whenever you get a moment, send me the invoice.", "It can wait until next week.", "I'd like to leave at ten tomorrow.",
-      "How soon will my card get here?", "I have a meeting at noon today.", "How many minutes is the walk?"]}
   - # angry at something else
     {labels: {valence: -0.7, arousal: 0.7, dominance: 0.3}, texts: [
       "The crowd roared with fury and smashed the windows.", "He slammed the door and screamed at them.",
@@ -144,3 +125,25 @@ anchors:
       "The committee will publish its schedule in May.", "Buses leave from the main square.", "She looked out of the window.",
       "The term refers to a kind of contract.", "See the table below.", "The company has offices in three cities.",
       "Minister to visit Spain next week.", "They talked for a while and then went in.", "table", "process", "number"]}
+
+# Urgency is told from these and from all the anchors above.
+pace:
+  - # in a hurry
+    {labels: {urgency: 1}, texts: [
+      "This is urgent.", "Quickly, please, I'm in a hurry.", "I need this done as soon as possible.",
+      "My train leaves in five minutes!", "I'm running out of time.", "Be quick, I'm about to board.",
+      "It can't wait, I need it straight away.", "I only have two minutes before my meeting.", "Fast, please, I'm at the till.",
+      "The deadline is in an hour and I need an answer now.", "There's no time to explain, just do it.",
+      "Hurry, the shop is about to close.", "I need my card unblocked immediately.", "Urgent: change my address today.",
+      "I'm late already, so please be fast.", "My battery is about to die, quick.", "Send the code right away, the taxi is waiting.",
+      "This is time-critical.", "Need the invoice asap.", "Please rush this, it's extremely pressing.",
+      "They are closing the gate, I have seconds.", "Can you speed this up? I have to leave now.",
+      "I need help this instant.", "Every minute counts here.", "Top priority: I need the order stopped before it ships tonight.",
+      "I'm pressed for time.", "Make it snappy.", "We go live in ten minutes and I must have access now.",
+      "Do it now, please, I can't wait any longer.", "Quick, where is my booking? The driver is outside."]}
+  - # about time, and in no hurry
+    {texts: [
+      "How quickly does a transfer arrive?", "What time is it right now?", "Set a timer for five minutes.", "Quick question about my plan.",
+      "When does my train leave?", "Do you offer express delivery?", "What is the deadline for returns?", "How fast is the connection?",
+      "Whenever you get a moment, send me the invoice.", "It can wait until next week.", "I'd like to leave at ten tomorrow.",
+      "How soon will my card get here?", "I have a meeting at noon today.", "How many minutes is the walk?"]}
