@@ -244,7 +244,7 @@ class Pipeline:
         seen, before = turn.observation, turn.conversation
         is_long = seen.now - (before.at or seen.now) > 60 * self._host.config.limits.idle_minutes
         turn.dialogue = update(turn.dialogue, Pause(is_long, seen.signals, self._listed, self._renamed))
-        if seen.kind == "message":
+        if seen.kind == "message" and self._hooks.implementations["classify"]:
             turn.goal_probabilities = await self._first("classify", turn, _normalised)
         turn.request = last_request
         heard = await self._first("read", turn, HEARD)

@@ -22,20 +22,26 @@ FORBIDDEN = 1e30
 """The cost of a move that is ruled out. It is finite, because a branch's probability may be exactly zero."""
 MAX_REPLIES = 512
 MAX_PATHS = 20_000
+KEPT_CELLS = 2_000_000
+"""How much a tree keeps of its tables for earlier sets of questions."""
 
 EFE, COST, AMBIGUITY, NOVELTY = range(4)
 """The rows of an array of terms."""
 
 
 class _Tables(NamedTuple):
-    """What scoring needs for a depth of one question or of two."""
+    """What scoring needs for one set of questions, at a depth of one question or of two."""
 
+    by_hypothesis: Floats
+    """Side by side, so that one product serves: `pairs`, the ambiguity of each second question after each first
+    reply, and that of each first question."""
     pairs: Floats
     """p(first reply, second reply | hypothesis), of the shape (hypotheses, replies × second replies)."""
-    ambiguities: Floats
-    """Of each second question after each first reply: (hypotheses, replies × second questions)."""
+    firsts: Floats
+    """Which of all the questions each first reply belongs to."""
     members: Floats
     """Which second question each second reply belongs to."""
+    seconds: Indices
     barred: Floats
 
 
@@ -63,7 +69,7 @@ class QuestionTree:
         # Nothing is asked twice, and nothing is asked after silence.
         self._barred = FORBIDDEN * self._members
         self._barred[0], self._barred[:, 0] = FORBIDDEN, 0
-        self._tables: dict[bool, _Tables] = {}
+        self._tables: dict[tuple[bool, ...], _Tables] = {}
 
     def score(
         self, belief: Floats, ending_costs: Floats, question_costs: Sequence[float], beta: float, depth: int
@@ -74,40 +80,50 @@ class QuestionTree:
         question is planned, for each reply to the first, if `depth` is over 1. Returns an array of the shape
         (4 terms, contexts, 1 + questions).
         """
-        pairs, ambiguities, members, barred = self._tables_for(depth > 1)
-        contexts, (replies, seconds) = len(ending_costs), barred.shape
-        prices = np.array([0.0, *[min(cost, FORBIDDEN) for cost in question_costs]])
+        key = (depth > 1, *[cost < FORBIDDEN for cost in question_costs])
+        by_hypothesis, pairs, firsts, members, asked, barred = self._tables.get(key) or self._tabulate(key)
+        contexts, (replies, seconds), size = len(ending_costs), barred.shape, pairs.shape[1]
+        prices = np.array([0.0, *[cost if cost < FORBIDDEN else FORBIDDEN for cost in question_costs]])
 
         # On arrays this small, dot and take cost half as much as @ and indexing.
-        chance = belief.dot(pairs).reshape(replies, -1)
-        ambiguity = belief.dot(ambiguities).reshape(replies, seconds)
+        expected = belief.dot(by_hypothesis)
+        chance, first_ambiguity = expected[:size].reshape(replies, -1), expected[-len(prices) :]
+        ambiguity = expected[size : -len(prices)].reshape(replies, seconds)
         endings = (ending_costs * belief).reshape(-1, len(belief)).dot(pairs)
-        best = np.minimum.reduce(endings.reshape(contexts, -1, chance.size), axis=1)
+        best = np.minimum.reduce(endings.reshape(contexts, -1, size), axis=1)
         cost = best.reshape(-1, len(members)).dot(members).reshape(contexts, replies, seconds)
-        cost += chance[:, :1] * prices[:seconds]
+        cost += chance[:, :1] * prices.take(asked)
         efe = beta * cost + ((chance * np.log(chance + 1e-300)).dot(members) + ambiguity + barred)
 
         chosen = efe.argmin(axis=2).ravel() + np.arange(0, efe.size, seconds)
         branches = np.zeros((4, len(chosen)))
         branches[EFE], branches[COST] = efe.take(chosen), cost.take(chosen)
         branches[AMBIGUITY] = ambiguity.take(chosen, mode="wrap")
-        first_ambiguity = belief.dot(self._ambiguity)
-        first = np.array([beta * prices + first_ambiguity, prices, first_ambiguity, 0 * prices])
-        terms: Floats = branches.reshape(-1, replies).dot(self._members).reshape(4, contexts, -1)
-        terms += first[:, None]
+        first = np.array([beta * prices + first_ambiguity, prices, first_ambiguity])
+        terms: Floats = branches.reshape(-1, replies).dot(firsts).reshape(4, contexts, -1)
+        terms[:NOVELTY] += first[:, None]
         return terms
 
-    def _tables_for(self, asks_twice: bool) -> _Tables:
-        if asks_twice not in self._tables:
-            width, seconds = self._members.shape if asks_twice else (1, 1)
-            first = np.ascontiguousarray(self._replies.T)[:, :, None]
-            self._tables[asks_twice] = _Tables(
-                (first * self._replies.T[:, None, :width]).reshape(self.hypotheses, -1),
-                (first * self._ambiguity[:, None, :seconds]).reshape(self.hypotheses, -1),
-                self._members[:width, :seconds],
-                self._barred[:, :seconds],
-            )
-        return self._tables[asks_twice]
+    def _tabulate(self, key: tuple[bool, ...]) -> _Tables:
+        """The key says whether to ask twice, and which questions are offered. Most are withheld on a usual turn."""
+        asks_twice, *offered = key
+        questions = np.flatnonzero([True, *offered])
+        rows = np.flatnonzero(self._members[:, questions].any(axis=1))
+        second_rows, seconds = (rows, questions) if asks_twice else (rows[:1], questions[:1])
+        first = self._replies[rows].T[:, :, None]
+        pairs = (first * self._replies[second_rows].T[:, None]).reshape(self.hypotheses, -1)
+        ambiguities = (first * self._ambiguity[:, None, seconds]).reshape(self.hypotheses, -1)
+        tables = _Tables(
+            np.hstack([pairs, ambiguities, self._ambiguity]),
+            np.ascontiguousarray(pairs),
+            self._members[rows],
+            self._members[np.ix_(second_rows, seconds)],
+            seconds,
+            self._barred[np.ix_(rows, seconds)],
+        )
+        is_full = sum([kept.by_hypothesis.size for kept in self._tables.values()]) > KEPT_CELLS
+        self._tables = {**({} if is_full else self._tables), key: tables}  # other threads may be reading it
+        return tables
 
 
 class InwardChoices(NamedTuple):

@@ -14,7 +14,7 @@ from conation.decision import Failure
 from conation.errors import ConationError, PluginError
 from conation.plugin import Plugin
 from conation.plugin.turn import Turn
-from conation.telemetry import Telemetry
+from conation.telemetry import UNTRACED, Telemetry
 
 logger = logging.getLogger("conation")
 
@@ -52,7 +52,7 @@ class Dispatcher:
                 arguments["state"] = turn.slices.setdefault(plugin.name, {})
             mark = len(turn.changes)
             try:
-                answer = function(*[arguments[name] for name in parameters])
+                answer = function(*map(arguments.__getitem__, parameters))
                 if answer is None:
                     continue
                 answer = check(answer)
@@ -64,8 +64,11 @@ class Dispatcher:
     async def call(self, implementation: Implementation, arguments: Mapping[str, Any]) -> Any:
         """One implementation of an I/O hook, awaited if need be. Errors pass through."""
         plugin, hook, function, parameters = implementation
-        with self._telemetry.hook(plugin.name, hook, arguments) as operation:
-            return operation.returning(await resolve(function(*[arguments[name] for name in parameters])))
+        if (operation := self._telemetry.hook(plugin.name, hook, arguments)) is UNTRACED:
+            answer = function(*map(arguments.__getitem__, parameters))
+            return answer if answer is None else await resolve(answer)
+        with operation:
+            return operation.returning(await resolve(function(*map(arguments.__getitem__, parameters))))
 
     async def attempt(
         self, implementation: Implementation, turn: Turn, check: Check | None, **arguments: Any
@@ -100,7 +103,7 @@ class Dispatcher:
         arguments = {"turn": turn, "policy": policy}
         for plugin, hook, function, parameters in self.implementations["guard"]:
             try:
-                if refusal := function(*[arguments[name] for name in parameters]):
+                if refusal := function(*map(arguments.__getitem__, parameters)):
                     return str(refusal)
             except Exception as error:
                 if not _has_failed(turn, plugin):

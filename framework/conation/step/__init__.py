@@ -219,7 +219,7 @@ class Decider:
         def check(answer: object) -> Selection:
             selection: Selection = SELECTION(answer)
             policy = selection.policy
-            if not any(candidate.policy == policy for candidate in candidates):
+            if policy not in [candidate.policy for candidate in candidates]:  # identity is tried first
                 if turn.observation.idle or policy.action not in ("answer", "handoff"):
                     raise ValueError(f"Selection: {policy.action!r} is not among the candidates.")
                 check_reply(policy)
