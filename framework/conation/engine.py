@@ -19,7 +19,7 @@ from opentelemetry.trace import TracerProvider
 from conation.calls import arguments
 from conation.calls.arguments import check_names, check_ruled_out, check_text, parse
 from conation.calls.pipeline import Pipeline, derived_id, no_such_decision
-from conation.calls.progress import Call
+from conation.calls.progress import CallProgress
 from conation.calls.runner import Runner, twins
 from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
@@ -178,7 +178,7 @@ class Engine:
             arguments.check_affect(affect)
         observation.text, observation.without = text, check_ruled_out("without", without, self.actions)
         observation.affect, observation.context = affect or {}, context or {}
-        call = Call(observation, before, last_reply, key is not None, settle=settle, commit=commit)
+        call = CallProgress(observation, before, last_reply, key is not None, settle=settle, commit=commit)
         return await self._pipeline.run(call, arguments.as_callback("each", each))
 
     async def _choose(
@@ -199,7 +199,7 @@ class Engine:
             check_text("option", option, self.config.limits.message_characters)
         observation, before = self._observe("choice", option, session, user, tenant, key, state)
         observation.choice, observation.without = option, check_ruled_out("without", without, self.actions)
-        call = Call(observation, before, repeatable=key is not None, settle=settle)
+        call = CallProgress(observation, before, repeatable=key is not None, settle=settle)
         return await self._pipeline.run(call, arguments.as_callback("each", each))
 
     async def _perform(
@@ -213,7 +213,7 @@ class Engine:
                 "Call `perform` only while `decision.policy.inward` is true."
             )
         result = None if result is None else parse(Result, result, "result")
-        return await self._pipeline.run(Call(previous=stored, result=result))
+        return await self._pipeline.run(CallProgress(previous=stored, result=result))
 
     async def _settle(self, decision: Decision | str, *, tenant: str | None = None) -> Decision:
         """Perform inward policies until the decision is to reply, and return that one."""
@@ -345,7 +345,7 @@ class Engine:
         This covers every tenant unless one is named. It returns the decisions that were carried out, each
         followed by the next. Workers may tick at once: each session goes to one of them.
         """
-        made, started = [], self.clock()
+        made, started = list[Decision](), self.clock()
         for _ in range(limit):
             until = self.clock() + LEASE_SECONDS
             session = self.store.conversations.claim(tenant, started - idle_seconds, until)
@@ -358,10 +358,10 @@ class Engine:
             try:
                 with self.telemetry.operation("rest") as rest:
                     done = len(made)
-                    decision = await self._pipeline.run(Call(observation))
+                    decision = await self._pipeline.run(CallProgress(observation))
                     made += [decision] if decision.policy.inward else []
                     while decision.policy.inward:
-                        made.append(decision := await self._pipeline.run(Call(previous=decision)))
+                        made.append(decision := await self._pipeline.run(CallProgress(previous=decision)))
                     rest.returning({"performed": [one.policy.action for one in made[done:-1]]})
             except NotFoundError:  # the user was forgotten meanwhile
                 continue

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from conation.beliefs import Preferences
-from conation.calls.progress import Call, Draft
+from conation.calls.progress import CallProgress, Draft
 from conation.calls.runner import resolve
 from conation.decision import Decision, Report, Result
 from conation.dialogue import Heard, Pause, Reading, update
@@ -25,7 +25,7 @@ from conation.state import ConversationState
 from conation.step import Decider
 from conation.store.conversations import Session, Superseded
 from conation.store.loading import Loaded, Loader
-from conation.store.packing import unpack
+from conation.store.packing import pack_state, unpack
 from conation.store.records import Versions
 from conation.telemetry import Operation, Telemetry
 
@@ -51,7 +51,7 @@ class Pipeline:
         # A plugin's classifier may name goals that the agent does not list.
         self._listed = None if hooks.implementations["classify"] or not host.goals else host.goals
 
-    async def run(self, call: Call, each: Callable[[Decision], object] | None = None) -> Decision:
+    async def run(self, call: CallProgress, each: Callable[[Decision], object] | None = None) -> Decision:
         """Take the call's steps, and show `each` their decisions once they are committed."""
         while not call.is_finished:
             with self._telemetry.operation("plan") as operation:
@@ -61,7 +61,7 @@ class Pipeline:
                 await resolve(each(decision))
         return call.decisions[-1]
 
-    async def _advance(self, call: Call, operation: Operation) -> None:
+    async def _advance(self, call: CallProgress, operation: Operation) -> None:
         """Take one step, and commit unless it can wait for the next."""
         while True:
             previous = call.latest
@@ -86,7 +86,7 @@ class Pipeline:
             else:
                 return await self._announce(call.keep())
 
-    async def _on_event(self, call: Call) -> Decision | tuple[Turn, Decision]:
+    async def _on_event(self, call: CallProgress) -> Decision | tuple[Turn, Decision]:
         """Decide on a message, a pick or a tick. For a repeat, give the stored decision alone."""
         observation, before = call.observation, call.state
         assert observation is not None
@@ -110,7 +110,7 @@ class Pipeline:
             await self._read(turn, request, loaded)
         return turn, await self._perceive_and_step(turn)
 
-    async def _on_result(self, call: Call, previous: Decision) -> Decision | tuple[Turn, Decision]:
+    async def _on_result(self, call: CallProgress, previous: Decision) -> Decision | tuple[Turn, Decision]:
         """Carry out an inward policy, unless the host gives its result, and decide again."""
         observation = self._about(previous, "result", derived_id("result", previous.id))
         observation.idle, observation.checkpointed = previous.idle, previous.checkpointed
@@ -195,7 +195,8 @@ class Pipeline:
 
     def _begin(self, observation: Observation, state: ConversationState, versions: Versions) -> Turn:
         turn = Turn(observation, state, self._host.config.learning, self._rng, self._preferences, versions)
-        turn.dialogue, turn.request = state.dialogue, observation.previous and observation.previous.request
+        turn.dialogue = state.dialogue
+        turn.request = observation.previous.request if observation.previous else None
         if state.plugins:
             turn.slices = from_json(to_json(state.plugins))
         return turn
@@ -270,9 +271,9 @@ class Pipeline:
             turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
         return self._decider(turn)
 
-    def _commit(self, call: Call) -> None:
+    def _commit(self, call: CallProgress) -> None:
         last, decision, _ = call.drafts[-1]
-        state = decision.state.model_dump_json()
+        state = pack_state(decision.state)
         with self._database.write() as connection:
             if decision.idle:  # it leaves the state alone: a turn may be under way, or the host may hold it
                 self._conversations.post(connection, decision, decision.id, last.emitted)

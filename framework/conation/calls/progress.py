@@ -26,7 +26,7 @@ class Draft(NamedTuple):
 
 
 @dataclass(slots=True)
-class Call:
+class CallProgress:
     """One `decide`, `choose` or `perform`. It starts from an `observation`, or from an inward `previous`."""
 
     observation: Observation | None = None

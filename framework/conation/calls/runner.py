@@ -54,7 +54,7 @@ def _abandon(operation: Operation[Any], awaitable: Any) -> None:
     operation.close()
 
 
-class _Step:
+class _Stretch:
     """One stretch of an operation on a worker. Its future gives what `_advance` gave."""
 
     __slots__ = ("context", "future", "operation", "outcome", "queued_at")
@@ -142,7 +142,7 @@ class Runner:
         context.run(self._begin_call)
         outcome: Outcome = (None, None)
         while True:
-            step, value = _Step(operation, outcome, context), None
+            step, value = _Stretch(operation, outcome, context), None
             try:
                 self._workers.submit(step, caller)
                 finished, value = await step.future
