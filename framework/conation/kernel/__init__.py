@@ -6,7 +6,7 @@ from .gaussian import gaussian_ambiguity, gaussian_information_gain, gaussian_ri
 from .inference import Posterior
 from .learning import dirichlet_log_evidence, dirichlet_mean, update_counts
 from .model import GenerativeModel
-from .planning import Branch, Plan
+from .planning import Contingency, Plan
 from .propagation import Marginals, belief_propagation
 from .scores import Scores
 from .selection import policy_posterior, precision
@@ -25,8 +25,8 @@ from .terms import (
 )
 
 __all__ = [
-    "Branch",
     "Comparison",
+    "Contingency",
     "GenerativeModel",
     "KernelError",
     "Marginals",

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from . import _checks as check
 from ._arrays import Floats
 from ._checks import Each, Name
-from ._structure import MAX_ACTIONS, MAX_HORIZON, Factor, Modality, Structure, Table, frozen
+from ._structure import MAX_ACTIONS, MAX_HORIZON, Conditional, Factor, Modality, Structure, frozen
 from .errors import KernelError, TooLargeError
 from .learning import dirichlet_mean
 
@@ -33,7 +33,7 @@ class _Given:
             return cls(what, check.numbers(values, what), counts_what, counts)
         return None if counts is None else cls(counts_what, counts, counts_what, counts)
 
-    def table(self, shape: Sequence[int], axes: Sequence[str], axis: int, dtype: DTypeLike) -> Table:
+    def table(self, shape: Sequence[int], axes: Sequence[str], axis: int, dtype: DTypeLike) -> Conditional:
         check.shaped(self.values, shape, self.what, axes)
         counts = None
         if self.counts is not None:
@@ -44,7 +44,7 @@ class _Given:
             values = dirichlet_mean(counts, axis, name=self.what)
         else:
             values = check.distribution(self.values, self.what, axis, axes)
-        return Table(frozen(values, dtype), counts, counts)
+        return Conditional(frozen(values, dtype), counts, counts)
 
 
 def _read_tables(values: Each | None, counts: Each | None, kind: str) -> dict[Name, _Given | None]:
@@ -243,6 +243,6 @@ def _factor_sizes(
     return [sizes[f] for f in range(len(moves))]
 
 
-def _with_action_axis(table: Table) -> Table:
+def _with_action_axis(table: Conditional) -> Conditional:
     counts = None if table.counts is None else table.counts[..., None]
-    return Table(table.probabilities[..., None], counts, counts)
+    return Conditional(table.probabilities[..., None], counts, counts)

@@ -10,7 +10,7 @@ from ._arrays import Floats, Integers
 from ._checks import Each
 from ._inputs import flatten, observed_shapes, one_hot, read_actions, read_beliefs, read_observations
 from ._products import multiply, outer
-from ._structure import Structure, Table, frozen
+from ._structure import Conditional, Structure, frozen
 from .errors import KernelError
 from .learning import dirichlet_mean, update_counts
 
@@ -45,7 +45,7 @@ def learn(
     taken = np.broadcast_to(taken, batch).ravel()
     learned = []
 
-    def updated(table: Table, evidence: Floats, axis: int) -> Table:
+    def updated(table: Conditional, evidence: Floats, axis: int) -> Conditional:
         assert table.counts is not None
         assert table.prior_counts is not None
         evidence = evidence.reshape(table.counts.shape)
@@ -54,7 +54,7 @@ def learn(
         )
         counts.flags.writeable = False
         learned.append(table)
-        return Table(frozen(dirichlet_mean(counts, axis), structure.dtype), counts, table.prior_counts)
+        return Conditional(frozen(dirichlet_mean(counts, axis), structure.dtype), counts, table.prior_counts)
 
     modalities = list(structure.modalities)
     for m, outcome in seen.items():

@@ -16,7 +16,7 @@ MAX_HORIZON = 100_000
 
 
 @dataclass(frozen=True)
-class Table:
+class Conditional:
     """Probabilities, with the Dirichlet counts behind them if they are learned."""
 
     probabilities: Floats
@@ -32,7 +32,7 @@ class Factor:
     labels: tuple[str, ...]
     parents: tuple[int, ...]
     control: int
-    transition: Table | None
+    transition: Conditional | None
     """`[next, *parents, action]`, or None for a static factor."""
 
     @property
@@ -46,7 +46,7 @@ class Modality:
     size: int
     labels: tuple[str, ...]
     parents: tuple[int, ...]
-    likelihood: Table
+    likelihood: Conditional
     """`[outcome, *parents]`."""
     log_preferences: Floats
     """`[outcome]` or `[step, outcome]`."""
@@ -68,7 +68,7 @@ class Structure:
     controls: tuple[int, ...]
     """How many choices each control has. An action is one choice for each, in row-major order."""
     action_labels: tuple[str, ...]
-    habits: Table | None
+    habits: Conditional | None
     dtype: np.dtype[np.floating[Any]]
     max_bytes: int
 

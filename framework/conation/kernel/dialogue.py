@@ -29,7 +29,7 @@ EFE, COST, AMBIGUITY, NOVELTY = range(4)
 """The rows of an array of terms."""
 
 
-class _Tables(NamedTuple):
+class _ScoringArrays(NamedTuple):
     """What scoring needs for one set of questions, at a depth of one question or of two."""
 
     by_hypothesis: Floats
@@ -69,7 +69,7 @@ class QuestionTree:
         # Nothing is asked twice, and nothing is asked after silence.
         self._barred = FORBIDDEN * self._members
         self._barred[0], self._barred[:, 0] = FORBIDDEN, 0
-        self._tables: dict[tuple[bool, ...], _Tables] = {}
+        self._tables: dict[tuple[bool, ...], _ScoringArrays] = {}
 
     def score(
         self, belief: Floats, ending_costs: Floats, question_costs: Sequence[float], beta: float, depth: int
@@ -104,7 +104,7 @@ class QuestionTree:
         terms[:NOVELTY] += first[:, None]
         return terms
 
-    def _tabulate(self, key: tuple[bool, ...]) -> _Tables:
+    def _tabulate(self, key: tuple[bool, ...]) -> _ScoringArrays:
         """The key says whether to ask twice, and which questions are offered. Most are withheld on a usual turn."""
         asks_twice, *offered = key
         questions = np.flatnonzero([True, *offered])
@@ -113,7 +113,7 @@ class QuestionTree:
         first = self._replies[rows].T[:, :, None]
         pairs = (first * self._replies[second_rows].T[:, None]).reshape(self.hypotheses, -1)
         ambiguities = (first * self._ambiguity[:, None, seconds]).reshape(self.hypotheses, -1)
-        tables = _Tables(
+        tables = _ScoringArrays(
             np.hstack([pairs, ambiguities, self._ambiguity]),
             np.ascontiguousarray(pairs),
             self._members[rows],

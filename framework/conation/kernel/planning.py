@@ -30,7 +30,7 @@ class _Level:
     efe: Floats = field(init=False)
 
 
-class Branch(NamedTuple):
+class Contingency(NamedTuple):
     """One thing that may be observed after an action, and what to do then."""
 
     observations: tuple[Any, ...]
@@ -59,7 +59,7 @@ class Plan:
         """The action with the lowest G: its label, or its index if it has none."""
         return _label(int(self.efe.argmin()), self._structure.action_labels)
 
-    def branches(self, action: int | str | None = None) -> list[Branch]:
+    def branches(self, action: int | str | None = None) -> list[Contingency]:
         """What may follow `action`, by default the best one. At the horizon there is nothing."""
         taken = int(read_actions(self._structure, self.action if action is None else action, "action"))
         if len(self._levels) == 1:
@@ -67,7 +67,7 @@ class Plan:
         level, origin = self._levels[1], self._node * len(self.efe) + taken
         modalities = self._structure.modalities
         return [
-            Branch(
+            Contingency(
                 tuple(
                     _label(int(o), m.labels) for o, m in zip(level.observations[n], modalities, strict=True)
                 ),

@@ -72,7 +72,7 @@ class Layout(NamedTuple):
     lines_before_rows: int
 
 
-class _Candidate(NamedTuple):
+class _PossibleLayout(NamedTuple):
     separator: str
     cells: list[str]
     end_line: int
@@ -88,7 +88,7 @@ def _count_words(cells: Sequence[str]) -> int:
     return sum(not is_missing(cell) and not _VALUE.fullmatch(cell.strip()) for cell in cells)
 
 
-def _candidates(head: Sequence[str], separators: str, skipped: int) -> Iterator[_Candidate]:
+def _candidates(head: Sequence[str], separators: str, skipped: int) -> Iterator[_PossibleLayout]:
     for separator in separators:
         reader = csv.reader(head[skipped:], delimiter=separator, skipinitialspace=True)
         records = []
@@ -98,12 +98,12 @@ def _candidates(head: Sequence[str], separators: str, skipped: int) -> Iterator[
                     records.append((cells[: MAX_COLUMNS + 1], skipped + reader.line_num))
         for index, (cells, end_line) in enumerate(records[: MAX_ROWS_ABOVE_HEADER + 1]):
             below = records[index + 1 :]
-            yield _Candidate(
+            yield _PossibleLayout(
                 separator, cells, end_line, [row for row, _ in below], below[0][1] if below else 0
             )
 
 
-def _likeness_to_header(candidate: _Candidate, wanted: Wanted) -> tuple[int, ...]:
+def _likeness_to_header(candidate: _PossibleLayout, wanted: Wanted) -> tuple[int, ...]:
     cells, below = candidate.cells, candidate.below
     found = wanted.find(cells)
     as_wide = sum(len(row) == len(cells) for row in below)

@@ -28,7 +28,7 @@ _PLAIN_TYPES = {
 }
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _YamlLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     """The safe loader without YAML 1.1's surprises: no, 12:30, 007 and 2024-01-31 stay text."""
 
     yaml_implicit_resolvers: ClassVar = {
@@ -45,7 +45,7 @@ def _refusal(place: Any, problem: str) -> yaml.MarkedYAMLError:
 def _check_written(text: str) -> None:
     """Refuse from the parser's events what would exhaust the stack or the memory while nodes are built."""
     depth = values = 0
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, _YamlLoader):
         values += isinstance(event, yaml.NodeEvent)
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH or values > MAX_VALUES:
@@ -104,7 +104,7 @@ def read_yaml(path: FilePath) -> Any:
     text = read_text(path, limit=MAX_CHARACTERS)
     try:
         _check_written(text)
-        loader = _Loader(text)
+        loader = _YamlLoader(text)
         if (root := loader.get_single_node()) is None:
             return None
         _measure(root, 0, {})

@@ -61,7 +61,7 @@ def situation(deviations: Floats) -> Floats:
     return unit
 
 
-class _Index:
+class _EpisodeIndex:
     """Cosine search over episodes' situations and texts."""
 
     def __init__(self, episodes: Sequence[StreamEpisode]) -> None:
@@ -100,8 +100,8 @@ class Episodes:
     gate: CommitGate = field(default_factory=CommitGate)
     touched: set[int] = field(default_factory=set)
     """Rows whose episode is to be stored again, or deleted."""
-    _everything: _Index | None = None
-    _remedied: _Index | None = None
+    _everything: _EpisodeIndex | None = None
+    _remedied: _EpisodeIndex | None = None
     _trials: dict[tuple[str, str], list[tuple[int, bool]]] | None = None
 
     def add(self, episode: StreamEpisode, standing: int) -> None:
@@ -147,7 +147,9 @@ class Episodes:
     def nearest(self, situation: Floats | None, embedding: Singles | None, count: int = 3) -> list[Precedent]:
         """The most similar episodes that are not archived; among equals, the latest."""
         if self._everything is None:
-            self._everything = _Index([e for e in reversed(self.items.values()) if e.verdict != "archived"])
+            self._everything = _EpisodeIndex(
+                [e for e in reversed(self.items.values()) if e.verdict != "archived"]
+            )
         similarities = self._everything.similarities(situation, embedding).round(4)
         found = []
         for place in np.argsort(-similarities, kind="stable")[:count].tolist():
@@ -174,9 +176,9 @@ class Episodes:
         return chances
 
     @property
-    def remedied(self) -> _Index:
+    def remedied(self) -> _EpisodeIndex:
         if self._remedied is None:
-            self._remedied = _Index([e for e in reversed(self.items.values()) if e.remedy is not None])
+            self._remedied = _EpisodeIndex([e for e in reversed(self.items.values()) if e.remedy is not None])
         return self._remedied
 
     def vote(self, situation: Floats | None, embedding: Singles | None, scores: Floats) -> Vote | None:

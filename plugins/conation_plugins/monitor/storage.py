@@ -45,7 +45,7 @@ def collection_of(tenant: str, stream: str) -> Collection:
 
 
 @dataclass
-class _Loaded:
+class _CachedStream:
     """A stream, and how much of it the store is known to hold."""
 
     stream: Stream
@@ -119,7 +119,7 @@ class Streams:
 
     def __init__(self, store: Store, metrics: Metrics, cache_bytes: int) -> None:
         self._store, self._metrics = store, metrics
-        self._cache: LRUCache[Collection, _Loaded] = LRUCache(
+        self._cache: LRUCache[Collection, _CachedStream] = LRUCache(
             cache_bytes, lambda it: min(it.nbytes, cache_bytes)
         )
         self._cache_lock = threading.Lock()
@@ -167,13 +167,13 @@ class Streams:
         with self._cache_lock:
             self._cache.pop(collection, None)
 
-    def _take(self, collection: Collection, name: str, model: MonitorModel) -> _Loaded:
+    def _take(self, collection: Collection, name: str, model: MonitorModel) -> _CachedStream:
         """Out of the cache, so that an operation that fails half-way leaves nothing behind."""
         with self._cache_lock:
             loaded = self._cache.pop(collection, None)
         version = self._store.version(collection)
         if not (loaded and loaded.version and version and loaded.version.epoch == version.epoch):
-            loaded = _Loaded(Stream.begin(name, model))
+            loaded = _CachedStream(Stream.begin(name, model))
         if loaded.version != version:
             for record in self._store.records(
                 collection, after=loaded.version.number if loaded.version else 0
@@ -184,7 +184,7 @@ class Streams:
         loaded.stream.adopt(model)
         return loaded
 
-    def _save(self, collection: Collection, loaded: _Loaded) -> bool:
+    def _save(self, collection: Collection, loaded: _CachedStream) -> bool:
         changed, removed = list(loaded.changed()), list(loaded.removed())
         with self._store.transaction() as transaction:
             transaction.lock(collection)

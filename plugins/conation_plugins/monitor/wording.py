@@ -20,7 +20,7 @@ CLOSE_NATS = 2.0
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
-class _Sentences(RootModel[dict[str, str]]):
+class _Templates(RootModel[dict[str, str]]):
     pass
 
 
@@ -45,7 +45,7 @@ class MonitorWords:
     def __init__(
         self, language: Language, actions: Mapping[str, Action], calls_for: Mapping[str, str]
     ) -> None:
-        english, own = (source.load(FILE, _Sentences).root for source in (Language(), language))
+        english, own = (source.load(FILE, _Templates).root for source in (Language(), language))
         for key, sentence in own.items():
             if key not in english:
                 raise ConfigError(f"language: {FILE} has no use for {key!r}. {suggest(key, english)}")

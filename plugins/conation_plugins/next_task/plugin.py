@@ -12,7 +12,7 @@ from conation_plugins.next_task.calls import Calls
 _IN_CRISIS = "The learner has a grave or unknown flag, so the crisis protocol applies."
 
 
-class _Percept(NamedTuple):
+class _Fetched(NamedTuple):
     setup: lazy.setup.Setup
     book: lazy.ledger.LearnerLedger
     learner: lazy.records.Learner
@@ -51,7 +51,7 @@ class NextTaskPlugin(Calls):
             )
 
     @hookimpl
-    def perceive(self, turn: Turn) -> _Percept | None:
+    def perceive(self, turn: Turn) -> _Fetched | None:
         seen = turn.observation
         known = turn.collection(lazy.ledger.LEARNER) in turn.versions
         if seen.idle or not (known or self.settings.goal):
@@ -59,7 +59,7 @@ class NextTaskPlugin(Calls):
         book = lazy.ledger.LearnerLedger(
             seen.tenant, seen.user, self.host.store.get if known else lambda *_: None
         )
-        return _Percept(self._setup(seen.tenant, turn.versions), book, self._learner(book))
+        return _Fetched(self._setup(seen.tenant, turn.versions), book, self._learner(book))
 
     @hookimpl
     def guard(self, turn: Turn, policy: Policy) -> str | None:
