@@ -12,17 +12,18 @@ from tests.server.browser import PHONE, scrolls_sideways
 from tests.server.support import AGENT, KEYS, open_question, secret, serving
 
 MARKUP = "<u>x</u><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>&amp;"
+FOR_A_PERSON = "I want to talk to a human being"
 LONG_ID = "0123456789abcdef" * 6
 
 
 class Echo(Plugin):
-    """Puts a message that holds markup wherever a plugin can put text."""
+    """Puts markup wherever a plugin can put text."""
 
     name = "echo"
 
     @hookimpl
     def guide(self, turn):
-        if turn.request == MARKUP:
+        if turn.request == MARKUP or turn.observation.text == FOR_A_PERSON:
             passage = Memory(id="m", text=MARKUP, source=MARKUP, partition=MARKUP)
             return Guidance(passages=[passage], instructions=[MARKUP], summary=MARKUP, reply="A help passage")
 
@@ -145,7 +146,7 @@ def test_an_old_decision_keeps_its_outcome_and_a_handoff_its_own_words(page, url
     engine.feedback(old, success=False)
     for text in ["close my account", "when will my card arrive"] * 3:
         engine.decide(text, **who)
-    handoff = engine.decide(MARKUP, **who, without=["ask", "retrieve", "reflect", "reframe"])
+    handoff = engine.decide(FOR_A_PERSON, **who, settle=True)
     assert (handoff.policy.action, handoff.guidance.reply) == ("handoff", "A help passage")
 
     page.goto(f"{url}#tenant=long&session=long&decision={old.id}")
@@ -153,7 +154,7 @@ def test_an_old_decision_keeps_its_outcome_and_a_handoff_its_own_words(page, url
     expect(page.locator("#guidance")).to_contain_text("failure")
     expect(page.get_by_role("link", name="Later turns")).to_be_visible()
     page.goto(f"{url}#tenant=long&session=long")
-    expect(page.locator(".reply").last).to_contain_text(engine.config.replies.handoff)
+    expect(page.locator(".reply").last).to_contain_text(engine.config.replies.person)
 
 
 def test_a_trial_holds_a_whole_conversation_and_changes_nothing(page, url, engine):

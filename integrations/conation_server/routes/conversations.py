@@ -41,7 +41,7 @@ class Message(Turn):
     context: dict[str, Any] | None = None
     """For plugins. It is not stored."""
     commit: bool = True
-    """When false, nothing is stored or learned, and so nothing is settled."""
+    """When false, nothing is stored or learned."""
     last_reply: str | None = None
     """What the agent said last, if you have not reported it."""
 
@@ -96,7 +96,7 @@ async def decide(body: Message, call: Caller) -> Decision:
         context=body.context,
         commit=body.commit,
         last_reply=body.last_reply,
-        settle=body.settle and body.commit,
+        settle=body.settle,
     )
 
 
