@@ -31,7 +31,7 @@ class ReplyGuard:
 
     def holding_back(self, config: RunnableConfig) -> AbstractContextManager[RunnableConfig]:
         """Around a model call: a reply that could be refused is not streamed."""
-        return backstage(config) if self.is_on else nullcontext(config)
+        return backstage(config, graphs=True) if self.is_on else nullcontext(config)
 
     def release(self, reply: AIMessage, config: RunnableConfig) -> None:
         """After `holding_back`, with the reply that stands."""

@@ -23,7 +23,7 @@ from conation_langgraph.progress import SERVED, Progress, current_turn, describe
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
 from conation_langgraph.tool_calls import ToolGuard
-from conation_langgraph.transcript import as_messages
+from conation_langgraph.transcript import as_messages, is_message
 
 Closing = Callable[[Any, Progress | None, NodeRun], Operation[Any]]
 
@@ -197,10 +197,13 @@ class Inspection:
 
     @cached_property
     def _given(self) -> dict[object, Any]:
-        lists = [
-            v for v in (self._run.read(self._key), *_fields(self._input).values()) if isinstance(v, list)
-        ]
-        return {(m.id if isinstance(m, BaseMessage) else None) or id(m): m for items in lists for m in items}
+        values = (self._run.read(self._key), *_fields(self._input).values())
+        lists = {id(value): value for value in values if isinstance(value, list)}
+        return {
+            (item.id if is_message(item) else None) or id(item): item
+            for items in lists.values()
+            for item in items
+        }
 
 
 def _fields(state: Any) -> Mapping[str, Any]:

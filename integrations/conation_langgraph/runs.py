@@ -48,6 +48,7 @@ class NodeRun:
     def __init__(self, asynchronous: bool = False) -> None:
         self.asynchronous = asynchronous
         self.config = get_config()
+        self._read: dict[str, Any] = {}
         self.runtime: Runtime[Any] = get_runtime() or Runtime()
         self._configurable = self.config.get("configurable", {})
         # Either will do, so that a rename of one cannot pass for a call from outside a graph.
@@ -105,8 +106,10 @@ class NodeRun:
         return caller
 
     def read(self, key: str) -> Any:
-        """A key of the graph's state, or None."""
-        return internals.read_state(self.config, key) if self._in_graph else None
+        """A key of the graph's state, or None. The state does not change while a node runs."""
+        if key not in self._read and self._in_graph:
+            self._read[key] = internals.read_state(self.config, key)
+        return self._read.get(key)
 
 
 def _name(value: str | int | uuid.UUID | None) -> str | None:

@@ -38,16 +38,19 @@ class WordlessEvents(AsyncCallbackHandler):
         return True
 
 
-@contextmanager
-def backstage(config: RunnableConfig) -> Iterator[RunnableConfig]:
+def backstage(config: RunnableConfig, *, graphs: bool = False) -> AbstractContextManager[RunnableConfig]:
     """For work that the user must not see: its words stay out of the streams, and its spans in the trace.
 
-    The config that it yields is also the current one meanwhile.
+    With `graphs`, so do the states of graphs that it calls. The config that it yields is the current one meanwhile.
     """
-    callbacks, quiet = config.get("callbacks"), internals.with_quiet_subgraphs(config)
-    if not isinstance(callbacks, BaseCallbackManager) or not (callbacks.handlers or quiet is not config):
-        yield config
-        return
+    callbacks, quiet = config.get("callbacks"), internals.with_quiet_subgraphs(config) if graphs else config
+    if isinstance(callbacks, BaseCallbackManager) and (callbacks.handlers or quiet is not config):
+        return _hiding(quiet, callbacks)
+    return nullcontext(config)
+
+
+@contextmanager
+def _hiding(config: RunnableConfig, callbacks: BaseCallbackManager) -> Iterator[RunnableConfig]:
     hidden = CallbackManager.configure(callbacks, inheritable_tags=[TAG_NOSTREAM])
     for handler in callbacks.handlers:
         if internals.streams_messages(handler):
@@ -55,7 +58,7 @@ def backstage(config: RunnableConfig) -> Iterator[RunnableConfig]:
         elif internals.streams_events(handler):
             hidden.remove_handler(handler)
             hidden.add_handler(WordlessEvents(handler))
-    with _under_node_span(callbacks), with_callbacks(quiet, hidden) as config:
+    with _under_node_span(callbacks), with_callbacks(config, hidden) as config:
         yield config
 
 

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+
+PLAIN_TYPES = frozenset({HumanMessage, AIMessage, ToolMessage})
+
+
+def is_message(item: object) -> TypeGuard[BaseMessage]:
+    """Testing the commonest types first spares a long transcript pydantic's slow `isinstance`."""
+    return type(item) in PLAIN_TYPES or isinstance(item, BaseMessage)
 
 
 def as_messages(messages: Sequence[Any] | None) -> list[BaseMessage]:
     """A state without the `add_messages` reducer may hold tuples and dicts."""
-    return [m if isinstance(m, BaseMessage) else convert_to_messages([m])[0] for m in messages or ()]
+    return [m if is_message(m) else convert_to_messages([m])[0] for m in messages or ()]
 
 
 def is_from_user(message: BaseMessage) -> bool:

@@ -66,8 +66,8 @@ async def main():
         r.text for r in requests if engine.decide(r.text, session="s", user="u", commit=False).policy.goal
     )
     texts = list(itertools.islice(answered, TURNS))
-    print("| Median (ms) | Call | Checkpoints | Turn | Without | With | Added | CPU added |")
-    print("|---|---|---|--:|--:|--:|--:|--:|")
+    print("| Median (ms) | Call | Checkpoints | Turn | Without | With | Times | CPU added | CPU times |")
+    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
     for pair, saver, mode, earlier in [
         (relay_pair, lambda: None, "invoke", 0),
         (relay_pair, lambda: None, "ainvoke", 0),
@@ -80,8 +80,8 @@ async def main():
     ]:
         plain, steered = await medians([turn(getattr(g, mode), earlier) for g in pair(engine, saver)], texts)
         label = f"{pair.__name__[:-5]} | `{mode}` | {'yes' if saver() else 'no'} | {earlier + 1}"
-        added, cpu = steered - plain
-        print(f"| {label} | {plain[0]:.2f} | {steered[0]:.2f} | {added:.2f} | {cpu:.2f} |")
+        (times, cpu_times), cpu = steered / plain, steered[1] - plain[1]
+        print(f"| {label} | {plain[0]:.2f} | {steered[0]:.2f} | {times:.2f} | {cpu:.2f} | {cpu_times:.2f} |")
 
     def decide_and_report(text):
         engine.report(engine.decide(text, session=(name := next(names)), user=name), reply="Done.")
