@@ -104,8 +104,6 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
                 again = given if isinstance(given, AIMessage) else AIMessage(given.text)
                 response = ModelResponse([again], request.state.get("structured_response"))
             else:
-                while turn.decision and turn.decision.policy.inward:
-                    await self._steering.perform(turn, run)
                 response = await self._respond(turn, request, handler, run)
         if not turn.is_done:
             turn.record["phase"] = "replying"

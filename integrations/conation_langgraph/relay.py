@@ -25,7 +25,7 @@ from conation_langgraph.hosting import hosted
 from conation_langgraph.ordering import in_order
 from conation_langgraph.progress import Progress, current_turn, open_decision
 from conation_langgraph.prompts import build_prompt
-from conation_langgraph.routes import Routes
+from conation_langgraph.routes import OUTWARD, Routes
 from conation_langgraph.runs import NodeRun, OperationNode
 from conation_langgraph.steering import IDLE_SECONDS, Steering
 from conation_langgraph.tool_calls import ToolGuard
@@ -53,7 +53,8 @@ def add_relay(
     plugins do such inward work. `interrupt` pauses the graph after a question. `without` rules out actions or
     types. A conversation rests once it has been idle for `idle_seconds`.
     """
-    steering = Steering(engine, without, idle_seconds)
+    settles = all(key in OUTWARD for key in routes or ())
+    steering = Steering(engine, without, idle_seconds, settles=settles)
     relay = Relay(steering, Routes(routes or {}, engine.actions), name, messages_key, interrupt)
     relay.attach(builder)
     # The edges depend on the finished graph, and only a compiled graph can order its turns.

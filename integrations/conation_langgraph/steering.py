@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Awaitable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -41,6 +42,7 @@ from conation_langgraph.transcript import (
     unanswered,
 )
 
+Each = Callable[[Decision], None]
 logger = logging.getLogger("conation")
 IDLE_SECONDS = 60.0
 REREAD_TURNS = 8
@@ -56,7 +58,9 @@ class Steering:
         without: Sequence[str] = (),
         idle_seconds: float | None = IDLE_SECONDS,
         approvals: Collection[str] = (),
+        settles: bool = True,
     ) -> None:
+        """`settles` has the engine do a turn's inward work as it decides. That is quicker than a call for each step."""
         if not isinstance(engine, Engine):
             raise InputError(
                 f"engine: got {engine!r}. Give an Engine, such as Engine.from_file('agent.yaml')."
@@ -64,6 +68,7 @@ class Steering:
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
         self.engine, self._approvals = engine, as_names(approvals)
+        self._settles = settles and not engine.config.shadow
         self._without = check_ruled_out("without", without, engine.actions)
         self.guard, self.tool_limits = ReplyGuard(engine), ToolLimits(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
@@ -132,14 +137,18 @@ class Steering:
                 [copies.get(m.id or "", m) for m in part] for part in (waiting, before_them)
             )
         if any(text_of(m).strip() for m in waiting) or (message and "option" in message.additional_kwargs):
-            await self._take(turn, self._decide(waiting, before_them, record, run), run)
+            await self._take(turn, partial(self._decide, waiting, before_them, record, run), run)
         else:
             turn.fallback = self.engine.config.replies.empty
         return turn
 
     async def perform(self, turn: Progress, run: NodeRun, result: Result | None = None) -> None:
         """Carry out the turn's inward decision."""
-        await self._take(turn, within(self.engine.perform)(turn.decisions[-1], result=result), run)
+
+        async def step(each: Each) -> None:
+            each(await within(self.engine.perform)(turn.decisions[-1], result=result))
+
+        await self._take(turn, step, run)
 
     async def stock_reply(self, turn: Progress, run: NodeRun) -> AIMessage:
         """The reply that needs no model, once the guardrails have seen it."""
@@ -190,7 +199,12 @@ class Steering:
         return caller
 
     async def _decide(
-        self, waiting: Sequence[BaseMessage], earlier: Sequence[BaseMessage], record: TurnRecord, run: NodeRun
+        self,
+        waiting: Sequence[BaseMessage],
+        earlier: Sequence[BaseMessage],
+        record: TurnRecord,
+        run: NodeRun,
+        each: Each,
     ) -> Decision:
         engine, message, extra = self.engine, waiting[-1], run.setting("conation") or {}
         if not (isinstance(extra, Mapping) and all(name in TURN_OPTIONS for name in extra)):
@@ -203,6 +217,7 @@ class Steering:
         if run.thread is None and earlier and not await within(engine.history)(**who, last=1):
             state = await self._catch_up(earlier, who, without)
         options = {**who, "key": derived_id(message.id or task), "state": state, "without": without}
+        options |= {"settle": self._settles, "each": each}
         if "option" in message.additional_kwargs:
             try:
                 return await within(engine.choose)(message.additional_kwargs["option"], **options)
@@ -228,20 +243,25 @@ class Steering:
                 state = (await decide(text, state=state, last_reply=reply, **options)).state
         return state
 
-    async def _take(self, turn: Progress, deciding: Awaitable[Decision], run: NodeRun) -> None:
+    async def _take(
+        self, turn: Progress, deciding: Callable[[Each], Awaitable[object]], run: NodeRun
+    ) -> None:
+        """Add to the turn the decisions that a call makes."""
+        made: list[Decision] = []
         try:
             with backstage(run.config):
-                decision = await deciding
+                await deciding(made.append)
         except (OwnershipError, GraphBubbleUp, LangGraphChangedError):
             raise
         except Exception as error:
             self._fail(turn, error)
             return
-        turn.decisions.append(decision)
-        turn.record["decisions"] = [*turn.record["decisions"], decision.id]
-        turn.record["state"] = decision.state.model_dump(mode="json")
+        turn.decisions += made
+        turn.record["decisions"] = [*turn.record["decisions"], *(decision.id for decision in made)]
+        turn.record["state"] = made[-1].state.model_dump(mode="json")
         turn.record["phase"] = "deciding"
-        announce(decision, run)
+        for decision in made:
+            announce(decision, run)
 
     def _fail(self, turn: Progress, error: Exception) -> None:
         """Leave the conversation as it was before the message, which may then be sent again."""

@@ -67,7 +67,9 @@ OFFLINE = {
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory, wheel):
-    return Environment(tmp_path_factory.mktemp("server")).install(f"{wheel}[agents]", "langgraph-cli[inmem]")
+    # The server holds OpenTelemetry back. Asked for both at once, pip searches old versions for many minutes.
+    with_server = Environment(tmp_path_factory.mktemp("server")).install("langgraph-cli[inmem]")
+    return with_server.install(f"{wheel}[agents]")
 
 
 @pytest.fixture(scope="module")
