@@ -114,7 +114,9 @@ def test_an_inward_node_loops_back(make_engine, model, driver, passages, expecte
     relay = add_relay(builder, engine, {"answer": "bot", PolicyType.EPISTEMIC_EXPLORATION: "search"})
     state = driver.invoke(builder.compile(InMemorySaver()), says("What is my dog called?"), thread())
     assert (len(state["messages"]), actions(engine)) == (2, ["retrieve", "answer"])
-    assert [name for name in ("Rex", "Fido") if name in model.prompts[0][0].text] == [expected]
+    (passage,) = engine.history()[-1].decision.guidance.passages
+    assert expected in passage.text
+    assert passage.text in model.prompts[0][0].text
 
 
 def test_a_route_for_a_plugins_own_reply_ends_the_turn(bank, driver):

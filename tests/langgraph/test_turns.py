@@ -17,6 +17,7 @@ from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from tests.langgraph.support import FOREIGN, LOST, NO_REFUNDS, VAGUE, actions, says, texts, thread
 
+PERSON = "I want to talk to a human"
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]
 
 
@@ -29,7 +30,7 @@ def test_question_then_answer_then_handoff(build, engine, model, driver):
     picked = driver.invoke(graph, says("That one", additional_kwargs={"option": options[0]}), thread())
     assert picked["messages"][-1].text == "Here is my answer."
     assert f"The user's goal is {options[0]}" in model.prompts[0][0].text
-    transcript = driver.invoke(graph, says(FOREIGN), thread())["messages"]
+    transcript = driver.invoke(graph, says(PERSON), thread())["messages"]
     assert [message.type for message in transcript] == ["human", "ai"] * 3
     assert [logged.report.reply for logged in engine.history()] == texts(transcript[1::2])
     assert actions(engine) == ["ask", "answer", "handoff"]
@@ -55,9 +56,9 @@ def test_only_the_reply_reaches_the_token_stream(build, bank, model, driver):
             private.invoke("What do you think?")
 
     private = FakeChatModel(replies=["Private thoughts."])
-    graph = build(bank(plugins=[Consults]), model)
+    graph = build(engine := bank(plugins=[Consults]), model)
     assert driver.tokens(graph, says(LOST)) == ["Here ", "is ", "my ", "answer."]
-    assert driver.tokens(graph, says(FOREIGN)) == ["I'm sorry, that isn't something I can help with here."]
+    assert driver.tokens(graph, says(PERSON)) == [engine.config.replies.person]
     assert private.prompts
 
 
