@@ -19,6 +19,8 @@ from conation.step.pricing import Planner, PricedPlan
 
 CALM, EXTREME = 0.25, 0.6
 """Affect that is no further from zero than the first leaves habit alone. From the second on it has its full effect."""
+DESPERATE = 0.5, 0.75
+"""The same two for the habit of handing off."""
 CAREFUL_ASK, CAREFUL_HANDOFF, HASTY_ASK = 0.5, 0.65, -1.2
 """At full effect, the share of a move's cost that habit makes up for. Under 1, a sure answer still wins."""
 MERELY_MENTIONED = 0.2
@@ -80,8 +82,13 @@ def _leaning(turn: Turn, plans: Sequence[PricedPlan], catalog: Mapping[str, Goal
         # Asking again about a task that is under way, or has been asked about, would be one more failure to listen.
         is_settled = task and (task.asked or (task.answers and reading and reading.refuses < 0.5))
         ask = 0.0 if is_settled else CAREFUL_ASK * costs.question * shaken
-        # Giving up cannot be undone, so it takes a complaint, and grows slowly at first.
-        handoff = CAREFUL_HANDOFF * costs.handoff * shaken**2 * reading.fails if reading else 0.0
+        # Giving up cannot be undone, so it takes a complaint, and more than mild annoyance.
+        handoff = (
+            CAREFUL_HANDOFF
+            * costs.handoff
+            * _strength(-affect.dominance, *DESPERATE)
+            * (reading.fails if reading else 0.0)
+        )
         return {"ask": settings.caution * ask, "handoff": settings.caution * handoff}
     if answer.goal is None or (answer.goal in catalog and catalog[answer.goal].stakes > 1):
         return {}
@@ -91,8 +98,8 @@ def _leaning(turn: Turn, plans: Sequence[PricedPlan], catalog: Mapping[str, Goal
     return {"ask": haste * HASTY_ASK * costs.question} if haste else {}
 
 
-def _strength(affect: float) -> float:
-    return min(max((affect - CALM) / (EXTREME - CALM), 0.0), 1.0)
+def _strength(affect: float, none: float = CALM, full: float = EXTREME) -> float:
+    return min(max((affect - none) / (full - none), 0.0), 1.0)
 
 
 def _candidate(plan: PricedPlan, probability: float, beta: float) -> Candidate:

@@ -128,6 +128,7 @@ class HomeostasisPlugin(Plugin):
         composure = 1 - mood.frustration
         mood.pull(share * tone.valence, share * tone.arousal * composure / 2, -share * tone.dominance / 2)
         if mood.frustration > UNLIKELY:
-            mood.feel(priors.frustration, mood.frustration)
+            heat = 0.5 + min(max(tone.arousal, 0.0), 0.9)  # fury counts for more than a sigh
+            mood.feel(priors.frustration, mood.frustration * heat)
         if tone.urgency > UNLIKELY:
             mood.feel(priors.urgency, tone.urgency * composure)
