@@ -31,7 +31,7 @@ log = logging.getLogger("conation.memory")
 
 
 class Exploration:
-    """Its part of the state is `search`, the prospects of the latest message, and `subject`, a passage's id."""
+    """Its part of the state is the `prospects` of the latest message, and `subject`, a passage's id."""
 
     def __init__(
         self, library: Library, surveyor: Surveyor, documents: Documents | None, settings: MemorySettings
@@ -47,13 +47,13 @@ class Exploration:
     def believe(self, turn: Turn, state: State, survey: Survey) -> Beliefs | None:
         seen = turn.observation
         if survey.search is not None:
-            state["search"] = dict(survey.search)
-        elif seen.result is None and turn.reading and turn.reading.picks > 0.5 and "search" in state:
+            state["prospects"] = dict(survey.search)
+        elif seen.result is None and turn.reading and turn.reading.picks > 0.5 and "prospects" in state:
             # The task's belief has taken these in already.
-            state["search"].update(known=0.0, rival=0.0, evidence={})
+            state["prospects"].update(known=0.0, rival=0.0, evidence={})
         elif seen.result is None:
-            state.pop("search", None)
-        if (search := state.get("search")) is None:
+            state.pop("prospects", None)
+        if (search := state.get("prospects")) is None:
             return None
         if (
             seen.result is not None
@@ -75,7 +75,7 @@ class Exploration:
 
     def propose(self, turn: Turn, state: State) -> Iterator[Act]:
         if not turn.observation.idle:
-            for way in state["search"]["ways"]:
+            for way in state["prospects"]["ways"]:
                 yield prospects.as_act(way, turn.preferences.costs.of("retrieve"))
 
     def is_unanswered(self, turn: Turn, policy: Policy, state: State) -> bool:
@@ -83,7 +83,7 @@ class Exploration:
         if (
             policy.action != "answer"
             or policy.about == "small_talk"
-            or not state.get("search", {}).get("silent")
+            or not state.get("prospects", {}).get("silent")
         ):
             return False
         goal, mentions = self._host.goals.get(policy.goal or ""), turn.reading.mentions if turn.reading else 0

@@ -268,7 +268,7 @@ class MemoryPlugin(Plugin):
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Act] | None:
         untidy = self._percept(turn).untidy
-        acts = list(self._exploration.propose(turn, state)) if "search" in state else []
+        acts = list(self._exploration.propose(turn, state)) if "prospects" in state else []
         if untidy or "load" in turn.beliefs.hazards:
             acts += self._resting.propose(turn, untidy)
         return acts or None
@@ -294,13 +294,13 @@ class MemoryPlugin(Plugin):
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
         if policy.action == "retrieve":
-            return self._exploration.perform(turn, policy, turn.slices[self.name]["search"])
+            return self._exploration.perform(turn, policy, turn.slices[self.name]["prospects"])
         return self._resting.perform(turn, policy)
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
         if turn.learning:
-            self._exploration.learn(turn, turn.slices.get(self.name, {}).get("search"))
+            self._exploration.learn(turn, turn.slices.get(self.name, {}).get("prospects"))
 
     @hookimpl(trylast=True)
     def remember(self, text: str, tenant: str, user: str, id: str, at: datetime) -> Memory:

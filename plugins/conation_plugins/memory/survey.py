@@ -33,7 +33,7 @@ TURNS_IN_VIEW = 4
 SETTLED = 0.99
 """How sure a goal with its own answer must be, for no search to be weighed."""
 SURE = 0.9
-MAY_RECALL = 0.1
+MAY_RECALL = 0.15
 """Below this chance that a message needs them, episodes are not looked at."""
 CONTEXT_CHARACTERS = 300
 NEARER = 0.1
@@ -87,7 +87,8 @@ class Surveyor:
             if task and not (turn.dialogue.held or (turn.reading and turn.reading.picks > 0.5)):
                 query = library.query(seen.text, seen.embedding)
         recalls = query is not None and cue.recalls > MAY_RECALL and not self._is_settled(task)
-        if recalls:  # from the log, since this worker may not have heard the latest messages
+        # From the log, since this worker may not have heard the latest messages. A stranger has no other session.
+        if recalls and ("budget" in state or not seen.anonymous):
             self._upkeep.record(who)
         memories = None
         if recalls or (HAS_FACTS, *who) in versions:
