@@ -6,7 +6,7 @@ import pytest
 
 from conation import Result
 from conation.errors import InputError, NotFoundError
-from conation.plugin import Act, Branch, Collection, Plugin, hookimpl
+from conation.plugin import Act, Branch, Collection, Guidance, Plugin, hookimpl
 from tests.framework.support import WHO
 
 NEEDS_A_SEARCH = "0.99 0.8"
@@ -91,6 +91,24 @@ def test_starting_over_does_the_work_once(make_bare):
     assert (len(results), searches(engine)) == (1, 1)
     assert watcher.announced == [earlier, *made] == [one.decision for one in engine.history()]
     assert made[-1].guidance.passages[0].text == "found"
+
+
+@pytest.mark.parametrize("session", ["s", "new"])
+def test_work_done_for_a_user_who_is_then_forgotten_is_not_stored(make_bare, session):
+    engine, found = make_bare(Watcher), iter(["a secret", "nothing"])
+    engine.decide(NEEDS_A_SEARCH, settle=True, **WHO)
+    stated, watcher = engine.hooks.implementations["perform"][0], engine.plugin(Watcher)
+    engine.hooks.implementations["perform"][0] = stated._replace(
+        function=lambda turn: Result(guidance=Guidance(summary=next(found)))
+    )
+
+    def forget():
+        watcher.on_result = lambda: None
+        engine.forget(user="u")
+
+    watcher.on_result = forget
+    assert engine.decide(NEEDS_A_SEARCH, settle=True, session=session, user="u").guidance.summary == "nothing"
+    assert "a secret" not in str(engine.export(user="u"))
 
 
 @pytest.mark.parametrize("settled_at_first", [True, False])

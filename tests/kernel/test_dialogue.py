@@ -75,3 +75,18 @@ def test_acts_that_pay_only_together_are_planned_together():
 def test_a_table_that_is_not_a_likelihood_is_refused(table):
     with pytest.raises(ValueError, match="sum to 1"):
         QuestionTree([table])
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_withholding_questions_is_the_same_as_never_having_them(depth):
+    rng = np.random.default_rng(0)
+    tables = [rng.dirichlet(np.ones(replies), 5).T for replies in (2, 3, 4, 2)]
+    belief, endings, tree = rng.dirichlet(np.ones(5)), 10 * rng.random((2, 4, 5)), QuestionTree(tables)
+    for kept in ([0, 1, 2, 3], [1, 3], [2], [], [1, 3]):
+        costs = [0.1 if place in kept else np.inf for place in range(4)]
+        terms = tree.score(belief, endings, costs, 3.0, depth)
+        alone = QuestionTree([tables[i] for i in kept], 5).score(
+            belief, endings, [0.1] * len(kept), 3.0, depth
+        )
+        assert terms[:, :, [0, *(place + 1 for place in kept)]] == pytest.approx(alone)
+        assert (terms[0, :, 1:] > 1e20).sum() == 2 * (4 - len(kept))

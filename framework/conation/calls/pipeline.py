@@ -91,7 +91,8 @@ class Pipeline:
         observation, before = call.observation, call.state
         assert observation is not None
         wanted = [call.repeatable and observation.id, before and before.decision]
-        loaded = call.loaded = self._load(observation, [id for id in wanted if id], recent=before is None)
+        loaded = self._load(observation, [id for id in wanted if id], recent=before is None)
+        call.begin(loaded)
         session = loaded.session
         if call.repeatable and (done := loaded.decision(observation.id)):
             return Decision.model_validate_json(unpack(done.decision))
@@ -275,6 +276,10 @@ class Pipeline:
         last, decision, _ = call.drafts[-1]
         state = pack_state(decision.state)
         with self._database.write() as connection:
+            # A new session has no row by which to notice that its user was forgotten during the inward work.
+            is_opening = len(call.drafts) > 1 and not call.loaded.session.revision
+            if is_opening and call.has_lost_records(self._host.store.on(connection).version):
+                raise Superseded
             if decision.idle:  # it leaves the state alone: a turn may be under way, or the host may hold it
                 self._conversations.post(connection, decision, decision.id, last.emitted)
             else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from conation.errors import ConflictError
 from conation.plugin.turn import Observation, Turn
 from conation.state import ConversationState
 from conation.store.loading import Loaded
+from conation.store.records import Collection, Version
 from conation.telemetry import Operation
 
 RETRY_SECONDS = 10
@@ -57,6 +59,20 @@ class CallProgress:
     @property
     def is_finished(self) -> bool:
         return bool(self.decisions) and not (self.settle and self.decisions[-1].policy.inward)
+
+    def begin(self, loaded: Loaded) -> None:
+        """Take the first step from what was just loaded. Work that rests on what has been erased is not kept."""
+        if self.acts and (
+            loaded.session.revision < self.loaded.session.revision
+            or self.has_lost_records(loaded.versions.get)
+        ):
+            self.acts = []
+        self.loaded = loaded
+
+    def has_lost_records(self, version_of: Callable[[Collection], Version | None]) -> bool:
+        """Whether any of the user's own records have been deleted since they were loaded."""
+        own = [(version_of(one), was) for one, was in self.loaded.versions.items() if one.owner]
+        return any(now is None or now.epoch != was.epoch for now, was in own)
 
     def performed(self, policy: Policy) -> Turn | None:
         """The turn in which this call carried a policy out, if it has."""
