@@ -89,7 +89,7 @@ def drawn_agent(name, rng, embedder, general):
             match = exemplars.match(text, vector := embedder.query(text))
             match.features[REGRESSION] = regression.scores(vector, match.classes)
             rows.append(
-                calibration.Row(match, names.index(goal) if goal in names else size, share / len(picked))
+                calibration.HeldOut(match, names.index(goal) if goal in names else size, share / len(picked))
             )
     logits, barred, truths = calibration.design(rows, size)
     by_size = logits @ calibration.size_terms(size, len(texts))

@@ -24,7 +24,7 @@ SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 4, 3, 3,
 """How far an agent's own requests may move each weight."""
 
 
-class Row(NamedTuple):
+class HeldOut(NamedTuple):
     """A text that the evidence had not seen, and how much it counts."""
 
     match: Match
@@ -61,7 +61,7 @@ def probabilities(weights: Floats, match: Match, goals: int) -> list[float]:
     return [chance / total for chance in chances]
 
 
-def design(rows: Sequence[Row], goals: int) -> tuple[Floats, Floats, NDArray[np.intp]]:
+def design(rows: Sequence[HeldOut], goals: int) -> tuple[Floats, Floats, NDArray[np.intp]]:
     """The logits of `probabilities` as a linear map of the weights, those that are barred, and the true ones."""
     logits, barred = np.zeros((len(rows), SHORTLIST + 2, COUNT)), np.zeros((len(rows), SHORTLIST + 2))
     truths = np.full(len(rows), SHORTLIST + 1)
@@ -104,7 +104,7 @@ def most_probable(
     return fitted
 
 
-def fit(rows: Sequence[Row], goals: int, start: Floats, spread: Floats) -> Floats:
+def fit(rows: Sequence[HeldOut], goals: int, start: Floats, spread: Floats) -> Floats:
     if not rows:
         return start
     return most_probable(*design(rows, goals), np.array([row.share for row in rows]), start, spread)

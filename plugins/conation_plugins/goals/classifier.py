@@ -11,7 +11,7 @@ import numpy as np
 from conation.cache import cached
 from conation.embedding import Embedder, Vectors
 from conation_plugins.goals import calibration
-from conation_plugins.goals.calibration import Floats, Row
+from conation_plugins.goals.calibration import Floats, HeldOut
 from conation_plugins.goals.evidence import NEAREST, REGRESSION, Exemplars, Match, common_part, gather
 from conation_plugins.goals.examples import Examples, Labelled
 from conation_plugins.goals.regression import Fit, Regression
@@ -82,8 +82,8 @@ def fit(
     sampled = np.zeros(len(rows), bool)
     for kind in (shuffled < first_real, shuffled >= first_real):
         sampled[shuffled[kind][:MAX_HELD_OUT]] = True
-    written: list[Row] = []
-    real: list[Row] = []
+    written: list[HeldOut] = []
+    real: list[HeldOut] = []
     with threadpool_limits(1):  # threads gain nothing at this size, and stall on a busy machine
         regression = Fit(vectors, labels, goals, common_part(general))
         as_stranger: dict[int, Vectors] = {}
@@ -100,17 +100,19 @@ def fit(
             ):
                 text, vector, label = texts[row], vectors[row], int(labels[row])
                 match = _with_scores(evidence.match(text, vector), scores)
-                (written if row < first_real else real).append(Row(match, label))
+                (written if row < first_real else real).append(HeldOut(match, label))
                 if row in as_stranger:
                     stranger = _with_scores(evidence.match(text, vector, without=label), as_stranger[row])
                     if stranger.features[NEAREST, 0] < SAME_REQUEST:
-                        written.append(Row(stranger, goals, STRANGER_SHARE))
+                        written.append(HeldOut(stranger, goals, STRANGER_SHARE))
         weights = _calibrated(written, real, goals, prior, min(1, max(0, len(examples) - FEW) / (MANY - FEW)))
         evidence = gather(texts, vectors, labels, goals, general)
     return Classifier(names, evidence, regression.regression, weights)
 
 
-def _calibrated(written: list[Row], real: list[Row], goals: int, prior: Floats, trust: float) -> Floats:
+def _calibrated(
+    written: list[HeldOut], real: list[HeldOut], goals: int, prior: Floats, trust: float
+) -> Floats:
     strangers = sum(row.label == goals for row in real)
     if len(real) - strangers < ENOUGH or strangers < ENOUGH / 4:
         written, real = written + real, []

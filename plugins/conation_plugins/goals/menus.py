@@ -7,6 +7,7 @@ from functools import partial
 
 from conation.config import Goal
 from conation.dialogue import Evidence, GoalBelief, Heard, OpenQuestion, Reading
+from conation.reading.words import QUESTION_MARKS
 from conation_plugins.goals.bank import Bank
 from conation_plugins.goals.picks import PickReader, Reply
 
@@ -32,7 +33,7 @@ class Menus:
         is_question: Callable[[str], bool],
     ) -> None:
         self._picks, self._bank, self._goals, self._slip = picks, bank, goals, slip
-        self._is_question = is_question
+        self._asks = is_question
 
     def read(self, text: str, question: OpenQuestion) -> Reply:
         goals, choices = self._goals, question.choices
@@ -90,6 +91,10 @@ class Menus:
         if self._bank is None or entry is None or reply not in entry.replies:  # the config has changed since
             return belief
         return belief.weighed(partial(self._bank.likelihood, entry, reply))
+
+    def _is_question(self, text: str) -> bool:
+        """Whether a reply asks for something of its own. A hesitant "the blue one?" does not."""
+        return self._asks(text if len(text.split(maxsplit=3)) > 3 else text.rstrip(QUESTION_MARKS))
 
     def _given_menu(
         self,

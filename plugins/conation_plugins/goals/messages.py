@@ -157,7 +157,7 @@ class Listener:
         if not self._wording.negation.search(said.text):
             stance["negates"] *= 0.3
         # A lesson or an example in all but the same words says how the goal is asked for.
-        if said.match is not None and said.match.features[NEAREST, 0] > SAME_SENTENCE:
+        if said.match and said.match.features[NEAREST, 0] > SAME_SENTENCE:
             return Requests(belief)
         goals, negates, mentions = dict(belief.goals), 0.0, 0.0
         for name, chance in belief.goals.items():

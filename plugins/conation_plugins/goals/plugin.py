@@ -20,6 +20,7 @@ from conation.plugin import (
     Turn,
     hookimpl,
 )
+from conation.reading.questions import Phrasing
 from conation_plugins.goals.asking import menu_questions
 from conation_plugins.goals.bank import Bank
 from conation_plugins.goals.classifier import load_or_fit
@@ -65,14 +66,18 @@ class GoalsPlugin(Plugin):
                 "goals.questions: there are no goals to ask about. Add goals.file or goals.items."
             )
         self._menus = Menus(
-            PickReader(wording), self._bank, self.host.goals, config.slip, wording.is_question
+            PickReader(wording),
+            self._bank,
+            self.host.goals,
+            config.slip,
+            language.load("questions.yaml", Phrasing).is_question,
         )
         self._judge = Judge(self.host) if self.host.judge is not None else None
         self.listener = Listener(examples, known, wording, embedder)
         self.switch = Switch(known, classifier)
         self.reader = Reader(self.listener, self.switch, self._menus, self.host.goals)
 
-    @hookimpl
+    @hookimpl(trylast=True)
     def read(self, turn: Turn) -> Heard:
         seen, dialogue = turn.observation, turn.dialogue
         task, question, heard = dialogue.current, dialogue.question, None

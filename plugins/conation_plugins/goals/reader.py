@@ -128,7 +128,7 @@ class Reader:
 
     def _requests(self, said: Said, classify: Classify) -> Requests:
         asked = self._listener.requests(said, classify)
-        if not asked.further and (vague := self._move(said, "vague")) > 0.1:
+        if said.match and not asked.further and (vague := self._move(said, "vague")) > 0.1:
             was = asked.first
             flat = {goal: chance ** (1 - 0.85 * vague) for goal, chance in was.goals.items()}
             scale = (sum(was.goals.values()) + was.none * vague / 2) / (sum(flat.values()) or 1)
@@ -229,7 +229,7 @@ class Reader:
             return (
                 waiting if shared >= SAME_WORDS * max(again.bit_count(), waiting.awaits.bit_count()) else None
             )
-        return waiting if said.kinds["details"] > 0.7 else None
+        return waiting if said.kinds["details"] > (0.7 if current.goal else 0.3) else None
 
     def _naming(self, task: Task | None, text: str) -> float:
         """The share of its goal's name that a text holds."""

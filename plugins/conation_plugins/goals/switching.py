@@ -85,10 +85,12 @@ class Switch:
             leaves += value * to_leave
             drifted += value * to_drift
         doubt = 0.0 if task.picked else task.belief.goals.get(_other(reply.belief, task)[0], 0.0)
-        leaving = LEAVE_ODDS * math.exp(leaves)
+        # Where a classifier leaves an outcome no chance at all, the other cues cannot give it one.
+        belief = said.belief
+        leaving = LEAVE_ODDS * math.exp(leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
         odds = [
             1.0,
-            SWITCH_ODDS * math.exp(switches),
+            SWITCH_ODDS * math.exp(switches) * min(1.0, 500 * _other(belief, task)[1]),
             leaving * min(1.0, leaving),
             (DRIFT_ODDS + DRIFT_BY_DOUBT * doubt) * math.exp(drifted),
         ]

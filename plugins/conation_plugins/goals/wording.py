@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import model_validator
 
 from conation.plugin import Settings
-from conation.reading.words import has_question_mark
 
 
 class PickWords(Settings):
@@ -47,14 +46,7 @@ class Wording(Settings):
     further_request: Pattern[str]
     negation: Pattern[str]
     contrast: Pattern[str]
-    question: Pattern[str]
     picks: PickWords
-
-    def is_question(self, text: str) -> bool:
-        """Whether a reply asks for something of its own. A hesitant "the blue one?" does not."""
-        return bool(self.question.match(text)) or (
-            has_question_mark(text) and len(text.split(maxsplit=3)) > 3
-        )
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,6 @@ further_request: '\b(?:and|also|plus|too|as well|another|other|second|secondly|t
 negation: 'n[''\u2019]t\b|\b(?:not|no|never|dont|didnt|doesnt|wont|without|rather than|instead of)\b'
 # The group is what is denied in "it isn't lost, it's damaged".
 contrast: '((?:\b(?:is|was|are|were|has|have)n[''\u2019]?t|\bnot) [^,;.!?]{2,30}?)(?=\s*[,;.\u2013\u2014-]?\s+(?:it[''\u2019]?s|it (?:is|was|has)|they[''\u2019]?re|they (?:are|were)|but)\b)'
-question: '\s*(?:what|who|why|when|where|how|can|could|tell me)\b'
 picks:
   places:
     - [first, one, 1st, former, top]
