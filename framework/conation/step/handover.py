@@ -56,6 +56,8 @@ def hand_over(turn: Turn, reason: HandoffReason, catalog: Mapping[str, Goal]) ->
     sentences = [REASONS[reason]]
     if turn.request:
         sentences.append(f'They wrote: "{turn.request[:MAX_QUOTED]}"')
+    if (text := turn.observation.text) and text != turn.request:
+        sentences.append(f'Then: "{text[:MAX_QUOTED]}"')
     if titles:
         sentences.append(f"Topics: {'; '.join(titles)}.")
     if tried:

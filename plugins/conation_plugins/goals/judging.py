@@ -144,6 +144,7 @@ class _Verdicts:
     latest: dict[str, tuple[str, bool]]
     right: int = 0
     seen: int = 0
+    nbytes: int = 200 * KEPT
 
 
 def _fold(view: _Verdicts | None, records: list[Record]) -> _Verdicts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from conation.config import Goal
 from conation.dialogue import Evidence, GoalBelief, Heard, OpenQuestion, Reading
@@ -34,6 +35,7 @@ class Menus:
     ) -> None:
         self._picks, self._bank, self._goals, self._slip = picks, bank, goals, slip
         self._asks = is_question
+        self._renamed: dict[Any, Any] = {old: goal.name for goal in goals.values() for old in goal.formerly}
 
     def read(self, text: str, question: OpenQuestion) -> Reply:
         goals, choices = self._goals, question.choices
@@ -55,6 +57,11 @@ class Menus:
     ) -> Heard | None:
         """None if the message is no answer. `named` is the option that it names, and `said` what its words ask for."""
         belief, choices, bank_id = before, question.choices, question.arguments.get("question")
+        if bank_id is None:
+            choices, named = (
+                [self._renamed.get(name, name) for name in choices],
+                self._renamed.get(named, named),
+            )
         pick = None if reply.kind == "not" else named
         if bank_id is None and reply.kind == "every":
             first, *further = [GoalBelief({name: 1.0}) for name in choices if name in before.goals] or [

@@ -27,9 +27,9 @@ SAMPLED = 12
 TELLING = 0.35
 """A sentence is kept if it has this share of the weight of a long message's weightiest."""
 SAME_SENTENCE = 0.985
-PLAIN = 0.6
+PLAIN = 0.7
 """The chance from which a clause counts as a request of its own."""
-UNREQUESTED = {"negates": (0.7, 1.0), "complains": (0.3, 0.7), "inquires": (0.0, 0.5)}
+UNREQUESTED = {"negates": (0.5, 1.0), "complains": (0.17, 0.7), "inquires": (0.0, 0.5)}
 """The prior that a goal which is spoken of in such a stance is not wanted: for any goal, and for one that acts.
 It shrinks where one of the goal's own examples has that stance."""
 
@@ -107,7 +107,8 @@ class Listener:
             for ask, part in zip(asks, parts, strict=True)
         ]
         kept = [part for part, weight in zip(parts, weights, strict=True) if weight >= TELLING * max(weights)]
-        if max(asks) < 0.2 or len(kept) == len(parts):
+        is_padded = len(parts) > 5 or any(part.chance(PLEASANTRIES) > 0.6 for part in parts)
+        if max(asks) < 0.2 or len(kept) == len(parts) or not is_padded:
             said = self._part(mended, classify, vector if mended == text else None)
         else:
             said = self._joined(kept, classify)
@@ -139,17 +140,20 @@ class Listener:
             if rest.first.best[1] > 0.3 and rest.first.best[0] not in denied:
                 return Requests(rest.first.given(Evidence(dict.fromkeys(denied, 0.05))))
         if may_be_several and len(several := self._several(clauses, stances)) > 1:
-            return Requests(several[0], several[1:])
+            # What comes before a plain request may only be its background.
+            goal, chance = belief.best
+            first = several.pop(goal if chance > 0.93 and goal in several else next(iter(several)))
+            return Requests(first, list(several.values()))
         return self._by_stance(said)
 
-    def _several(self, clauses: Sequence[Said], stances: Sequence[Requests]) -> list[GoalBelief]:
+    def _several(self, clauses: Sequence[Said], stances: Sequence[Requests]) -> dict[str | None, GoalBelief]:
         """The clauses that each plainly ask for a goal of their own."""
         found: dict[str | None, GoalBelief] = {}
         for clause, stance in zip(clauses, stances, strict=True):
             goal, chance = stance.first.best
-            if chance > PLAIN and clause.chance(PLEASANTRIES) < 0.25:
+            if chance > PLAIN and clause.chance(ASKING) > 0.5 and len(clause.text.split(maxsplit=2)) > 2:
                 found.setdefault(goal, stance.first)
-        return list(found.values())
+        return found
 
     def _by_stance(self, said: Said) -> Requests:
         """Takes from each goal the chance that it is only mentioned, or only hinted at."""

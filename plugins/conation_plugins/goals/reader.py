@@ -91,13 +91,10 @@ class Reader:
 
     def _chat(self, turn: Turn, said: Said) -> str | None:
         """The kind of small talk that a message is, where no task would be continued by it."""
-        kinds = (*SMALL_TALK, "abandons", *(("confirms",) if turn.conversation.turn else ()))
-        belief, chance = said.belief, said.chance(kinds)
-        if (
-            plainly(chance, (belief.none + belief.knowledge + 0.1) * (4 if turn.dialogue.chat else 1))
-            * self._unclaimed(said, *kinds)
-            < 0.5
-        ):
+        belief, is_first = said.belief, not turn.conversation.turn
+        kinds = SMALL_TALK if is_first else (*SMALL_TALK, "abandons", "confirms")
+        prior = (belief.none + belief.knowledge + 0.1) * (0.3 if is_first else 4 if turn.dialogue.chat else 1)
+        if plainly(said.chance(kinds), prior) * self._unclaimed(said, *kinds) < 0.5:
             return None
         kind = max(kinds, key=said.kinds.__getitem__)
         return {"abandons": "stop", "confirms": "assent"}.get(kind, kind)
@@ -117,7 +114,7 @@ class Reader:
         if (chat := self._chat(turn, said)) and not (reply.awaits > 0.5 and chat in COURTESIES and misheard):
             return Heard(Reading(small_talk=1.0), chat=chat)
         asked = self._requests(said, classify)
-        if asked.negates > 0.8:
+        if asked.negates > 0.85:
             return Heard(Reading(abandons=1.0, mentions=asked.mentions), chat="stop")
         opened = asked.first
         if misheard:  # who goes on after a hand-off may have been misheard, so both messages are weighed

@@ -20,10 +20,10 @@ from conation_plugins.goals.weights import WEIGHTS
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-SWITCH_ODDS, LEAVE_ODDS = 0.35, 0.2
+SWITCH_ODDS, LEAVE_ODDS = 0.35, 0.32
 """Scale the fitted odds toward fewer interruptions. A missed switch shows again in the next turn, and a missed
 aside spoils only its own, so a faint sign of one counts for still less."""
-DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 1000
+DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 700
 """A change is seldom missed without leaving the new goal some of the task's belief."""
 ANSWERING = -3.0
 """Added to the log odds of a request if the message is the kind of answer that was asked for, whatever it speaks

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from spellchecker import SpellChecker
@@ -32,7 +32,7 @@ def _dictionary(language: str) -> SpellChecker:
 class Corrector:
     """Takes a rare word for the likeliest one that is a slip away, if that explains it better."""
 
-    def __init__(self, language: str, own: Iterable[str], general: Iterable[str]) -> None:
+    def __init__(self, language: str, own: Sequence[str], general: Sequence[str]) -> None:
         self._checker = _dictionary(language)
         self._counts, self._total = (
             self._checker.word_frequency.dictionary,
@@ -47,6 +47,7 @@ class Corrector:
                 w for w in counts if texts is own or counts[w] > 2 or self._counts[w] > COMMON * self._total
             )
             self._shares.update({word: weight * counts[word] / total for word in words})
+        self._own = {*_WORD.findall("\n".join(own).lower())}
         self._meant = lru_cache(4096)(self._likeliest)
 
     def __call__(self, text: str) -> str:
@@ -64,6 +65,8 @@ class Corrector:
         def chance(other: str) -> float:
             # Any short word is one letter from another, so a letter that was replaced or added says less.
             is_replaced = len(other) <= len(word) and sorted(other) != sorted(word)
+            if is_replaced and len(word) < (5 if other in self._own else 6):
+                return 0.0
             return SLIP * self._share(other) * (0.1 if is_replaced else 1)
 
         near = self._checker.edit_distance_1(word) - {word}

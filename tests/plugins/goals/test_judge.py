@@ -7,7 +7,7 @@ from langchain_core.language_models import FakeListChatModel
 
 from conation.errors import InputError
 
-DOUBTFUL = "my locker won't open"
+DOUBTFUL = "something is up with my locker"
 
 
 def consultations(talk):
