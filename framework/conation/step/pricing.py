@@ -187,9 +187,10 @@ class Planner:
         now = 0 if self._paths is None else int(self._context_of_path[0])
         expected = self._ending_costs[now].dot(self._belief).tolist()
         built_in = len(expected) - len(self._endings)
-        task = self._turn.dialogue.task
+        task, best, to_confirm = self._turn.dialogue.task, min(expected[:built_in]), None
         for index, goal in enumerate(() if self._turn.observation.idle else self._goals):
             if goal.confirm and not (task and task.picked == goal.name):
+                to_confirm = self._names[index] if expected[index] == best else to_confirm
                 expected[index] = FORBIDDEN
         plans = []
         for index in (expected.index(min(expected[:built_in])), *range(built_in, len(expected))):
@@ -210,6 +211,11 @@ class Planner:
             if not offered.costs:
                 continue
             index = efe.index(min(efe[places]), places.start)
+            # The tree lets a goal be answered after any question, but only its own confirms it.
+            for place, cost in enumerate(self._question_costs[places] if to_confirm else ()):
+                if cost < FORBIDDEN and (asked := offered.policy(place)) and asked.options == [to_confirm]:
+                    index = places.start + place
+                    break
             if self._question_costs[index] >= FORBIDDEN:
                 continue
             question = offered.policy(index - places.start)
