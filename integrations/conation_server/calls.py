@@ -13,7 +13,7 @@ from conation.finding.finder import MAX_ROWS
 from conation_server.gate import CALL as CALL
 from conation_server.gate import Call as Call
 from conation_server.gate import call_of
-from conation_server.handling import Route
+from conation_server.handling import BoundedRoute
 from conation_server.problems import KINDS, AccessError, Problem
 from conation_server.settings import Role
 
@@ -78,4 +78,4 @@ Scraper = Annotated[Call, _holding("metrics")]
 
 def make_router(tag: str, prefix: str = "") -> APIRouter:
     """A router under /v1, whose routes need a key if the server has any."""
-    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=Route, responses=PROBLEMS)
+    return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=BoundedRoute, responses=PROBLEMS)

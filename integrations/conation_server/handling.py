@@ -15,7 +15,7 @@ from pydantic_core import from_json
 
 from conation.errors import InputError, suggest
 from conation_server.gate import call_of
-from conation_server.problems import TooLargeError
+from conation_server.problems import BodyTooLargeError
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 JSON = "application/json"
@@ -28,7 +28,7 @@ class _BoundedRequest(Request):
             async for chunk in self.stream():
                 received += chunk
                 if len(received) > limit:
-                    raise TooLargeError(f"body: over {limit:,} bytes. Send less, or raise --body-bytes.")
+                    raise BodyTooLargeError(f"body: over {limit:,} bytes. Send less, or raise --body-bytes.")
             self._body = bytes(received)
         return self._body
 
@@ -41,7 +41,7 @@ class _BoundedRequest(Request):
             raise InputError(f"body: {error}. Send JSON in UTF-8.") from None
 
 
-class Route(APIRoute):
+class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
         fields = get_flat_params(self.dependant)

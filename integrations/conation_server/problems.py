@@ -24,7 +24,7 @@ class UnknownKeyError(AccessError):
     """The API key is missing or unknown."""
 
 
-class TooLargeError(InputError):
+class BodyTooLargeError(InputError):
     """The request's body is over the limit."""
 
 
@@ -52,7 +52,7 @@ KINDS: dict[type[ConationError], Kind] = {
     OwnershipError: Kind(403, "other_user"),
     NotFoundError: Kind(404, "not_found"),
     ConflictError: Kind(409, "conflict"),
-    TooLargeError: Kind(413, "too_large"),
+    BodyTooLargeError: Kind(413, "too_large"),
     InputError: Kind(422, "bad_input"),
     RateError: Kind(429, "too_many_requests"),
     PluginError: Kind(500, "plugin_failed"),

@@ -16,7 +16,7 @@ from conation.store import word_index
 from conation.store.database import unindexed
 from conation.store.marks import BITS, DAY, Mark, name_marks
 from conation.store.schema import decisions, summaries
-from conation.store.summaries import WITH_DETAILS, Summary, goal_list
+from conation.store.summaries import WITH_DETAILS, ConversationSummary, goal_list
 from conation.store.word_index import contains
 
 MAX_COUNTED_MATCHES = 1000
@@ -152,7 +152,7 @@ def _conditions(connection: sa.Connection, wanted: Filter) -> Conditions:
 
 
 def _describe(row: sa.Row[Any]) -> FoundConversation:
-    steps = list(Summary.of(row).steps.values())
+    steps = list(ConversationSummary.of(row).steps.values())
     return FoundConversation(
         session=row.session,
         user=row.user,

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import sqlalchemy as sa
 
 from conation.decision import Decision, Feedback, LoggedDecision, Report
 from conation.errors import ConationError
-from conation.store.database import Database, bound, equal, unindexed
+from conation.store.database import Database, Prepared, bound, equal, unindexed
 from conation.store.packing import pack_decision, unpack
 from conation.store.schema import decisions, sessions
 
@@ -52,11 +52,19 @@ class Session:
 SESSION_COLUMNS = [sessions.c[name] for name in Session.__dataclass_fields__]
 
 
+class LogRow(NamedTuple):
+    sequence: int
+    decision: str
+    report: Any
+    feedback: Any
+
+
 class Conversations:
     """The queries on sessions and decisions."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._pages: dict[tuple[tuple[str, ...], bool], Prepared] = {}
         prepare = database.prepare
         self._decision = prepare(sa.select(decisions.c.decision).where(equal(decisions, "id", "tenant")))
         changing = bound(sessions, "state", "updated_at") | {
@@ -198,27 +206,38 @@ class Conversations:
     ) -> Iterator[LoggedDecision]:
         """Decisions, the oldest first: those with a sequence above `after`, or only the `last` of them."""
         wanted = {name: v for name, v in (("user", user), ("session", session), ("id", id)) if v is not None}
-        tenants = decisions.c.tenant if wanted else unindexed(decisions.c.tenant)
-        query = decisions.select().where(tenants == tenant).filter_by(**wanted)
-        if session is not None and user is None:  # the index needs the user
-            owner = sa.select(sessions.c.user).filter_by(tenant=tenant, session=session)
-            query = query.where(decisions.c.user == owner.scalar_subquery())
-        order = decisions.c.sequence if last is None else decisions.c.sequence.desc()
+        shape = tuple(wanted), last is not None
+        if (page := self._pages.get(shape)) is None:
+            page = self._pages[shape] = self._database.prepare(_page_of_history(*shape))
+        values: dict[str, Any] = {f"p_{name}": value for name, value in wanted.items()}
+        values.update(p_tenant=tenant, p_after=after, p_limit=PAGE if last is None else min(last, 2**62))
         while True:
-            page = (
-                query.where(decisions.c.sequence > after)
-                .order_by(order)
-                .limit(PAGE if last is None else last)
-            )
             with self._database.read() as connection:
-                rows = connection.execute(page).all()
+                rows = [LogRow(*row) for row in page.run(connection, values)]
             yield from map(to_logged, rows if last is None else reversed(rows))
             if last is not None or len(rows) < PAGE:
                 return
-            after = rows[-1].sequence
+            values["p_after"] = rows[-1].sequence
 
 
-def to_logged(row: sa.Row[Any]) -> LoggedDecision:
+def _page_of_history(names: tuple[str, ...], newest_first: bool) -> sa.Select[Any]:
+    sequence, tenant = decisions.c.sequence, bound(decisions, "tenant")["tenant"]
+    query = sa.select(*decisions.c[LogRow._fields])
+    if names:
+        query = query.where(decisions.c.tenant == tenant, equal(decisions, *names))
+    else:
+        query = query.where(unindexed(decisions.c.tenant) == tenant)
+    if "session" in names and "user" not in names:  # the index needs the user
+        owner = sa.select(sessions.c.user).where(equal(sessions, "tenant", "session"))
+        query = query.where(decisions.c.user == owner.scalar_subquery())
+    return (
+        query.where(sequence > sa.bindparam("p_after", type_=sa.BigInteger))
+        .order_by(sequence.desc() if newest_first else sequence)
+        .limit(sa.bindparam("p_limit", type_=sa.BigInteger))
+    )
+
+
+def to_logged(row: LogRow | sa.Row[Any]) -> LoggedDecision:
     """From a row with the columns of `decisions`."""
     return LoggedDecision(
         sequence=row.sequence,

@@ -62,7 +62,7 @@ class Note(NamedTuple):
 
 
 @dataclass(slots=True)
-class Summary:
+class ConversationSummary:
     """One conversation."""
 
     tenant: str
@@ -75,7 +75,7 @@ class Summary:
     steps: dict[int, StepSummary] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, row: sa.Row[Any]) -> Summary:
+    def of(cls, row: sa.Row[Any]) -> ConversationSummary:
         """From a row of `WITH_DETAILS`."""
         tenant, _, _, _, _, started_at, updated_at, session, user, opening, words, steps = row
         by_sequence = {step[0]: StepSummary(*step) for step in from_json(steps)}
@@ -202,14 +202,16 @@ class Summaries:
         for tenant, own in by_tenant.items():
             named = summaries.c.session.in_({note.session for note in own})
             rows = connection.execute(WITH_DETAILS.where(summaries.c.tenant == tenant, named)).all()
-            changed = {summary.session: summary for summary in map(Summary.of, rows)}
+            changed = {summary.session: summary for summary in map(ConversationSummary.of, rows)}
             for note in own:
                 if note.session not in changed:
-                    changed[note.session] = Summary(tenant, note.session, note.user)
+                    changed[note.session] = ConversationSummary(tenant, note.session, note.user)
                 changed[note.session].add(note)
             self._replace(connection, rows, list(changed.values()))
 
-    def _replace(self, connection: sa.Connection, old: Sequence[sa.Row[Any]], new: Sequence[Summary]) -> None:
+    def _replace(
+        self, connection: sa.Connection, old: Sequence[sa.Row[Any]], new: Sequence[ConversationSummary]
+    ) -> None:
         """Within one tenant."""
         changes: Changes = Counter()
         if removed := [row.latest for row in old]:
@@ -218,7 +220,7 @@ class Summaries:
             connection.execute(own.where(summaries.c.latest.in_(removed)))
             connection.execute(summary_details.delete().where(summary_details.c.latest.in_(removed)))
         for row in old:
-            Summary.of(row).count(changes, -1)
+            ConversationSummary.of(row).count(changes, -1)
         for summary in new:
             summary.count(changes, 1)
         rows = sorted([summary.parameters() for summary in new], key=lambda row: row["p_latest"])

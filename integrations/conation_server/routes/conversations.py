@@ -8,7 +8,7 @@ from pydantic import Field
 
 from conation.decision import Decision, Result, ToolCall, ToolUse
 from conation.state import Model
-from conation_server.calls import IDEMPOTENT, Body, Call, Caller, Name, make_router
+from conation_server.calls import IDEMPOTENT, Body, Caller, Name, make_router
 
 router = make_router("conversations")
 
@@ -18,12 +18,12 @@ class Settling(Body):
     """Perform inward policies too, and return the decision to reply."""
 
 
-class Conversation(Body):
+class SessionBody(Body):
     session: Name
     user: Name
 
 
-class Turn(Settling, Conversation):
+class TurnBody(Settling, SessionBody):
     without: list[Name] = Field(default_factory=list, max_length=100)
     """Actions or policy types to rule out for this turn."""
 
@@ -35,7 +35,7 @@ class Affect(Body):
     load: float | None = Field(default=None, ge=0, le=1)
 
 
-class Message(Turn):
+class Message(TurnBody):
     text: str = Field(min_length=1, examples=["my card never came"])
     affect: Affect | None = None
     context: dict[str, Any] | None = None
@@ -46,7 +46,7 @@ class Message(Turn):
     """What the agent said last, if you have not reported it."""
 
 
-class Choice(Turn):
+class Choice(TurnBody):
     option: str | None
     """One of the open question's options, or null for "none of these"."""
 
@@ -122,7 +122,7 @@ async def perform(body: Performance, call: Caller) -> Decision:
 
 
 @router.post("/release", status_code=204)
-async def release(body: Conversation, call: Caller) -> None:
+async def release(body: SessionBody, call: Caller) -> None:
     """Give a conversation that is held for a person back to the agent."""
     await call.engine.arelease(**dict(body), tenant=call.tenant)
 
