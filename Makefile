@@ -26,6 +26,7 @@ bench: .venv/bench.installed
 schemas: .venv/test.installed
 	$(BIN)/python -m conation.schemas schemas
 	$(BIN)/python -m conation_server.openapi
+	$(BIN)/python -m tests.manual.reference
 
 # Needs uv.
 lock:

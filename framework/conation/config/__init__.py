@@ -43,9 +43,11 @@ class Costs(Settings):
     __pydantic_extra__: dict[str, Cost] = Field(init=False)
 
     wrong: float = Field(default=10.0, ge=1e-6, le=1e6)
+    """The cost of a wrong answer, which its goal's `stakes` multiply."""
     question: float = Field(default=1.0, ge=1e-6, le=1e6)
+    """The cost of asking the user a question."""
     handoff: Cost = 4.0
-    """Of a request that the agent could have served. Out of scope it is free."""
+    """The cost of handing off a request that the agent could have served. Out of scope it is free."""
     _usual: Mapping[str, float] = PrivateAttr(default={})
 
     @property
@@ -78,40 +80,47 @@ class Limits(Settings):
     """Hard limits, which sit outside the scoring."""
 
     questions: int = Field(default=2, ge=0, le=20)
-    """For each request."""
+    """The most questions that the agent asks about one request."""
     options: int = Field(default=3, ge=0, le=10)
-    """In one menu. With 0, there are no menus or confirmations."""
+    """The most options in a menu. With 0, there are no menus or confirmations."""
     inward_steps: int = Field(default=4, ge=0, le=16)
-    """Before each reply."""
+    """The most inward moves before a reply."""
     context_tokens: int = Field(default=2000, ge=100)
-    """What the model sees of the conversation, once the agent has reflected."""
+    """How much of the conversation the model sees, once the agent has reflected."""
     idle_minutes: float = Field(default=60, gt=0)
-    """Of silence, after which the conversation's tasks lapse."""
+    """How long a conversation may be silent before its tasks lapse."""
     judge_seconds: float = Field(default=5, gt=0)
-    """How long the judge is waited for."""
+    """How long the agent waits for the judge."""
     message_characters: int = Field(default=100_000, ge=1)
+    """The longest message or memory."""
     cache_megabytes: int = Field(default=1024, ge=1)
-    """For the indexes that one process keeps in memory."""
+    """The memory that one process may use for its indexes."""
 
 
 class Setpoints(Settings):
     """Where affect and load come to rest."""
 
     valence: Signed = 0.0
+    """From −1, unpleasant, to 1, pleasant."""
     arousal: Signed = 0.0
+    """From −1, calm, to 1, hurried."""
     dominance: Signed = 0.0
+    """From −1, shaken, to 1, in control."""
     load: float = Field(default=0.0, ge=0, le=1)
+    """From 0, rested, to 1, strained."""
 
 
 class Precision(Settings):
     """How costs become nats, and nats become a choice."""
 
     beta: float = Field(default=3.0, gt=0, le=1e3)
-    """Nats for the cost of one question."""
+    """β: how many nats the cost of one question is worth."""
     base: float = Field(default=1.0, ge=0, le=1e3)
     """γ0 in γ = max(0, γ0·(1 + arousal_gain·arousal + dominance_gain·dominance))."""
     arousal_gain: float = Field(default=0.5, ge=-100, le=100)
+    """How much arousal raises γ."""
     dominance_gain: float = Field(default=0.3, ge=-100, le=100)
+    """How much dominance raises γ."""
     habit: dict[str, Annotated[float, Field(gt=0)]] = {"CLARIFYING_INTERACTION": 1.25}
     """E: the prior weight of each policy type. One that is not listed has weight 1."""
     caution: float = Field(default=1.0, ge=0, le=1.5)
@@ -126,25 +135,36 @@ class EmbedderSettings(Settings):
     model: str = DEFAULT_MODEL
     """A Hugging Face repository, or a folder that holds `tokenizer.json` and `file`."""
     file: str = DEFAULT_FILE
+    """The ONNX file within it. Its output is mean-pooled, unless the model pools by itself."""
 
 
 class Replies(Settings):
     """The agent's stock sentences."""
 
     handoff: str = "I'm sorry, that isn't something I can help with here."
-    """For a request that is out of scope. Set alone, it stands for every kind of hand-off."""
+    """The request is out of scope. Set alone, this stands for every kind of hand-off."""
     person: str = "Of course. I'll pass you on to a person."
+    """The user has asked for a person."""
     failing: str = "I'm sorry that I haven't been able to help. I'll pass this on to a person."
+    """The agent has tried and could not help."""
     forbidden: str = "I'm not able to deal with that myself, so I'll pass it on to a person."
+    """A guardrail forbids the answer."""
     held: str = "A person has this conversation now, and will reply here."
+    """The conversation is being held for a person."""
     nothing_more: str = "I have nothing to add to my last answer. If it doesn't help, ask me for a person."
-    """In place of a goal's `answer`, when no model writes the reply to a follow-up."""
+    """It replaces a goal's `answer` when no model writes the reply to a follow-up."""
     pending: str = "You also asked about this: {goals}. Shall we go on to that?"
+    """It follows a stock answer while other requests wait, and must hold `{goals}`."""
     confirm: str = "Just to check, is this what you mean: {option}?"
+    """The confirmation of one goal, which must hold `{option}`."""
     menu: str = "Which of these do you mean?\n{options}\nOr tell me if it is none of these."
+    """A menu of goals, which must hold `{options}`."""
     refused: str = "I'm sorry, I can't help with that."
+    """It replaces a reply that breaks a guardrail."""
     empty: str = "I can only read text. Could you type what you need?"
+    """The message has no text."""
     error: str = "Sorry, something went wrong on my side. Please try again."
+    """Something has failed, and the cause is in the log."""
 
     @model_validator(mode="after")
     def _check_places(self) -> Self:
@@ -158,16 +178,23 @@ class Config(Settings):
     """Everything about one agent. Every key is optional."""
 
     soul: Soul = Soul()
+    """The agent's identity, values and guardrails."""
     goals: Goals = Goals()
+    """What users may want. Without goals, the agent is an ordinary assistant that answers everything."""
     knowledge: list[ExistingPath] = []
-    """Folders or files of Markdown, text and HTML."""
+    """Folders or files of documents to search."""
     language: ExistingPath | None = None
     """A folder of files that replace the English sentences and words by which messages are read."""
     costs: Costs = Costs()
+    """What mistakes, questions and hand-offs cost."""
     limits: Limits = Limits()
+    """Hard limits, which sit outside the scoring."""
     setpoints: Setpoints = Setpoints()
+    """Where affect and load come to rest."""
     precision: Precision = Precision()
+    """How costs become a choice."""
     replies: Replies = Replies()
+    """The agent's stock sentences."""
     slip: float = Field(default=0.05, ge=0, lt=1)
     """How often a user's pick is taken to be random."""
     learning: bool = True
@@ -179,14 +206,15 @@ class Config(Settings):
     tools_in_play: bool = False
     """Whether the model is offered a goal's tool only while that goal is being served."""
     shadow: bool = False
-    """Record decisions without steering."""
+    """Whether decisions are only recorded, while every message goes to the model."""
     disabled: list[str] = []
-    """Actions or policy types that are never offered."""
+    """Actions or policy types that are never offered. `answer` and `handoff` cannot be named."""
     database: str = "sqlite:///conation.db"
     """A SQLite or PostgreSQL URL. `sqlite://` lasts only as long as the engine."""
     embedder: EmbedderSettings = EmbedderSettings()
+    """The local sentence model."""
     workers: int = Field(default=4, ge=1, le=256)
-    """Threads that serve async calls. Raise it for a remote embedder or database."""
+    """How many async calls each tenant may have running at once. One session gets a quarter of them."""
     plugins: dict[str, bool | dict[str, Any] | None] = {}
     """Each plugin's settings by name: `true` or a mapping turns one on, `false` turns it off."""
 

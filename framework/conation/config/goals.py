@@ -19,16 +19,19 @@ class Goal(Settings):
     """One thing that the agent can do for a user."""
 
     name: str = Field(min_length=1)
+    """The name by which decisions, tests and tables of examples refer to it."""
     title: str | None = None
     """How a question names this goal. Without it, the description if that is short, or else the name."""
     description: str = ""
+    """What it is. A description alone works, with more questions and more mistakes."""
     examples: list[str] = []
+    """Requests for it, in the words of users."""
     answer: str | None = None
-    """The reply, when no model writes one."""
+    """The reply when no model writes one. A model is told to base its reply on it."""
     tool: str | None = None
     """The tool that serves this goal."""
     stakes: float = Field(default=1.0, gt=0, le=1e6)
-    """Multiplies the cost of answering this goal when it was not what the user wanted."""
+    """It multiplies the cost of answering this goal wrongly, so that a confirmation comes sooner."""
     confirm: bool = False
     """Whether the user must always pick or confirm it before it is answered."""
     formerly: list[str] = []
@@ -49,6 +52,7 @@ class BankQuestion(Settings):
     """A question of the owner's, put when it is expected to cost less than a menu."""
 
     text: str = Field(min_length=1)
+    """The question's words."""
     goals: list[str] = []
     """For a yes-or-no question: the goals under which the reply is yes. Left out, they are judged by meaning."""
     replies: dict[str, list[str]] = Field(default={}, max_length=10)
@@ -59,14 +63,23 @@ class SmallTalk(Settings):
     """What is said to small talk when no model writes the reply."""
 
     greeting: str = "Hello! How can I help?"
+    """The user says hello."""
     thanks: str = "You're welcome!"
+    """The user says thank you."""
     farewell: str = "Goodbye!"
+    """The user says goodbye."""
     assent: str = "Is there anything else I can help with?"
+    """The user says something like "OK"."""
     stop: str = "All right, let's leave that."
+    """The user abandons the task."""
     waiting: str = "Take your time."
+    """The user asks for a moment."""
     identity: str = "I'm an automated assistant. You can ask me for a person at any time."
+    """The user asks whether this is a bot."""
     abilities: str = "I can help with things like these: {goals}."
+    """The user asks what the agent can do. `{goals}` stands for the titles of its first five goals."""
     opening: str = "Of course. What can I help you with?"
+    """The user says something like "I have a question"."""
 
 
 def _existing(value: Any, _: Any, info: ValidationInfo) -> Any:
@@ -83,12 +96,15 @@ class Goals(Settings):
     calibration: ExistingPath | None = None
     """Further requests, `text,goal`, in which an empty goal is out of scope."""
     items: list[Goal] = []
+    """Goals stated here. An item adds to the file's goal of the same name."""
     questions: list[Annotated[BankQuestion, named_by("text", BankQuestion)]] = Field(
         default=[], max_length=1000
     )
+    """Questions of your own, which compete with menus."""
     open_question: str | None = None
     """Such as "Could you tell me more?". Without it, no open question is asked."""
     small_talk: SmallTalk = SmallTalk()
+    """What is said to small talk when no model writes the reply."""
 
     @property
     def sources(self) -> list[Path]:
