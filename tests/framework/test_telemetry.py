@@ -14,6 +14,7 @@ from conation.errors import InputError
 from conation.plugin import Plugin, hookimpl
 from conation.telemetry import CAPTURE
 from conation.telemetry.attributes import TERMS
+from tests.framework.support import BARE, Stated
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 WHO = {"session": "s1", "user": "zanzibar@example.com"}
@@ -242,3 +243,13 @@ def test_a_failing_plugin_is_named_in_the_span_and_counted(make_engine, seen):
     named = {"conation.plugin": "quoting", "conation.hook": "perceive", "error.type": "ValueError"}
     assert [dict(event.attributes) for event in seen.spans("plan")[0].events] == [named]
     assert [(p.value, p.attributes) for p in seen.points("conation.plugin.failures")] == [(1, named)]
+
+
+def test_each_step_of_a_settled_turn_has_its_span_and_is_counted_once(make_engine, seen):
+    engine, made = make_engine({"plugins": BARE}, plugins=[Stated], **seen.options), []
+    for _ in range(2):
+        engine.decide("0.99 0.8", key="k", settle=True, each=made.append, **WHO)
+    plans = seen.spans("plan")
+    assert [span.attributes["conation.decision.new"] for span in plans] == [True, True, False, False]
+    assert [f"{span.context.span_id:016x}" for span in plans[:2]] == [d.traceparent[36:52] for d in made[:2]]
+    assert [point.value for point in seen.points("conation.decisions")] == [1, 1]

@@ -68,23 +68,19 @@ class Pipeline:
             made = await (self._on_result(call, previous) if previous else self._on_event(call))
             if isinstance(made, Decision):
                 call.decisions.append(made)
-                return self._telemetry.decided(operation, made, False)
+                return self._telemetry.describe(operation, made, is_new=False)
             turn, decision = made
             call.drafts.append(Draft(turn, decision, operation))
             is_kept = call.commit and (previous is not None or decision.policy.action != "wait")
             # Records are committed before a further step, so that its hooks can read them.
             if call.settle and decision.policy.inward and not (is_kept and turn.changes):
-                self._telemetry.decided(operation, decision, False)
-                return operation.span.set_attribute("conation.decision.new", is_kept)
-            if not is_kept:
-                call.keep()
-                return self._telemetry.decided(operation, decision, False)
+                break
             try:
-                self._commit(call)
+                await self._keep(call, commit=is_kept)
+                break
             except Superseded:
                 call.start_over()
-            else:
-                return await self._announce(call.keep())
+        self._telemetry.describe(operation, decision, is_new=is_kept)
 
     async def _on_event(self, call: CallProgress) -> Decision | tuple[Turn, Decision]:
         """Decide on a message, a pick or a tick. For a repeat, give the stored decision alone."""
@@ -289,9 +285,13 @@ class Pipeline:
             if last.changes:
                 self._host.store.on(connection).apply(last.changes)
 
-    async def _announce(self, committed: Sequence[Draft]) -> None:
-        for _, decision, operation in committed:
-            self._telemetry.decided(operation, decision)
+    async def _keep(self, call: CallProgress, *, commit: bool) -> None:
+        """Make the drafts final. If they are committed, count them and show them to the plugins."""
+        if commit:
+            self._commit(call)
+        kept = call.keep()
+        for _, decision, operation in kept if commit else ():
+            self._telemetry.count(operation, decision)
             for implementation in self._hooks.implementations["decided"]:
                 try:
                     await self._hooks.call(implementation, {"decision": decision})

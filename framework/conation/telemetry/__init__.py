@@ -184,16 +184,17 @@ class Telemetry:
         self._failures.add(1, attributes)
         trace.get_current_span().add_event("conation.plugin_failure", attributes)
 
-    def decided(self, operation: Operation, decision: Decision, is_new: bool = True) -> None:
-        """Describe a decision on its span. Only a new one is counted: not a repeat, nor a trial."""
-        if is_new:
-            self._duration.record(
-                time.perf_counter() - operation.started, {"conation.trigger": decision.trigger}
-            )
-            self._decisions.add(1, labels(decision.policy.type, decision.policy.action))
-            self._precision.record(decision.precision)
-            if decision.trigger in ("message", "choice"):
-                self._surprise.record(max(0.0, decision.beliefs.surprise))
+    def count(self, operation: Operation, decision: Decision) -> None:
+        """Count a decision that has just been committed."""
+        seconds = time.perf_counter() - operation.started
+        self._duration.record(seconds, {"conation.trigger": decision.trigger})
+        self._decisions.add(1, labels(decision.policy.type, decision.policy.action))
+        self._precision.record(decision.precision)
+        if decision.trigger in ("message", "choice"):
+            self._surprise.record(max(0.0, decision.beliefs.surprise))
+
+    def describe(self, operation: Operation, decision: Decision, *, is_new: bool) -> None:
+        """Show a decision on its span. Neither a repeat nor a trial is new."""
         if operation.span.is_recording():
             attributes = of_decision(decision, self._capture) | {"conation.decision.new": is_new}
             operation.span.set_attributes(_stated(attributes))
