@@ -21,7 +21,7 @@ from conation import Engine
 from conation.calls.runner import resolve
 from conation.errors import InputError
 from conation_langgraph.ordering import in_order
-from conation_langgraph.progress import Progress, describe, marked
+from conation_langgraph.progress import TurnProgress, describe, marked
 from conation_langgraph.prompts import build_prompt, with_readable_calls
 from conation_langgraph.relay import Decisions, Relay
 from conation_langgraph.routes import INWARD_ACTIONS, Routes
@@ -148,7 +148,7 @@ class Writer:
         text = "\n\n".join(dict.fromkeys(result.text for result in reversed(results)))
         return AIMessage(text) if text.strip() else None
 
-    async def _write(self, turn: Progress, messages: Sequence[BaseMessage], run: NodeRun) -> AIMessage:
+    async def _write(self, turn: TurnProgress, messages: Sequence[BaseMessage], run: NodeRun) -> AIMessage:
         replies = self._engine.config.replies
         withheld = self._steering.tool_limits.withheld(turn.decision)
         model = self._with_tools(tuple(name for name in self._tools if name not in withheld))

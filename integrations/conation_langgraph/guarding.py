@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from conation import Engine, ToolCall
 from conation.replies import stock_reply
-from conation_langgraph.progress import M, Progress, marked
+from conation_langgraph.progress import M, TurnProgress, marked
 from conation_langgraph.runs import NodeRun, within
 from conation_langgraph.streams import backstage, retell
 from conation_langgraph.transcript import refusal_in, text_of
@@ -38,7 +38,7 @@ class ReplyGuard:
         if self.is_on:
             retell(reply, config)
 
-    async def checked(self, message: M, turn: Progress | None, run: NodeRun) -> M:
+    async def checked(self, message: M, turn: TurnProgress | None, run: NodeRun) -> M:
         """The message, or the refusal that takes its place and id."""
         if not self.is_on or self._is_the_owners(message, turn):
             return message
@@ -48,7 +48,7 @@ class ReplyGuard:
                 return cast(M, self.refusal(message))
         return message
 
-    async def forbids_data(self, data: object, turn: Progress | None, run: NodeRun) -> bool:
+    async def forbids_data(self, data: object, turn: TurnProgress | None, run: NodeRun) -> bool:
         """Whether the texts in a structured response break a guardrail."""
         if not self.is_on or data is None:
             return False
@@ -60,7 +60,7 @@ class ReplyGuard:
             return marked(message.model_copy(update={"content": words, "artifact": None}), withheld=True)
         return marked(AIMessage(words, id=message.id), refused=True)
 
-    def _is_the_owners(self, message: BaseMessage, turn: Progress | None) -> bool:
+    def _is_the_owners(self, message: BaseMessage, turn: TurnProgress | None) -> bool:
         """The owner's words for a handoff or a failure, such as a crisis line, always stand."""
         config, decision = self._engine.config, turn and turn.decision
         if (
@@ -71,7 +71,7 @@ class ReplyGuard:
             return True
         return message.content in (config.replies.refused, config.replies.error, config.replies.empty)
 
-    async def _forbids(self, text: str, turn: Progress | None, run: NodeRun) -> bool:
+    async def _forbids(self, text: str, turn: TurnProgress | None, run: NodeRun) -> bool:
         key = hash((turn.decision.id, text)) if turn and turn.decision else None
         if not text.strip() or key in self._passed:
             return False
@@ -91,7 +91,7 @@ def without_words(message: AIMessage) -> AIMessage:
 
 
 async def broken_rule(
-    engine: Engine, output: str | ToolCall, turn: Progress | None, run: NodeRun
+    engine: Engine, output: str | ToolCall, turn: TurnProgress | None, run: NodeRun
 ) -> str | None:
     # The turn's tenant outlasts a resume that leaves out the context.
     tenant = turn.record["tenant"] if turn else run.caller().tenant

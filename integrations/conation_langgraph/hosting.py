@@ -19,13 +19,13 @@ from pydantic import BaseModel
 from conation.calls.runner import Operation
 from conation_langgraph import internals
 from conation_langgraph.guarding import without_words
-from conation_langgraph.progress import SERVED, Progress, current_turn, describe, marked, open_decision
+from conation_langgraph.progress import SERVED, TurnProgress, current_turn, describe, marked, open_decision
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
 from conation_langgraph.tool_calls import ToolGuard
 from conation_langgraph.transcript import as_messages, is_message
 
-Closing = Callable[[Any, Progress | None, NodeRun], Operation[Any]]
+Closing = Callable[[Any, TurnProgress | None, NodeRun], Operation[Any]]
 
 
 def hosted(
@@ -99,7 +99,7 @@ class HostNode(Runnable[Any, Any]):
         )
 
     @contextmanager
-    def _serving(self, turn: Progress | None, run: NodeRun) -> Iterator[RunnableConfig]:
+    def _serving(self, turn: TurnProgress | None, run: NodeRun) -> Iterator[RunnableConfig]:
         token, limits = SERVED.set(turn), self._steering.tool_limits
         try:
             if self._holds_back and (self._guard.is_on or limits.is_on):
@@ -113,7 +113,7 @@ class HostNode(Runnable[Any, Any]):
         finally:
             SERVED.reset(token)
 
-    async def _after(self, input: Any, output: Any, turn: Progress | None, run: NodeRun) -> Any:
+    async def _after(self, input: Any, output: Any, turn: TurnProgress | None, run: NodeRun) -> Any:
         if not self._steering.engine.config.shadow:
             inspection = Inspection(self._steering, self._key, input, turn, run)
             output = await inspection.of_output(output)
@@ -127,7 +127,9 @@ class HostNode(Runnable[Any, Any]):
 class Inspection:
     """Finds the new replies in whatever a node may return, checks them, and notes the decision on them."""
 
-    def __init__(self, steering: Steering, key: str, input: Any, turn: Progress | None, run: NodeRun) -> None:
+    def __init__(
+        self, steering: Steering, key: str, input: Any, turn: TurnProgress | None, run: NodeRun
+    ) -> None:
         self._guard, self._key, self._input, self._turn, self._run = steering.guard, key, input, turn, run
         self._decision = open_decision(turn)
         self.replies: list[AIMessage] = []

@@ -17,7 +17,7 @@ from conation.calls.runner import resolve
 from conation.errors import import_extra
 from conation_langgraph import internals
 from conation_langgraph.ordering import TurnOrder
-from conation_langgraph.progress import Progress, describe, marked
+from conation_langgraph.progress import TurnProgress, describe, marked
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import IDLE_SECONDS, Steering
@@ -110,7 +110,9 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         update = turn.update() | ({"messages": turn.removals()} if turn.superseded else {})
         return ExtendedModelResponse(response, Command(update=update))
 
-    async def _respond(self, turn: Progress, request: Request, handler: Handler, run: NodeRun) -> Response:
+    async def _respond(
+        self, turn: TurnProgress, request: Request, handler: Handler, run: NodeRun
+    ) -> Response:
         decision = turn.decision
         if decision is None or decision.policy.action != "answer":
             return ModelResponse([await self._steering.stock_reply(turn, run)])
@@ -131,7 +133,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
                 self._guard.release(message, run.config)
         return ModelResponse(result, response.structured_response)
 
-    async def _checked(self, response: Response, turn: Progress, run: NodeRun) -> Response:
+    async def _checked(self, response: Response, turn: TurnProgress, run: NodeRun) -> Response:
         for message in response.result:
             if isinstance(message, AIMessage):
                 checked = await self._guard.checked(message, turn, run)

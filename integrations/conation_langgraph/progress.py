@@ -37,7 +37,7 @@ class TurnRecord(TypedDict):
 
 
 @dataclass(slots=True)
-class Progress:
+class TurnProgress:
     """A turn, as far as it has got."""
 
     record: TurnRecord
@@ -48,7 +48,7 @@ class Progress:
     """The reply to a message that has since been edited."""
 
     @classmethod
-    def read(cls, run: NodeRun) -> Progress | None:
+    def read(cls, run: NodeRun) -> TurnProgress | None:
         """The turn in the graph's state."""
         record: TurnRecord | None = run.read("conation")
         return cls(record.copy(), list(run.read("conation_decisions") or ())) if record else None
@@ -74,16 +74,16 @@ class Progress:
         return [{"role": "remove", "content": "", "id": message.id} for message in self.superseded]
 
 
-SERVED: ContextVar[Progress | None] = ContextVar("conation_turn", default=None)
+SERVED: ContextVar[TurnProgress | None] = ContextVar("conation_turn", default=None)
 """The turn that the host's running node serves. It reaches into subgraphs, whose state does not hold it."""
 
 
-def current_turn(run: NodeRun) -> Progress | None:
-    own, served = Progress.read(run), SERVED.get()
+def current_turn(run: NodeRun) -> TurnProgress | None:
+    own, served = TurnProgress.read(run), SERVED.get()
     return served if own is None or (served and served.record == own.record) else own
 
 
-def open_decision(turn: Progress | None) -> Decision | None:
+def open_decision(turn: TurnProgress | None) -> Decision | None:
     """The decision being carried out. A turn that is over has none."""
     return turn.decision if turn and not turn.is_done else None
 

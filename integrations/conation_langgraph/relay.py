@@ -23,7 +23,7 @@ from conation_langgraph import internals
 from conation_langgraph.guarding import ReplyGuard, without_words
 from conation_langgraph.hosting import hosted
 from conation_langgraph.ordering import in_order
-from conation_langgraph.progress import Progress, current_turn, open_decision
+from conation_langgraph.progress import TurnProgress, current_turn, open_decision
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.routes import OUTWARD, Routes
 from conation_langgraph.runs import NodeRun, OperationNode
@@ -177,7 +177,7 @@ class Relay:
             update["conation_result"] = None
         return Command(update=update, goto=goto)
 
-    async def _route(self, turn: Progress, run: NodeRun) -> str | None:
+    async def _route(self, turn: TurnProgress, run: NodeRun) -> str | None:
         """Have the plugins do the inward work that has no node, and return the next node, if there is one."""
         if self.engine.config.shadow and self._routes.answer:
             turn.record["phase"] = "replying"
@@ -204,7 +204,7 @@ class Relay:
         added = [{"role": "user", "id": id, **message}]
         return {self._key: added, "conation": {**record, "phase": "asked"}}
 
-    async def _close_with(self, output: Any, turn: Progress | None, run: NodeRun) -> Any:
+    async def _close_with(self, output: Any, turn: TurnProgress | None, run: NodeRun) -> Any:
         """Closing inside the last node spares a step and a checkpoint."""
         said = output.get(self._key) if isinstance(output, dict) else None
         reply = said[0] if isinstance(said, list) and len(said) == 1 else said

@@ -21,7 +21,7 @@ from conation_langgraph.guarding import ReplyGuard
 from conation_langgraph.idle import Ticker
 from conation_langgraph.internals import LangGraphChangedError
 from conation_langgraph.progress import (
-    Progress,
+    TurnProgress,
     TurnRecord,
     announce,
     describe,
@@ -73,14 +73,14 @@ class Steering:
         self.guard, self.tool_limits = ReplyGuard(engine), ToolLimits(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 
-    async def load(self, run: NodeRun, turn: Progress | None = None) -> Progress | None:
+    async def load(self, run: NodeRun, turn: TurnProgress | None = None) -> TurnProgress | None:
         """A turn with its decisions: by default, the one in the graph's state."""
-        turn = turn or Progress.read(run)
+        turn = turn or TurnProgress.read(run)
         if turn and turn.lacks_decisions:
             await self.restore(turn)
         return turn
 
-    async def restore(self, turn: Progress) -> None:
+    async def restore(self, turn: TurnProgress) -> None:
         """Fetch the decisions of a turn that was resumed."""
         lookup, record = within(self.engine.lookup), turn.record
         try:
@@ -90,7 +90,7 @@ class Steering:
 
     async def begin(
         self, messages: Sequence[BaseMessage], run: NodeRun, shown: Sequence[BaseMessage] = ()
-    ) -> Progress:
+    ) -> TurnProgress:
         """Decide on the user's last message, or pick up the turn that it has already started.
 
         If `shown` holds a rewritten copy of the message, such as a redacted one, the engine gets that.
@@ -130,7 +130,7 @@ class Steering:
             phase="deciding",
             tools={},
         )
-        turn = Progress(record, superseded=after if same and not self.engine.config.shadow else ())
+        turn = TurnProgress(record, superseded=after if same and not self.engine.config.shadow else ())
         copies = {copy.id: copy for copy in shown if copy.id}
         if copies:
             waiting, before_them = (
@@ -142,7 +142,7 @@ class Steering:
             turn.fallback = self.engine.config.replies.empty
         return turn
 
-    async def perform(self, turn: Progress, run: NodeRun, result: Result | None = None) -> None:
+    async def perform(self, turn: TurnProgress, run: NodeRun, result: Result | None = None) -> None:
         """Carry out the turn's inward decision."""
 
         async def step(each: Each) -> None:
@@ -150,7 +150,7 @@ class Steering:
 
         await self._take(turn, step, run)
 
-    async def stock_reply(self, turn: Progress, run: NodeRun) -> AIMessage:
+    async def stock_reply(self, turn: TurnProgress, run: NodeRun) -> AIMessage:
         """The reply that needs no model, once the guardrails have seen it."""
         config, decision = self.engine.config, turn.decision
         if decision is None:
@@ -158,7 +158,7 @@ class Steering:
         reply = await self.guard.checked(AIMessage(stock_reply(config, decision)), turn, run)
         return marked(reply, **describe(decision))
 
-    async def finish(self, turn: Progress, messages: Sequence[BaseMessage], run: NodeRun) -> None:
+    async def finish(self, turn: TurnProgress, messages: Sequence[BaseMessage], run: NodeRun) -> None:
         """Report what came of the turn. The reply never depends on it."""
         turn.record["phase"] = "done"
         if (decision := turn.decision) is None:
@@ -244,7 +244,7 @@ class Steering:
         return state
 
     async def _take(
-        self, turn: Progress, deciding: Callable[[Each], Awaitable[object]], run: NodeRun
+        self, turn: TurnProgress, deciding: Callable[[Each], Awaitable[object]], run: NodeRun
     ) -> None:
         """Add to the turn the decisions that a call makes."""
         made: list[Decision] = []
@@ -263,7 +263,7 @@ class Steering:
         for decision in made:
             announce(decision, run)
 
-    def _fail(self, turn: Progress, error: Exception) -> None:
+    def _fail(self, turn: TurnProgress, error: Exception) -> None:
         """Leave the conversation as it was before the message, which may then be sent again."""
         _log("No decision could be made", error)
         turn.decisions, turn.fallback = [], self.engine.config.replies.error

@@ -18,7 +18,7 @@ from conation.calls.arguments import as_names
 from conation.calls.runner import resolve
 from conation.errors import InputError, suggest
 from conation_langgraph.guarding import broken_rule
-from conation_langgraph.progress import Progress, current_turn, marked, open_decision
+from conation_langgraph.progress import TurnProgress, current_turn, marked, open_decision
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
 from conation_langgraph.tool_limits import WITHHELD
@@ -83,7 +83,7 @@ class ToolGuard:
             result = await self._checked(result, turn, run)
         return marked(result, needed_approval=True) if waits and isinstance(result, ToolMessage) else result
 
-    async def _checked(self, result: Any, turn: Progress | None, run: NodeRun) -> Any:
+    async def _checked(self, result: Any, turn: TurnProgress | None, run: NodeRun) -> Any:
         if isinstance(result, list):
             return [await self._checked(item, turn, run) for item in result]
         if isinstance(result, Command) and isinstance(result.update, dict):
