@@ -1,12 +1,5 @@
-"""Runs the manual's examples, and follows its links.
+"""The manual's examples run and print what it shows, its links lead somewhere, and its reference is current."""
 
-A page's Python blocks run in order, in one namespace and an empty folder. A block whose first line is `# name.ext` is
-written to that file instead. `<!-- no-run -->` before a block skips it.
-"""
-
-import ast
-import asyncio
-import inspect
 import re
 import sys
 import types
@@ -14,15 +7,30 @@ from pathlib import Path
 
 import pytest
 
+from conation import Config
+from tests.manual.pages import BLOCK, follow, is_as_shown
+from tests.manual.reference import PART, refreshed
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- no-run -->\n+)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-FILE_NAME = re.compile(r"# ([\w/-]+\.\w+)\n")
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = [
+    ROOT / "docs" / f"{name}.md"
+    for name in ("quickstart", "guide-tools", "guide-knowledge", "guide-testing", "guide-shipping")
+]
+FIRST_MANUAL = sorted((ROOT / "tests" / "releases" / "0.1.0" / "manual").glob("*.md"))
 LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)")
 
 
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
 def prose(page):
-    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+    return BLOCK.sub("", read(page))
 
 
 def anchors(page):
@@ -31,34 +39,45 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def write_files(text):
-    """Write a page's named blocks, and yield its other Python blocks as they come."""
-    for skipped, language, body in BLOCK.findall(text):
-        if skipped:
-            continue
-        if named := FILE_NAME.match(body):
-            path = Path(named[1])
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(body[named.end() :], encoding="utf-8")
-        elif language == "python":
-            yield body
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda p: p.name
-)
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def namespace(tmp_path, monkeypatch):
+    """An empty folder to work in, and a module in which the examples' type hints can be resolved."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    module = types.ModuleType("example")  # type hints in the examples are resolved through their module
-    monkeypatch.setitem(sys.modules, "example", module)
-    for code in write_files(page.read_text(encoding="utf-8")):
-        result = eval(compile(code, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), vars(module))
-        if inspect.iscoroutine(result):
-            asyncio.run(result)
+    monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+    return vars(module)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def check_output(pages, namespace):
+    wrong = [
+        f"{page.name}:\n{example}\nThe page shows:\n{shown}\nIt printed:\n{printed}"
+        for page in pages
+        for example, shown, printed in follow(page, namespace)
+        if not is_as_shown(shown, printed)
+    ]
+    if wrong:
+        pytest.fail("\n".join(wrong), pytrace=False)
+
+
+@each([page for page in PAGES if page not in GUIDES and re.search("```(python|console)", read(page))])
+def test_examples_print_what_the_page_shows(page, namespace):
+    check_output([page], namespace)
+
+
+def test_the_guides_can_be_followed_in_order(namespace):
+    check_output(GUIDES, namespace)
+
+
+def test_the_guides_are_short():
+    assert sum(len(read(page).split()) for page in GUIDES) < 5000
+
+
+@each(FIRST_MANUAL)
+def test_the_examples_of_the_first_release_still_run(page, namespace):
+    assert list(follow(page, namespace))
+
+
+@each(PAGES)
 def test_links_lead_somewhere(page):
     broken = []
     for file, anchor in LINK.findall(prose(page)):
@@ -66,3 +85,13 @@ def test_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{file}#{anchor}")
     assert broken == []
+
+
+@each([page for page in PAGES if PART.search(read(page))])
+def test_generated_parts_are_current(page):
+    assert read(page) == refreshed(read(page)), "Run `make schemas`."
+
+
+def test_every_setting_is_in_the_reference():
+    listed = {name for _, name, _ in PART.findall(read(ROOT / "docs" / "configuration.md"))}
+    assert listed == {"Config", *Config.model_json_schema()["$defs"]}

@@ -5,7 +5,7 @@ import shlex
 from pathlib import PurePosixPath
 
 from tests.installs.support import ROOT, run
-from tests.test_docs import BLOCK, FILE_NAME
+from tests.manual.pages import BLOCK, FILE_NAME
 
 MARK = "<next block>"
 

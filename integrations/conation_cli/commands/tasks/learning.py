@@ -121,8 +121,10 @@ def respond(
 
 @app.command()
 def mark(
-    pattern: str,
-    mark: Literal["confirmed", "partial", "uncertain"],
+    pattern: Annotated[str, typer.Argument(help="The pattern's id.")],
+    mark: Annotated[
+        Literal["confirmed", "partial", "uncertain"], typer.Argument(help="confirmed, partial or uncertain.")
+    ],
     source: Source = AGENT,
     learner: User = "learner",
     note: Annotated[str | None, typer.Option(help="The learner's own words.")] = None,

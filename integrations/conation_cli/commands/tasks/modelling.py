@@ -49,11 +49,11 @@ def predict(
 
 @app.command()
 def simulate(
-    learners: int = 1000,
-    days: int = 28,
-    library_size: Annotated[int, typer.Option("--tasks")] = 150,
+    learners: Annotated[int, typer.Option(help="How many learners to simulate.")] = 1000,
+    days: Annotated[int, typer.Option(help="How long they practise.")] = 28,
+    library_size: Annotated[int, typer.Option("--tasks", help="The size of the library.")] = 150,
     resamples: Annotated[int, typer.Option(help="For the bootstrap intervals.")] = 10_000,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="Makes the run repeatable.")] = 0,
     model: Annotated[
         list[str] | None, typer.Option(help="zone, mastery or practice; may be repeated. [default: all]")
     ] = None,
