@@ -141,7 +141,7 @@ def scripted(folder):
                 (turn.user, goal, turn.assistant, KEEPS if is_plain else CHATS if is_chat else None)
             )
             outside += [turn.user] if turn.kind in ("oos", "kb") else []
-    return config, talks, outside
+    return config, talks, [*outside * 8, *read_asides("train")]
 
 
 def retyped(text, rng):
@@ -174,9 +174,11 @@ def turns_with_cues(config, talks, outside, embeddings, share):
                     yield row(text, last, task, SWITCHES if outcome == KEEPS and not is_same else outcome, 1)
                     # In these sets people seldom break off, but in life they do.
                     if rng.random() < (drawn := min(1, 0.2 * share)):
-                        yield row(rng.choice(outside), last, task, LEAVES, ASIDES / drawn)
+                        # After an answer that asks nothing back, a task is often over.
+                        more = 5 if task.answers == 1 and last and "?" not in last else 1
+                        yield row(rng.choice(outside), last, task, LEAVES, more * ASIDES / drawn)
                         text, other = rng.choice(openings)
-                        yield row(text, last, task, KEEPS if other == task.goal else SWITCHES, ASIDES / drawn)
+                        yield row(text, last, task, KEEPS if other == task.goal else SWITCHES, more * ASIDES / drawn)
                     if is_same and missed and rng.random() < drawn:
                         yield row(text, last, replace(missed, answers=task.answers), DRIFTED, MISSED / drawn)
                 if outcome == KEEPS and not is_same:

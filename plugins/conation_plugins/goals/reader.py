@@ -80,7 +80,8 @@ class Reader:
         if reply.kind == "other" or reply.rest:
             if self._move(said, "stops_asking") > 0.5:
                 return Heard(Reading(continues=1.0))
-            if self._move(said, "abandons") > 0.5:
+            offered = sum([belief.goals.get(name, 0.0) for name in question.choices])
+            if self._move(said, "abandons") * (1 - offered) > 0.5:
                 return Heard(Reading(abandons=1.0), chat="stop")
             if self._person(said, classify) > 0.5 or (not reply.rest and self._chat(turn, said)):
                 return None
@@ -93,10 +94,16 @@ class Reader:
         """The kind of small talk that a message is, where no task would be continued by it."""
         belief, is_first = said.belief, not turn.conversation.turn
         kinds = SMALL_TALK if is_first else (*SMALL_TALK, "abandons", "confirms")
-        prior = (belief.none + belief.knowledge + 0.1) * (0.3 if is_first else 4 if turn.dialogue.chat else 1)
+        prior = (belief.none + belief.knowledge + 0.1 * bool(said.match)) * (
+            0.3 if is_first else 4 if turn.dialogue.chat else 1
+        )
         if plainly(said.chance(kinds), prior) * self._unclaimed(said, *kinds) < 0.5:
             return None
         kind = max(kinds, key=said.kinds.__getitem__)
+        # A first message is taken for a request that was not understood, unless it is plainly small talk.
+        is_stray = len(said.text.strip()) == 1 and said.text.isascii()
+        if is_first and (is_stray or (kind == "opening" and said.chance(("opening", "greeting")) < 0.8)):
+            return None
         return {"abandons": "stop", "confirms": "assent"}.get(kind, kind)
 
     def _opening(self, turn: Turn, said: Said, reply: LastReply, classify: Classify) -> Heard:
@@ -172,7 +179,12 @@ class Reader:
         fails = plainly(said.kinds["fails"], (2.5 - 2.2 * asks) * (1 + 3 * min(task.failures, 1))) * (
             1 - switches / 2
         )
-        if reply.informs > 0.5 and own > 0.5 and (fails * task.failures > 0.1 or self._repeats(turn, words)):
+        if (
+            reply.ending
+            and asks < 0.5
+            and own > 0.5
+            and (fails * task.failures > 0.1 or self._repeats(turn, words))
+        ):
             fails = 1.0
         refuses = _decided(refuses)
         fails = _decided(fails) * (1 - refuses)

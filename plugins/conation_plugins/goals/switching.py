@@ -20,12 +20,11 @@ from conation_plugins.goals.weights import WEIGHTS
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-SWITCH_ODDS, LEAVE_ODDS = 0.35, 0.32
-"""Scale the fitted odds toward fewer interruptions. A missed switch shows again in the next turn, and a missed
-aside spoils only its own, so a faint sign of one counts for still less."""
+SWITCH_ODDS = 0.35
+"""Scales the fitted odds toward fewer interruptions, since a missed switch shows again in the next turn."""
 DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 700
 """A change is seldom missed without leaving the new goal some of the task's belief."""
-ANSWERING = -3.0
+ANSWERING = -3.5
 """Added to the log odds of a request if the message is the kind of answer that was asked for, whatever it speaks
 of. The fitted conversations have too few of those."""
 _DIGIT = re.compile(r"\d")
@@ -53,9 +52,8 @@ class LastReply(NamedTuple):
 class Switch:
     def __init__(self, known: Sentences, classifier: Classifier | None) -> None:
         self._known, self._shift = known, common_part(known.general)
-        self._centres: dict[str | None, Vectors] = (
-            dict(zip(classifier.names, classifier.evidence.raw_centres, strict=False)) if classifier else {}
-        )
+        self._exemplars = classifier.evidence if classifier else None
+        self._labels = {name: label for label, name in enumerate(classifier.names if classifier else ())}
 
     def last_reply(self, earlier: Exchange | None, classify: Classify) -> LastReply:
         text = earlier and earlier.reply
@@ -85,13 +83,14 @@ class Switch:
             leaves += value * to_leave
             drifted += value * to_drift
         doubt = 0.0 if task.picked else task.belief.goals.get(_other(reply.belief, task)[0], 0.0)
-        # Where a classifier leaves an outcome no chance at all, the other cues cannot give it one.
+        # The odds of leaving are squared, since a question does not help with an aside. Where a
+        # classifier leaves an outcome no chance at all, the other cues cannot give it one.
         belief = said.belief
-        leaving = LEAVE_ODDS * math.exp(leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
+        leaving = math.exp(2 * leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
         odds = [
             1.0,
             SWITCH_ODDS * math.exp(switches) * min(1.0, 500 * _other(belief, task)[1]),
-            leaving * min(1.0, leaving),
+            leaving,
             (DRIFT_ODDS + DRIFT_BY_DOUBT * doubt) * math.exp(drifted),
         ]
         total = sum(odds)
@@ -103,12 +102,17 @@ class Switch:
         rival = _other(belief, task)[1]
         detail, vector = kinds["details"] + kinds["corrects"], unit(said.vector - self._shift)
         fit = None if reply.vector is None else float(reply.vector.dot(vector))
-        centre = self._centres.get(current)
-        on_topic = float(centre.dot(vector)) if centre is not None else own / 2 if fit is None else fit
+        if said.match and self._exemplars and current in self._labels:
+            on_topic = float(self._exemplars.centres[self._labels[current]].dot(said.match.point))
+        else:
+            on_topic = own / 2 if fit is None or current else fit - 0.1
+        asking = kinds["opens"] + kinds["unrelated"] + kinds["vague"]
         other, in_reply = _other(reply.belief, task)
         return {
             "constant": 1.0,
             "opens": _log(kinds["opens"] + kinds["vague"]),
+            "asks_anew": _log(asking),
+            "asks_for_no_goal": asking * (belief.none + belief.knowledge),
             "unrelated": _log(kinds["unrelated"]),
             "plainly_unrelated": kinds["unrelated"],
             "detail": _log(detail),

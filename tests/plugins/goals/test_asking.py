@@ -156,12 +156,15 @@ def test_a_pick_settles_only_the_same_doubt(make_engine, later, goal):
     class Stated(Plugin):
         @hookimpl
         def classify(self, turn):
+            if turn.observation.text == "goodbye":
+                return {None: 1.0}
             a, b = later if turn.conversation.turn else (0.5, 0.45)
             return {"a": a, "b": b, None: round(1 - a - b, 2)}
 
     engine = make_engine({"goals": [{"name": "a"}, {"name": "b"}], "costs": {"wrong": 7}}, plugins=[Stated])
     engine.decide("first", **WHO)
     engine.choose("b", **WHO)
+    engine.decide("goodbye", **WHO)
     assert engine.decide("second", **WHO).policy.goal == goal
 
 

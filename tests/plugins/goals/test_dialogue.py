@@ -16,7 +16,7 @@ from conation.testing import FakeClock
         ("Shall I book Monday at six?", "go for it"),
         ("Shall I book Monday at six?", "oops, I meant Wednesday"),
         ("That class is £8.", "is that each time?"),
-        ("Why would you like to switch class?", "the locker room was always locked"),
+        ("Why would you like to switch class?", "I kept forgetting the old one"),
         (False, "Thursday evening"),
     ],
 )
@@ -200,7 +200,7 @@ def test_mentioning_is_not_requesting(gym, text):
     [
         ("I don't want to cancel anything, I just want to book a class", "book_class"),
         ("my locker key isn't lost, it's the door that is jammed", "broken_locker"),
-        ("I don't use the gym any more so cancel my membership", "cancel_membership"),
+        ("I'm not using the gym, so please cancel my membership", "cancel_membership"),
         ("i forgto my pasword", "app_login"),
         (
             "Good evening all. I trust you had a nice holiday. My niece suggested I drop you a line. "

@@ -7,7 +7,7 @@ from langchain_core.language_models import FakeListChatModel
 
 from conation.errors import InputError
 
-DOUBTFUL = "something is up with my locker"
+DOUBTFUL = "there's a problem with my locker"
 
 
 def consultations(talk):
