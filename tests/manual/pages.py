@@ -2,9 +2,9 @@
 
 - Python blocks run in order, in one namespace. What one prints must be in a `text` block right after it.
 - A `console` block holds `$ conation ...` commands and their output. Lines that begin `You: ` are typed.
-- A block whose first line is a comment with a file's name is written to that file, or added to it if the name is
-  followed by `, continued`.
-- `<!-- no-run -->` before a block skips it. In expected output, `...` stands for any text.
+- A block whose first line is a comment with a file's name is written to that file.
+- `<!-- add to FILE -->` before a block appends it to that file, and `<!-- no-run -->` skips it.
+- In expected output, `...` stands for any text.
 """
 
 import ast
@@ -21,8 +21,8 @@ from typer.testing import CliRunner
 
 from conation_cli.main import build_app
 
-BLOCK = re.compile(r"(<!-- no-run -->\n+)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-FILE_NAME = re.compile(r"(?:#|<!--) ([\w/-]+\.\w+)(, continued)?(?: -->)?\n")
+BLOCK = re.compile(r"(?:<!-- (no-run|add to \S+) -->\n+)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FILE_NAME = re.compile(r"(?:#|<!--) ([\w/-]+\.\w+)(?: -->)?\n")
 OUTPUT = re.compile(r"\s*^```text\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ conation (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 TYPED = re.compile(r"^You: (.*\n)", re.MULTILINE)
@@ -32,14 +32,16 @@ def follow(page, namespace):
     """Run the page's blocks. Yield each example, the output that the page shows, and the real output."""
     text = page.read_text(encoding="utf-8")
     for block in BLOCK.finditer(text):
-        skipped, language, body = block.groups()
-        if skipped:
+        note, language, body = block.groups()
+        if note == "no-run":
             continue
-        if named := FILE_NAME.match(body):
+        if note:
+            with Path(note.removeprefix("add to ")).open("a", encoding="utf-8") as file:
+                file.write(body)
+        elif named := FILE_NAME.match(body):
             path = Path(named[1])
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("a" if named[2] else "w", encoding="utf-8") as file:
-                file.write(body[named.end() :])
+            path.write_text(body[named.end() :], encoding="utf-8")
         elif language == "python":
             shown = OUTPUT.match(text, block.end())
             yield body, shown[1] if shown else "", run_python(body, page.name, namespace)
