@@ -139,6 +139,13 @@ class Listener:
             rest = self._by_stance(self._joined(kept, classify))
             if rest.first.best[1] > 0.3 and rest.first.best[0] not in denied:
                 return Requests(rest.first.given(Evidence(dict.fromkeys(denied, 0.05))))
+        if (
+            is_negated and clauses
+        ):  # "I don't use it, so close my account" denies one thing and asks for another
+            clause, stance = max(zip(clauses, stances, strict=True), key=lambda one: one[0].belief.best[1])
+            is_plain = stance.mentions < 0.1 and not wording.negation.search(clause.text)
+            if is_plain and not may_be_several and stance.first.best[0] == belief.best[0]:
+                return Requests(belief)
         if may_be_several and len(several := self._several(clauses, stances)) > 1:
             # What comes before a plain request may only be its background.
             goal, chance = belief.best

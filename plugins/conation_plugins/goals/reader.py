@@ -44,7 +44,8 @@ class Reader:
             else:
                 heard = self._opening(turn, said, reply, classify)
             heard.awaited = _sketch(reply.ending) if reply.awaits > 0.5 else 0
-        if heard.reading.picks < 1 and (person := _decided(self._person(said, classify, heard.awaited))):
+        if heard.reading.picks < 1 and (person := self._person(said, classify, heard.awaited)) > 0.5:
+            person = plainly(person, 3)  # to ask whether they meant it would be the worst reply of all
             rest = {name: chance * (1 - person) for name, chance in _chances(heard.reading).items()}
             heard.reading = Reading(**rest | {"person": person})
         heard.no_questions = self._move(said, "stops_asking", 1 if dialogue.question else 0.3) > 0.5
@@ -66,7 +67,7 @@ class Reader:
         # What plainly asks for a goal takes more to be read as asking for a person.
         return max(
             [
-                self._move(part, "person", (0.5 if awaited else 0.8) * (1.2 - part.belief.best[1]))
+                self._move(part, "person", (0.5 if awaited else 0.8) * (1.35 - part.belief.best[1]))
                 for part in parts
             ]
         )
@@ -179,12 +180,7 @@ class Reader:
         fails = plainly(said.kinds["fails"], (2.5 - 2.2 * asks) * (1 + 3 * min(task.failures, 1))) * (
             1 - switches / 2
         )
-        if (
-            reply.ending
-            and asks < 0.5
-            and own > 0.5
-            and (fails * task.failures > 0.1 or self._repeats(turn, words))
-        ):
+        if reply.ending and own > 0.5 and (fails * task.failures > 0.1 or self._repeats(turn, words, asks)):
             fails = 1.0
         refuses = _decided(refuses)
         fails = _decided(fails) * (1 - refuses)
@@ -204,12 +200,14 @@ class Reader:
         return Heard(reading, opened, None, further)
 
     @staticmethod
-    def _repeats(turn: Turn, words: frozenset[str]) -> bool:
+    def _repeats(turn: Turn, words: frozenset[str], asks: float) -> bool:
+        """Whether a message says again what was said. After a question, one new word may be its answer."""
         earlier = turn.observation.earlier
         texts = (turn.request, earlier and earlier.message)
         before = [content(text) for text in texts if text]
         return any(
-            len(words & said) >= SAME_WORDS * len(said) > 0 and len(words - said) < 2 for said in before
+            len(words & said) >= SAME_WORDS * len(said) > 0 and len(words - said) <= (asks < 0.5)
+            for said in before
         )
 
     def _taken_up(self, dialogue: Dialogue, said: Said, reply: LastReply, opens: float) -> Task | None:

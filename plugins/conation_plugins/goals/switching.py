@@ -22,7 +22,7 @@ OUTCOMES = ("switches", "leaves", "drifted")
 unnoticed, which shows in the agent's own reply."""
 SWITCH_ODDS = 0.35
 """Scales the fitted odds toward fewer interruptions, since a missed switch shows again in the next turn."""
-DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 700
+DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 450
 """A change is seldom missed without leaving the new goal some of the task's belief."""
 ANSWERING = -3.5
 """Added to the log odds of a request if the message is the kind of answer that was asked for, whatever it speaks

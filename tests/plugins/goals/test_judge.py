@@ -1,13 +1,19 @@
 import asyncio
 import json
 import threading
+from functools import partial
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
 
 from conation.errors import InputError
 
-DOUBTFUL = "there's a problem with my locker"
+DOUBTFUL = "my locker won't open"
+
+
+@pytest.fixture
+def gym(gym):
+    return partial(gym, costs={"wrong": 30})
 
 
 def consultations(talk):
