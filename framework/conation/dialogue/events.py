@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 from conation.dialogue.belief import GoalBelief
 from conation.dialogue.tasks import OpenQuestion, Reading, Task
+
+_EXCLUSIVE = attrgetter(*(one.name for one in fields(Reading) if one.name != "mentions"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,7 @@ class Heard:
     """Of the decision being made. The engine fills it in."""
 
     def check(self) -> None:
-        chances = astuple(self.reading)[:-1]
+        chances = _EXCLUSIVE(self.reading)
         if not (abs(sum(chances) - 1) < 1e-3 and min(chances) > -1e-6):
             raise ValueError(f"Heard: got {self.reading}. Its chances must be ≥ 0 and sum to 1.")
 
