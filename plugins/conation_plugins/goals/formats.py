@@ -25,7 +25,7 @@ class _Example(BaseModel, coerce_numbers_to_str=True):
     text: str
 
 
-class _Intent(BaseModel, coerce_numbers_to_str=True):
+class _RasaEntry(BaseModel, coerce_numbers_to_str=True):
     intent: str | None = None  # synonyms, regexes and lookup tables have none
     examples: str | list[_Example | str | None] | None = None
 
@@ -43,7 +43,7 @@ class _Route(BaseModel, coerce_numbers_to_str=True):
 
 
 class _File(BaseModel, coerce_numbers_to_str=True):
-    nlu: list[_Intent | None] | None = None
+    nlu: list[_RasaEntry | None] | None = None
     responses: dict[str, list[_Response] | None] | None = None
     routes: list[_Route] | None = None
 
@@ -99,7 +99,7 @@ class Imported:
             yield Intent(goal, sum(_ENTITY.fullmatch(line) is not None for line in lines))
 
 
-def _lines(intent: _Intent) -> list[str]:
+def _lines(intent: _RasaEntry) -> list[str]:
     if isinstance(intent.examples, str):
         # Within a block of text, YAML leaves comments in.
         lines = [line.strip() for line in intent.examples.splitlines()]

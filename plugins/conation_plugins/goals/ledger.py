@@ -11,7 +11,7 @@ from conation.plugin import Collection, Record
 from conation.state import Model
 from conation.store import Store
 from conation.store.records import Change
-from conation_plugins.goals.lessons import REVIEWED, SHARED, Learner
+from conation_plugins.goals.lessons import REVIEWED, SHARED, TaughtClassifier
 
 RECORD_BYTES = 700
 
@@ -65,7 +65,7 @@ def _fold(old: _Records | None, records: list[Record]) -> _Records:
 class Ledger:
     """As it stood when this was made."""
 
-    def __init__(self, store: Store, learner: Learner, tenant: str) -> None:
+    def __init__(self, store: Store, learner: TaughtClassifier, tenant: str) -> None:
         self._store, self._learner, self.tenant = store, learner, tenant
         self._records = store.view(Collection(SHARED, tenant), _fold) or _Records()
 

@@ -81,7 +81,7 @@ class TenantLessons:
         return self.shared.nbytes + self.approved.nbytes + (self.taught.nbytes if self.taught else 0)
 
 
-class Learner:
+class TaughtClassifier:
     """The classifier, with what it has been taught since it was fitted."""
 
     def __init__(self, classifier: Classifier, host: Host, examples: Examples) -> None:

@@ -27,7 +27,7 @@ from conation_plugins.goals.classifier import load_or_fit
 from conation_plugins.goals.evidence import Match
 from conation_plugins.goals.examples import read_examples
 from conation_plugins.goals.judging import Judge
-from conation_plugins.goals.lessons import Learner
+from conation_plugins.goals.lessons import TaughtClassifier
 from conation_plugins.goals.menus import Menus
 from conation_plugins.goals.messages import Classify, Listener, Said
 from conation_plugins.goals.picks import PickReader, Reply
@@ -53,12 +53,12 @@ class GoalsPlugin(Plugin):
         if not config.limits.options and (names := [g.name for g in examples.goals.values() if g.confirm]):
             raise ConfigError(f"limits.options: it is 0, so {names[0]!r} could never be confirmed. Raise it.")
         known, wording = Sentences(language, embedder, examples.moves), language.load("wording.yaml", Wording)
-        self.learner: Learner | None = None
+        self.learner: TaughtClassifier | None = None
         self._bank: Bank | None = None
         classifier = None
         if examples.goals:
             classifier = load_or_fit(examples, embedder, known.general)
-            self.learner = Learner(classifier, self.host, examples)
+            self.learner = TaughtClassifier(classifier, self.host, examples)
             if config.goals.questions or config.goals.open_question:
                 self._bank = Bank(config.goals, classifier, embedder, config.slip, wording.picks.denied_reply)
         elif config.goals.questions:

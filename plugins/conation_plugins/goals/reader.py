@@ -39,6 +39,8 @@ class Reader:
         heard = self._answer(turn, said, classify, facts) if dialogue.question and task else None
         if heard is None:
             reply = self._switch.last_reply(None if dialogue.question else earlier, classify)
+            if task and task.awaits and task is not dialogue.active:  # its question outlasts an aside
+                reply = LastReply(asks=1.0)
             if task and task.answers and not dialogue.question:
                 heard = self._within(turn, task, said, reply, classify)
             else:

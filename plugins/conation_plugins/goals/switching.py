@@ -22,6 +22,8 @@ OUTCOMES = ("switches", "leaves", "drifted")
 unnoticed, which shows in the agent's own reply."""
 SWITCH_ODDS = 0.35
 """Scales the fitted odds toward fewer interruptions, since a missed switch shows again in the next turn."""
+PLAIN_ASIDE = 1.5
+"""A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
 DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 450
 """A change is seldom missed without leaving the new goal some of the task's belief."""
 ANSWERING = -3.5
@@ -83,10 +85,10 @@ class Switch:
             leaves += value * to_leave
             drifted += value * to_drift
         doubt = 0.0 if task.picked else task.belief.goals.get(_other(reply.belief, task)[0], 0.0)
-        # The odds of leaving are squared, since a question does not help with an aside. Where a
-        # classifier leaves an outcome no chance at all, the other cues cannot give it one.
+        # Where a classifier leaves an outcome no chance at all, the other cues cannot give it one.
         belief = said.belief
         leaving = math.exp(2 * leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
+        leaving *= 5 if leaving > PLAIN_ASIDE else 1
         odds = [
             1.0,
             SWITCH_ODDS * math.exp(switches) * min(1.0, 500 * _other(belief, task)[1]),
