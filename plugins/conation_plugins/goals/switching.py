@@ -22,7 +22,7 @@ OUTCOMES = ("switches", "leaves", "drifted")
 unnoticed, which shows in the agent's own reply."""
 SWITCH_ODDS = 0.35
 """Scales the fitted odds toward fewer interruptions, since a missed switch shows again in the next turn."""
-PLAIN_ASIDE = 1.5
+PLAIN_ASIDE = 1.0
 """A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
 DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 450
 """A change is seldom missed without leaving the new goal some of the task's belief."""

@@ -207,7 +207,9 @@ def test_what_the_message_or_memory_holds_is_not_asked(bank):
 
 def test_a_question_without_goals_is_judged_by_meaning(shop):
     questions = ["Is your bike rusty?", "Do you want to cancel the order?"]
-    engine = shop({"questions": questions}, limits={"options": 0}, costs={"wrong": 100, "handoff": 100})
+    engine = shop(
+        {"questions": questions}, limits={"options": 0, "questions": 1}, costs={"wrong": 100, "handoff": 100}
+    )
     asked = engine.decide(UNCLEAR, **WHO)
     assert asked.policy.text == questions[1]
     assert engine.decide("no", **WHO).beliefs.goals["cancel_order"] < asked.beliefs.goals["cancel_order"]
