@@ -8,7 +8,8 @@ from conation.state import ConversationState
 from conation.store.packing import pack_decision, pack_state, unpack
 from tests.framework.support import WHO
 
-STORED = '{"packed":"KLUv/WQEAIUBAEgzcmVmdW5kfX0NAGy6Jng1gHyIAz0xYCgoCIUBhYKXJJEh5oBTQAJXDQDDTaRFEAa2h8s=","decision":"d"}'
+PACKED = "KLUv/WQEAIUBAEgzcmVmdW5kfX0NAGy6Jng1gHyIAz0xYCgoCIUBhYKXJJEh5oBTQAJXDQDDTaRFEAa2h8s="
+STORED = f'{{"packed":"{PACKED}","decision":"d"}}'
 
 
 @pytest.mark.parametrize("text", ["plain", '{"packed":"x"}', 'a "quote", a \\, a \0 and 🙂', None])
