@@ -7,7 +7,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from conation import Engine
 from conation.config import Config
-from conation_cli.examples.tutor.graph import AGENT, Session, build_graph
+from conation_cli.examples.tutor.graph import AGENT, Sitting, build_graph
 from conation_cli.main import main
 from conation_plugins.next_task import NextTaskPlugin
 
@@ -101,7 +101,7 @@ def tutor(embedder):
         tasks.update_learner(user="ann", goal="fractions")
 
         def say(text, **signals):
-            config, session = {"configurable": {"thread_id": "t"}}, Session("ann", signals)
+            config, session = {"configurable": {"thread_id": "t"}}, Sitting("ann", signals)
             state = graph.invoke({"messages": [HumanMessage(text)]}, config, context=session)
             return state["messages"][-1].text
 

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from conation import Engine
 from conation.config import Config
-from conation_cli.examples.tutor.graph import AGENT, Session, build_graph
+from conation_cli.examples.tutor.graph import AGENT, Sitting, build_graph
 from conation_plugins.next_task import NextTaskPlugin
 
 
@@ -23,7 +23,7 @@ def main() -> None:
             for update in graph.stream(
                 {"messages": [HumanMessage(line.strip())]},
                 {"configurable": {"thread_id": "terminal"}},
-                context=Session("you"),
+                context=Sitting("you"),
                 stream_mode="updates",
             ):
                 for change in update.values():

@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"-?\d{1,9}(?:\.\d{1,9}|/[1-9]\d{0,8})?")
 
 
 @dataclass
-class Session:
+class Sitting:
     """Pass it as `context=`. `signals` holds what is new this turn, as arguments of `sense`."""
 
     user: str
@@ -54,7 +54,7 @@ def grade(reply: str, answer: str) -> Outcome | None:
 
 def build_graph(
     engine: Engine, checkpointer: BaseCheckpointSaver[Any] | None = None
-) -> CompiledStateGraph[State, Session, State, State]:
+) -> CompiledStateGraph[State, Sitting, State, State]:
     tasks = engine.plugin(NextTaskPlugin)
     with open_table(AGENT.with_name("tasks.csv"), required=["id", "answer"]) as table:
         answers = {row.required("id"): row.text("answer") for row in table}
@@ -62,7 +62,7 @@ def build_graph(
     def reply_of(state: State) -> str:
         return state["messages"][-1].text.casefold().strip(" .!")
 
-    def check_answer(state: State, runtime: Runtime[Session]) -> dict[str, Any]:
+    def check_answer(state: State, runtime: Runtime[Sitting]) -> dict[str, Any]:
         answer = answers[state["task"] or ""]
         if (outcome := grade(reply_of(state), answer)) is None:
             return {"messages": [AIMessage("Give a number, or say skip.")]}
@@ -73,7 +73,7 @@ def build_graph(
             said += f" {pattern.text} (yes, partly or not sure)"
         return {"messages": [AIMessage(said)], "task": None, "pattern": pattern and pattern.id}
 
-    def take_mark(state: State, runtime: Runtime[Session]) -> dict[str, Any]:
+    def take_mark(state: State, runtime: Runtime[Sitting]) -> dict[str, Any]:
         mark = MARKS.get(reply_of(state), "uncertain")
         try:
             tasks.mark(state["pattern"] or "", mark, user=runtime.context.user, note=reply_of(state)[:500])
@@ -81,14 +81,14 @@ def build_graph(
             return {"pattern": None}
         return {"messages": [AIMessage("Noted.")], "pattern": None}
 
-    def set_task(state: State, runtime: Runtime[Session]) -> dict[str, Any]:
+    def set_task(state: State, runtime: Runtime[Sitting]) -> dict[str, Any]:
         # The key keeps a retry of this node from using up another task.
         key = runtime.execution_info.task_id if runtime.execution_info else None
         made = tasks.next_task(user=runtime.context.user, key=key)
         task = made.task and made.task.id
         return {"messages": [AIMessage(made.message)], "decision": made.id, "task": task, "pattern": None}
 
-    def route(state: State, runtime: Runtime[Session]) -> Literal["check_answer", "take_mark", "set_task"]:
+    def route(state: State, runtime: Runtime[Sitting]) -> Literal["check_answer", "take_mark", "set_task"]:
         # The safety rules hear every turn's signals, and come before any open question.
         now = tasks.sense(user=runtime.context.user, **runtime.context.signals)
         if state.get("pattern") and not (now.conditions.stopping_flags or CRISIS in now.conditions.flags):
@@ -98,7 +98,7 @@ def build_graph(
     def after_answer(state: State) -> str:
         return END if state.get("task") or state.get("pattern") else "set_task"
 
-    graph = StateGraph(State, context_schema=Session)
+    graph = StateGraph(State, context_schema=Sitting)
     graph.add_node(check_answer).add_node(take_mark).add_node(set_task)
     graph.add_conditional_edges(START, route)
     graph.add_conditional_edges("check_answer", after_answer, ["set_task", END])
