@@ -1,17 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
+PARALLEL := -q -n auto --maxprocesses 4 --dist loadfile
+QUICK_TESTS := $(addprefix tests/, \
+	framework/test_config.py framework/test_packing.py framework/test_store.py framework/test_tables.py \
+	framework/test_telemetry.py plugins/memory/test_knowledge.py langgraph/test_chat.py server/test_api.py \
+	cli/test_data.py cli/test_main.py cli/test_mcp.py)
 
-.PHONY: demo test installs lint bench schemas lock
+.PHONY: demo test lowest installs lint bench schemas lock
 
 demo: .venv/base.installed
 	$(BIN)/conation demo
 
 test: .venv/test.installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest $(PARALLEL)
+
+# A few tests of each library's use, on the lowest versions that pyproject.toml allows.
+lowest: .venv/test.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --requirements pyproject.toml --extra all
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . \
+		fpdf2 hypothesis langgraph-checkpoint-sqlite playwright pytest pytest-asyncio pytest-xdist python-docx
+	$(LOWEST)/bin/pytest $(PARALLEL) $(QUICK_TESTS)
 
 # Downloads packages and a model, and takes minutes.
 installs: .venv/test.installed
-	$(BIN)/pytest -q tests/installs
+	$(BIN)/pytest $(PARALLEL) tests/installs
 
 lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .
