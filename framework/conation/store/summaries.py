@@ -75,7 +75,7 @@ class ConversationSummary:
     steps: dict[int, StepSummary] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, row: sa.Row[Any]) -> ConversationSummary:
+    def of(cls, row: Sequence[Any]) -> ConversationSummary:
         """From a row of `WITH_DETAILS`."""
         tenant, _, _, _, _, started_at, updated_at, session, user, opening, words, steps = row
         by_sequence = {step[0]: StepSummary(*step) for step in from_json(steps)}

@@ -132,7 +132,8 @@ def _priced(
     wanted: Sequence[str] = (),
 ) -> Played:
     believed, confidence = max(first.beliefs.by_goal().items(), key=lambda item: item[1])
-    true = {name if name in engine.goals else None for name in wanted or [request.goal]}
+    asked: Sequence[str | None] = wanted or (request.goal,)
+    true = {name if name in engine.goals else None for name in asked}
     ending = ending_cost(engine, last.policy, right)
     cost = questions * engine.config.costs.question + ending
     return Played(request, confidence, believed in true, questions, last.policy, right, cost, ending)

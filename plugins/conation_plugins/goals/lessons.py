@@ -185,7 +185,7 @@ class TaughtClassifier:
                 del view.by_label[label][key]
                 changed.add(label)
             goal = record.data.get("goal")
-            label = self._numbers.get(self.present_names.get(goal, goal))
+            label = self._numbers.get(None if goal is None else self.present_names.get(goal, goal))
             if label is not None and record.vector is not None:
                 held = view.by_label.setdefault(label, {})
                 held[key] = TaughtText(record.vector, self._evidence.ngrams(record.text or ""), record.user)
