@@ -1,5 +1,6 @@
 """A database that the config does not name belongs to one agent."""
 
+import runpy
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -103,6 +104,40 @@ def test_an_agent_that_may_be_either_is_refused_with_both_fixes(other):
     with pytest.raises(ConfigError, match=r"that agent, set `database: sqlite:///conation.db`.*another, set"):
         visit(other, "other")
     assert visit({**other, "database": "sqlite:///conation.db"}, "shared") == ["one"]
+
+
+def run(script, config):
+    """As `visit`, from a script in the folder. The note is the script's name."""
+    Path(script).write_text("engine = Engine(config, embedder=embedder)")
+    given = {"Engine": Engine, "config": {**config, "plugins": BARE}, "embedder": FakeEmbeddings()}
+    with runpy.run_path(script, given)["engine"] as engine:
+        found = [record.key for record in engine.store.records(NOTES)]
+        engine.store.put(NOTES, Record(script))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("clinic", "shop"),
+    [
+        ({}, {}),
+        ({"soul": {"name": "Ada", "purpose": "Heal"}}, {"soul": {"name": "Ada", "purpose": "Sell"}}),
+        ({"goals": goals("hours", "address", "book")}, {"goals": goals("hours", "address", "refund")}),
+    ],
+)
+def test_look_alikes_from_two_scripts_do_not_share_unasked(clinic, shop):
+    run("clinic.py", clinic)
+    with pytest.raises(ConfigError, match=r"\(clinic.py\).*another, set"):
+        run("shop.py", shop)
+    assert run("clinic.py", clinic) == ["clinic.py"]
+    Path("clinic.py").unlink()
+    assert run("renamed.py", clinic) == ["clinic.py"]
+
+
+def test_two_scripts_may_build_one_agent_and_either_may_edit_it():
+    run("serve.py", CLINIC)
+    assert run("admin.py", CLINIC) == ["serve.py"]
+    edited = {"goals": goals("book", "results", "opening")}
+    assert run("admin.py", edited) and run("serve.py", edited)
 
 
 def test_a_file_without_an_owner_is_adopted_once():

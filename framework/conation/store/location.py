@@ -7,6 +7,7 @@ import itertools
 import logging
 import re
 import sqlite3
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from enum import IntEnum
@@ -64,6 +65,8 @@ class Identity(BaseModel):
     has_goals: bool
     traits: set[str]
     """Digests of its goals' names, its examples, its purpose and the names of its other files."""
+    scripts: set[str] = set()
+    """For an agent built in code, the Python files in its folder that have built it."""
 
     @classmethod
     def of(cls, config: Config) -> Identity:
@@ -79,6 +82,7 @@ class Identity(BaseModel):
             name=config.soul.name if config.soul.name != type(config.soul)().name else None,
             has_goals=bool(goals or config.goals.file),
             traits=set(sorted(digests)[:MAX_TRAITS]),
+            scripts=set() if config.source else _calling_script(config.folder.absolute()),
         )
 
     def kinship(self, owner: Identity, folder: Path) -> Kinship:
@@ -89,6 +93,21 @@ class Identity(BaseModel):
                 return (
                     Kinship.SAME_FILE if (folder / owner.file).samefile(folder / self.file) else Kinship.OTHER
                 )
+        by_content = self._kinship_by_content(owner)
+        if by_content == Kinship.ALIKE and self._has_own_script(owner, folder) and not self._is_part(owner):
+            return Kinship.UNSURE
+        return by_content
+
+    def _has_own_script(self, owner: Identity, folder: Path) -> bool:
+        is_new = not self.scripts <= owner.scripts
+        return is_new and any((folder / script).exists() for script in owner.scripts)  # or it was renamed
+
+    def _is_part(self, owner: Identity) -> bool:
+        """Whether one holds all of the other. Two agents that say nothing of themselves prove nothing."""
+        is_nested = self.traits <= owner.traits or owner.traits <= self.traits
+        return is_nested and bool(self.name or self.traits)
+
+    def _kinship_by_content(self, owner: Identity) -> Kinship:
         shared, fewer = len(self.traits & owner.traits), min(len(self.traits), len(owner.traits))
         mostly = 2 * shared > fewer
         if self.name and owner.name:
@@ -100,7 +119,7 @@ class Identity(BaseModel):
         return Kinship.UNSURE if shared else Kinship.OTHER
 
     def __str__(self) -> str:
-        return self.file or repr(self.name or "an agent without a name")
+        return self.file or ", ".join(sorted(self.scripts)) or repr(self.name or "an agent without a name")
 
 
 def database_url(config: Config, *, claim: bool = False) -> str:
@@ -129,6 +148,7 @@ def database_url(config: Config, *, claim: bool = False) -> str:
                 )
             if owner is not None and agent.file is None:  # a script may build only a part of the agent
                 agent.file, agent.name = owner.file, agent.name or owner.name
+                agent.scripts |= owner.scripts
                 agent.traits = owner.traits if agent.traits <= owner.traits else agent.traits
             if agent != owner:
                 _record(path, agent)
@@ -181,6 +201,16 @@ def _record(path: Path, agent: Identity) -> None:
             connection.execute("REPLACE INTO conation_owner VALUES (1, ?)", [agent.model_dump_json()])
     except sqlite3.Error as error:
         raise ConfigError(f"database: cannot write to {path}: {failures.explain(error)}") from error
+
+
+def _calling_script(folder: Path) -> set[str]:
+    """The file that called Conation, if it is in the folder. One outside may move with every release."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__", "").partition(".")[0] != "conation":
+            path, folder = Path(frame.f_code.co_filename).resolve(), folder.resolve()
+            is_inside = path.is_relative_to(folder) and path.is_file()
+            return {path.relative_to(folder).as_posix()} if is_inside else set()
+    return set()
 
 
 def _first_rows(file: Path) -> list[str]:
