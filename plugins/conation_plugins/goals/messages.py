@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -22,6 +22,8 @@ SMALL_TALK = ("greeting", "thanks", "farewell", "assent", "waiting", "identity",
 ASKING = ("opens", "unrelated", "follow_ups", "returns", "fails", "person")
 PLEASANTRIES = (*SMALL_TALK, "background")
 MAX_CHARACTERS, MAX_SENTENCES, MAX_CLAUSES = 4000, 24, 6
+CLAIMED = 0.25
+"""A goal keeps a kind of message for itself if this share of its examples are of that kind."""
 SAMPLED = 12
 """How many of a goal's examples show how it is usually asked for."""
 TELLING = 0.35
@@ -44,11 +46,26 @@ class Said:
     belief: GoalBelief
     """What it wants, if it is a request."""
     match: Match | None
+    usual: Mapping[str, Mapping[str, float]]
+    """For each goal, the share of each kind among its examples."""
     parts: Sequence[Said] = ()
     """The sentences of a long message."""
 
     def chance(self, kinds: Sequence[str]) -> float:
         return sum([self.kinds[kind] for kind in kinds])
+
+    def unclaimed(self, *kinds: str) -> float:
+        """Near 0 if the goal that it asks for is itself asked for in such words, as a goal named `greeting` is."""
+        leading = [
+            (self.usual.get(goal), chance) for goal, chance in self.belief.goals.items() if chance > 0.02
+        ]
+        share = sum([chance * shares[kind] for shares, chance in leading if shares for kind in kinds])
+        return max(0.0, 1 - share / CLAIMED)
+
+    def move(self, kind: str, prior: float = 1.0) -> float:
+        """The chance of a move that no goal claims. `prior` is how much likelier the context makes it."""
+        chance = plainly(self.kinds[kind], prior)
+        return chance * self.unclaimed(kind) if chance > 0.02 else 0.0
 
 
 @dataclass(slots=True)
@@ -78,14 +95,6 @@ class Listener:
             kinds, stances = [known.kind(*one) for one in own], [known.stance(*one) for one in own]
             self._usual[goal] = {kind: fmean(one[kind] for one in kinds) for kind in kinds[0]}
             self._usual[goal] |= {stance: max(one[stance] for one in stances) for stance in UNREQUESTED}
-
-    def usual(self, belief: GoalBelief, *kinds: str) -> float:
-        """The share of such sentences among the examples of the goal that is believed."""
-        usual = self._usual
-        leading = [
-            (usual[goal], chance) for goal, chance in belief.goals.items() if chance > 0.02 and goal in usual
-        ]
-        return sum([chance * shares[kind] for shares, chance in leading for kind in kinds])
 
     def hear(self, text: str, vector: Vectors | None, classify: Classify) -> Said:
         """The message with its typos mended and, if it is long, cut down to the sentences that matter."""
@@ -120,6 +129,17 @@ class Listener:
         return [self._part(one, classify) for one in found] if 1 < len(found) <= MAX_CLAUSES else []
 
     def requests(self, said: Said, classify: Classify) -> Requests:
+        asked = self._stated(said, classify)
+        # A vague message names a topic, which favours the nearest goal far less than a request would.
+        if said.match and not asked.further and (vague := said.move("vague")) > 0.1:
+            was = asked.first
+            flat = {goal: chance ** (1 - 0.85 * vague) for goal, chance in was.goals.items()}
+            scale = (sum(was.goals.values()) + was.none * vague / 2) / (sum(flat.values()) or 1)
+            goals = {goal: chance * scale for goal, chance in flat.items()}
+            asked.first = GoalBelief.of(goals, was.other, was.none * (1 - vague / 2), was.knowledge)
+        return asked
+
+    def _stated(self, said: Said, classify: Classify) -> Requests:
         wording, belief = self._wording, said.belief
         if not belief.goals:
             return Requests(belief)
@@ -199,7 +219,7 @@ class Listener:
 
     def _part(self, text: str, classify: Classify, vector: Vectors | None = None) -> Said:
         vector = self._embedder.query(text) if vector is None else vector
-        return Said(text, vector, self._known.kind(text, vector), *classify(text, vector))
+        return Said(text, vector, self._known.kind(text, vector), *classify(text, vector), self._usual)
 
 
 def _acts(goal: Goal) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from conation.dialogue import GoalBelief, Task
@@ -20,7 +19,7 @@ from conation_plugins.goals.weights import WEIGHTS
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-SWITCH_ODDS = 0.35
+SWITCH_ODDS = 0.3
 """Scales the fitted odds toward fewer interruptions, since a missed switch shows again in the next turn."""
 PLAIN_ASIDE = 1.0
 """A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
