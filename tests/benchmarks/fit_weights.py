@@ -178,7 +178,9 @@ def turns_with_cues(config, talks, outside, embeddings, share):
                         more = 5 if task.answers == 1 and last and "?" not in last else 1
                         yield row(rng.choice(outside), last, task, LEAVES, more * ASIDES / drawn)
                         text, other = rng.choice(openings)
-                        yield row(text, last, task, KEEPS if other == task.goal else SWITCHES, more * ASIDES / drawn)
+                        yield row(
+                            text, last, task, KEEPS if other == task.goal else SWITCHES, more * ASIDES / drawn
+                        )
                     if is_same and missed and rng.random() < drawn:
                         yield row(text, last, replace(missed, answers=task.answers), DRIFTED, MISSED / drawn)
                 if outcome == KEEPS and not is_same:
@@ -216,9 +218,8 @@ def main():
     fitted = {"goals": fit_goals, "switch": fit_switch}[part](stored_embeddings())
     weights = json.loads(PATH.read_text()) | {"credit": CREDIT, part: fitted}
     cues_by_line = ",\n".join(f"    {json.dumps(cue)}: {values}" for cue, values in weights["switch"].items())
-    PATH.write_text(
-        f'{{\n  "credit": {json.dumps(CREDIT)},\n  "goals": {weights["goals"]},\n  "switch": {{\n{cues_by_line}\n  }}\n}}\n'
-    )
+    head = f'  "credit": {json.dumps(CREDIT)},\n  "goals": {weights["goals"]}'
+    PATH.write_text(f'{{\n{head},\n  "switch": {{\n{cues_by_line}\n  }}\n}}\n')
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class Grouper:
 
         def telling(phrase: tuple[str, ...]) -> float:
             rarities = [1 - self._commonness.get(word, 0.0) for word in phrase]
-            return counts[phrase] * (min(rarities[0], rarities[-1]) ** 2 * sum(rarities) ** 0.5)
+            return counts[phrase] * min(rarities[0], rarities[-1]) ** 2 * math.sqrt(sum(rarities))
 
         least = min(max(counts.values(), default=0), max(2, NAMED_IN * len(texts[:NAMED_BY])))
         frequent = [phrase for phrase, count in counts.items() if count >= least]

@@ -135,7 +135,9 @@ def _table(beliefs: Beliefs, reliability: float) -> np.ndarray[Any, Any]:
     *goals, other, none, chat, knowledge = beliefs.hypotheses()
     pull = np.array([*goals, other, none + chat + knowledge]) + 0.003
     errors = pull[:, None] * (1 - np.eye(len(pull)))
-    table = reliability * np.eye(len(pull)) + (1 - reliability) * errors / errors.sum(axis=0)
+    table: np.ndarray[Any, Any] = reliability * np.eye(len(pull)) + (1 - reliability) * errors / errors.sum(
+        axis=0
+    )
     return table[:, [*range(len(pull)), -1, -1]]
 
 

@@ -91,8 +91,8 @@ class Listener:
         self._usual: dict[str, dict[str, float]] = {}
         vectors = iter(embedder.fixed([text for texts in sampled.values() for text in texts]))
         for goal, texts in sampled.items():
-            own = list(zip(texts, vectors, strict=False))
-            kinds, stances = [known.kind(*one) for one in own], [known.stance(*one) for one in own]
+            sample = list(zip(texts, vectors, strict=False))
+            kinds, stances = [known.kind(*one) for one in sample], [known.stance(*one) for one in sample]
             self._usual[goal] = {kind: fmean(one[kind] for one in kinds) for kind in kinds[0]}
             self._usual[goal] |= {stance: max(one[stance] for one in stances) for stance in UNREQUESTED}
 
@@ -146,8 +146,8 @@ class Listener:
         is_negated = wording.negation.search(said.text)
         if is_negated and (contrast := wording.contrast.search(said.text)):
             said = self._part(said.text.replace(contrast[1], "", 1), classify)
-            denied = [goal for goal in said.belief.goals if self._is_named(goal, contrast[1])]
-            return Requests(said.belief.given(Evidence(dict.fromkeys(denied, 0.05))))
+            named = [goal for goal in said.belief.goals if self._is_named(goal, contrast[1])]
+            return Requests(said.belief.given(Evidence(dict.fromkeys(named, 0.05))))
         may_be_several = wording.further_request.search(said.text) or len(said.parts) > 2
         clauses = self.clauses(said, classify) if is_negated or may_be_several else []
         stances = [self._by_stance(clause) for clause in clauses]
