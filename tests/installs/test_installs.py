@@ -5,7 +5,9 @@ import socket
 import tomllib
 import zipfile
 
+import docx
 import pytest
+from fpdf import FPDF
 
 from conation import PolicyType
 from tests.installs.support import ROOT, Environment, run
@@ -13,8 +15,10 @@ from tests.installs.support import ROOT, Environment, run
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
 CLI = "from conation_cli.main import main; main({!r}.split())".format
+READS = "import conation; conation.Engine({{'knowledge': [{!r}]}})".format
 FEATURES = {
     "agents": ["import conation_langgraph.middleware"],
+    "documents": [READS(f"terms.{suffix}") for suffix in ("pdf", "docx")],
     "mcp": [CLI("mcp agent.yaml --user u")],
     "otlp": [CLI("plugins")],
     "plots": [CLI("monitor signals.csv --baseline-rows 20 --plot signals.png")],
@@ -79,6 +83,16 @@ def test_every_extra_is_tried():
     assert every == f"conation[{','.join(FEATURES)}]"
 
 
+def write_documents(folder, text="Parking is free."):
+    pdf, word = FPDF(), docx.Document()
+    pdf.add_page()
+    pdf.set_font("helvetica")
+    pdf.cell(text=text)
+    pdf.output(folder / "terms.pdf")
+    word.add_paragraph(text)
+    word.save(folder / "terms.docx")
+
+
 @pytest.mark.parametrize("extra", FEATURES)
 def test_a_missing_extra_names_a_command_that_installs_it(request, from_wheel, tmp_path, extra):
     environment = Environment(tmp_path, from_wheel)
@@ -86,7 +100,9 @@ def test_a_missing_extra_names_a_command_that_installs_it(request, from_wheel, t
     (tmp_path / "signals.csv").write_text("time,flow\n" + "".join(f"{n},{n * 7 % 5}\n" for n in range(40)))
     with socket.create_server(("127.0.0.1", 0)) as collector:
         variables = {}
-        if extra == "otlp":
+        if extra == "documents":
+            write_documents(tmp_path)
+        elif extra == "otlp":
             endpoint = f"http://127.0.0.1:{collector.getsockname()[1]}"
             variables = {"OTEL_TRACES_EXPORTER": "otlp", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint}
         elif extra == "postgres":
