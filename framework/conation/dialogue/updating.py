@@ -15,6 +15,8 @@ GOING_ALONG = 8
 """How much likelier a user is to carry on after an answer to their goal than after an answer to another."""
 FADING = 0.5
 """What is left of a task's failures after a message that moves it on."""
+GIVEN_UP = 6
+"""The failures that a hand-off adds, so that they outlast a few more messages."""
 RELEASED, USED = "released", "used."
 """Signals: a held conversation has been released; a tool that serves a goal has been used."""
 SAME_DOUBT, PLAINLY_IN_SCOPE, SETTLED = 0.1, 0.25, 50
@@ -181,7 +183,7 @@ def _interrupted(task: Task, dialogue: Dialogue, aside: tuple[Task, ...]) -> tup
 
 def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
     task, aside, pending = dialogue.task, dialogue.set_aside, dialogue.pending
-    held = move.about if move.action == "handoff" and move.hold else None
+    held = move.about if move.action == "handoff" and move.hold and move.about != "out_of_scope" else None
     if task is None or move.belief is None:
         return replace(dialogue, question=move.question or dialogue.question, held=held)
     if move.question is not None:
@@ -215,5 +217,6 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
     elif task.answers and move.about == "out_of_scope":
         aside, task = _interrupted(task, dialogue, aside), Task(move.id, move.belief, closed=True)
     else:  # a task that keeps failing stays open, so that more of the same is handed off for the same reason
-        task = replace(task, asked=(), closed=not (move.about == "failing" and task.failures))
+        is_failing = move.about == "failing" and task.failures > 0
+        task = replace(task, asked=(), closed=not is_failing, failures=task.failures + GIVEN_UP * is_failing)
     return replace(dialogue, active=task, set_aside=aside, pending=pending, question=move.question, held=held)

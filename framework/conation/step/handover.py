@@ -45,7 +45,12 @@ def hand_over(turn: Turn, reason: HandoffReason, catalog: Mapping[str, Goal]) ->
         if goal is None and not task.answers and status != "active":
             continue
         tasks.append(
-            HandedTask(goal=goal, status=status, answers=task.answers, failures=round(task.failures))
+            HandedTask(
+                goal=goal,
+                status=status,
+                answers=task.answers,
+                failures=min(round(task.failures), task.answers),
+            )
         )
         tried += _tried(task, goal)
     titles = dict.fromkeys(

@@ -101,9 +101,7 @@ class Judge:
             if not (verdict is None or verdict in case.goals or verdict in self._host.goals):
                 raise ValueError("it named no goal")
         except Exception as error:
-            log.warning(
-                "The judge gave no verdict (%s), so the turn goes on without it.", type(error).__name__
-            )
+            log.warning("The judge gave no verdict (%s), so the turn goes on without it.", repr(error)[:200])
             return Result(success=False)
         listed, table = list(beliefs.goals), _table(beliefs, reliability)
         *goals, other, none = table[

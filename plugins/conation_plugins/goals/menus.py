@@ -63,7 +63,8 @@ class Menus:
                 self._renamed.get(named, named),
             )
         pick = None if reply.kind == "not" else named
-        if bank_id is None and reply.kind == "every":
+        if bank_id is None and reply.kind in ("both", "every"):
+            choices = choices[:2] if reply.kind == "both" else choices
             first, *further = [GoalBelief({name: 1.0}) for name in choices if name in before.goals] or [
                 before
             ]

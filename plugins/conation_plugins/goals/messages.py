@@ -123,6 +123,9 @@ class Listener:
             said = self._joined(kept, classify)
         return replace(said, parts=parts)
 
+    def names_someone(self, text: str) -> bool:
+        return self._wording.someone.search(text) is not None
+
     def clauses(self, said: Said, classify: Classify) -> list[Said]:
         """Those of two words or more, if there are several."""
         found = [one.strip() for one in self._wording.clause_break.split(said.text) if len(one.split()) > 1]
@@ -148,7 +151,9 @@ class Listener:
             said = self._part(said.text.replace(contrast[1], "", 1), classify)
             named = [goal for goal in said.belief.goals if self._is_named(goal, contrast[1])]
             return Requests(said.belief.given(Evidence(dict.fromkeys(named, 0.05))))
-        may_be_several = wording.further_request.search(said.text) or len(said.parts) > 2
+        may_be_several = (
+            wording.further_request.search(said.text) or len(said.parts) > 2 or said.text.count("?") > 1
+        )
         clauses = self.clauses(said, classify) if is_negated or may_be_several else []
         stances = [self._by_stance(clause) for clause in clauses]
         kept = [clause for clause, stance in zip(clauses, stances, strict=True) if stance.negates < 0.5]
@@ -178,7 +183,7 @@ class Listener:
         found: dict[str | None, GoalBelief] = {}
         for clause, stance in zip(clauses, stances, strict=True):
             goal, chance = stance.first.best
-            if chance > PLAIN and clause.chance(ASKING) > 0.5 and len(clause.text.split(maxsplit=2)) > 2:
+            if chance > PLAIN and clause.chance(ASKING) > 0.4:
                 found.setdefault(goal, stance.first)
         return found
 

@@ -16,7 +16,7 @@ _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 
 
 class Reply(NamedTuple):
-    kind: Literal["pick", "not", "none", "every", "any", "unsure", "other"]
+    kind: Literal["pick", "not", "none", "both", "every", "any", "unsure", "other"]
     """`not` rules out one option, and `any` accepts a menu without saying which. `other` is read as a description."""
     place: int | None = None
     """The option picked or ruled out."""
@@ -100,8 +100,8 @@ class PickReader:
         agrees = known.agree.fullmatch(said) or text.strip() == "👍"
         if agrees or (len(labels) == 1 and known.agree_and_more.match(said)):
             return Reply("pick", 0) if len(labels) == 1 else Reply("any")
-        if is_menu and known.every.fullmatch(said):
-            return Reply("every")
+        if is_menu and (match := known.every.fullmatch(said)):
+            return Reply("both" if match.groupdict().get("two") else "every")
         if is_menu and known.either.fullmatch(said):
             return Reply("any")
         if match := known.refuse.match(said):

@@ -53,9 +53,16 @@ class Reader:
         parts = [said, *said.parts]
         if said.kinds["person"] > 0.03:
             parts += self._listener.clauses(said, classify)
-        # What plainly asks for a goal takes more to be read as asking for a person.
+
+        def prior(part: Said) -> float:
+            """What plainly asks for a goal takes more to be read as asking for a person."""
+            plain = part.belief.best[1]
+            if plain > 0.8 and not self._listener.names_someone(part.text):
+                return 0.01
+            return (0.5 if awaited else 0.8) * (1.35 - plain)
+
         return max(
-            [part.move("person", (0.5 if awaited else 0.8) * (1.35 - part.belief.best[1])) for part in parts]
+            [part.move("person", prior(part)) for part in parts if part.kinds["person"] > 0.1], default=0.0
         )
 
     def _answer(self, turn: Turn, said: Said, classify: Classify, facts: Mapping[str, str]) -> Heard | None:
@@ -150,13 +157,20 @@ class Reader:
         asked = Requests(belief)
         if switches + leaves > 0.05 or own > 0.5:
             asked = self._listener.requests(said, classify)
-            if asked.negates > 0.7 and own > 0.5 and asks < 0.5:
+            if asked.negates > 0.7 and own > 0.5 and (asks < 0.5 or said.kinds["abandons"] > 0.1):
                 return Heard(Reading(abandons=1.0, mentions=asked.mentions), chat="stop")
-            keeps, switches = keeps + switches * asked.negates, switches * (1 - asked.negates)
+            keeps += (switches + leaves) * asked.negates
+            switches, leaves = switches * (1 - asked.negates), leaves * (1 - asked.negates)
         opened = _opened(belief, asked.first, task.belief.best[0], switches, leaves)
         opened = GoalBelief.mix([(switches + leaves + 1e-9, opened), (drifted, drift(said, task, reply))])
 
         refuses, fails = repairs(turn, task, said, reply, switches)
+        goal = self._goals.get(task.goal or "")
+        asks_anew = own > 0.9 and said.kinds["opens"] > 0.5 and not (refuses or fails or task.failures)
+        if (
+            asks_anew and goal and goal.answer and not goal.tool and asks < 0.5
+        ):  # no follow-up, so it has its answer
+            return Heard(Reading(opens=1.0, mentions=asked.mentions), asked.first, further=asked.further)
         rest = 1 - refuses - fails
         corrects = keeps * rest * said.kinds["corrects"]
         reading = Reading(

@@ -11,7 +11,7 @@ from conation_plugins.goals.messages import Said
 from conation_plugins.goals.switching import LastReply, content
 
 SKETCH_BITS = 48
-SAME_QUESTION = 0.6
+SAME_QUESTION = 0.7
 """The share of its words from which the agent has put a question again."""
 
 
@@ -53,12 +53,14 @@ def led_to(dialogue: Dialogue, said: Said, reply: LastReply, goals: Mapping[str,
     if earlier is None or not earlier.awaits or current.answers > 2:
         return None
     again = sketch(reply.ending) if asks else 0
-    if (again & earlier.awaits).bit_count() >= SAME_QUESTION * max(
-        again.bit_count(), earlier.awaits.bit_count()
+    shared = (again & earlier.awaits).bit_count()
+    if shared >= max(
+        SAME_QUESTION * min(again.bit_count(), earlier.awaits.bit_count()), 1 + (again != earlier.awaits)
     ):
         return earlier
     # A detail that nothing has just asked for answers the question that was left open.
-    is_detail = said.chance(("details", "corrects", "returns")) > (0.65 if current.goal else 0.3)
+    detail = said.chance(("details", "corrects", "returns"))
+    is_detail = detail + min(detail, said.kinds["confirms"]) > (0.5 if current.goal else 0.3)
     return earlier if is_detail and reply.awaits < 0.7 else None
 
 

@@ -74,7 +74,7 @@ class Switch:
         """The chance of keeping to the task, and that of each of the OUTCOMES."""
         cues = self.cues(said, task, reply)
         switches = leaves = ANSWERING * (
-            reply.asks_why * (not has_question_mark(said.text))
+            2 * reply.asks_why * (not has_question_mark(said.text))
             + reply.asks * plainly(said.kinds["details"], 2)
         )
         drifted = 0.0

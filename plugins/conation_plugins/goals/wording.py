@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from re import Pattern
 from typing import Any
 
@@ -46,6 +47,7 @@ class Wording(Settings):
     further_request: Pattern[str]
     negation: Pattern[str]
     contrast: Pattern[str]
+    someone: Pattern[str] = re.compile("")
     picks: PickWords
 
     @model_validator(mode="before")

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from conation.errors import ConfigError
+from conation.plugin import Plugin, hookimpl
 from conation.replies import system_prompt
 from conation.testing import FakeClock
 
@@ -29,14 +30,14 @@ def test_a_task_holds_through_details_and_follow_ups(gym, question, text):
     assert text not in json.dumps(decision.state.model_dump(mode="json"))
 
 
-def test_a_change_of_subject_switches_and_the_task_is_taken_up_again(gym):
+@pytest.mark.parametrize(
+    ("reply", "text"), [("At ten. So, which day?", "Friday"), ("At ten.", "ok, the 14th then")]
+)
+def test_a_change_of_subject_switches_and_the_task_is_taken_up_again(gym, reply, text):
     talk = gym()
     talk("I'd like to book a class", "Which day would you like?")
-    assert (
-        talk("wait, what time do you close?", "At ten. Which day would you like?").policy.goal
-        == "opening_hours"
-    )
-    assert talk("Friday").policy.goal == "book_class"
+    assert talk("wait, what time do you close?", reply).policy.goal == "opening_hours"
+    assert talk(text).policy.goal == "book_class"
 
 
 def test_an_aside_is_handed_off_and_the_task_goes_on(gym):
@@ -64,6 +65,18 @@ def test_abandoning_is_not_a_goal_of_the_same_name(gym, text):
     assert talk.said == "All right, let's leave that."
 
 
+def test_another_classifier_can_say_that_a_request_in_mid_task_is_out_of_scope(gym):
+    class Theirs(Plugin):
+        @hookimpl
+        def classify(self, turn):
+            return {"book_class" if "class" in turn.observation.text else None: 1.0}
+
+    talk = gym(options={"plugins": [Theirs]})
+    talk("I'd like to book a class", "Which day would you like?")
+    assert talk("Friday", "Booked.").policy.goal == "book_class"
+    assert talk("bake me a cake").policy.about == "out_of_scope"
+
+
 def test_a_refused_answer_counts_against_its_goal(gym):
     talk = gym()
     talk("when are you open")
@@ -82,6 +95,7 @@ def test_an_answer_that_keeps_failing_is_handed_off_by_the_third_time(gym, texts
     last = talk(texts[1])
     assert (last.policy.action, last.policy.about) == ("handoff", "failing")
     assert "app_login" in last.handover.tried[0]
+    assert talk("nope").policy.goal is None
 
 
 def test_several_requests_are_served_in_turn(gym):
@@ -104,7 +118,7 @@ def menu(gym):
 
 def test_both_answers_a_menu(menu):
     decision = menu("both of them")
-    assert [decision.policy.goal, *decision.guidance.pending] == menu.options
+    assert [decision.policy.goal, *decision.guidance.pending] == menu.options[:2]
 
 
 @pytest.mark.parametrize("text", ["stop asking me things", "enough with the questions already"])
@@ -141,8 +155,22 @@ def test_a_goal_whose_examples_ask_for_a_person_keeps_them(gym):
     assert talk("let me speak to a trainer").policy.goal == "talk_to_trainer"
 
 
+def test_a_goal_that_is_about_a_person_is_no_request_for_one(gym):
+    examples = ["book a personal trainer", "I want a session with a personal trainer", "personal training"]
+    talk = gym({"broken_locker": {"name": "personal_trainer", "examples": examples}})
+    assert talk("I'd like to speak to a personal trainer").policy.goal == "personal_trainer"
+
+
+def test_a_new_question_gets_the_stock_answer_again(gym):
+    talk = gym()
+    talk("when are you open")
+    talk("what time do you close?")
+    assert talk.said == "We open from six to ten."
+
+
 def test_a_held_conversation_stays_with_the_person_until_released(gym):
     talk = gym(hold_after_handoff=True)
+    assert talk("who wrote the novel Moby Dick?").state.dialogue.held is None
     talk("I want a real person")
     assert talk("when are you open").policy.about == "person"
     assert talk.said == talk.engine.config.replies.held

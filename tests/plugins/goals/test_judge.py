@@ -36,6 +36,7 @@ def test_a_judge_settles_a_doubt_and_is_spared_plain_requests(gym, judge):
     talk = gym(options={"judge": judge})
     assert talk(DOUBTFUL, "Which locker?").policy.goal == "broken_locker"
     assert talk("number 14").policy.goal == "broken_locker"
+    talk.who["session"] = "another"
     assert talk("when are you open").policy.goal == "opening_hours"
     assert [policy.type for policy in consultations(talk)] == ["EPISTEMIC_EXPLORATION"]
 

@@ -5,6 +5,8 @@ dictionary: en  # of pyspellchecker, by which typos are told from rare words; nu
 clause_break: '[,;.!?\n]+|\s[-\u2013\u2014]\s|\b(?:and|but|also|plus|then|as well as)\b'
 further_request: '\b(?:and|also|plus|too|as well|another|other|second|secondly|then|while)\b'
 negation: 'n[''\u2019]t\b|\b(?:not|no|never|dont|didnt|doesnt|wont|without|rather than|instead of)\b'
+# Words for whoever might take over. Without one, "talk to a trainer" is the goal that it sounds like.
+someone: '\b(?:humans?|person|people|some(?:one|body)|any(?:one|body)|agents?|operator|rep|representative|advis[eo]r|manager|supervisor|boss|staff|colleague|employee|team|support|service|department|bots?|escalat\w+|(?:call|ring|phone) me)\b'
 # The group is what is denied in "it isn't lost, it's damaged".
 contrast: '((?:\b(?:is|was|are|were|has|have)n[''\u2019]?t|\bnot) [^,;.!?]{2,30}?)(?=\s*[,;.\u2013\u2014-]?\s+(?:it[''\u2019]?s|it (?:is|was|has)|they[''\u2019]?re|they (?:are|were)|but)\b)'
 picks:
@@ -40,7 +42,7 @@ picks:
   forbids: >-
     (?:(?:no|nope|oh|please|wait|actually|never ?mind) ){0,4}(?:(?:don ?t|do not) (?!know|have|remember|recogni|see|think|understand)|i (?:don ?t|do not) want (?:you )?to)
   denied_reply: '\b(?:not|no|t) (?:an? |the |my )?'
-  every: '(?:{yes} )?(?:(?:i (?:need|want|mean)|do) )?(?:both|all)(?: (?:of )?(?:them|these|those|three|the above))?(?: actually| really)?{polite}'
+  every: '(?:{yes} )?(?:(?:i (?:need|want|mean)|do) )?(?:(?P<two>both)|all)(?: (?:of )?(?:them|these|those|three|the above))?(?: actually| really)?{polite}'
   either: 'either(?: of (?:them|these|those))?{polite}'
   unsure: >-
     (?:i m |i am )?not sure|(?:i )?(?:don t|dont|do not) know|idk|dunno|no idea|maybe|huh|hm+|what(?: do you mean)?|i (?:don t|dont) understand

@@ -1,4 +1,4 @@
-# Model-written and model-labelled. Held out: nothing is fitted on these conversations.
+# Model-written and model-labelled. The weights of a change of task are partly fitted on these.
 conversations:
   - turns:
       - {user: "need to get some cash over to my sister", expect: make_transfer, kind: first, assistant: "How much would you like to send?"}

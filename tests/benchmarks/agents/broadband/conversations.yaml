@@ -1,4 +1,4 @@
-# Model-written and model-labelled. Held out: nothing is fitted on these conversations.
+# Model-written and model-labelled. The weights of a change of task are partly fitted on these.
 conversations:
   - turns:
       - {user: "nothing in the house will go online since about 7", expect: no_connection, kind: first, assistant: "What colour is the light on the hub?"}

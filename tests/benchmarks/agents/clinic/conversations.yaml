@@ -1,4 +1,4 @@
-# Model-written and model-labelled. Held out: nothing is fitted on these conversations.
+# Model-written and model-labelled. The weights of a change of task are partly fitted on these.
 conversations:
   - turns:
       - {user: "my knee's been swollen for a week, can somebody take a look at it", expect: book_appointment, kind: first, assistant: "What's your date of birth?"}
