@@ -33,7 +33,8 @@ from tests.benchmarks.stored_embeddings import stored_embeddings
 from tests.benchmarks.support import DATA
 
 CREDIT = (
-    "Fitted on model-written conversations, and on the training splits of Schema-Guided Dialogue (Google, CC BY-SA 4.0), STAR (Rasa, MIT), "
+    "Fitted on model-written conversations, and on the training splits "
+    "of Schema-Guided Dialogue (Google, CC BY-SA 4.0), STAR (Rasa, MIT), "
     "BANKING77 (PolyAI, CC BY 4.0) and CLINC150 (CC BY 3.0)."
 )
 AGENTS = {"banking77": 110, "clinc150": 110, "sgd_a": 10, "sgd_b": 10, "star": 20}

@@ -32,6 +32,8 @@ class Sentences:
                         f"language: line {row.line} of {path} has {stance!r}. Use one of {STANCES}."
                     )
                 stances[stance].append(row.required("sentence"))
+        if lacking := [stance for stance, texts in stances.items() if not texts]:
+            raise ConfigError(f"language: {path} has no sentence that {lacking[0]}. Add some.")
         self.stance = Recogniser(stances, embedder)
 
 

@@ -33,7 +33,9 @@ class PickWords(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in(cls, data: dict[str, Any]) -> dict[str, Any]:
+    def _fill_in(cls, data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise ValueError(f"got {data!r}. Give the keys that the English file has here.")
         data = dict(data)
         for name in ("lead_in", "polite", "yes"):
             part = f"(?:{data.pop(name, '')})"
@@ -42,7 +44,7 @@ class PickWords(Settings):
 
 
 class Wording(Settings):
-    dictionary: str | None
+    dictionary: str | None = None
     clause_break: Pattern[str]
     further_request: Pattern[str]
     negation: Pattern[str]

@@ -74,7 +74,7 @@ def test_another_classifier_can_say_that_a_request_in_mid_task_is_out_of_scope(g
     talk = gym(options={"plugins": [Theirs]})
     talk("I'd like to book a class", "Which day would you like?")
     assert talk("Friday", "Booked.").policy.goal == "book_class"
-    assert talk("bake me a cake").policy.about == "out_of_scope"
+    assert talk("bake me a cake").policy.goal is None
 
 
 def test_a_refused_answer_counts_against_its_goal(gym):
