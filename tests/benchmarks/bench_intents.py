@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from conation import Config
-from conation.embedding import OnnxEmbeddings
 from conation.tables import write_table
 from conation_cli.evaluation.scripted import play, read_requests, summarise, trial_engine
 from tests.benchmarks.routers import SLIP, Thresholds, rank, semantic_router
-from tests.benchmarks.support import DATA, PrecomputedEmbeddings
+from tests.benchmarks.stored_embeddings import stored_embeddings
+from tests.benchmarks.support import DATA
 
 SETS = ("banking77", "clinc150", "sofmattress", "powerplay11")
-OURS = PrecomputedEmbeddings(OnnxEmbeddings())
-THEIRS = PrecomputedEmbeddings(OnnxEmbeddings(file="onnx/model.onnx"))
+OURS = stored_embeddings()
+THEIRS = stored_embeddings(file="onnx/model.onnx")
 
 
 def agent(folder, calibration, **changes):
