@@ -10,9 +10,9 @@ import tempfile
 import numpy as np
 
 from conation import Engine
-from conation.embedding import OnnxEmbeddings
 from conation_plugins.memory import MemoryPlugin
-from tests.benchmarks.support import DATA, PrecomputedEmbeddings
+from tests.benchmarks.stored_embeddings import stored_embeddings
+from tests.benchmarks.support import DATA
 
 WAYS = {"direct": "direct", "wiki": "retrieve", "wiki:deep": "multi_retrieve"}
 SEARCH_COSTS = (0.02, 0.05, 0.1)
@@ -96,7 +96,7 @@ def report(name, chosen, correct):
 
 
 if __name__ == "__main__":
-    embeddings = PrecomputedEmbeddings(OnnxEmbeddings())
+    embeddings = stored_embeddings()
     training, (asked, marks) = load("train"), load("dev")
     report("Learned from logs", from_logs(embeddings, *training, asked), marks)
     report("Learned from feedback alone", from_feedback(embeddings, *training, asked), marks)

@@ -137,7 +137,9 @@ def weigh(
         way["missing"] = min(best - way["good"], reach)
         if not kept or way["good"] > kept[-1]["good"]:
             kept.append(way)
-    return {"missing": missing, "prior": direct["prior"], "ways": kept}
+    weighed = {"missing": missing, "prior": direct["prior"], "ways": kept}
+    # A retriever is not silent until it has been asked. The price of silence would overrule what was learned.
+    return weighed | {"silent": False} if len(local) < len(leads) else weighed
 
 
 def as_act(way: Mapping[str, Any], unit_cost: float) -> Act:

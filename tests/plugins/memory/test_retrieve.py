@@ -289,6 +289,20 @@ def test_logged_outcomes_teach_by_topic(make_engine):
     assert way(first(engine, "Who won the cup in 1999?", "cup")) == (["wiki"], False)
 
 
+@pytest.mark.parametrize(("cost", "searches"), [(0.2, True), (1.0, False)])
+def test_a_search_that_helps_a_little_is_made_only_if_it_is_cheap(make_engine, cost, searches):
+    engine = make_engine({"costs": {"wrong": 10, "retrieve": cost}})
+    memory = engine.plugin(MemoryPlugin)
+    memory.add_partition("wiki", wiki)
+    for n in range(100):
+        helped = n % 20 < 11
+        outcomes = {"direct": n % 20 < 10, "wiki": helped, "wiki:deep": helped}
+        memory.teach(f"Who won the cup in {1900 + n}?", outcomes)
+    decision = first(engine, "Who won the cup in 2005?")
+    assert decision.policy.action == ("retrieve" if searches else "answer")
+    assert not decision.guidance.unanswered
+
+
 def test_later_feedback_replaces_earlier_and_failures_never_force_a_handoff(make_engine, folder):
     engine, ask = make_engine({"knowledge": [folder]}), "when do branches open?"
     answers = [engine.settle(first(engine, ask)) for _ in range(3)]
