@@ -24,37 +24,42 @@ def script_from_log(
             exchanges[-1].append(turn)
         elif turn.first.message:
             exchanges.append([turn])
-    return Script(
-        name=name,
-        turns=[
-            ScriptedTurn(
-                user=exchange[0].first.message or "",
-                assistant=exchange[-1].said if exchange[-1].reply.policy.action == "answer" else None,
-                expect=_expected(exchange, goals, labels),
-                pick=exchange[-1].reply.policy.action != "ask",
-            )
-            for exchange in exchanges
-        ],
-    )
+    scripted, mistaken = [], set[str | None]()
+    for exchange in exchanges:
+        first, last = exchange[0].first, exchange[-1]
+        happened, wanted = _happened(exchange, goals), _wanted(exchange, goals, labels)
+        # What followed from a mistake is no model: a case that expected it could never be mended.
+        expect = wanted or ([] if first.state.request in mistaken else happened)
+        if wanted and wanted != happened[:1]:
+            mistaken.add(first.state.request)
+        action = last.reply.policy.action
+        said = last.said if action == "answer" else None
+        scripted.append(
+            ScriptedTurn(user=first.message or "", assistant=said, expect=expect, pick=action != "ask")
+        )
+    return Script(name=name, turns=scripted)
 
 
-def _expected(
-    exchange: list[LoggedTurn], goals: Container[str], labels: Mapping[str, str | None]
-) -> list[str]:
+def _happened(exchange: list[LoggedTurn], goals: Container[str]) -> list[str]:
     asked, ending = exchange[0].reply.policy, exchange[-1].reply.policy
-    feedback = next((turn.feedback for turn in reversed(exchange) if turn.feedback), None)
     outcome = (ending.goal or ending.about or "answer") if ending.action == "answer" else ending.action
+    if ending.goal is not None and ending.goal not in goals:  # the agent has lost it since
+        return []
+    if asked.action == "ask" and outcome != "ask":
+        return [outcome, f"ask:{outcome}" if outcome in asked.options else "ask"]
+    return [outcome]
+
+
+def _wanted(exchange: list[LoggedTurn], goals: Container[str], labels: Mapping[str, str | None]) -> list[str]:
+    """What a label or the feedback says, if anything."""
+    feedback = next((turn.feedback for turn in reversed(exchange) if turn.feedback), None)
     if exchange[0].first.id in labels:
         return [labels[exchange[0].first.id] or "handoff"]
     if feedback and feedback.goal in goals:
         return [str(feedback.goal)]
-    if ending.goal is not None and ending.goal not in goals:  # the agent has lost it since
-        return []
     if feedback and not feedback.success:
-        return [f"not:{outcome}"]
-    if asked.action == "ask" and outcome != "ask":
-        return [outcome, f"ask:{outcome}" if outcome in asked.options else "ask"]
-    return [outcome]
+        return [f"not:{outcome}" for outcome in _happened(exchange, goals)[:1]]
+    return []
 
 
 class _Dumper(yaml.SafeDumper):

@@ -134,22 +134,34 @@ def test_a_conversation_becomes_a_case_that_passes_once_it_is_mended(shop, tmp_p
     engine.decide(UNCLEAR, **who)
     engine.report(engine.choose("change_address", **who), reply="What is the new address?")
     engine.report(engine.decide("12 Mill Lane, Leeds", **who), reply="Done. Anything else?")
-    engine.feedback(engine.decide("Please track my parcel", **who), success=False)
+    engine.feedback(last := engine.settle(engine.decide("Where is my order?", **who)), success=False)
     (tmp_path / "case.yaml").write_text(bench.case("s"))
-    assert yaml.safe_load(bench.case("s"))["conversations"][0]["turns"] == [
+    *served, failed = yaml.safe_load(bench.case("s"))["conversations"][0]["turns"]
+    assert failed["expect"] == f"not:{last.policy.goal or last.policy.action}"
+    assert served == [
         {
             "user": UNCLEAR,
             "assistant": "What is the new address?",
             "expect": ["change_address", "ask:change_address"],
         },
         {"user": "12 Mill Lane, Leeds", "assistant": "Done. Anything else?", "expect": "change_address"},
-        {"user": "Please track my parcel", "expect": "not:track_order"},
     ]
     assert [one.passed for one in play_scripts(engine, read_scripts(tmp_path / "case.yaml"))] == [
         True,
         True,
         False,
     ]
+
+
+def test_a_case_does_not_expect_what_followed_from_a_mistake(shop):
+    bench, who = Workbench(engine := shop(learning=False)), {"session": "s", "user": "u"}
+    request = engine.decide(UNCLEAR, **who)
+    engine.report(engine.choose("change_address", **who), reply="What is the new address?")
+    engine.decide("12 Mill Lane, Leeds", **who)
+    for goal, expected in {"change_address": "change_address", "cancel_order": None}.items():
+        bench.label(request.id, goal)
+        turns = yaml.safe_load(bench.case("s"))["conversations"][0]["turns"]
+        assert [turn.get("expect") for turn in turns] == [goal, expected]
 
 
 def test_bad_arguments_are_named(shop, make_engine):
