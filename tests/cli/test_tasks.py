@@ -30,6 +30,15 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+def test_the_commands_work_for_an_agent_that_also_chats(run, tmp_path):
+    run("init shop")
+    tutor = AGENT.read_text(encoding="utf-8").partition("plugins:")[2].replace("tasks.csv", "../tasks.csv")
+    with (tmp_path / "shop/agent.yaml").open("a", encoding="utf-8") as file:
+        file.write(f"disabled: [reflect]\nplugins:{tutor}")
+    assert "crisis protocol" in run("tasks next shop/agent.yaml --learner ann --flag suicidal-ideation")
+    assert "ann" in run("tasks roster shop/agent.yaml")
+
+
 def test_a_learner_and_a_supervisor_at_the_command_line(run, tmp_path):
     run("tasks profile --learner ann --goal algebra=3 --goal fractions --level algebra=2 --age 40")
     for _ in range(6):

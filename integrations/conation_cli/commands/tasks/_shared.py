@@ -46,7 +46,10 @@ def opened(source: Path, *, existing: bool = False) -> Iterator[NextTaskPlugin]:
         raise ConfigError(f"{source} has no tasks. Add `plugins: {{next_task: {{library: tasks.csv}}}}`.")
     alone = {**dict.fromkeys(installed(), False), "next_task": {**settings, "goal": None}}
     config = agent_config(config, existing=existing)
-    with Engine(config.model_copy(update={"plugins": alone})) as engine:
+    # These are about chat, and are refused when the plugins that they rely on are off.
+    blank = Config()
+    for_chat = {name: getattr(blank, name) for name in ("soul", "costs", "precision", "disabled")}
+    with Engine(config.model_copy(update={**for_chat, "plugins": alone})) as engine:
         yield engine.plugin(NextTaskPlugin)
 
 
