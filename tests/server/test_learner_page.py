@@ -73,6 +73,8 @@ def test_a_supervisor_goes_from_the_roster_to_one_learner_and_sets_limits(page, 
     expect(page.locator("#summary")).to_have_text(
         "Of 2 learners, 1 needs your attention. It is urgent for 1."
     )
+    page.set_viewport_size(PHONE)
+    assert page.locator("#roster td").nth(1).bounding_box()["width"] > 300
     page.locator("#roster").get_by_role("link", name=MARKUP).click()
     expect(page.locator("#overview")).to_contain_text("Flags: overdose.")
     page.on("dialog", lambda dialog: dialog.accept())

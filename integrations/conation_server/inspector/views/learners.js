@@ -13,9 +13,9 @@ export const plugin = "next_task";
 const URGENT = ["stopped", "crisis"];
 const STATUSES = { rest: "Rest", nothing_admissible: "No suitable task", crisis_protocol: "Crisis protocol" };
 
-const Table = ({ headings, rows }) => html`<div class="scrolls"><table class="ruled">
+const Table = ({ headings, rows }) => html`<div class="scrolls"><table class="ruled stacks">
   <thead><tr>${headings.map((heading) => html`<th>${heading}</th>`)}</tr></thead>
-  <tbody>${rows.map((cells) => html`<tr>${cells.map((cell) => html`<td dir="auto">${cell}</td>`)}</tr>`)}</tbody>
+  <tbody>${rows.map((cells) => html`<tr>${cells.map((cell, column) => html`<td dir="auto" data-heading=${headings[column]}>${cell}</td>`)}</tr>`)}</tbody>
 </table></div>`;
 
 const rosterRow = ({ learner, concerns, readiness, answers, reviews_due, last_seen }) => [

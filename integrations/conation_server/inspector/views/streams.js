@@ -47,7 +47,7 @@ function List() {
         <input type="search" aria-label="Find a stream" placeholder="Find a stream" onInput=${(event) => setWanted(event.target.value)} />
       </div>
       <div class="card">
-        <table class="ruled" id="list"><tbody>
+        <table class="ruled stacks" id="list"><tbody>
           ${found.slice(0, MOST_STREAMS).map(({ stream, state, summary }) => html`<tr>
             <th><a dir="auto" href=${link({ view: "streams", stream })}>${stream}</a></th>
             <td><span class="badge tone-${state}">${STATES[state]}</span></td>
