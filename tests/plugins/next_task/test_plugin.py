@@ -232,7 +232,9 @@ def test_a_learner_survives_edits_to_the_library_and_levels(make_tasks):
     new = make_tasks(tasks=TASKS[7:], levels=list(np.arange(7, 13.5, 0.5)))
     writing = new.respond("correct", user="ann").axes["writing"]
     assert (len(writing.posterior), writing.level) == (13, pytest.approx(12, abs=0.05))
-    assert new.next_task(user="ann").task.id == "writing-12"
+    goal = new.next_task(user="ann").conditions.goal
+    assert goal == pytest.approx({"writing": 0.5**0.5, "calm": 0.5**0.5})
+    assert new.next_task(user="ann", goal="writing").task.id == "writing-12"
 
 
 def test_a_fit_corrects_a_misrated_task_but_not_the_safety_cap(make_tasks, tmp_path):
