@@ -23,7 +23,7 @@ from conation_langgraph.progress import SERVED, TurnProgress, current_turn, desc
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
 from conation_langgraph.tool_calls import ToolGuard
-from conation_langgraph.transcript import as_messages, is_message
+from conation_langgraph.transcript import as_messages, as_reply, is_message
 
 Closing = Callable[[Any, TurnProgress | None, NodeRun], Operation[Any]]
 
@@ -168,13 +168,13 @@ class Inspection:
         is_pair = isinstance(value, tuple) and bool(value) and isinstance(value[0], str)
         if is_pair or not isinstance(value, list | tuple):
             return await self._of_item(key, value)
-        if key != self._key and not any(isinstance(item, AIMessage) for item in value):
+        if key != self._key and not any(isinstance(as_reply(item), AIMessage) for item in value):
             return value
         items = [await self._of_item(key, item) for item in value]
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
 
     async def _of_item(self, key: str, item: Any) -> Any:
-        message = item
+        message = as_reply(item)
         if self._guard.is_on and key == self._key and isinstance(item, dict | tuple):
             (message,) = as_messages([item])
         if not isinstance(message, AIMessage) or not self._is_new(item, message):
@@ -182,6 +182,8 @@ class Inspection:
         checked = await self._guard.checked(message, self._turn, self._run)
         if checked is not message:
             item = without_words(message) if message.tool_calls else checked
+        elif is_message(item):
+            item = message
         if key != self._key:
             return item
         self.replies.append(item if isinstance(item, AIMessage) else message)

@@ -95,6 +95,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
 
     async def _steer(self, request: Request, handler: Handler, run: NodeRun) -> ExtendedModelResponse[Any]:
         messages, shadow = request.state["messages"], self._engine.config.shadow
+        self._tools.check_spelling(request.tools)
         # Middleware cannot make a run wait for its checkpoint, but it can refuse one that overlaps another.
         with self._order.held(f"{run.thread}\0\0model") if run.checkpointed and not shadow else nullcontext():
             turn = await self._steering.begin(messages, run, shown=request.messages)

@@ -20,6 +20,7 @@ from conation import Engine
 from conation.calls.arguments import check_names
 from conation.calls.runner import Operation, Runner
 from conation.calls.workers import Caller
+from conation.plugin.turn import ANONYMOUS
 from conation_langgraph import internals
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ class NodeRun:
             # A short id, such as "1", may open many people's conversations.
             unique = first_message_id is not None and len(first_message_id) >= UUID_LENGTH
             session = first_message_id if first_message_id and unique else uuid.uuid4().hex
-        default = resumed or Participant("default", f"anonymous:{session}", session)
+        default = resumed or Participant("default", f"{ANONYMOUS}{session}", session)
         caller = Participant(
             default.tenant if tenant is None else tenant, default.user if user is None else user, session
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, cast
 
@@ -12,7 +12,7 @@ from langchain_core.callbacks import (
     BaseCallbackManager,
     CallbackManager,
 )
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
@@ -30,8 +30,8 @@ WORDLESS_EVENTS = (
 class WordlessEvents(AsyncCallbackHandler):
     """Passes on to an event stream all but what models and chains write."""
 
-    def __init__(self, events: BaseCallbackHandler) -> None:
-        vars(self).update({name: getattr(events, name) for name in WORDLESS_EVENTS})
+    def __init__(self, events: BaseCallbackHandler, passed: Sequence[str] = WORDLESS_EVENTS) -> None:
+        vars(self).update({name: getattr(events, name) for name in passed})
 
     @property
     def ignore_chat_model(self) -> bool:
@@ -86,6 +86,23 @@ def retell(reply: AIMessage, config: RunnableConfig) -> None:
         chunk = AIMessageChunk(content=reply.content, id=reply.id, tool_calls=reply.tool_calls)
         call.on_llm_new_token(reply.text, chunk=ChatGenerationChunk(message=chunk))
         call.on_llm_end(LLMResult(generations=[[ChatGeneration(message=reply)]]))
+
+
+def hold_result(call: ToolCall, config: RunnableConfig) -> Callable[[Any], None]:
+    """Keep a tool's result out of `astream_events`, and return the function that gives it the checked one.
+
+    This changes the call's own config, since a `ToolNode` lets a wrapper pass no other.
+    """
+    callbacks = config.get("callbacks")
+    if not isinstance(callbacks, BaseCallbackManager):
+        return lambda _: None
+    readers = [h for h in callbacks.handlers if internals.streams_events(h) or isinstance(h, WordlessEvents)]
+    hidden = config["callbacks"] = callbacks.copy()
+    for reader in readers:
+        hidden.remove_handler(reader)
+        hidden.add_handler(WordlessEvents(reader, ["on_custom_event"]))
+    shown = CallbackManager(readers, parent_run_id=callbacks.parent_run_id, metadata=callbacks.metadata)
+    return shown.on_tool_start({"name": call["name"]}, str(call["args"]), inputs=call["args"]).on_tool_end
 
 
 def _under_node_span(callbacks: BaseCallbackManager) -> AbstractContextManager[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from conation_langgraph.guarding import broken_rule
 from conation_langgraph.progress import TurnProgress, current_turn, marked, open_decision
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
+from conation_langgraph.streams import hold_result
 from conation_langgraph.tool_limits import WITHHELD
 
 Handler = Callable[[ToolCallRequest], Any]
@@ -61,6 +63,13 @@ class ToolGuard:
                 raise InputError(f"approve: there is no tool {name!r}. {suggest(name, node.tools_by_name)}")
         return node
 
+    def check_spelling(self, tools: Sequence[object]) -> None:
+        """For an agent whose tools may change: a name that only resembles a tool's would let that tool run."""
+        offered = {tool.name for tool in tools if isinstance(tool, BaseTool)}
+        for name in set(self._approve) - offered:
+            if near := difflib.get_close_matches(name, offered - set(self._approve), 1, cutoff=0.85):
+                raise InputError(f"approvals: there is no tool {name!r}. Did you mean {near[0]!r}?")
+
     async def _call(self, request: ToolCallRequest, handler: Handler, run: NodeRun) -> Any:
         call, turn = request.tool_call, await self._steering.load(run, current_turn(run))
         name, arguments = call["name"], call["args"]
@@ -78,9 +87,10 @@ class ToolGuard:
         waits = name in self._approve and not self._asked_elsewhere(request, run)
         if waits and interrupt({"tool": name, "arguments": arguments}) is not True:
             return stopped("A person declined this call.", needed_approval=True)
+        release = hold_result(call, request.runtime.config) if is_reply and self._replies.is_on else None
         result = await resolve(handler(request))
-        if is_reply:
-            result = await self._checked(result, turn, run)
+        if release is not None:
+            release(result := await self._checked(result, turn, run))
         return marked(result, needed_approval=True) if waits and isinstance(result, ToolMessage) else result
 
     async def _checked(self, result: Any, turn: TurnProgress | None, run: NodeRun) -> Any:

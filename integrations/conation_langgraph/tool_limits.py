@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -11,6 +11,8 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import ToolException
 
 from conation import Decision, Engine
+from conation.reading.bans import banned_tools
+from conation.reading.language import Language
 from conation_langgraph.streams import with_callbacks
 
 T = TypeVar("T")
@@ -25,7 +27,13 @@ class ToolLimits:
         goals = [] if engine.config.shadow else engine.goals.values()
         self._owned = {goal.tool for goal in goals if goal.tool}
         self._to_confirm = {goal.tool for goal in goals if goal.tool and goal.confirm}
-        self.is_on = bool(self._to_confirm or (self._owned and engine.config.tools_in_play))
+        rules, language = engine.config.soul.guardrails, Language(engine.config.language)
+        self._banned = {
+            name: guardrail.rule
+            for guardrail in ([] if engine.config.shadow else rules)
+            for name in banned_tools(guardrail, language)
+        }
+        self.is_on = bool(self._banned or self._to_confirm or (self._owned and engine.config.tools_in_play))
 
     def withheld(self, decision: Decision | None) -> set[str]:
         if decision is None or decision.guidance.tools is None:
@@ -40,10 +48,10 @@ class ToolLimits:
         self, decision: Decision | None, config: RunnableConfig
     ) -> AbstractContextManager[RunnableConfig]:
         """Around the host's own code, which may call a tool without a `ToolNode`."""
-        if not (unconfirmed := self._unconfirmed(decision)):
+        if not (unconfirmed := self._unconfirmed(decision)) and not self._banned:
             return nullcontext(config)
         callbacks = CallbackManager.configure(config.get("callbacks"))
-        callbacks.add_handler(ToolStopper(unconfirmed))
+        callbacks.add_handler(ToolStopper(unconfirmed, self._banned))
         return with_callbacks(config, callbacks)
 
     def _unconfirmed(self, decision: Decision | None) -> set[str]:
@@ -58,11 +66,14 @@ class ToolStopper(BaseCallbackHandler):
 
     raise_error = run_inline = True
 
-    def __init__(self, names: Collection[str]) -> None:
-        self._names = names
+    def __init__(self, unconfirmed: Collection[str], banned: Mapping[str, str]) -> None:
+        self._unconfirmed, self._banned = unconfirmed, banned
 
     def on_tool_start(self, serialized: dict[str, Any], *_: Any, **__: Any) -> None:
-        if (name := serialized.get("name")) in self._names:
+        name = serialized.get("name", "")
+        if rule := self._banned.get(name.casefold()):
+            raise ToolException(f"{name}: a guardrail forbids this tool: {rule}")
+        if name in self._unconfirmed:
             raise ToolException(
                 f"{name}: {WITHHELD} Bind `relay.tools(tools)` to the model, to offer it in time."
             )

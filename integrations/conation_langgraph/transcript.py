@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeGuard
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    HumanMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 
 PLAIN_TYPES = frozenset({HumanMessage, AIMessage, ToolMessage})
 
@@ -18,6 +25,13 @@ def is_message(item: object) -> TypeGuard[BaseMessage]:
 def as_messages(messages: Sequence[Any] | None) -> list[BaseMessage]:
     """A state without the `add_messages` reducer may hold tuples and dicts."""
     return [m if is_message(m) else convert_to_messages([m])[0] for m in messages or ()]
+
+
+def as_reply(item: Any) -> Any:
+    """A `ChatMessage` in the assistant's role as the `AIMessage` that it stands for. Anything else is unchanged."""
+    if isinstance(item, ChatMessage) and item.role in ("assistant", "ai"):
+        return AIMessage(**item.model_dump(exclude={"role", "type"}))
+    return item
 
 
 def is_from_user(message: BaseMessage) -> bool:

@@ -137,7 +137,8 @@ def test_two_scripts_may_build_one_agent_and_either_may_edit_it():
     run("serve.py", CLINIC)
     assert run("admin.py", CLINIC) == ["serve.py"]
     edited = {"goals": goals("book", "results", "opening")}
-    assert run("admin.py", edited) and run("serve.py", edited)
+    assert run("admin.py", edited) == ["serve.py", "admin.py"]
+    assert len(run("serve.py", edited)) == 2
 
 
 def test_a_file_without_an_owner_is_adopted_once():

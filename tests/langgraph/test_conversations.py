@@ -169,6 +169,18 @@ def test_a_confirmation_outlasts_the_wait_for_an_approval(with_tools, shop, tool
     assert ran == ["cancel"]
 
 
+def test_a_node_that_calls_tools_itself_cannot_run_a_forbidden_one(bank, tools, ran, driver):
+    def bot(_):
+        tools[1].invoke({})
+
+    builder = StateGraph(MessagesState).add_node(bot)
+    engine = bank({"soul": {"guardrails": [{"rule": "Never cancel", "tools": ["cancel"]}]}})
+    add_relay(builder, engine, {"answer": "bot"})
+    with pytest.raises(ToolException, match="forbids this tool: Never cancel"):
+        driver.say(builder.compile(), "I lost my card")
+    assert ran == []
+
+
 def test_a_node_that_calls_tools_itself_cannot_run_one_unconfirmed(shop, tools, ran, driver):
     def bot(_):
         tools[1].invoke({})

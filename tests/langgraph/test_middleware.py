@@ -13,6 +13,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from conation.errors import InputError
 from conation.testing.chat import FakeChatModel
 from conation_langgraph.middleware import ConationMiddleware
 from tests.langgraph.support import LOST, NO_REFUNDS, VAGUE, actions, calls, says, thread
@@ -134,3 +135,14 @@ def test_an_approval_needs_no_other_middleware(agent, engine, driver, approved):
     assert (paused["__interrupt__"][0].value, ran) == ({"tool": "freeze", "arguments": {}}, [])
     assert driver.invoke(graph, Command(resume=approved), thread())["messages"][-1].text == "Done."
     assert ran == [True] * approved
+
+
+def test_a_misspelt_approval_does_not_let_the_tool_run(bank):
+    def freeze_card():
+        """Freeze the card."""
+        pytest.fail("It ran unapproved.")
+
+    middleware = [ConationMiddleware(bank(), approvals=["freez_card", "a_tool_of_another_agent"])]
+    graph = create_agent(FakeChatModel(replies=[calls("freeze_card")]), [freeze_card], middleware=middleware)
+    with pytest.raises(InputError, match="Did you mean 'freeze_card'"):
+        graph.invoke(says(LOST), thread())

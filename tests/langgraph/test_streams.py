@@ -8,7 +8,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import dispatch_custom_event
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ChatMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.tools import tool
 from langgraph.graph import MessagesState, StateGraph
@@ -51,6 +51,13 @@ def chain(builder, model):
     builder.add_node("bot", lambda state: {"messages": [AIMessage("".join(words.stream(state["messages"])))]})
 
 
+def chat_message(builder, model):
+    def bot(state):
+        return {"messages": [ChatMessage(model.invoke(state["messages"]).text, role="assistant")]}
+
+    builder.add_node(bot)
+
+
 def agent_as_node(builder, model):
     builder.add_node("bot", create_agent(model, [freeze]))
 
@@ -60,7 +67,7 @@ def agent_in_a_function(builder, model):
     builder.add_node("bot", lambda state: agent.invoke(state))
 
 
-SHAPES = [tool_loop, later_node, command, chain, agent_as_node, agent_in_a_function]
+SHAPES = [tool_loop, later_node, command, chain, chat_message, agent_as_node, agent_in_a_function]
 
 
 def shaped(shape, engine, reply):
@@ -119,6 +126,22 @@ def test_the_event_stream_keeps_the_tools_events(with_tools, bank, reply):
     events = events_of(with_tools(engine, FakeChatModel(replies=[calls("freeze"), reply]), [freeze]))
     assert {"on_tool_start", "on_custom_event", "on_tool_end"} <= {event["event"] for event in events}
     assert streamed_by_models(events) == (reply if reply == ALLOWED else engine.config.replies.refused)
+
+
+@pytest.mark.parametrize("result", [FORBIDDEN, ALLOWED])
+def test_the_event_stream_gets_only_the_checked_result_of_a_direct_tool(with_tools, bank, result):
+    @tool(return_direct=True)
+    def freeze():
+        """Freeze the card."""
+        dispatch_custom_event("freezing", {})
+        return result
+
+    engine = bank(NO_REFUNDS)
+    events = events_of(with_tools(engine, FakeChatModel(replies=[calls("freeze"), "Done."]), [freeze]))
+    assert "refund" not in repr(events)
+    *_, end = own = [event for event in events if event["name"] in ("freeze", "freezing")]
+    assert [event["event"] for event in own] == ["on_tool_start", "on_custom_event", "on_tool_end"]
+    assert end["data"]["output"].text == (result if result == ALLOWED else engine.config.replies.refused)
 
 
 def test_the_third_event_protocol_is_held_back_too(with_tools, bank):
