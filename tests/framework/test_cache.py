@@ -1,4 +1,6 @@
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 
 import numpy as np
@@ -6,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from conation import cache
+from conation import Engine, cache
 from conation.cache import cached
 from conation.config import Goal
 from conation.embedding import Embedder
@@ -59,6 +61,40 @@ values = st.recursive(
 def test_a_cached_result_equals_a_fresh_one(value):
     for _ in range(2):
         assert describe(value)["text"] == ascii(value)
+
+
+REQUESTS = ["I lost my card", "show my balance", "open an account", "change my pin"]
+agents = st.fixed_dictionaries(
+    {
+        "names": st.permutations(["FAQ_01", "FAQ_02", "FAQ_03", "FAQ_04"]),
+        "listed": st.lists(st.sampled_from(["FAQ_01", "FAQ_04"]), unique=True),
+        "title": st.sampled_from(["my card", "my pin"]),
+        "purpose": st.sampled_from(["", "You run a bank."]),
+    }
+)
+
+
+def first_beliefs(agent, cache_path, scratch):
+    rows = [f"{text},{name}" for text, name in zip(REQUESTS, agent["names"], strict=True)]
+    (file := scratch / "examples.csv").write_text("\n".join(["text,goal", *rows]))
+    items = [{"name": name, "title": f"{agent['title']} {name}", "stakes": 5} for name in agent["listed"]]
+    config = {"goals": {"file": file, "items": items}, "soul": {"purpose": agent["purpose"]}}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CONATION_CACHE", str(cache_path))
+        with Engine({**config, "database": "sqlite://"}, embedder=FakeEmbeddings(32), seed=0) as engine:
+            made = [engine.decide(text, session="s", user="u", commit=False) for text in REQUESTS]
+    return [(decision.policy, decision.beliefs, decision.homeostasis) for decision in made]
+
+
+@settings(derandomize=True, deadline=None, max_examples=6, suppress_health_check=list(HealthCheck))
+@given(agent=agents)
+def test_a_cached_start_equals_a_fresh_one(folder, tmp_path, agent):
+    """The folder keeps what the agents before this one left in it."""
+    first_beliefs(agent, folder, tmp_path)
+    empty = tempfile.mkdtemp(dir=tmp_path)
+    for fit in folder.glob("fit_recogniser-*.npz"):  # these take seconds, and read only built-in sentences
+        shutil.copy(fit, empty)
+    assert first_beliefs(agent, folder, tmp_path) == first_beliefs(agent, empty, tmp_path)
 
 
 def test_each_distinct_call_is_computed_once(tmp_path):
