@@ -24,10 +24,11 @@ def test_conversations_are_listed_counted_and_totalled(tmp_path, embedder, capsy
     with Engine.from_file("agent.yaml", embedder=embedder) as engine:
         wrong = engine.decide("I lost my card", session="first", user="al")
         engine.feedback(wrong, success=False)
-        engine.decide("close my account [bold]", session="second", user="bo")
+        engine.decide("close my account [bold]", session="second" * 12, user="bo")
 
     listed = run("conversations", "--last", "1")
     assert "close my account [bold]" in listed
+    assert "second" * 12 in listed
     assert "Conversations found: 2." in listed
     assert "first" in run("conversations", "--before", listed.split()[-1].rstrip("."))
     found = json.loads(

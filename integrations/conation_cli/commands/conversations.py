@@ -39,7 +39,7 @@ def conversations(
     """List and count conversations by what happened in them, the latest first."""
     from pydantic_core import to_json
 
-    from conation_cli.display import print_table
+    from conation_cli.display import plain, say, shorten
 
     filters = {"search": search, "marks": mark, "goal": goal, "user": user, "since": since, "until": until}
     with _finder(agent, database) as finder:
@@ -48,12 +48,9 @@ def conversations(
     if as_json:
         typer.echo(to_json({**dict(counted), "conversations": found}).decode())
         return
-    if found:
-        rows = [
-            (f"{one.updated_at:%Y-%m-%d %H:%M}", one.session, one.user, one.opening, " ".join(one.marks))
-            for one in found
-        ]
-        print_table(("Last turn (UTC)", "Session", "User", "First message", "Marks"), rows)
+    for one in found:  # a table would fold the ids, which are there to be copied
+        about = "  ".join([f"{one.updated_at:%Y-%m-%d %H:%M} UTC", f"user {one.user}", *one.marks])
+        say(plain(one.session, "bold"), plain(f"\n  {about}", "dim"), plain(f"\n  {shorten(one.opening)}\n"))
     more = (
         f" For the next page, add --before {found[-1].sequence}."
         if last == len(found) < counted.count
