@@ -64,7 +64,7 @@ def _figures(summary: dict[str, Any], unit: str) -> list[Sequence[object]]:
         (
             "Mean cost",
             f"{summary['cost']:.3f} ± {summary['cost_margin']:.3f}",
-            "In the units of `costs`, with a 95% interval. Lower is better.",
+            "In the units of the agent's costs, with a 95% interval. Lower is better.",
         ),
         ("Wrong answers", f"{summary['wrong']:.1%}", "The share that got an answer to something else."),
         ("Questions", f"{summary['questions']:.2f}", f"Menus and confirmations for each {unit}."),
