@@ -11,8 +11,6 @@ from conation.config import Config, Goal
 from conation.decision import Decision, Memory
 from conation.errors import InputError
 
-NOTHING_FOUND = "I don't have an answer to that."
-
 
 def quote(data: object) -> str:
     """Data for a prompt, as JSON that cannot close its string or a tag around it."""
@@ -80,10 +78,13 @@ def stock_reply(config: Config, decision: Decision) -> str:
         return policy.text or _answer(config, decision)
     reply = _answer(config, decision)
     if decision.guidance.pending and decision.state.dialogue.task:
-        listed = {goal.name: goal for goal in config.goals.items}
-        titles = (listed.get(name, Goal(name=name)).label for name in decision.guidance.pending)
+        titles = (_title(config, name) for name in decision.guidance.pending)
         reply += "\n" + replies.pending.replace("{goals}", "; ".join(titles))
     return reply
+
+
+def _title(config: Config, name: str) -> str:
+    return next((goal for goal in config.goals.items if goal.name == name), Goal(name=name)).label
 
 
 def _handing_off(config: Config, decision: Decision) -> str:
@@ -108,8 +109,8 @@ def _answer(config: Config, decision: Decision) -> str:
     if is_follow_up:
         return config.replies.nothing_more
     if policy.goal is not None:
-        return f"I understand that this is about: {policy.goal.replace('_', ' ').lower()}."
-    return NOTHING_FOUND
+        return config.replies.understood.replace("{goal}", _title(config, policy.goal))
+    return config.replies.nothing_found
 
 
 def as_completer(llm: Any) -> Callable[[str], str] | None:

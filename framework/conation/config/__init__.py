@@ -11,7 +11,8 @@ from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 from pydantic_core import to_json
 
 from conation.config.base import ExistingPath, Settings, validate
-from conation.config.goals import Goal, Goals
+from conation.config.goals import Goal, Goals, SmallTalk
+from conation.config.language import LanguageFolder
 from conation.config.soul import Guardrail, Soul, Value
 from conation.embedding import DEFAULT_FILE, DEFAULT_MODEL
 from conation.errors import ConfigError, suggest
@@ -151,6 +152,10 @@ class Replies(Settings):
     """A guardrail forbids the answer."""
     held: str = "A person has this conversation now, and will reply here."
     """The conversation is being held for a person."""
+    understood: str = "I understand that this is about: {goal}."
+    """No model writes the reply, and the goal has no `answer`. `{goal}` stands for its title."""
+    nothing_found: str = "I don't have an answer to that."
+    """No model writes the reply, and no passage answers the question."""
     nothing_more: str = "I have nothing to add to my last answer. If it doesn't help, ask me for a person."
     """It replaces a goal's `answer` when no model writes the reply to a follow-up."""
     pending: str = "You also asked about this: {goals}. Shall we go on to that?"
@@ -174,6 +179,13 @@ class Replies(Settings):
         return self
 
 
+class _Stock(Settings):
+    """A language's `stock.yaml`."""
+
+    replies: Replies = Replies()
+    small_talk: SmallTalk = SmallTalk()
+
+
 class Config(Settings):
     """Everything about one agent. Every key is optional."""
 
@@ -183,8 +195,8 @@ class Config(Settings):
     """What users may want. Without goals, the agent is an ordinary assistant that answers everything."""
     knowledge: list[ExistingPath] = []
     """Folders or files of documents to search."""
-    language: ExistingPath | None = None
-    """A folder of files that replace the English sentences and words by which messages are read."""
+    language: LanguageFolder | None = None
+    """`spanish`, or a folder of files that replace the English sentences and words that the agent reads and says."""
     costs: Costs = Costs()
     """What mistakes, questions and hand-offs cost."""
     limits: Limits = Limits()
@@ -254,6 +266,25 @@ class Config(Settings):
         if isinstance(data.get("plugins"), list):
             data["plugins"] = dict.fromkeys(map(str, data["plugins"]), True)
         return data
+
+    @model_validator(mode="after")
+    def _speak_language(self) -> Self:
+        """The language's stock sentences stand wherever the config gives none."""
+        if self.language is None or not (path := self.language / "stock.yaml").exists():
+            return self
+        from conation.tables import read_yaml
+
+        try:
+            stock = validate(_Stock, read_yaml(path) or {}, self.language)
+        except ConfigError as error:
+            raise ValueError(f"language: {path}: {error}") from None
+        own = self.replies.model_dump(exclude_unset=True)
+        covered = {"person", "failing", "forbidden"} if "handoff" in own else None
+        replies = Replies(**stock.replies.model_dump(exclude_unset=True, exclude=covered) | own)
+        small_talk = stock.small_talk.model_copy(update=self.goals.small_talk.model_dump(exclude_unset=True))
+        # The model is frozen, but nobody holds it yet.
+        vars(self).update(replies=replies, goals=self.goals.model_copy(update={"small_talk": small_talk}))
+        return self
 
     @classmethod
     def from_mapping(cls, data: Any, folder: Path | None = None) -> Self:

@@ -9,10 +9,11 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from conation.config.base import validate
+from conation.config.language import SHIPPED
 from conation.errors import ConfigError
 from conation.tables import read_text, read_yaml
 
-ENGLISH = Path(__file__).with_name("english")
+ENGLISH = SHIPPED["english"]
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -27,11 +28,11 @@ class Language:
 
     def lines(self, name: str) -> list[str]:
         """A file's lines, less blank ones and comments."""
-        return [
-            said
-            for line in read_text(self.path(name)).split("\n")
-            if (said := line.strip()) and said[0] != "#"
-        ]
+        path = self.path(name)
+        lines = [said for line in read_text(path).split("\n") if (said := line.strip()) and said[0] != "#"]
+        if not lines:
+            raise ConfigError(f"language: {path} has no sentences. Write one on each line.")
+        return lines
 
     def load(self, name: str, model: type[M]) -> M:
         """A YAML file, checked against a model. The result is shared, so leave it unchanged."""
@@ -41,7 +42,9 @@ class Language:
 
 @lru_cache(maxsize=64)
 def _load(path: Path, _changed: int, model: type[BaseModel]) -> BaseModel:
+    if not isinstance(data := read_yaml(path), dict):
+        raise ConfigError(f"language: {path} has no keys. Give it those of the English file, or delete it.")
     try:
-        return validate(model, read_yaml(path), path.parent)
+        return validate(model, data, path.parent)
     except ConfigError as error:
         raise ConfigError(f"language: {path}: {error}") from None
