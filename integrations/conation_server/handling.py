@@ -86,6 +86,8 @@ class BoundedRoute(APIRoute):
             except ValidationError:
                 return await general(request)
             result = await self.endpoint(body, call)
+            if isinstance(result, Response):
+                return result
             return Response(None if status == 204 else dump(result, by_alias=True), status, media_type=JSON)
 
         return direct

@@ -127,3 +127,13 @@ def test_the_cause_of_a_failure_goes_to_the_log_alone(caplog):
     assert (response.status_code, response.json()["error"]) == (500, "plugin_failed")
     assert "secret" not in response.text
     assert "secret" in caplog.text
+
+
+def test_forget_says_when_a_reader_delays_the_erasure(make_http, make_engine, tmp_path):
+    path = tmp_path / "read.db"
+    http = make_http(engine=make_engine({"database": f"sqlite:///{path}"}))
+    http.post("/v1/decide", json=MESSAGE)
+    with closing(sqlite3.connect(path)) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM conation_decisions").fetchall()
+        assert http.post("/v1/forget", json={"user": "u"}).status_code == 202
+    assert http.post("/v1/forget", json={"user": "u"}).status_code == 204

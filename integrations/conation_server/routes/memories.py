@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
+from fastapi import Response
 from pydantic import Field
 
 from conation.calls.arguments import MAX_RECALL, check_names
@@ -69,13 +70,17 @@ def search(body: Search, call: Caller) -> list[Memory]:
     return call.plugin(MemoryPlugin).search(**dict(body), tenant=call.tenant)
 
 
-@router.post("/forget", status_code=204)
-async def forget(body: Person, call: Caller) -> None:
+UNFINISHED = "The rows are deleted, but a reader of the SQLite file keeps their text on disk until it stops."
+
+
+@router.post("/forget", status_code=204, responses={202: {"description": UNFINISHED}})
+async def forget(body: Person, call: Caller) -> Response:
     """Delete everything held about a user. One whom a plugin protects can be erased only by an admin."""
     if call.role == "app" and (reasons := await call.engine.aprotections(user=body.user, tenant=call.tenant)):
         raise AccessError(f"{' '.join(reasons)} Use a key with the role 'admin'.")
     await call.engine.aforget(user=body.user, tenant=call.tenant)
     await asyncio.to_thread(call.desk.trials.discard)  # it may hold a copy of what the user taught
+    return Response(status_code=204 if call.engine.store.database.is_scrubbed else 202)
 
 
 @router.get("/episodes")
