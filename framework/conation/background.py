@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import math
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from weakref import WeakSet
 
 from conation.errors import ClosedError, UnavailableError
 from conation.forks import watch_forks
@@ -18,6 +20,14 @@ PATIENCE_SECONDS = 10.0
 """How long closing or forking waits for work that is under way."""
 
 log = logging.getLogger("conation")
+_open: WeakSet[Background] = WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """A daemon thread that the interpreter's exit finds in native code can abort the process."""
+    for background in list(_open):
+        background.close()
 
 
 @dataclass(slots=True)
@@ -45,6 +55,7 @@ class Background:
         self._changed = threading.Condition()
         self._forking = False
         watch_forks(self)
+        _open.add(self)
 
     def soon(self, work: Work, *, after: float = 0.0, rest: float = 0.0) -> None:
         """Run `work` once, in `after` seconds. Requests made before it begins are served by that one run.

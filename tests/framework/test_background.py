@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 
@@ -78,3 +80,14 @@ def test_the_earliest_request_counts_and_closing_drops_the_rest(background):
     background.soon(late.set)
     assert not late.is_set()
     assert set(threading.enumerate()) <= before
+
+
+def test_a_program_that_ends_waits_for_work_under_way():
+    program = """
+import threading, time
+from conation.background import Background
+begun = threading.Event()
+Background().soon(lambda: (begun.set(), time.sleep(0.5), print("finished")))
+begun.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "finished\n"
