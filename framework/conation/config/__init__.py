@@ -158,6 +158,8 @@ class Replies(Settings):
     """No model writes the reply, and no passage answers the question."""
     nothing_more: str = "I have nothing to add to my last answer. If it doesn't help, ask me for a person."
     """It replaces a goal's `answer` when no model writes the reply to a follow-up."""
+    noted: str = "Thank you, I'll keep that in mind."
+    """The user has only told the agent something about themselves, and no model writes the reply."""
     pending: str = "You also asked about this: {goals}. Shall we go on to that?"
     """It follows a stock answer while other requests wait, and must hold `{goals}`."""
     confirm: str = "Just to check, is this what you mean: {option}?"

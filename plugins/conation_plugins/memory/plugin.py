@@ -40,6 +40,7 @@ from conation_plugins.memory.library import Forgotten, Library
 from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memory, memory_record, verdict_of
 from conation_plugins.memory.outcomes import OUTCOMES
 from conation_plugins.memory.partitions import Partition
+from conation_plugins.memory.profile import as_remark
 from conation_plugins.memory.resting import Resting, Untidy
 from conation_plugins.memory.retrieval import Retrieval
 from conation_plugins.memory.settings import MemorySettings
@@ -259,11 +260,15 @@ class MemoryPlugin(Plugin):
 
     @hookimpl
     def believe(self, turn: Turn, state: State) -> Beliefs | None:
-        return (
-            None
-            if turn.observation.idle
-            else self._exploration.believe(turn, state, self._percept(turn).survey)
-        )
+        if turn.observation.idle:
+            return None
+        survey = self._percept(turn).survey
+        if survey.is_remark:
+            state["remark"] = True
+        elif turn.observation.result is None:
+            state.pop("remark", None)
+        beliefs = self._exploration.believe(turn, state, survey)
+        return as_remark(beliefs or turn.beliefs) if "remark" in state else beliefs
 
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Act] | None:
@@ -277,10 +282,16 @@ class MemoryPlugin(Plugin):
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
         percept, budget = self._percept(turn), self._resting.budget(turn, state)
         unanswered = self._exploration.is_unanswered(turn, policy, state)
-        if not (budget or unanswered or percept.survey.profile):
+        is_noted = "remark" in state and policy.action == "answer" and policy.goal is None
+        if not (budget or unanswered or is_noted or percept.survey.profile):
             return None
-        profile = list(percept.survey.profile)
-        return Guidance(token_budget=budget, summary=percept.summary, profile=profile, unanswered=unanswered)
+        return Guidance(
+            token_budget=budget,
+            summary=percept.summary,
+            profile=list(percept.survey.profile),
+            unanswered=unanswered,
+            reply=self.host.config.replies.noted if is_noted else None,
+        )
 
     @hookimpl
     def decided(self, decision: Decision) -> None:

@@ -25,6 +25,7 @@ CLAUSES = 3
 LACKS, HAS = 0.02, 20.0
 """How many times likelier a goal is if the user is known to lack, or to have, the thing that it is about."""
 RULED_OUT = 0.05
+PLAIN_REQUEST, PLAIN_FACT = 0.7, 0.9
 
 
 class Stated(dict[str, StandingFact]):
@@ -39,19 +40,29 @@ class Profiles:
     def __init__(self, library: Library, size: int) -> None:
         self._library, self._host, self._size = library, library.host, size
 
-    def note(self, turn: Turn, cue: Cue) -> None:
-        """Store the standing facts of a message with its decision, so that every worker has them at once."""
+    def note(self, turn: Turn, cue: Cue) -> bool:
+        """Store the standing facts of a message with its decision, so that every worker has them at once.
+
+        It returns whether the message plainly states such a fact and asks for nothing.
+        """
         seen, library = turn.observation, self._library
         text = (seen.text or "").strip()
         if not self._size or cue.standing < 0.002 or not library.lexicon.words.speaker.search(text[:2000]):
-            return
+            return False
+        if turn.reading and turn.reading.person > 0.5:
+            return False
+        is_plain, words = False, library.lexicon.words
         for said in [s for s in library.lexicon.statements(text) if len(s) <= MAX_STANDING_CHARACTERS][
             :CLAUSES
         ]:
             vector = seen.embedding if said == text else self._host.embedder.query(said)
-            if vector is not None and library.cues(said, vector).standing > 0.5:
+            if vector is not None and (own := library.cues(said, vector)).standing > 0.5:
                 key, data = derived_id(gist(said, library.lexicon)), {"partition": "episodes", "at": seen.now}
                 turn.put(turn.collection(STATED), Record(f"m:said-{key}", data, said, vector))
+                is_plain |= own.standing > PLAIN_FACT or own.vital > 0.5
+        if not is_plain or library.lexicon.phrasing.seeks_information(text):
+            return False
+        return bool(words.asks_to_remember.search(text) or not words.request.search(text))
 
     def of(self, turn: Turn, memories: Memories | None) -> list[Memory]:
         """The facts most worth having in view for this message, the newest first."""
@@ -113,6 +124,13 @@ def goal_evidence(
                 # To have a thing only tells between goals that are otherwise alike.
                 ratios |= {name: ratio for name in named if ratio < 1 or about[name] & rivals}
     return ratios
+
+
+def as_remark(beliefs: Beliefs) -> Beliefs:
+    """A fact that users tell of themselves is never out of scope. It stays a request only if goals explain it well."""
+    if sum(beliefs.goals.values()) + beliefs.other > PLAIN_REQUEST:
+        return beliefs
+    return replace(beliefs, goals={}, other=0.0, none=0.0, small_talk=0.0, knowledge=1.0)
 
 
 def given_facts(beliefs: Beliefs, ratios: Mapping[str, float]) -> Beliefs:

@@ -51,6 +51,8 @@ class Survey(NamedTuple):
     search: Mapping[str, Any] | None = None
     """JSON, for the state."""
     profile: Sequence[Memory] = ()
+    is_remark: bool = False
+    """The message opens with a standing fact, and asks for nothing."""
 
 
 def joined(*said: str) -> str:
@@ -76,12 +78,13 @@ class Surveyor:
     def survey(self, turn: Turn, state: State) -> Survey:
         seen, library, task = turn.observation, self._library, turn.dialogue.task
         who, versions, query, cue = (seen.tenant, seen.user), turn.versions, None, Cue(0, 0, 0, 0)
+        is_remark = False
         if seen.text is not None and seen.embedding is not None:
             if len(self.vectors) > 256:  # left by decisions that were never committed or performed
                 self.vectors.clear()
             self.vectors[seen.id], cue = seen.embedding, library.cues(seen.text, seen.embedding)
             if self._upkeep.keeps_episodes:
-                self._profiles.note(turn, cue)
+                is_remark = self._profiles.note(turn, cue) and turn.opens_request
             if task is None and cue.everything > SURE:  # it passes for small talk about the agent
                 task = Task(seen.id, GoalBelief(knowledge=1.0))
             if task and not (turn.dialogue.held or (turn.reading and turn.reading.picks > 0.5)):
@@ -97,12 +100,12 @@ class Surveyor:
         profile = self._profiles.of(turn, memories) if versions else []
         has_sources = memories or profile or self._documents or self.partitions
         if not (query and task and has_sources) or self._is_settled(task):
-            return Survey(None, profile)
+            return Survey(None, profile, is_remark)
         search = self._weigh(turn, state, task, query, cue, memories)
         if profile and turn.opens_request:
             search["evidence"] = self._evidence(task, query.text, profile)
         matters = any(search[part] for part in ("ways", "evidence", "silent", "strays"))
-        return Survey(search if matters else None, profile)
+        return Survey(search if matters else None, profile, is_remark)
 
     def outside_leads(self, outcomes: Outcomes | None, user: str) -> dict[str, Lead]:
         return {

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from conation.plugin import Plugin, hookimpl
-from conation.replies import system_prompt
+from conation.replies import stock_reply, system_prompt
 from conation_plugins.memory import MemoryPlugin
 from conation_plugins.memory.library import Library
 
@@ -138,3 +138,18 @@ def test_postgresql_searches_many_memories_until_they_are_loaded(make_engine, mo
     cold.recall("orders", user="u1")
     assert cold.runner.background.wait(60)
     assert loaded
+
+
+@on_sqlite
+def test_a_fact_about_oneself_is_acknowledged_and_a_request_is_still_served(make_engine):
+    goals = {
+        "exchange": ["I want to exchange my tent", "swap this for another size", "exchange an item"],
+        "track": ["where is my order", "track my parcel", "has my delivery shipped"],
+    }
+    engine = make_engine({"goals": [{"name": name, "examples": texts} for name, texts in goals.items()]})
+    for fact in ("remember that I use a wheelchair", "My daughter has a nut allergy", "I live in Bristol"):
+        assert stock_reply(engine.config, say(engine, fact, fact)) == engine.config.replies.noted
+        assert say(engine, "track my parcel", fact).policy.goal == "track"
+    assert say(engine, "I'm diabetic. Can you fix my laptop?", "other").policy.action == "handoff"
+    assert say(engine, "Just get me a manager", "person").policy.about == "person"
+    assert "manager" not in prompt(engine, "track my parcel")
