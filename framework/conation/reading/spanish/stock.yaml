@@ -8,6 +8,7 @@ replies:
   understood: "Entiendo que se trata de esto: {goal}."
   nothing_found: No tengo respuesta para eso.
   nothing_more: No tengo nada que añadir a mi última respuesta. Si no te sirve, pídeme hablar con una persona.
+  noted: Gracias, lo tendré en cuenta.
   pending: "También preguntaste por esto: {goals}. ¿Seguimos con ello?"
   confirm: "Solo para confirmar, ¿te refieres a esto: {option}?"
   menu: "¿A cuál de estas opciones te refieres?\n{options}\nSi no es ninguna, dímelo."
