@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-DATA = Path(os.environ.get("CONATION_DATA", Path(__file__).parents[3] / "shared" / "data"))
+DATA = Path(os.environ.get("CONATION_DATA", "data"))
 
 
 def time_calls(call, inputs):
