@@ -41,12 +41,12 @@ class Retrieval:
         hits = self._relevant(
             [h for h in memories.find(self.query, self.count + 3, shelves) if not skip(h.entry)]
         )
+        chosen = hits[: self.count]
         if self.strict and hits:
             # A statement and its reversal match alike, and the reply should follow the newer.
-            rivals = [hit for hit in hits if hit.match >= RIVAL * hits[0].match]
-            hits = [*sorted(rivals, key=lambda hit: hit.entry.at, reverse=True), *hits]
-            hits = list({hit.entry.key: hit for hit in hits}.values())
-        followed = {hit.entry.key: hit for hit in hits[: self.count]}
+            rivals = [hit for hit in chosen if hit.match >= RIVAL * hits[0].match]
+            chosen = [*sorted(rivals, key=lambda hit: hit.entry.at, reverse=True), *chosen]
+        followed = {hit.entry.key: hit for hit in chosen}
         for seed in hits[: 3 if self.deep else 1]:
             for entry in memories.linked(seed.entry) if seed.match >= STRONG_MATCH else ():
                 followed.setdefault(entry.key, Hit(entry, min(hit.score for hit in hits), 0.0))
