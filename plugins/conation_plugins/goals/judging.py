@@ -103,16 +103,20 @@ class Judge:
         except Exception as error:
             log.warning("The judge gave no verdict (%s), so the turn goes on without it.", repr(error)[:200])
             return Result(success=False)
-        listed, table = list(beliefs.goals), _table(beliefs, reliability)
-        *goals, other, none = table[
-            listed.index(verdict) if verdict in listed else -1 if verdict is None else -2, :-2
-        ]
-        likelihoods = dict(zip(listed, goals, strict=True))
-        if verdict is None and len(case.goals) < len(self._host.goals):  # it may be one that was not shown
-            other = none
-        elif verdict is not None and verdict not in listed:
-            likelihoods[verdict], other = 2 * other, none
-        return Result(evidence=Evidence(likelihoods, other, none), data={"verdict": verdict})
+        listed, chances = list(beliefs.goals), beliefs.hypotheses()
+        place = listed.index(verdict) if verdict in listed else len(listed) + (verdict is None)
+        row = _table(beliefs, reliability)[place]
+        # A verdict speaks for what it names, and alike against all else: dissent must not help the leader.
+        others = [h for h in range(len(chances)) if min(h, len(listed) + 1) != place]
+        wrong = float(np.average(row[others], weights=np.array(chances)[others] + 1e-9))
+        if verdict is None:  # it may also be a goal that was not shown
+            is_partial = len(case.goals) < len(self._host.goals)
+            evidence = Evidence(
+                dict.fromkeys(listed, wrong), reliability if is_partial else wrong, reliability
+            )
+        else:
+            evidence = Evidence({verdict: reliability * (1 if verdict in listed else 2)}, wrong, wrong)
+        return Result(evidence=evidence, data={"verdict": verdict})
 
     @staticmethod
     def note(turn: Turn, state: State) -> None:

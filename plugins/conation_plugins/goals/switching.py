@@ -20,7 +20,7 @@ OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
 SWITCH_ODDS = 0.3
-"""Scales the fitted odds toward fewer interruptions, since a missed switch shows again in the next turn."""
+"""Scales the odds of a doubtful switch toward fewer interruptions, since a missed switch shows again in the next turn."""
 PLAIN_ASIDE = 1.0
 """A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
 DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 450
@@ -88,9 +88,11 @@ class Switch:
         belief = said.belief
         leaving = math.exp(2 * leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
         leaving *= 5 if leaving > PLAIN_ASIDE else 1
+        switching = math.exp(switches)
+        switching *= SWITCH_ODDS if switching * SWITCH_ODDS < 1.5 else 1
         odds = [
             1.0,
-            SWITCH_ODDS * math.exp(switches) * min(1.0, 500 * _other(belief, task)[1]),
+            switching * min(1.0, 500 * _other(belief, task)[1]),
             leaving,
             (DRIFT_ODDS + DRIFT_BY_DOUBT * doubt) * math.exp(drifted),
         ]

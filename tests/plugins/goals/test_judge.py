@@ -41,6 +41,11 @@ def test_a_judge_settles_a_doubt_and_is_spared_plain_requests(gym, judge):
     assert [policy.type for policy in consultations(talk)] == ["EPISTEMIC_EXPLORATION"]
 
 
+def test_a_verdict_for_another_goal_does_not_help_the_leader(gym):
+    alone = gym()(DOUBTFUL).beliefs.goals["broken_locker"]
+    assert gym(options={"judge": lambda case: "app_login"})(DOUBTFUL).beliefs.goals["broken_locker"] < alone
+
+
 def test_a_case_holds_the_conversation_and_the_goals(gym):
     cases = []
     talk = gym(options={"judge": cases.append})
