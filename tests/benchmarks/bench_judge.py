@@ -21,11 +21,11 @@ def main():
     for name in SETS:
         folder, cases, costs = DATA / "intents" / name, [], []
         with (folder / "dev_judge.csv").open(encoding="utf-8", newline="") as file:
-            verdicts = {row["text"].strip(): row["judged"] or None for row in csv.DictReader(file)}
+            verdicts = {" ".join(row["text"].split()): row["judged"] or None for row in csv.DictReader(file)}
 
         def judge(case, verdicts=verdicts, cases=cases):
             cases.append(case)
-            verdict = verdicts[case.text]
+            verdict = verdicts[" ".join(case.text.split())]
             return verdict if verdict in case.goals else None  # as a model that must choose among them
 
         goals = {"file": folder / "examples.csv", "calibration": folder / "calibration.csv"}

@@ -19,7 +19,7 @@ from conation_plugins.goals.weights import WEIGHTS
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
-SWITCH_ODDS = 0.3
+SWITCH_ODDS, PLAIN_SWITCH = 0.3, 5
 """Scales the odds of a doubtful switch toward fewer interruptions, since a missed switch shows again in the next turn."""
 PLAIN_ASIDE = 1.0
 """A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
@@ -89,7 +89,7 @@ class Switch:
         leaving = math.exp(2 * leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
         leaving *= 5 if leaving > PLAIN_ASIDE else 1
         switching = math.exp(switches)
-        switching *= SWITCH_ODDS if switching * SWITCH_ODDS < 1.5 else 1
+        switching *= SWITCH_ODDS if switching < PLAIN_SWITCH else 1
         odds = [
             1.0,
             switching * min(1.0, 500 * _other(belief, task)[1]),
