@@ -20,8 +20,8 @@ from conation.plugin import Beliefs, Evidence, Host, Probe, Record, Result, Stat
 from conation.replies import quote
 
 VERDICTS = "goals.verdicts"
-RIGHT, WRONG = 14, 6
-"""Verdicts that a new judge is credited with. It is asked only the hard cases, so it starts at 70%."""
+RIGHT, WRONG = 15, 5
+"""Verdicts that a new judge is credited with. It is asked only the hard cases, so it starts at 75%."""
 KEPT, KEPT_A_USER = 500, 10
 MAX_GOALS, MAX_TURNS, MAX_CHARACTERS = 30, 6, 2000
 NONE = "none_of_these"

@@ -74,7 +74,7 @@ class GoalsPlugin(Plugin):
         )
         self._judge = Judge(self.host) if self.host.judge is not None else None
         self.listener = Listener(examples, known, wording, embedder)
-        self.switch = Switch(known, classifier)
+        self.switch = Switch(known, classifier, wording)
         self.reader = Reader(self.listener, self.switch, self._menus, self.host.goals)
 
     @hookimpl(trylast=True)

@@ -57,8 +57,8 @@ class Reader:
         def prior(part: Said) -> float:
             """What plainly asks for a goal takes more to be read as asking for a person."""
             plain = part.belief.best[1]
-            if plain > 0.8 and not self._listener.names_someone(part.text):
-                return 0.01
+            if not self._listener.names_someone(part.text):
+                return 0.01 if plain > 0.8 else 0.1
             return (0.5 if awaited else 0.8) * (1.35 - plain)
 
         return max(
@@ -150,7 +150,7 @@ class Reader:
         if plainly(said.chance(SMALL_TALK)) > CHATS_MID_TASK and (chat := self._chat(turn, said)):
             # While the agent is working through a task with the user, a courtesy is a turn of that task.
             is_under_way = asks > 0.5 or task.answers > 1 or (chat == "assent" and reply.informs > 0.5)
-            if is_under_way and chat in COURTESIES:
+            if is_under_way and chat in COURTESIES and task.failures < 2:
                 return Heard(Reading(continues=1.0), chat=chat)
             return Heard(Reading(small_talk=1.0), chat=chat)
 

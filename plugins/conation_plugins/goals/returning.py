@@ -61,7 +61,7 @@ def led_to(dialogue: Dialogue, said: Said, reply: LastReply, goals: Mapping[str,
     # A detail that nothing has just asked for answers the question that was left open.
     detail = said.chance(("details", "corrects", "returns"))
     is_detail = detail + min(detail, said.kinds["confirms"]) > (0.5 if current.goal else 0.3)
-    return earlier if is_detail and reply.awaits < 0.7 else None
+    return earlier if is_detail and reply.awaits < 0.7 and current.answers == 1 else None
 
 
 def _named(task: Task, words: frozenset[str], goals: Mapping[str, Goal]) -> float:

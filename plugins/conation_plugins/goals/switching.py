@@ -15,6 +15,7 @@ from conation_plugins.goals.evidence import common_part
 from conation_plugins.goals.messages import SMALL_TALK, Classify, Said, plainly
 from conation_plugins.goals.sentences import Sentences
 from conation_plugins.goals.weights import WEIGHTS
+from conation_plugins.goals.wording import Wording
 
 OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
@@ -51,7 +52,8 @@ class LastReply(NamedTuple):
 
 
 class Switch:
-    def __init__(self, known: Sentences, classifier: Classifier | None) -> None:
+    def __init__(self, known: Sentences, classifier: Classifier | None, wording: Wording) -> None:
+        self._refers_back = wording.refers_back
         self._known, self._shift = known, common_part(known.general)
         self._exemplars = classifier.evidence if classifier else None
         self._labels = {name: label for label, name in enumerate(classifier.names if classifier else ())}
@@ -74,7 +76,7 @@ class Switch:
         """The chance of keeping to the task, and that of each of the OUTCOMES."""
         cues = self.cues(said, task, reply)
         switches = leaves = ANSWERING * (
-            2 * reply.asks_why * (not has_question_mark(said.text))
+            1.5 * reply.asks_why * (not has_question_mark(said.text))
             + reply.asks * plainly(said.kinds["details"], 2)
         )
         drifted = 0.0
@@ -139,6 +141,7 @@ class Switch:
             "other_goal_in_reply": _log(in_reply),
             "other_goal_in_message": _log(belief.goals.get(other, 0.0)),
             "first_answer": float(task.answers == 1),
+            "refers_back": float(self._refers_back.search(said.text) is not None),
             "echo": min(len(words & reply.words), 3) / 2,
         }
 

@@ -49,6 +49,7 @@ class Wording(Settings):
     further_request: Pattern[str]
     negation: Pattern[str]
     contrast: Pattern[str]
+    refers_back: Pattern[str] = re.compile("$^")
     someone: Pattern[str] = re.compile("")
     picks: PickWords
 

@@ -89,7 +89,7 @@ def test_a_judge_that_is_often_wrong_is_trusted_less(gym):
         talk.who = {"session": str(number), "user": str(number)}
         talk.engine.feedback(talk(DOUBTFUL), success=False, goal="lost_locker_key")
     first, second = (policy.arguments["reliability"] for policy in consultations(talk))
-    assert first == 0.7 > second
+    assert first == 0.75 > second
 
 
 def test_what_is_no_judge_is_refused(gym):

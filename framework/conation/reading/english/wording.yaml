@@ -5,6 +5,7 @@ dictionary: en  # of pyspellchecker, by which typos are told from rare words; nu
 clause_break: '[,;.!?\n]+|\s[-\u2013\u2014]\s|\b(?:and|but|also|plus|then|as well as)\b'
 further_request: '\b(?:and|also|plus|too|as well|another|other|second|secondly|then|while)\b'
 negation: 'n[''\u2019]t\b|\b(?:not|no|never|dont|didnt|doesnt|wont|without|rather than|instead of)\b'
+refers_back: '\b(?:this|that|these|those|they|them|their|else|other|another|instead)\b'
 # Words for whoever might take over. Without one, "talk to a trainer" is the goal that it sounds like.
 someone: '\b(?:humans?|person|people|some(?:one|body)|any(?:one|body)|agents?|operator|rep|representative|advis[eo]r|manager|supervisor|boss|staff|colleague|employee|team|support|service|department|bots?|escalat\w+|(?:call|ring|phone) me)\b'
 # The group is what is denied in "it isn't lost, it's damaged".
