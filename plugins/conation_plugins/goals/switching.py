@@ -21,7 +21,7 @@ OUTCOMES = ("switches", "leaves", "drifted")
 """Against keeping to the task: a request for another goal, one that fits no goal, and a change of goal that went
 unnoticed, which shows in the agent's own reply."""
 SWITCH_ODDS, PLAIN_SWITCH = 0.3, 5
-"""Scales the odds of a doubtful switch toward fewer interruptions, since a missed switch shows again in the next turn."""
+"""Odds under the second are scaled by the first, since a missed switch shows again in the next turn."""
 PLAIN_ASIDE = 1.0
 """A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
 DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 450

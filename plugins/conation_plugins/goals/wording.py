@@ -33,7 +33,7 @@ class PickWords(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in(cls, data: Any) -> dict[str, Any]:
+    def _fill_in(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValueError(f"got {data!r}. Give the keys that the English file has here.")
         data = dict(data)
