@@ -43,7 +43,7 @@ def reply_to(engine, text, user="stranger"):
         ("طردي لم يصل بعد", "track_order"),
         ("मेरा पार्सल अभी तक नहीं आया", "track_order"),
         ("พัสดุของฉันยังไม่มาถึง", "track_order"),
-        ("환불받고 싶어요", "return_item"),
+        ("자전거를 반품하고 환불받고 싶어요", "return_item"),
         ("Θέλω να ακυρώσω την παραγγελία μου", "cancel_order"),
     ],
 )

@@ -49,7 +49,7 @@ def led_to(dialogue: Dialogue, said: Said, reply: LastReply, goals: Mapping[str,
             return upcoming
         if not asks and said.chance(("assent", "confirms", "thanks")) > 0.5:
             return upcoming
-    earlier = next((task for task in waiting(dialogue) if task.answers), None)
+    earlier = next((task for task in dialogue.set_aside[:2] if task is not current and not task.closed), None)
     if earlier is None or not earlier.awaits or current.answers > 2:
         return None
     again = sketch(reply.ending) if asks else 0
@@ -59,8 +59,8 @@ def led_to(dialogue: Dialogue, said: Said, reply: LastReply, goals: Mapping[str,
     ):
         return earlier
     # A detail that nothing has just asked for answers the question that was left open.
-    detail = said.chance(("details", "corrects", "returns"))
-    is_detail = detail + min(detail, said.kinds["confirms"]) > (0.5 if current.goal else 0.3)
+    detail = said.chance(("details", "returns"))
+    is_detail = detail + min(detail, said.chance(("confirms", "corrects"))) > (0.5 if current.goal else 0.3)
     return earlier if is_detail and reply.awaits < 0.7 and current.answers == 1 else None
 
 

@@ -22,9 +22,9 @@ OUTCOMES = ("switches", "leaves", "drifted")
 unnoticed, which shows in the agent's own reply."""
 SWITCH_ODDS, PLAIN_SWITCH = 0.3, 5
 """Odds under the second are scaled by the first, since a missed switch shows again in the next turn."""
-PLAIN_ASIDE = 1.0
-"""A question does not help with an aside, so the odds of one are squared, and from here on taken as settled."""
-DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 450
+PLAIN_ASIDE = 1.2
+"""A question does not help with an aside, so the odds of one are squared, then settled by this figure."""
+DRIFT_ODDS, DRIFT_BY_DOUBT = 0.02, 900
 """A change is seldom missed without leaving the new goal some of the task's belief."""
 ANSWERING = -3.5
 """Added to the log odds of a request if the message is the kind of answer that was asked for, whatever it speaks
@@ -89,7 +89,7 @@ class Switch:
         # Where a classifier leaves an outcome no chance at all, the other cues cannot give it one.
         belief = said.belief
         leaving = math.exp(2 * leaves) * min(1.0, 500 * (belief.none + belief.knowledge))
-        leaving *= 5 if leaving > PLAIN_ASIDE else 1
+        leaving *= 5 if leaving > PLAIN_ASIDE else 0.25
         switching = math.exp(switches)
         switching *= SWITCH_ODDS if switching < PLAIN_SWITCH else 1
         odds = [
