@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 PARALLEL := -q -n auto --maxprocesses 4 --dist loadfile
+# Its cases share one id, so that in parallel only one would run.
+FUZZING := tests/server/test_schemathesis.py
 QUICK_TESTS := $(addprefix tests/, \
 	framework/test_config.py framework/test_packing.py framework/test_store.py framework/test_tables.py \
 	framework/test_telemetry.py plugins/memory/test_knowledge.py langgraph/test_chat.py server/test_api.py \
@@ -13,7 +15,8 @@ demo: .venv/base.installed
 	$(BIN)/conation demo
 
 test: .venv/test.installed
-	$(BIN)/pytest $(PARALLEL)
+	$(BIN)/pytest $(PARALLEL) --ignore $(FUZZING)
+	$(BIN)/pytest -q $(FUZZING)
 
 # A few tests of each library's use, on the lowest versions that pyproject.toml allows.
 lowest: .venv/test.installed

@@ -15,8 +15,8 @@ GOING_ALONG = 8
 """How much likelier a user is to carry on after an answer to their goal than after an answer to another."""
 FADING = 0.5
 """What is left of a task's failures after a message that moves it on."""
-GIVEN_UP = 6
-"""The failures that a hand-off adds, so that they outlast a few more messages."""
+GIVEN_UP = 2
+"""The failures that a hand-off adds, so that they outlast the next message."""
 RELEASED, USED = "released", "used."
 """Signals: a held conversation has been released; a tool that serves a goal has been used."""
 SAME_DOUBT, PLAINLY_IN_SCOPE, SETTLED = 0.1, 0.25, 50
