@@ -82,6 +82,8 @@ class Requests:
 class Listener:
     def __init__(self, examples: Examples, known: Sentences, wording: Wording, embedder: Embedder) -> None:
         self._known, self._wording, self._embedder, self._goals = known, wording, embedder, examples.goals
+        # A folder may replace the sentences and leave the wording in English.
+        self._knows_someone = fmean(bool(wording.someone.search(text)) for text in known.for_a_person) > 0.5
         self._texts: dict[str | None, list[str]] = {}
         for text, goal in (*examples.written, *examples.calibration):
             self._texts.setdefault(goal, []).append(text)
@@ -124,7 +126,7 @@ class Listener:
         return replace(said, parts=parts)
 
     def names_someone(self, text: str) -> bool:
-        return self._wording.someone.search(text) is not None
+        return not self._knows_someone or self._wording.someone.search(text) is not None
 
     def clauses(self, said: Said, classify: Classify) -> list[Said]:
         """Those of two words or more, if there are several."""

@@ -18,6 +18,7 @@ class Sentences:
         """`own` has the agent's further sentences for some kinds of message."""
         listed = _read(language, "messages")
         self.texts = [text for texts in listed.values() for text in texts]
+        self.for_a_person = listed["person"]
         self.general = embedder.fixed([*listed["opens"], *listed["unrelated"]])
         """Requests that people make of any agent."""
         self.kind = Recogniser(
