@@ -19,10 +19,10 @@ AGENT = {
     ],
 }
 SAID = [
-    "remember that I am allergic to zorblax",
+    "reset my zorblax password",  # first, while it is doubtful enough for the judge
     "problem with my zorblax account",
     "zorblax trouble on account",
-    "reset my zorblax password",
+    "remember that I am allergic to zorblax",
 ]
 
 

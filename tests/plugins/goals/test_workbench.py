@@ -196,6 +196,6 @@ def test_a_message_survives_the_export_and_a_case(shop, tmp_path, text):
 
 def test_messages_to_a_person_who_holds_the_conversation_are_not_unserved(shop):
     engine = shop(hold_after_handoff=True)
-    for text in ("Who won the football?", "my account number is 12345"):
+    for text in ("Who won the football?", "I want a real person", "my account number is 12345"):
         engine.settle(engine.decide(text, session="s", user="u"))
     assert [group.messages for group in Workbench(engine).discover()] == [["Who won the football?"]]
