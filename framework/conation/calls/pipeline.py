@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from conation.beliefs import Preferences
 from conation.calls.progress import CallProgress, Draft
 from conation.calls.runner import resolve
+from conation.config.goals import renamed
 from conation.decision import Decision, Report, Result
 from conation.dialogue import Heard, Pause, Reading, update
 from conation.dialogue.updating import RELEASED, USED
@@ -47,7 +48,7 @@ class Pipeline:
         self._loader = Loader(self._database)
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
         self._decider = Decider(host, hooks)
-        self._renamed = {old: goal.name for goal in host.goals.values() for old in goal.formerly}
+        self._renamed = renamed(host.goals)
         # A plugin's classifier may name goals that the agent does not list.
         self._listed = None if hooks.implementations["classify"] or not host.goals else host.goals
 

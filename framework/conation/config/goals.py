@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +46,11 @@ class Goal(Settings):
     def label(self) -> str:
         short = self.description.rstrip(". ") if len(self.description) <= 60 else ""
         return self.title or short or self.spoken_name
+
+
+def renamed(goals: Mapping[str, Goal]) -> dict[str, str]:
+    """Each goal's present name, by its former ones."""
+    return {old: goal.name for goal in goals.values() for old in goal.formerly if old not in goals}
 
 
 class BankQuestion(Settings):

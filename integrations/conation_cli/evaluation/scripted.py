@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conation import Decision, Engine, Policy
+from conation.config.goals import renamed
 from conation.errors import InputError, suggest
 from conation.evaluation.scripts import CheckedTurn, holds
 from conation.evaluation.trial import trial_engine as trial_engine
@@ -59,7 +60,7 @@ class Played:
 def read_requests(path: Path, engine: Engine) -> list[Request]:
     """The rows of `text,goal`, with each goal spelt as the agent spells it."""
     names = {spelt: label for label in NO_GOAL_ANSWERS for spelt in (label, label.replace("_", " "))}
-    names |= {old.casefold(): goal.name for goal in engine.goals.values() for old in goal.formerly}
+    names |= {old.casefold(): name for old, name in renamed(engine.goals).items()}
     names |= {name.casefold(): name for name in engine.goals} | {name: name for name in engine.goals}
     requests = []
     with open_table(path, required=["text", "goal"]) as table:

@@ -14,6 +14,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from conation.config.goals import renamed
 from conation.decision import Feedback
 from conation.embedding import Vectors, unit
 from conation.plugin import Collection, Decision, GoalBelief, Host, Record, Turn
@@ -87,7 +88,7 @@ class TaughtClassifier:
     def __init__(self, classifier: Classifier, host: Host, examples: Examples) -> None:
         self.classifier, self._evidence, self._host = classifier, classifier.evidence, host
         self._numbers = {name: number for number, name in enumerate([*classifier.names, None])}
-        self.present_names = {old: goal.name for goal in host.goals.values() for old in goal.formerly}
+        self.present_names = renamed(host.goals)
         self.present_names |= {name: name for name in classifier.names}
         """Each goal's name, by that name or a former one."""
         self._precedence = Precedence(classifier.names, host.goals, examples)

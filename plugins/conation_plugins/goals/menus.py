@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from conation.config import Goal
+from conation.config.goals import renamed
 from conation.dialogue import Evidence, GoalBelief, Heard, OpenQuestion, Reading
 from conation.reading.words import QUESTION_MARKS
 from conation_plugins.goals.bank import Bank
@@ -35,7 +36,7 @@ class Menus:
     ) -> None:
         self._picks, self._bank, self._goals, self._slip = picks, bank, goals, slip
         self._asks = is_question
-        self._renamed: dict[Any, Any] = {old: goal.name for goal in goals.values() for old in goal.formerly}
+        self._renamed: dict[Any, Any] = renamed(goals)
 
     def read(self, text: str, question: OpenQuestion) -> Reply:
         goals, choices = self._goals, question.choices

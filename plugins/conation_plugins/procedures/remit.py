@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from conation.config import Goal
+from conation.config.goals import renamed
 from conation_plugins.procedures.procedure import NOT_TOOLS
 
 
@@ -13,9 +14,7 @@ class Remit:
 
     def __init__(self, goals: Mapping[str, Goal], banned: Collection[str]) -> None:
         self._goals, self._banned = goals, banned
-        self._renamed = {
-            old: goal.name for goal in goals.values() for old in goal.formerly if old not in goals
-        }
+        self._renamed = renamed(goals)
         self._goal_of = {goal.tool: goal.name for goal in goals.values() if goal.tool}
 
     def name_today(self, name: str) -> str:
