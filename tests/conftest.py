@@ -15,13 +15,10 @@ POSTGRES_URL = os.environ.get("CONATION_TEST_POSTGRES")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
-    """One cache for the whole run, shared by its workers and by the programs that they start."""
-    folder = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        folder = folder.parent
+def _private_cache(pytestconfig):
+    """One cache for all runs, workers and the programs that they start. Its keys follow the source."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CONATION_CACHE", str(folder / "cache"))
+        patch.setenv("CONATION_CACHE", str(pytestconfig.cache.mkdir("conation")))
         yield
 
 
