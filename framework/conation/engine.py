@@ -153,6 +153,7 @@ class Engine:
         key: str | None = None,
         state: State | None = None,
         without: Sequence[str] = (),
+        defer: bool | None = None,
         affect: Mapping[str, float] | None = None,
         context: Mapping[str, Any] | None = None,
         commit: bool = True,
@@ -165,7 +166,8 @@ class Engine:
         A call repeated with its `key` returns its first decision. `state` is for a host that keeps
         `decision.state` itself; start with `{}`. `without` rules out actions or types for this turn. `affect`
         sets valence, arousal, dominance or load. `context` is for plugins. `commit=False` stores nothing.
-        `last_reply` is what the agent said last, for a host that has not reported it.
+        `last_reply` is what the agent said last, for a host that has not reported it. `defer` says whether a model
+        writes this turn's reply, in place of the config.
 
         `settle=True` also performs the inward policies, commits their decisions together, and returns the one
         that replies. `each` is then called with every decision of the turn, in order.
@@ -173,7 +175,7 @@ class Engine:
         check_text("text", text, self.config.limits.message_characters)
         if last_reply is not None:
             last_reply = arguments.as_reply("last_reply", last_reply, self.config.limits.message_characters)
-        observation, before = self._observe("message", text, session, user, tenant, key, state)
+        observation, before = self._observe("message", text, session, user, tenant, key, state, defer)
         if affect:
             arguments.check_affect(affect)
         observation.text, observation.without = text, check_ruled_out("without", without, self.actions)
@@ -191,13 +193,14 @@ class Engine:
         key: str | None = None,
         state: State | None = None,
         without: Sequence[str] = (),
+        defer: bool | None = None,
         settle: bool = False,
         each: Each | None = None,
     ) -> Decision:
         """Decide on a pick among the open question's options. None is "none of these"."""
         if option is not None:
             check_text("option", option, self.config.limits.message_characters)
-        observation, before = self._observe("choice", option, session, user, tenant, key, state)
+        observation, before = self._observe("choice", option, session, user, tenant, key, state, defer)
         observation.choice, observation.without = option, check_ruled_out("without", without, self.actions)
         call = CallProgress(observation, before, repeatable=key is not None, settle=settle)
         return await self._pipeline.run(call, arguments.as_callback("each", each))
@@ -401,6 +404,7 @@ class Engine:
         tenant: str,
         key: str | None,
         state: State | None,
+        defer: bool | None = None,
     ) -> tuple[Observation, ConversationState | None]:
         check_names(session=session, user=user, tenant=tenant)
         before = None if state is None else parse(ConversationState, state, "state")
@@ -410,6 +414,7 @@ class Engine:
             check_names(key=key)
             id = derived_id(kind, tenant, user, session, key, content, before and before.decision)
         seen = Observation(kind, tenant, user, session, self.clock(), id, checkpointed=state is not None)
+        seen.defer = bool(self.config.defer if defer is None else defer)
         return seen, before
 
     def _as_decision(self, decision: Decision | str, tenant: str | None) -> Decision:

@@ -29,8 +29,7 @@ def system_prompt(config: Config, decision: Decision, goal: Goal | None = None) 
         lines.append(f"The user's goal is {decision.policy.goal}{described}.")
         if decision.policy.text:
             lines.append(f"Base your reply on this answer: {decision.policy.text}")
-        if goal and goal.tool:
-            lines.append(f"The tool {goal.tool} serves this goal.")
+        lines += [f"The tool {tool} serves this goal." for tool in (goal.tools if goal else ())]
     if guidance.pending:
         lines.append(
             f"The user also asked for: {', '.join(guidance.pending)}. Say that you will come to that next."

@@ -34,6 +34,8 @@ class ConversationState(Model):
     """Inward actions taken in the current turn."""
     without: list[str] = []
     """Actions and types that the host ruled out for the current turn."""
+    defer: bool = False
+    """Whether a model writes the current turn's reply."""
     plugins: dict[str, dict[str, Any]] = {}
     """Each plugin's own slice."""
 

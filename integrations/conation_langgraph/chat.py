@@ -65,7 +65,8 @@ def chat_graph(
         raise InputError(f"model: got {model!r}. Give a LangChain chat model, such as init_chat_model(name).")
     if tools and model is None:
         raise InputError("tools: only a model can call them. Pass `model` too.")
-    steering = Steering(engine, without, idle_seconds, settles=False)  # inward steps are nodes of the graph
+    # Inward steps are nodes of the graph.
+    steering = Steering(engine, without, idle_seconds, settles=False, has_model=model is not None)
     routes = {action: action for action in (*INWARD_ACTIONS, *(["answer"] if model is not None else []))}
     relay = Relay(steering, Routes(routes, engine.actions), "relay", "messages", interrupt)
     builder = StateGraph(ChatState, input_schema=MessagesState)

@@ -54,8 +54,9 @@ def add_relay(
     types. A conversation rests once it has been idle for `idle_seconds`.
     """
     settles = all(key in OUTWARD for key in routes or ())
-    steering = Steering(engine, without, idle_seconds, settles=settles)
-    relay = Relay(steering, Routes(routes or {}, engine.actions), name, messages_key, interrupt)
+    routed = Routes(routes or {}, engine.actions)
+    steering = Steering(engine, without, idle_seconds, settles=settles, has_model=routed.answer is not None)
+    relay = Relay(steering, routed, name, messages_key, interrupt)
     relay.attach(builder)
     # The edges depend on the finished graph, and only a compiled graph can order its turns.
     internals.around_compile(builder, lambda: relay.wire(builder))

@@ -59,6 +59,7 @@ class Steering:
         idle_seconds: float | None = IDLE_SECONDS,
         approvals: Collection[str] = (),
         settles: bool = True,
+        has_model: bool = True,
     ) -> None:
         """`settles` has the engine do a turn's inward work as it decides. That is quicker than a call for each step."""
         if not isinstance(engine, Engine):
@@ -68,6 +69,7 @@ class Steering:
         if idle_seconds is not None and not idle_seconds > 0:
             raise InputError(f"idle_seconds: got {idle_seconds!r}. Give a number above 0, or None.")
         self.engine, self._approvals = engine, as_names(approvals)
+        self.defers = has_model and engine.config.defer is not False
         self._settles = settles and not engine.config.shadow
         self._without = check_ruled_out("without", without, engine.actions)
         self.guard, self.tool_limits = ReplyGuard(engine), ToolLimits(engine)
@@ -217,7 +219,7 @@ class Steering:
         if run.thread is None and earlier and not await within(engine.history)(**who, last=1):
             state = await self._catch_up(earlier, who, without)
         options = {**who, "key": derived_id(message.id or task), "state": state, "without": without}
-        options |= {"settle": self._settles, "each": each}
+        options |= {"settle": self._settles, "each": each, "defer": self.defers}
         if "option" in message.additional_kwargs:
             try:
                 return await within(engine.choose)(message.additional_kwargs["option"], **options)
@@ -237,7 +239,7 @@ class Steering:
             if text := _read_together(waiting, self.engine.config.limits.message_characters):
                 turns.append((text, _said_last(messages)))
         state, decide = ConversationState(), within(self.engine.decide)
-        options = {**who, "without": [*without, *INWARD_TYPES], "commit": False}
+        options = {**who, "without": [*without, *INWARD_TYPES], "commit": False, "defer": self.defers}
         for text, reply in reversed(turns):
             with suppress(InputError):  # such as a message that was too long then, too
                 state = (await decide(text, state=state, last_reply=reply, **options)).state

@@ -25,8 +25,8 @@ class ToolLimits:
     def __init__(self, engine: Engine) -> None:
         self._goals = engine.goals
         goals = [] if engine.config.shadow else engine.goals.values()
-        self._owned = {goal.tool for goal in goals if goal.tool}
-        self._to_confirm = {goal.tool for goal in goals if goal.tool and goal.confirm}
+        self._owned = {tool for goal in goals for tool in goal.tools}
+        self._to_confirm = {tool for goal in goals if goal.confirm for tool in goal.tools}
         rules, language = engine.config.soul.guardrails, Language(engine.config.language)
         self._banned = {
             name: guardrail.rule
@@ -58,7 +58,7 @@ class ToolLimits:
         """The engine answers a goal with `confirm` only once the user has confirmed it."""
         is_answer = decision is not None and decision.policy.action == "answer"
         goal = self._goals.get(decision.policy.goal or "") if decision and is_answer else None
-        return self._to_confirm - {goal.tool} if goal else self._to_confirm
+        return self._to_confirm.difference(goal.tools) if goal else self._to_confirm
 
 
 class ToolStopper(BaseCallbackHandler):

@@ -156,7 +156,9 @@ class Pipeline:
             used = {tool.name for tool in stated.tools if tool.success}
             goals = [self._host.goals[name] for name in about.guidance.pending if name in self._host.goals]
             own = self._host.goals.get(about.policy.goal or "")
-            served = [goal for goal in goals if goal.tool in used and not (own and own.tool == goal.tool)]
+            served = [
+                goal for goal in goals if used.intersection(goal.tools).difference(own.tools if own else ())
+            ]
             signals = {**signals, **{f"{USED}{goal.name}": 1.0 for goal in served}}
         with self._telemetry.outcome(about, stated):
             loaded = self._load(observation)
@@ -181,7 +183,9 @@ class Pipeline:
 
     def _about(self, decision: Decision, kind: Any, id: str, **fields: Any) -> Observation:
         who = (decision.tenant, decision.user, decision.session)
-        return Observation(kind, *who, self._host.clock(), id, previous=decision, **fields)
+        return Observation(
+            kind, *who, self._host.clock(), id, previous=decision, defer=decision.state.defer, **fields
+        )
 
     def _load(self, observation: Observation, ids: Sequence[str] = (), *, recent: bool = False) -> Loaded:
         loaded = self._loader.load(observation, ids, recent=recent)

@@ -14,6 +14,7 @@ from conation.config.base import ExistingPath, Settings, validate
 from conation.config.goals import Goal, Goals, SmallTalk
 from conation.config.language import LanguageFolder
 from conation.config.soul import Guardrail, Soul, Value
+from conation.config.tools import Tool
 from conation.embedding import DEFAULT_FILE, DEFAULT_MODEL
 from conation.errors import ConfigError, suggest
 
@@ -30,6 +31,7 @@ __all__ = [
     "Setpoints",
     "Settings",
     "Soul",
+    "Tool",
     "Value",
 ]
 
@@ -195,6 +197,10 @@ class Config(Settings):
     """The agent's identity, values and guardrails."""
     goals: Goals = Goals()
     """What users may want. Without goals, the agent is an ordinary assistant that answers everything."""
+    tools: list[Tool] = []
+    """What the model's tools are. It needs no `goals`."""
+    defer: bool | None = None
+    """Whether a model writes the replies, so that a turn may be left to it. Unset, it is on wherever one is seen."""
     knowledge: list[ExistingPath] = []
     """Folders or files of documents to search."""
     language: LanguageFolder | None = None

@@ -28,14 +28,18 @@ class Goal(Settings):
     """Requests for it, in the words of users."""
     answer: str | None = None
     """The reply when no model writes one. A model is told to base its reply on it."""
-    tool: str | None = None
-    """The tool that serves this goal."""
+    tool: str | list[str] | None = None
+    """The tool that serves this goal, or a list of them."""
     stakes: float = Field(default=1.0, gt=0, le=1e6)
     """It multiplies the cost of answering this goal wrongly, so that a confirmation comes sooner."""
     confirm: bool = False
     """Whether the user must always pick or confirm it before it is answered."""
     formerly: list[str] = []
     """Its earlier names, whose lessons, procedures and open tasks it keeps."""
+
+    @property
+    def tools(self) -> list[str]:
+        return [self.tool] if isinstance(self.tool, str) else self.tool or []
 
     @property
     def spoken_name(self) -> str:

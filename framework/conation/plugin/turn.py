@@ -54,6 +54,8 @@ class Observation:
     """Whatever else the host knows. It is not stored."""
     without: Sequence[str] = ()
     """Actions and policy types that the host cannot carry out."""
+    defer: bool = False
+    """Whether a model writes the reply, and its calls pass the gate."""
     checkpointed: bool = False
     earlier: Exchange | None = None
     """For a message or a pick: the turn before it."""

@@ -80,6 +80,7 @@ class Decider:
             dialogue=turn.dialogue,
             performed=performed,
             without=without,
+            defer=observation.defer,
             plugins=self._storable_slices(turn),
         )
         return Decision(
@@ -246,7 +247,7 @@ class Decider:
         if self._config.tools_in_play:
             goals = [self._catalog[name] for name in (policy.goal, *pending) if name in self._catalog]
             # A pending goal that needs confirming gets its tool when its own turn comes.
-            tools = [g.tool for g in goals if g.tool and (g.name == policy.goal or not g.confirm)]
+            tools = [tool for g in goals if g.name == policy.goal or not g.confirm for tool in g.tools]
         if pending != guidance.pending or tools != guidance.tools:
             guidance = guidance.model_copy(update={"pending": pending, "tools": tools})
         return guidance

@@ -27,7 +27,7 @@ class PreferencesPlugin(Plugin):
                 if goals and name not in goals:
                     raise ConfigError(f"soul.guardrails: there is no goal {name!r}. {suggest(name, goals)}")
             served = [
-                goal.name for goal in goals.values() if goal.tool and goal.tool.casefold() in check.tools
+                goal.name for goal in goals.values() if any(t.casefold() in check.tools for t in goal.tools)
             ]
             self._forbidden.update(dict.fromkeys([*guardrail.goals, *served], guardrail.rule))
         self._multipliers = cost_multipliers(soul.values, ValueReader(self.host)) if soul.values else {}

@@ -15,7 +15,7 @@ class Remit:
     def __init__(self, goals: Mapping[str, Goal], banned: Collection[str]) -> None:
         self._goals, self._banned = goals, banned
         self._renamed = renamed(goals)
-        self._goal_of = {goal.tool: goal.name for goal in goals.values() if goal.tool}
+        self._goal_of = {tool: goal.name for goal in goals.values() for tool in goal.tools}
 
     def name_today(self, name: str) -> str:
         return self._renamed.get(name, name)
@@ -49,4 +49,4 @@ class Remit:
 
     def _tool_of(self, goal: str | None) -> str | None:
         known = self._goals.get(self.name_today(goal or ""))
-        return known.tool if known else None
+        return known.tools[0] if known and known.tools else None
