@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 DATA = Path(os.environ.get("CONATION_DATA", "data"))
+CASES = DATA.parent / "cases"
 
 
 def time_calls(call, inputs):
