@@ -3,6 +3,7 @@ from fastapi.testclient import TestClient
 
 from conation_server.app import create_app
 from tests.plugins.monitor.support import PUMP, REGIMES, noise, readings
+from tests.server.support import KEYS, bearer
 
 
 @pytest.fixture
@@ -59,3 +60,19 @@ def test_errors_name_the_field_or_the_fix(connect):
     off = connect(False).post("/observe", json={"values": {"x": 1}})
     assert off.status_code == 404
     assert "Add `monitor:`" in off.json()["message"]
+
+
+@pytest.mark.parametrize("path", ["relearn", "drop"])
+def test_only_an_admin_ends_an_alarm(make_http, path):
+    http = make_http({"plugins": {"monitor": {"limits": {"x": {"max": 5}}}}}, keys=KEYS)
+
+    def post(path, role="app", **body):
+        return http.post(f"/v1/{path}", json=body, headers=bearer("acme", role))
+
+    post("observe", stream="calm", values={"x": 1})
+    post("observe", stream="hot", values={"x": 9})
+    assert post(f"monitor/{path}", stream="calm").status_code == 204
+    refused = post(f"monitor/{path}", stream="hot")
+    assert (refused.status_code, "is in alarm" in refused.text) == (403, True)
+    assert post("observe", stream="hot", values={"x": 1}).json()["alarm"]
+    assert post(f"monitor/{path}", "admin", stream="hot").status_code == 204

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from pydantic import AliasChoices, ConfigDict, Field
 
+from conation.errors import NotFoundError
 from conation.state import Model
 from conation_plugins.monitor import (
     Advice,
@@ -16,7 +19,8 @@ from conation_plugins.monitor import (
     Timeline,
 )
 from conation_plugins.monitor.plugin import MAX_READINGS
-from conation_server.calls import IDEMPOTENT, Body, Caller, Name, make_router
+from conation_server.calls import IDEMPOTENT, Body, Call, Caller, Name, make_router
+from conation_server.problems import AccessError
 
 router = make_router("monitor")
 
@@ -93,16 +97,26 @@ async def rollback(body: InEpisode, call: Caller) -> Reflection:
     return await call.plugin(MonitorPlugin).arollback(body.episode, stream=body.stream, tenant=call.tenant)
 
 
+async def _unless_alarmed(call: Call, stream: str) -> MonitorPlugin:
+    """The key that a sensor holds must not be able to end an alarm."""
+    monitor = call.plugin(MonitorPlugin)
+    with suppress(NotFoundError):
+        advice = (await monitor.astatus(stream=stream, tenant=call.tenant)).advice
+        if call.role == "app" and advice and advice.alarm:
+            raise AccessError(f"stream: {stream!r} is in alarm. Use a key with the role 'admin'.")
+    return monitor
+
+
 @router.post("/monitor/relearn", status_code=204)
 async def relearn(body: InStream, call: Caller) -> None:
     """Take the next rows as the new normal."""
-    await call.plugin(MonitorPlugin).arelearn(stream=body.stream, tenant=call.tenant)
+    await (await _unless_alarmed(call, body.stream)).arelearn(stream=body.stream, tenant=call.tenant)
 
 
 @router.post("/monitor/drop", status_code=204)
 async def drop(body: InStream, call: Caller) -> None:
     """Delete a stream and all that it remembers."""
-    await call.plugin(MonitorPlugin).adrop(stream=body.stream, tenant=call.tenant)
+    await (await _unless_alarmed(call, body.stream)).adrop(stream=body.stream, tenant=call.tenant)
 
 
 @router.get("/monitor/status")
