@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -12,21 +11,26 @@ from langgraph.types import Command
 
 from conation import Config, Engine
 from conation_langgraph import chat_graph
+from conation_plugins.goals.workbench import Workbench
 from conation_plugins.monitor import MonitorPlugin
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.procedures import ProceduresPlugin
-from tests.releases.write import LONG_ID, NOW, VAGUE
+from tests.releases.write import LONG_ID, NOW, VAGUE, copy_agent, paying_graph
 
-RELEASE = Path(__file__).with_name("0.1.0")
 ARRIVAL = "Cards arrive within five working days."
+since_0_2 = pytest.mark.parametrize("release", ["0.2.0"])
+
+
+@pytest.fixture(params=["0.1.0", "0.2.0"])
+def release(request):
+    return request.param
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def files(request, tmp_path):
+def files(request, release, tmp_path):
     """A folder with the agent and what it stored."""
-    for name in ("agent.yaml", "tasks.csv"):
-        shutil.copy(RELEASE / name, tmp_path)
-    for packed in RELEASE.glob(f"{request.param}.*.gz"):
+    copy_agent(folder := Path(__file__).with_name(release), tmp_path)
+    for packed in folder.glob(f"{request.param}.*.gz"):
         (tmp_path / packed.stem.partition(".")[2]).write_bytes(gzip.decompress(packed.read_bytes()))
     return tmp_path
 
@@ -94,7 +98,10 @@ def test_every_conversation_goes_on(engine, written):
         for session in then["sessions"]:
             decision = engine.decide("my card was stolen", session=session["session"], user=user)
             assert (decision.parent, decision.failures) == (session["state"]["decision"], [])
-            assert next(iter(decision.beliefs.goals)) == "lost_card"
+            if session["session"] == "held":
+                assert decision.policy.action == "handoff"
+            else:
+                assert next(iter(decision.beliefs.goals)) == "lost_card"
     assert not any(decision.failures for decision in engine.tick())
 
 
@@ -146,3 +153,28 @@ def test_a_stream_keeps_its_baseline(engine):
 def test_a_user_can_be_forgotten(engine):
     engine.forget(user="ann")
     assert not any(engine.export(user="ann")[part] for part in ("sessions", "decisions", "records"))
+
+
+@since_0_2
+@pytest.mark.parametrize("kind", ["chat", "middleware"])
+def test_a_call_that_awaits_approval_runs_once(engine, files, kind):
+    with SqliteSaver.from_conn_string(str(files / "checkpoints.db")) as saver:
+        graph = paying_graph(engine, saver, kind, paid := [])
+        state = graph.invoke(Command(resume=True), {"configurable": {"thread_id": kind, "user": "hal"}})
+    assert (paid, state["messages"][-1].text) == ([kind], "Paid.")
+    assert engine.history(session=kind)[-1].report.reply == "Paid."
+
+
+@since_0_2
+def test_an_open_confirmation_takes_a_yes(engine):
+    policy = engine.decide("yes please", session="confirming", user="ida", settle=True).policy
+    assert (policy.action, policy.goal) == ("answer", "close_account")
+
+
+@since_0_2
+def test_the_profile_labels_and_alarms_are_kept(engine):
+    profile = engine.decide("hello", session="new", user="ida", settle=True).guidance.profile
+    assert {fact.text for fact in profile} == {"I'm allergic to peanuts", "I moved to York"}
+    (label,) = Workbench(engine).lessons(status="approved")
+    assert (label.text, label.goal) == ("a thief took my wallet", "lost_card")
+    assert engine.plugin(MonitorPlugin).observe({"flow": 27, "pressure": 2.6}, stream="blocked").alarm
