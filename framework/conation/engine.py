@@ -25,6 +25,7 @@ from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
+from conation.masking import mask_secrets
 from conation.plugin import Host, Plugin
 from conation.plugin.dispatch import Dispatcher
 from conation.plugin.registry import declared_actions, load_plugins, register
@@ -290,7 +291,7 @@ class Engine:
         at = arguments.as_moment("at", datetime.fromtimestamp(self.clock(), UTC) if at is None else at)
         with self.telemetry.operation("upsert_memory"):
             memory: Memory = await self.hooks.first(
-                "remember", text=text, tenant=tenant, user=user, id=id, at=at
+                "remember", text=mask_secrets(text), tenant=tenant, user=user, id=id, at=at
             )
         return memory
 

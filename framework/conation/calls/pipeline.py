@@ -18,6 +18,7 @@ from conation.decision import Decision, Report, Result
 from conation.dialogue import Heard, Pause, Reading, update
 from conation.dialogue.updating import RELEASED, USED
 from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
+from conation.masking import is_masked, mask_secrets
 from conation.plugin import Host
 from conation.plugin.dispatch import Check, Dispatcher, instance_of
 from conation.plugin.turn import Observation, Turn
@@ -101,6 +102,9 @@ class Pipeline:
         if observation.kind == "choice":
             _check_choice(observation.choice, before)
         if observation.text is not None and observation.embedding is None:
+            observation.text = mask_secrets(
+                observation.text, observation.earlier and observation.earlier.reply
+            )
             observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
         observation.signals = _pending(session)
         turn = self._begin(observation, before, loaded.versions)
@@ -151,7 +155,12 @@ class Pipeline:
     async def learn(self, about: Decision, signals: Mapping[str, float], **outcome: Any) -> None:
         """Store a `report=` or `feedback=`, and what the plugins learn from it. A repeat changes nothing."""
         ((kind, stated),) = outcome.items()
-        observation = self._about(about, kind, about.id, **outcome)
+        if isinstance(stated, Report):
+            said = about.message or about.request
+            stated = stated.model_copy(
+                update={"reply": mask_secrets(stated.reply, said if said and is_masked(said) else None)}
+            )
+        observation = self._about(about, kind, about.id, **{kind: stated})
         if isinstance(stated, Report) and about.guidance.pending:
             used = {tool.name for tool in stated.tools if tool.success}
             goals = [self._host.goals[name] for name in about.guidance.pending if name in self._host.goals]

@@ -17,6 +17,7 @@ from conation.calls.pipeline import derived_id
 from conation.calls.runner import Runner, twins
 from conation.decision import Failure
 from conation.errors import ConfigError, InputError, suggest
+from conation.masking import mask_secrets
 from conation.plugin import (
     Act,
     Beliefs,
@@ -188,7 +189,7 @@ class MemoryPlugin(Plugin):
         """
         check_names(tenant=tenant, **({"user": user} if user else {}))
         check_text("question", question, self.host.config.limits.message_characters)
-        query = self._library.query(question)
+        query = self._library.query(mask_secrets(question))
         leads, records = self._surveyor.outside_leads(None, user), []
         if self._documents is not None:
             leads["documents"] = self._surveyor.consult(self._documents, [query])[0]

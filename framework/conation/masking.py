@@ -1,0 +1,131 @@
+"""Hiding secrets in all that is stored, and personal details in what is written for others to read.
+
+The words here are not in a `language` folder, since users type secrets in any language, whatever the agent's is.
+"""
+
+from __future__ import annotations
+
+import re
+
+CARD, SECRET = "[card number]", "[secret]"
+
+_NUMBER = re.compile(
+    r"(?<![^\W_])(?:\d{13,19}|\d{4}(?:[\s.-]{1,3}\d{4}){3}|\d{4}[\s.-]{1,3}\d{6}[\s.-]{1,3}\d{4,5})(?![^\W_])"
+)
+_CARD_WORD = re.compile(r"(?i)\b(?:card|visa|mastercard|amex|tarjeta|carte|\w*karte|cartão|carta)\b\D{0,30}$")
+
+_PASSWORD = (
+    r"pass ?(?:word|phrase|code)s?|passwd|pwd?|(?:api|secret|access)[ _-]?(?:key|token)"
+    r"|contraseña|clave|(?:pass|kenn)wort|mot de passe|senha|wachtwoord"
+)
+_PIN = r"pins?(?:[ -]?(?:code|number))?|cv[vc]2?|otp|(?:security|verification|one[ -]time|2fa) code"
+_NAME = rf"(?<![^\W_])(?:(?P<password>{_PASSWORD})|{_PIN})(?![^\W_])"
+# "My password for the app is now ...", "PIN: ...", "I changed my password to ..."
+_LINK = (
+    r"(?:(?: (?:for|of|on|to|at|in|i|that|de|für) [\w@.'’ -]{1,40}?)??"
+    r"(?:['’]s|,? (?:it['’]?s|(?:it |which )?(?:is|was)|are|(?:should|will|would|must|might|to) be|es|ist|est|é|è)\b"
+    r"|(?P<sign>[\"']?\s{0,3}[:=]))"
+    r"(?: (?:now|still|just|actually|currently|set to|changed to))?\s{0,3}:?)"
+)
+_NAMED = re.compile(rf"(?i){_NAME}(?:(?P<link>{_LINK})|(?P<to> (?:to|from|as)\b)|\s?[-–(,])?\s{{0,3}}")
+_NAMED_AFTER = re.compile(rf"(?i)(?<!\S)(\S{{3,64}})(?= (?:is|was|as) (?:my|the|our) (?:\w+ )?{_NAME})")
+_ASKED = re.compile(
+    r"(?i)(?<!never )(?<!not )(?<!n't )\b(?:what(?:['’]s| is| was)?|enter|give|tell|provide|type|send|share|confirm"
+    rf"|have|need|choose|and)(?: me| us)?(?: your| the| a)? (?:[\w-]+ ){{0,2}}?{_NAME}"
+)
+
+_QUOTED = r"""(?:"[^"\n]{1,80}"|“[^”\n]{1,80}”|\u2018[^’\n]{1,80}’|'[^'\n]{1,80}'|`[^`\n]{1,80}`|\*\*[^*\n]{1,80}\*\*)"""
+_DIGITS = r"\d(?:[ -]?\d){2,11}(?!\w)"
+# No word of a language: it has a digit, or a sign or a capital inside it.
+_ODD = r"(?=\S{0,64}?(?:\d|[!@#$%^&*_+=~]\w|[a-z][A-Z]|\w[@#$%^&*+=~]))\S{3,200}(?<![.,;)])"
+_VALUE = rf"(?:{_QUOTED}|{_DIGITS}(?![^\s.,;!?)])|{_ODD})"
+_FURTHER = r"(?:,? (?:to|or|not|and|/) {0}){{0,3}}"
+_PLAIN_WORDS = r"[^\s.,;!?]+(?:[ .](?!(?:and|but|so|if|because|please|can|i|y|und|et)\b)[^\s.,;!?]+){0,5}"
+_PIN_VALUE = re.compile(rf"[\"'“\u2018`*]{{0,2}}{_DIGITS}[\"'”’`*]{{0,2}}" + _FURTHER.format(_DIGITS))
+_ODD_VALUE = re.compile(_VALUE + _FURTHER.format(_VALUE))
+_ANY_VALUE = re.compile(rf"(?:{_VALUE}|{_PLAIN_WORDS})" + _FURTHER.format(_VALUE))
+_LONE_VALUE = re.compile(rf"(?<![^\s(:]){_VALUE}")
+# "My password is ..." more often goes on with a complaint than with the password.
+_REMARK = re.compile(
+    r"(?i)\[|(?:\w{2,}(?:ed|ly)|\w+ing(?= \w)|missing|failing|not?|never|always|also|too|very|so|an?|the|my|your|that"
+    r"|this|it|i|you|we|what|how|where|and|but|or|about|at|in|on|for|of|to|out|\d+ (?:char|digit|letter)\w*"
+    r"|(?:(?:in|un)?(?:correct[ao]?|valid|safe|secure)|wrong|right|fine|ok(?:ay)?|good|bad|weak|strong|old|new|lost|gone"
+    r"|stolen|broken|forgotten|reset|sent|blank|empty|due|long|short|case|different|same)(?!(?: [a-z]{5,}){2})"
+    r")(?=[.,;!?]*(?:\s|$))"
+)
+_NEW_WORD = re.compile(r"\w{6,}(?=[.,;!]|$| (?:and|but|please)\b)")
+
+_PERSONAL = {
+    "[email]": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    "[link]": r"\bhttps?://\S+(?<![.,;)])",
+    "[address]": r"\b\d{1,5},? (?:[A-Z][\w'’]* ){1,3}(?i:street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|boulevard"
+    r"|blvd|court|place|close)\b|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b",
+    "[id]": r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3}\b)?"  # an IBAN
+    r"|(?<![\w#-])#?(?!\d+-?[a-z]+\b)(?=[\w-]{0,64}\d)(?=[\w-]{0,64}[^\W\d_])\w[\w-]{3,}\w",
+    "[number]": r"(?<![\w$£€.,])[+#(]?\d(?:[ ()./-]{0,2}\d){4,}(?!\w)|#\d+",
+    "[name]": r"(?:(?<=\b(?i:name is ))|(?<=\b(?i:name['’]s ))|(?<=\bM[rs]\. )|(?<=\bMrs\. ))"
+    r"[^\W\d][\w'’-]+(?: [A-Z][\w'’-]+){0,2}"
+    r"|(?:(?<=\b(?i:i['’]m ))|(?<=\b(?i:i am ))|(?<=\b(?i:this is )))[A-Z][a-z][\w'’-]*(?: [A-Z][\w'’-]+){0,2}",
+}
+
+
+def mask_secrets(text: str, after: str | None = None) -> str:
+    """The text without card numbers, passwords, PINs and one-time codes.
+
+    `after` is what the other side said just before. If that asked for a secret or gave one, then whatever looks
+    like one is hidden even where the text does not name it.
+    """
+    text = _mask_cards(text)
+    if _NAMED.search(text):
+        text = _NAMED_AFTER.sub(lambda said: SECRET if _ODD_VALUE.fullmatch(said[1]) else said[1], text)
+        text = _mask_named(text)
+    if after and (SECRET in after or _ASKED.search(after)):
+        is_one_word = SECRET not in after and re.fullmatch(r"\s*\S{7,}\s*", text) and not _REMARK.match(text)
+        text = SECRET if is_one_word else _LONE_VALUE.sub(SECRET, text)
+    return text
+
+
+def mask_personal(text: str) -> str:
+    """The text without secrets, email and street addresses, links, phone numbers, ids and introduced names."""
+    text = mask_secrets(text)
+    for mask, pattern in _PERSONAL.items():
+        text = re.sub(pattern, mask, text)
+    return text
+
+
+def is_masked(text: str) -> bool:
+    """Whether a secret has been taken out of the text."""
+    return CARD in text or SECRET in text
+
+
+def _mask_cards(text: str) -> str:
+    parts, done, start = [], 0, 0
+    while number := _NUMBER.search(text, start):
+        start = number.start() + 1  # a year or an amount may stand just before the card
+        # A mistyped number is still most of a card's, so the check digit decides only where no card is named.
+        if _CARD_WORD.search(text[max(0, start - 50) : start - 1]) or _is_card(number[0]):
+            parts += [text[done : number.start()], CARD]
+            done = start = number.end()
+    return "".join([*parts, text[done:]])
+
+
+def _is_card(number: str) -> bool:
+    from stdnum import luhn  # slow to import, and seldom needed
+
+    digits = "".join(str(int(one)) for one in number if one.isdecimal())
+    return digits[0] in "23456" and luhn.is_valid(digits)
+
+
+def _mask_named(text: str) -> str:
+    parts, done = [], 0
+    for named in _NAMED.finditer(text):
+        if named.start() < done or _REMARK.match(text, named.end()):
+            continue
+        values = _PIN_VALUE if not named["password"] else _ANY_VALUE if named["link"] else _ODD_VALUE
+        value = values.match(text, named.end())
+        if not value and named["password"] and named["to"]:  # "change my password to sunshine"
+            value = _NEW_WORD.match(text, named.end())
+        if value:
+            parts += [text[done : value.start()], SECRET]
+            done = value.end()
+    return "".join([*parts, text[done:]])
