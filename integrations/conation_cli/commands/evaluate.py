@@ -95,7 +95,7 @@ def evaluate(
                 continue
             with trial_engine(config, remembering, **changes) as engine:
                 curve.append({**run(engine, f"Curve: {label}"), "label": label})
-        report.write_text(reporting.render(config.soul.name, summary, unit, curve), encoding="utf-8")
+        report.write_text(reporting.render(config, summary, unit, curve), encoding="utf-8")
         typer.echo(f"Wrote {report}", err=True)
 
     if passed := breaches(summary, max_cost, max_wrong, earlier, tolerance):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from conation import Config
 from conation_cli.display import shorten
 
 ROWS_IN_TERMINAL, ROWS_IN_PAGE = 10, 100
@@ -82,15 +83,20 @@ def _figures(summary: dict[str, Any], unit: str) -> list[Sequence[object]]:
     ]
 
 
-def render(agent: str, summary: dict[str, Any], unit: str, curve: Sequence[dict[str, Any]]) -> str:
+def render(config: Config, summary: dict[str, Any], unit: str, curve: Sequence[dict[str, Any]]) -> str:
     """One self-contained page. `curve` holds a summary and a `label` for each price of a question."""
     from jinja2 import Environment, PackageLoader
 
+    points = []
+    for point in curve:  # each was played at a price of its own, and all are compared at the agent's
+        endings = point["cost"] - point["cost_by_cause"]["questions"]
+        points.append({**point, "cost": endings + point["questions"] * config.costs.question})
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     return environment.get_template("report.html").render(
-        agent=agent,
+        agent=config.soul.name,
         lead=lead(summary, unit),
         tables=tables(summary, unit, ROWS_IN_PAGE),
         summary=summary,
-        curve=curve,
+        unit=unit,
+        curve=points,
     )
