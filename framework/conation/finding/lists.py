@@ -73,6 +73,8 @@ class FoundConversation(Model):
     marks: list[Mark]
     sequence: int
     """Of the last decision."""
+    decision: str | None
+    """The decision whose id the search found."""
 
 
 class ConversationCount(Model):
@@ -92,15 +94,16 @@ def day_number(day: date) -> int:
 def list_conversations(
     connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
 ) -> list[FoundConversation]:
-    latest = summaries.c.latest.in_(_newest(connection, tenant, wanted, last, before))
-    chosen = WITH_DETAILS.where(summaries.c.tenant == tenant, latest)
-    return [_describe(row) for row in connection.execute(chosen.order_by(summaries.c.latest.desc()))]
+    newest, named = _newest(connection, tenant, wanted, last, before)
+    chosen = WITH_DETAILS.where(summaries.c.tenant == tenant, summaries.c.latest.in_(newest))
+    rows = connection.execute(chosen.order_by(summaries.c.latest.desc()))
+    return [_describe(row, named.get(row.session)) for row in rows]
 
 
 def count_conversations(connection: sa.Connection, tenant: str, wanted: Filter) -> tuple[int, bool]:
     """The count, and whether it was cut short."""
     if wanted.search.strip():
-        count = len(_newest(connection, tenant, wanted, MAX_COUNTED_MATCHES + 1, None))
+        count = len(_newest(connection, tenant, wanted, MAX_COUNTED_MATCHES + 1, None)[0])
         return min(count, MAX_COUNTED_MATCHES), count > MAX_COUNTED_MATCHES
     query = sa.select(sa.func.count()).where(summaries.c.tenant == tenant, *_conditions(connection, wanted))
     return connection.execute(query).scalar_one(), False
@@ -108,8 +111,8 @@ def count_conversations(connection: sa.Connection, tenant: str, wanted: Filter) 
 
 def _newest(
     connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
-) -> list[int]:
-    """The `latest` of the newest conversations that are wanted."""
+) -> tuple[list[int], dict[str, str]]:
+    """The `latest` of the newest conversations that are wanted, and each one's decision if the search names it."""
     columns, text = summaries.c, word_index.fold(wanted.search.strip())
     conditions = [columns.tenant == tenant, *_conditions(connection, wanted)]
     unordered = columns.latest + 0  # keeps the planner from walking all conversations in order to find a few
@@ -122,7 +125,7 @@ def _newest(
         return newest(columns.latest if wanted.user is None else unordered, *further)
 
     if not text:
-        return sorted(walk(), reverse=True)
+        return sorted(walk(), reverse=True), {}
     in_ids, words = contains(connection, columns.ids, text), word_index.split_words(text)
     if not words:
         found = walk(in_ids)
@@ -131,19 +134,21 @@ def _newest(
     else:  # two queries, as an OR would use no index
         said = word_index.matching(connection, words).c.latest
         found = walk(in_ids) | newest(said, columns.latest == said + 0)
+    named = {}
     if not found and _PART_OF_A_DECISION_ID.fullmatch(text):
-        found = newest(unordered, columns.session.in_(_sessions_with_decision(connection, tenant, text)))
-    return sorted(found, reverse=True)[:last]
+        named = _decisions_by_session(connection, tenant, text)
+        found = newest(unordered, columns.session.in_(named))
+    return sorted(found, reverse=True)[:last], named
 
 
-def _sessions_with_decision(connection: sa.Connection, tenant: str, part: str) -> set[str]:
+def _decisions_by_session(connection: sa.Connection, tenant: str, part: str) -> dict[str, str]:
     id = decisions.c.id
-    query = sa.select(decisions.c.session).where(unindexed(decisions.c.tenant) == tenant)
+    query = sa.select(decisions.c.session, id).where(unindexed(decisions.c.tenant) == tenant)
     inside = sa.select(id).where(contains(connection, id, part)).correlate(None)
     for condition in (id.between(part, part.ljust(32, "f")), id.in_(inside)):
-        if found := set(connection.scalars(query.where(condition).limit(MAX_COUNTED_MATCHES))):
+        if found := connection.execute(query.where(condition).limit(MAX_COUNTED_MATCHES)).all():
             break
-    return found
+    return {row.session: row.id for row in found}
 
 
 def _conditions(connection: sa.Connection, wanted: Filter) -> Conditions:
@@ -151,7 +156,7 @@ def _conditions(connection: sa.Connection, wanted: Filter) -> Conditions:
     return [*wanted.conditions(), *about]
 
 
-def _describe(row: sa.Row[Any]) -> FoundConversation:
+def _describe(row: sa.Row[Any], decision: str | None) -> FoundConversation:
     steps = list(ConversationSummary.of(row).steps.values())
     return FoundConversation(
         session=row.session,
@@ -165,4 +170,5 @@ def _describe(row: sa.Row[Any]) -> FoundConversation:
         goals=list(dict.fromkeys(step.goal for step in steps if step.goal)),
         marks=name_marks(row.marks),
         sequence=row.latest,
+        decision=decision,
     )
