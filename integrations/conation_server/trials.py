@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
 import threading
 from collections.abc import Sequence
 from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from conation import Engine
-from conation.evaluation import trial_engine
+from conation import Decision, Engine
+from conation.evaluation import trial_copy
 from conation.finding import TranscriptEntry
 from conation.replies import stock_reply
 from conation.state import Model
@@ -28,7 +27,7 @@ class TrialMove(Model):
     model_config = ConfigDict(extra="forbid")
 
     text: str | None = Field(default=None, min_length=1)
-    option: str | None = None
+    option: str | None = Field(default=None, min_length=1)
     """One of the open question's options. With no `text`, null is "none of these"."""
     last_reply: str | None = None
     """What a model replied to the move before. Without it, the agent gave its stock reply."""
@@ -43,6 +42,8 @@ class TrialMove(Model):
 class PlayedTrial(Model):
     entries: list[TranscriptEntry]
     """Every decision so far, the oldest first."""
+    titles: dict[str, str]
+    """How the questions name their options."""
     left_out: list[str]
     """Plugins that were made in code with arguments, and so cannot be made again for a trial."""
 
@@ -54,7 +55,6 @@ class Trials:
         self._live, self._lock = live, threading.RLock()
         self._scratch: Engine | None = None
         self._copied: dict[Collection, Version] = {}
-        self._left_out = [name for name, plugin in live.plugins.items() if not _can_be_made(type(plugin))]
 
     def play(self, tenant: str, id: str, moves: Sequence[TrialMove]) -> PlayedTrial:
         with self._lock:
@@ -64,13 +64,17 @@ class Trials:
             for move in moves[last.state.turn if last else 0 :]:
                 if last is not None:
                     engine.report(last, reply=move.last_reply or stock_reply(engine.config, last))
-                if move.text is None:
-                    last = engine.choose(move.option, session=id, user=id, tenant=tenant, settle=True)
+                if text := _typed(engine, move, last, move is moves[-1]):
+                    last = engine.decide(text, session=id, user=id, tenant=tenant, settle=True)
                 else:
-                    last = engine.decide(move.text, session=id, user=id, tenant=tenant, settle=True)
+                    last = engine.choose(move.option, session=id, user=id, tenant=tenant, settle=True)
             history = engine.history(session=id, tenant=tenant, last=MAX_DECISIONS)
-            entries = [TranscriptEntry.of(engine.config, logged) for logged in history]
-        return PlayedTrial(entries=entries, left_out=self._left_out)
+            options = {option for logged in history for option in logged.decision.policy.options}
+            return PlayedTrial(
+                entries=[TranscriptEntry.of(engine.config, logged) for logged in history],
+                titles={option: _title(engine, option) for option in options},
+                left_out=[name for name in self._live.plugins if name not in engine.plugins],
+            )
 
     def discard(self) -> None:
         """Delete the copy."""
@@ -95,20 +99,18 @@ class Trials:
         return engine
 
     def _start(self) -> Engine:
-        live = self._live
-        live.runner.background.soon(self.discard, after=LIFE_SECONDS)
-        settings = {
-            name: stated for name, stated in live.config.plugins.items() if name not in self._left_out
-        }
-        plugins = []
-        for name, plugin in live.plugins.items():
-            if name not in self._left_out:
-                plugins.append(twin := type(plugin)())
-                twin.name = name
-        judge = next(iter(live.plugins.values())).host.judge
-        config = live.config.model_copy(update={"plugins": settings})
-        return trial_engine(config, live.embedder.source, judge=judge, clock=live.clock, plugins=plugins)
+        self._live.runner.background.soon(self.discard, after=LIFE_SECONDS)
+        return trial_copy(self._live, judge=next(iter(self._live.plugins.values())).host.judge)
 
 
-def _can_be_made(kind: type) -> bool:
-    return not inspect.signature(kind).parameters
+def _typed(engine: Engine, move: TrialMove, last: Decision | None, is_new: bool) -> str | None:
+    """The move's message. A pick becomes one if the agent has changed or learned, and no longer offers it."""
+    question, option = last and last.state.question, move.option
+    is_mistake = is_new and option is not None and option not in engine.goals
+    if move.text or is_mistake or (question and option in (None, *question.choices)):
+        return move.text
+    return "none of these" if option is None else _title(engine, option)
+
+
+def _title(engine: Engine, option: str) -> str:
+    return engine.goals[option].label if option in engine.goals else option

@@ -1,10 +1,10 @@
 """Trying an agent on scripted and logged conversations, away from its live data."""
 
 from conation.evaluation.cases import script_from_log, scripts_as_yaml
-from conation.evaluation.log import LoggedRequest, LoggedTurn, logged_requests, logged_turns
+from conation.evaluation.log import LoggedRequest, LoggedTurn, begins_exchange, logged_requests, logged_turns
 from conation.evaluation.replaying import ReplayedTurn, replay_turns, whole_conversations
 from conation.evaluation.scripts import CheckedTurn, Script, ScriptedTurn, play_scripts, read_scripts
-from conation.evaluation.trial import trial_engine
+from conation.evaluation.trial import trial_copy, trial_engine
 
 __all__ = [
     "CheckedTurn",
@@ -13,6 +13,7 @@ __all__ = [
     "ReplayedTurn",
     "Script",
     "ScriptedTurn",
+    "begins_exchange",
     "logged_requests",
     "logged_turns",
     "play_scripts",
@@ -20,6 +21,7 @@ __all__ = [
     "replay_turns",
     "script_from_log",
     "scripts_as_yaml",
+    "trial_copy",
     "trial_engine",
     "whole_conversations",
 ]

@@ -8,6 +8,13 @@ from dataclasses import dataclass, field
 from conation.decision import Decision, Feedback, LoggedDecision
 
 
+def begins_exchange(decision: Decision) -> bool:
+    """Whether a decision is on a message, and that is no answer to a question of Conation's own."""
+    if decision.reading is None:  # in a log of version 1, only a reply to a question continued a request
+        return decision.trigger == "message" and decision.state.request == decision.id
+    return decision.trigger == "message" and decision.reading.picks <= 0.5
+
+
 @dataclass
 class LoggedTurn:
     """A message or a pick, and each decision up to its reply."""
@@ -34,10 +41,7 @@ class LoggedTurn:
     @property
     def picks(self) -> bool:
         """Whether it answers a question of Conation's own."""
-        first = self.first
-        if first.reading is None:  # in a log of version 1, only a reply to a question continued a request
-            return first.state.request != first.id
-        return first.trigger == "choice" or first.reading.picks > 0.5
+        return not begins_exchange(self.first)
 
 
 @dataclass

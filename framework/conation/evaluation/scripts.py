@@ -43,6 +43,8 @@ class ScriptedTurn(Settings):
     """A label to count results by."""
     pick: bool = True
     """When false, a question is left open for the next message to answer."""
+    note: str | None = None
+    """It is printed if the turn fails."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

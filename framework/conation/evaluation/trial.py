@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
@@ -32,6 +33,19 @@ def trial_engine(
         clock=clock,
         seed=0,
     )
+
+
+def trial_copy(live: Engine, *, judge: Any = None) -> Engine:
+    """A `trial_engine` like a running one. It lacks the plugins that were made in code with arguments."""
+    plugins = []
+    for name, plugin in live.plugins.items():
+        if not inspect.signature(type(plugin)).parameters:
+            plugins.append(twin := type(plugin)())
+            twin.name = name
+    left_out = live.plugins.keys() - {plugin.name for plugin in plugins}
+    settings = {name: stated for name, stated in live.config.plugins.items() if name not in left_out}
+    config = live.config.model_copy(update={"plugins": settings})
+    return trial_engine(config, live.embedder.source, judge=judge, clock=live.clock, plugins=plugins)
 
 
 def without_chance(config: Config) -> Config:

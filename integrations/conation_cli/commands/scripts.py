@@ -38,6 +38,7 @@ def play_conversations(
             "expected": one.expected,
             "got": one.got,
             "reason": one.replies[0].reason,
+            "note": one.turn.note,
         }
         for one in turns
         if not one.passed
@@ -52,6 +53,8 @@ def play_conversations(
         for one in failures:
             say(plain("FAILED {conversation}, turn {turn}: ".format(**one), "bold red"), plain(one["user"]))
             say(plain("  Expected {expected}, got {got}.".format(**one)))
+            if one["note"]:
+                say(plain("  {note}".format(**one), "yellow"))
             say(plain("  {reason}".format(**one), "dim"))
         if any(played):
             print_table(("Kind", "Passed", "Turns"), [(kind, *n.values()) for kind, n in kinds.items()])

@@ -24,6 +24,9 @@ NO_GOAL = re.compile(
     r"|[-–—]|#?n/?a|nan|null|none|oos|(?:out[ _-]of[ _-]scope|nlu_fallback)(?:/.*)?", re.IGNORECASE
 )
 
+ANSWER = "goal_answer"
+"""A table's optional column for the answer of a row's goal."""
+
 Labelled = tuple[str, str | None]
 """A text and its goal. None is out of scope."""
 
@@ -39,6 +42,8 @@ class Examples:
     """The owner's sentences for each kind of message that is no request, such as `details` or `greeting`."""
     spellings: dict[str, str] = field(default_factory=dict)
     """Each goal's name, by that name or a former one in lower case."""
+    tables: dict[Labelled, str] = field(default_factory=dict)
+    """The name of the table that each example first came from, if one did."""
 
     def add(self, goal: Goal) -> None:
         """Add a goal and its examples. If it is known already, it gains only what it lacked."""
@@ -78,7 +83,7 @@ def read_examples(
         examples.add(route)
     if imported.annotated:
         _add_intents(examples, list(imported.intents()), MoveFinder(language or Language(), embedder))
-    for text, stated, line in _rows(config.calibration):
+    for text, stated, _, line in _rows(config.calibration):
         if stated.casefold() not in spelt and not means_no_goal(stated, spelt):
             raise ConfigError(
                 f"goals.calibration: line {line} of {config.calibration} has the goal {stated!r}, "
@@ -109,12 +114,13 @@ def _read_file(path: Path, examples: Examples, imported: formats.Imported, *, is
             )
         return
     known, spelt = set(examples.written), examples.spellings
-    for text, stated, _ in _rows(path):
-        if stated.casefold() not in spelt and not means_no_goal(stated, spelt):
-            examples.add(Goal(name=stated))
+    for text, stated, answer, _ in _rows(path):
+        if (answer or stated.casefold() not in spelt) and not means_no_goal(stated, spelt):
+            examples.add(Goal(name=stated, answer=answer or None))
         # A repeat from another file, such as an export, would pass for a well-predicted request in the fit.
         if (row := (text, spelt.get(stated.casefold()))) not in known:
             examples.written.append(row)
+            examples.tables[row] = path.name
 
 
 def _add_intents(examples: Examples, intents: list[formats.Intent], finder: MoveFinder) -> None:
@@ -144,8 +150,8 @@ def _add_intents(examples: Examples, intents: list[formats.Intent], finder: Move
         )
 
 
-def _rows(path: Path | None) -> Iterator[tuple[str, str, int]]:
+def _rows(path: Path | None) -> Iterator[tuple[str, str, str, int]]:
     if path is not None:
-        with open_table(path, required=["text", "goal"]) as table:
+        with open_table(path, required=["text", "goal"], optional=[ANSWER]) as table:
             for row in table:
-                yield row.required("text"), row.text("goal"), row.line
+                yield row.required("text"), row.text("goal"), row.text(ANSWER), row.line
