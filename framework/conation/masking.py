@@ -24,8 +24,8 @@ _NAME = rf"(?<![^\W_])(?:(?P<password>{_PASSWORD})|{_PIN})(?![^\W_])"
 _LINK = (
     r"(?:(?: (?:for|of|on|to|at|in|i|that|de|für) [\w@.'’ -]{1,40}?)??"
     r"(?:['’]s|,? (?:it['’]?s|(?:it |which )?(?:is|was)|are|(?:should|will|would|must|might|to) be|es|ist|est|é|è)\b"
-    r"|(?P<sign>[\"']?\s{0,3}[:=]))"
-    r"(?: (?:now|still|just|actually|currently|set to|changed to))?\s{0,3}:?)"
+    r"|(?:[\"']?\s{0,3}[:=]))"
+    r"(?: (?:now|still|just|actually|currently|either|maybe|probably|set to|changed to))?\s{0,3}:?)"
 )
 _NAMED = re.compile(rf"(?i){_NAME}(?:(?P<link>{_LINK})|(?P<to> (?:to|from|as)\b)|\s?[-–(,])?\s{{0,3}}")
 _NAMED_AFTER = re.compile(rf"(?i)(?<!\S)(\S{{3,64}})(?= (?:is|was|as) (?:my|the|our) (?:\w+ )?{_NAME})")
@@ -34,7 +34,7 @@ _ASKED = re.compile(
     rf"|have|need|choose|and)(?: me| us)?(?: your| the| a)? (?:[\w-]+ ){{0,2}}?{_NAME}"
 )
 
-_QUOTED = r"""(?:"[^"\n]{1,80}"|“[^”\n]{1,80}”|\u2018[^’\n]{1,80}’|'[^'\n]{1,80}'|`[^`\n]{1,80}`|\*\*[^*\n]{1,80}\*\*)"""
+_QUOTED = r"""(?:["“][^"”\n]{1,80}["”]|['\u2018`][^'’`\n]{1,80}['’`]|\*\*[^*\n]{1,80}\*\*)"""
 _DIGITS = r"\d(?:[ -]?\d){2,11}(?!\w)"
 # No word of a language: it has a digit, or a sign or a capital inside it.
 _ODD = r"(?=\S{0,64}?(?:\d|[!@#$%^&*_+=~]\w|[a-z][A-Z]|\w[@#$%^&*+=~]))\S{3,200}(?<![.,;)])"
@@ -42,6 +42,9 @@ _VALUE = rf"(?:{_QUOTED}|{_DIGITS}(?![^\s.,;!?)])|{_ODD})"
 _FURTHER = r"(?:,? (?:to|or|not|and|/) {0}){{0,3}}"
 _PLAIN_WORDS = r"[^\s.,;!?]+(?:[ .](?!(?:and|but|so|if|because|please|can|i|y|und|et)\b)[^\s.,;!?]+){0,5}"
 _PIN_VALUE = re.compile(rf"[\"'“\u2018`*]{{0,2}}{_DIGITS}[\"'”’`*]{{0,2}}" + _FURTHER.format(_DIGITS))
+_UP_TO_PIN = re.compile(
+    r"(?i)(?:(?!order|account|end(?:ing|s)|since|number|\bin )[^\d#$£€[]){1,40}(?<!\w)(?=\d{4,6}\b)"
+)
 _ODD_VALUE = re.compile(_VALUE + _FURTHER.format(_VALUE))
 _ANY_VALUE = re.compile(rf"(?:{_VALUE}|{_PLAIN_WORDS})" + _FURTHER.format(_VALUE))
 _LONE_VALUE = re.compile(rf"(?<![^\s(:]){_VALUE}")
@@ -119,13 +122,19 @@ def _is_card(number: str) -> bool:
 def _mask_named(text: str) -> str:
     parts, done = [], 0
     for named in _NAMED.finditer(text):
-        if named.start() < done or _REMARK.match(text, named.end()):
-            continue
-        values = _PIN_VALUE if not named["password"] else _ANY_VALUE if named["link"] else _ODD_VALUE
-        value = values.match(text, named.end())
-        if not value and named["password"] and named["to"]:  # "change my password to sunshine"
-            value = _NEW_WORD.match(text, named.end())
-        if value:
+        if named.start() >= done and (value := _value_of(named, text)):
             parts += [text[done : value.start()], SECRET]
             done = value.end()
     return "".join([*parts, text[done:]])
+
+
+def _value_of(named: re.Match[str], text: str) -> re.Match[str] | None:
+    start = named.end()
+    if not named["password"]:
+        near = _UP_TO_PIN.match(text, start)
+        return _PIN_VALUE.match(text, near.end() if near else start)
+    if _REMARK.match(text, start):
+        return None
+    if named["link"]:
+        return _ANY_VALUE.match(text, start)
+    return _ODD_VALUE.match(text, start) or (_NEW_WORD.match(text, start) if named["to"] else None)

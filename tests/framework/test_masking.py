@@ -44,6 +44,7 @@ MY PIN IS «4821»
 pin «4821»
 my PIN number is «4 8 2 1», is that ok?
 the pin for my debit card is «0042».
+Oh I remember my PIN! It's either «7402 or 9503». Try those
 change my pin to «9911»
 «4821» is my new PIN
 the verification code is «482 913»

@@ -41,13 +41,19 @@ def written(files):
 
 
 @pytest.fixture
-def engine(request, files, embedder, caplog):
-    overrides = {}
-    if (dump := files / "dump.sql").exists():
-        overrides["database"] = request.getfixturevalue("postgres_url")
-        with sa.create_engine(overrides["database"], poolclass=sa.NullPool).begin() as connection:
-            connection.connection.cursor().execute(dump.read_text())
-    config = Config.from_file(files / "agent.yaml", **overrides)
+def stored_url(request, files):
+    if not (dump := files / "dump.sql").exists():
+        return f"sqlite:///{files / 'conation.db'}"
+    url = request.getfixturevalue("postgres_url")
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        connection.connection.cursor().execute(dump.read_text())
+    return url
+
+
+@pytest.fixture
+def engine(stored_url, files, embedder, caplog):
+    named = {} if stored_url.startswith("sqlite") else {"database": stored_url}
+    config = Config.from_file(files / "agent.yaml", **named)
     with Engine(config, embedder=embedder, clock=lambda: NOW + 10) as engine:
         yield engine
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]

@@ -1,7 +1,7 @@
 """The conversations that an earlier release stored can be found and read."""
 
 from conation.finding import Finder
-from tests.releases.test_releases import engine, files, release, written  # noqa: F401
+from tests.releases.test_releases import engine, files, release, stored_url, written  # noqa: F401
 
 
 def test_every_stored_conversation_is_found(engine, written):  # noqa: F811

@@ -103,7 +103,7 @@ class Pipeline:
             _check_choice(observation.choice, before)
         if observation.text is not None and observation.embedding is None:
             observation.text = mask_secrets(
-                observation.text, observation.earlier and observation.earlier.reply
+                observation.text, observation.earlier.reply if observation.earlier else None
             )
             observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
         observation.signals = _pending(session)

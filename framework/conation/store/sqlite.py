@@ -112,6 +112,7 @@ class Sqlite:
             with self._read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             with write as connection:
+                connection.begin()  # or Alembic, which cannot see the driver's transaction, commits it half-way
                 yield connection
 
     def _checkpoint(self) -> None:

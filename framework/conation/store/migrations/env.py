@@ -1,7 +1,6 @@
-"""Alembic's entry point. The store hands it an open connection."""
+"""Alembic's entry point. The store hands it a connection whose transaction spans all the revisions."""
 
 from alembic import context
 
 context.configure(**context.config.attributes)
-with context.begin_transaction():
-    context.run_migrations()
+context.run_migrations()

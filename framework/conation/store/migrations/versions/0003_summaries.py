@@ -1,5 +1,9 @@
-"""Summaries of conversations, by which they are found and counted. Every stored decision is queued for them."""
+"""Summaries of conversations, by which they are found and counted. Every stored decision is queued for them.
 
+Release 0.2.0 could be interrupted between two of these statements on SQLite, so each may have run before.
+"""
+
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,10 +13,11 @@ revision = "0003"
 down_revision = "0002"
 
 QUEUE = "INSERT INTO conation_unsummarised (sequence) VALUES (NEW.sequence)"
+BODY = f"BEGIN {QUEUE}; END"
 SQLITE = [
-    f"CREATE TRIGGER conation_decided AFTER INSERT ON conation_decisions BEGIN {QUEUE}; END",
-    f"CREATE TRIGGER conation_rated AFTER UPDATE OF feedback ON conation_decisions BEGIN {QUEUE}; END",
-    "CREATE VIRTUAL TABLE conation_words USING fts5(words, content=conation_summary_details, "
+    f"CREATE TRIGGER IF NOT EXISTS conation_decided AFTER INSERT ON conation_decisions {BODY}",
+    f"CREATE TRIGGER IF NOT EXISTS conation_rated AFTER UPDATE OF feedback ON conation_decisions {BODY}",
+    "CREATE VIRTUAL TABLE IF NOT EXISTS conation_words USING fts5(words, content=conation_summary_details, "
     "content_rowid=latest, detail=none, columnsize=0, tokenize=ascii)",
 ]
 POSTGRESQL = [
@@ -30,14 +35,16 @@ def required(kind: Any, *names: str) -> list[sa.Column[Any]]:
 
 
 def upgrade() -> None:
+    create_table = partial(op.create_table, if_not_exists=True)
+    create_index = partial(op.create_index, if_not_exists=True)
     serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-    op.create_table(
+    create_table(
         "conation_unsummarised",
         sa.Column("place", serial, primary_key=True),
         *required(sa.BigInteger, "sequence"),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    create_table(
         "conation_summaries",
         sa.Column("tenant", sa.Text, primary_key=True),
         sa.Column("latest", sa.BigInteger, primary_key=True, autoincrement=False),
@@ -47,17 +54,17 @@ def upgrade() -> None:
         *required(sa.Text, "session", "user"),
         sqlite_with_rowid=False,
     )
-    op.create_index(
+    create_index(
         "conation_summaries_marks", "conation_summaries", ["tenant", "marks", "started_at", "updated_at"]
     )
-    op.create_index("conation_summaries_user", "conation_summaries", ["tenant", "user"])
-    op.create_index("conation_summaries_session", "conation_summaries", ["tenant", "session"], unique=True)
-    op.create_table(
+    create_index("conation_summaries_user", "conation_summaries", ["tenant", "user"])
+    create_index("conation_summaries_session", "conation_summaries", ["tenant", "session"], unique=True)
+    create_table(
         "conation_summary_details",
         sa.Column("latest", serial, primary_key=True, autoincrement=False),
         *required(sa.Text, "opening", "words", "steps"),
     )
-    op.create_table(
+    create_table(
         "conation_daily_totals",
         sa.Column("tenant", sa.Text, primary_key=True),
         sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
