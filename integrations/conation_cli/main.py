@@ -11,6 +11,7 @@ import typer
 
 from conation_cli import commands
 from conation_cli.exporters import configure_exporters
+from conation_cli.extensions import WithPlugins
 
 
 def _print_version(wanted: bool) -> None:
@@ -35,6 +36,7 @@ def _root(
 def build_app() -> typer.Typer:
     """The app with every command merged in."""
     app = typer.Typer(
+        cls=WithPlugins,
         callback=_root,
         no_args_is_help=True,
         add_completion=False,

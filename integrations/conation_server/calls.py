@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
 from conation.calls.arguments import MAX_NAME
 from conation.finding.finder import MAX_ROWS
+from conation.plugin import Plugin
 from conation_server.gate import CALL as CALL
 from conation_server.gate import Call as Call
 from conation_server.gate import call_of
@@ -79,3 +82,39 @@ Scraper = Annotated[Call, _holding("metrics")]
 def make_router(tag: str, prefix: str = "") -> APIRouter:
     """A router under /v1, whose routes need a key if the server has any."""
     return APIRouter(prefix=f"/v1{prefix}", tags=[tag], route_class=BoundedRoute, responses=PROBLEMS)
+
+
+def serve_call(
+    router: APIRouter,
+    route: str,
+    kind: type[Plugin],
+    method: Callable[..., Awaitable[Any]],
+    caller: Any = Caller,
+) -> None:
+    """Serve a plugin's async method at a route such as "GET /status".
+
+    Its parameters are the query of a GET or the body of a POST, and its `tenant` is the caller's.
+    """
+    verb, path = route.split()
+    signature, name = inspect.signature(method, eval_str=True), method.__name__.strip("_")
+    _, *own = (
+        each.replace(kind=each.KEYWORD_ONLY)
+        for each in signature.parameters.values()
+        if each.name != "tenant"
+    )
+    if verb == "POST":
+        fields: dict[str, Any] = {
+            p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in own
+        }
+        model = create_model(f"{router.tags[0]}_{name}".title().replace("_", ""), __base__=Body, **fields)
+        own = [inspect.Parameter("body", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=model)]
+
+    async def endpoint(body: Any = (), call: Any = None, **query: Any) -> Any:
+        return await method(call.plugin(kind), **dict(body), **query, tenant=call.tenant)
+
+    parameters = [*own, inspect.Parameter("call", inspect.Parameter.KEYWORD_ONLY, annotation=caller)]
+    endpoint.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    status = 204 if signature.return_annotation is None else None
+    router.add_api_route(
+        path, endpoint, methods=[verb], name=name, description=inspect.getdoc(method), status_code=status
+    )

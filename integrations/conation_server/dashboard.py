@@ -4,74 +4,66 @@ from __future__ import annotations
 
 from typing import Any
 
+from conation.plugin.registry import installed, register, unstarted
+
 SOURCE = {"type": "prometheus", "uid": "${source}"}
 WIDTH, HEIGHT, ACROSS = 8, 8, 3
 
 
-def _rate(metric: str, by: str = "", where: str = "") -> str:
+def rate(metric: str, by: str = "", where: str = "") -> str:
     selector = ", ".join(filter(None, ['job=~"$job"', where]))
     return f"sum{f' by ({by}) ' if by else ''}(rate({metric}{{{selector}}}[$__rate_interval]))"
 
 
-def _share(metric: str, where: str) -> str:
-    return f"({_rate(metric, where=where)} or vector(0)) / {_rate(metric)}"
+def share(metric: str, where: str) -> str:
+    return f"({rate(metric, where=where)} or vector(0)) / {rate(metric)}"
 
 
 def _quantiles(metric: str, *percents: int) -> dict[str, str]:
-    return {f"p{p}": f"histogram_quantile({p / 100}, {_rate(f'{metric}_bucket', 'le')})" for p in percents}
+    return {f"p{p}": f"histogram_quantile({p / 100}, {rate(f'{metric}_bucket', 'le')})" for p in percents}
 
 
 def _mean(metric: str) -> dict[str, str]:
-    return {"mean": f"{_rate(f'{metric}_sum')} / {_rate(f'{metric}_count')}"}
+    return {"mean": f"{rate(f'{metric}_sum')} / {rate(f'{metric}_count')}"}
 
 
-def _split(metric: str, *labels: str) -> dict[str, str]:
-    return {" ".join(f"{{{{{label}}}}}" for label in labels): _rate(metric, ", ".join(labels))}
+def split(metric: str, *labels: str) -> dict[str, str]:
+    return {" ".join(f"{{{{{label}}}}}" for label in labels): rate(metric, ", ".join(labels))}
 
 
 DECISIONS = "conation_decisions_total"
-MIX = f"{_rate(DECISIONS, 'conation_policy_type')} / scalar({_rate(DECISIONS)})"
+MIX = f"{rate(DECISIONS, 'conation_policy_type')} / scalar({rate(DECISIONS)})"
 
 PANELS: list[tuple[str, str, dict[str, str]]] = [
     ("Policy mix", "percentunit", {"{{conation_policy_type}}": MIX}),
-    ("Decisions", "ops", _split(DECISIONS, "conation_policy_action")),
+    ("Decisions", "ops", split(DECISIONS, "conation_policy_action")),
     ("Decision latency", "s", _quantiles("conation_decision_duration_seconds", 50, 95, 99)),
     ("Surprise (nats)", "none", _mean("conation_surprise") | _quantiles("conation_surprise", 95)),
     ("Precision γ", "none", _mean("conation_precision") | _quantiles("conation_precision", 5, 95)),
     (
         "Feedback that is a success",
         "percentunit",
-        {"success": _share("conation_feedback_total", 'conation_feedback_success="true"')},
+        {"success": share("conation_feedback_total", 'conation_feedback_success="true"')},
     ),
     (
         "Commit rate of episodes",
         "percentunit",
-        {
-            "chat": _share("conation_memory_episodes_total", 'verdict="committed"'),
-            "monitor": _share("conation_monitor_episodes_total", 'verdict="committed"'),
-        },
+        {"chat": share("conation_memory_episodes_total", 'verdict="committed"')},
     ),
-    ("Plugin failures", "ops", _split("conation_plugin_failures_total", "conation_plugin", "conation_hook")),
+    ("Plugin failures", "ops", split("conation_plugin_failures_total", "conation_plugin", "conation_hook")),
     (
         "HTTP responses",
         "reqps",
-        _split("http_server_request_duration_seconds_count", "http_response_status_code"),
+        split("http_server_request_duration_seconds_count", "http_response_status_code"),
     ),
-    (
-        "Monitor: surprise spikes and alarms",
-        "ops",
-        {
-            "surprise spikes": _rate("conation_monitor_surprise_spikes_total"),
-            "alarms": _rate("conation_monitor_alarms_total"),
-        },
-    ),
-    ("Monitor: reflections", "ops", _split("conation_monitor_reflections_total", "trigger")),
-    ("Arbitration deadlocks", "ops", _split("conation_arbitration_deadlocks_total", "source")),
+    ("Arbitration deadlocks", "ops", split("conation_arbitration_deadlocks_total", "source")),
 ]
 """Each panel's title, unit, and queries by their legend."""
 
 
 def build_dashboard() -> dict[str, Any]:
+    added = register(unstarted(installed().values())).hook.register_panels()
+    panels = [*PANELS, *(panel for each in added for panel in each)]
     jobs = {
         "name": "job",
         "type": "query",
@@ -90,7 +82,7 @@ def build_dashboard() -> dict[str, Any]:
         "refresh": "30s",
         "time": {"from": "now-1h", "to": "now"},
         "templating": {"list": [{"name": "source", "type": "datasource", "query": "prometheus"}, jobs]},
-        "panels": [_panel(index, *panel) for index, panel in enumerate(PANELS)],
+        "panels": [_panel(index, *panel) for index, panel in enumerate(panels)],
     }
 
 

@@ -48,7 +48,7 @@ class Call:
 
     def plugin(self, kind: type[P]) -> P:
         """The enabled plugin of a class. Without it the route answers 404."""
-        if kind.name not in self.engine.plugins:
+        if not any(isinstance(plugin, kind) for plugin in self.engine.plugins.values()):
             raise NotFoundError(f"The {kind.name} plugin is off. Add `{kind.name}:` under `plugins`.")
         return self.engine.plugin(kind)
 

@@ -46,6 +46,9 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(error.__cause__, ConationError):  # FastAPI wraps what is raised while a body is read
             return error_response(error.__cause__)
         message = f"{request.method} {request.url.path}: {error.detail}. /openapi.json lists the calls."
+        message += " A plugin's are served once the config names it under `plugins`." * (
+            error.status_code == 404
+        )
         code = "not_found" if error.status_code == 404 else "bad_input"
         return _problem(error.status_code, code, message, error.headers)
 

@@ -1,6 +1,6 @@
 """True goal-weighted gain of the next-task selector against simple rules, on three simulated cohorts."""
 
-from conation_cli.study.run import Design, run_study
+from conation_plugins.next_task.study.run import Design, run_study
 
 COMPARED = ("teaching", "focused", "paper", "goal+difficulty", "shares+difficulty")
 PAIRS = (("teaching", "shares+difficulty"), ("teaching", "goal+difficulty"), ("focused", "goal+difficulty"))

@@ -13,13 +13,13 @@ from fastapi.testclient import TestClient
 from conation import Engine
 from conation.plugin.registry import installed
 from conation.tables import write_table
-from conation_cli.study.cohort import make_library
 from conation_plugins.next_task import NextTaskPlugin, beliefs
 from conation_plugins.next_task.records import Attempt, Signals
 from conation_plugins.next_task.safety import cheapest_allowed, forbidden
 from conation_plugins.next_task.scoring import score
 from conation_plugins.next_task.selector import Selector, experience_of, situation_of
 from conation_plugins.next_task.settings import NextTaskSettings
+from conation_plugins.next_task.study.cohort import make_library
 from conation_server import ServerSettings, create_app
 from tests.benchmarks.support import time_calls, time_command
 

@@ -19,7 +19,8 @@ def test_help_imports_nothing_heavy():
     code += "from conation_cli.main import main; main(['--help'])"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "Usage: conation" in run.stdout
-    assert not {"conation", "conation_plugins", "numpy", "pydantic", "rich"} & set(run.stderr.split())
+    assert "Watch a file of observations" in run.stdout
+    assert not {"conation", "numpy", "pydantic", "rich"} & set(run.stderr.split())
 
 
 @pytest.mark.parametrize(

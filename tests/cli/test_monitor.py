@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 import yaml
-
 from conation_cli.examples.monitor import adviser, pump, reader
+
 from conation_cli.main import main
-from conation_plugins.monitor import Advice, Cause, plot
+from conation_plugins.monitor.advice import Advice, Cause
+from conation_plugins.monitor.commands import plot
 from tests.plugins.monitor.support import PUMP, SIGNALS, eventful, feed, make_stream
 
 START = datetime(2026, 1, 13)

@@ -5,13 +5,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from conation.errors import InputError
-from conation_cli.study.cohort import CONDITION, make_cohort, make_library
-from conation_cli.study.display import as_data
-from conation_cli.study.learner_models import LEARNER_MODELS, Zone
-from conation_cli.study.run import Design, count_trials, run_study
-from conation_cli.study.selectors import SELECTORS
-from conation_cli.study.statistics import Bootstrap
-from conation_cli.study.trial import CohortTrial
+from conation_plugins.next_task.study.cohort import CONDITION, make_cohort, make_library
+from conation_plugins.next_task.study.display import as_data
+from conation_plugins.next_task.study.learner_models import LEARNER_MODELS, Zone
+from conation_plugins.next_task.study.run import Design, count_trials, run_study
+from conation_plugins.next_task.study.selectors import SELECTORS
+from conation_plugins.next_task.study.statistics import Bootstrap
+from conation_plugins.next_task.study.trial import CohortTrial
 
 
 def test_the_cohort_is_the_papers():

@@ -40,7 +40,8 @@ def settings(name):
 
 def commands(command=None, path="conation"):
     command = command or get_command(build_app())
-    if children := getattr(command, "commands", None):
+    if hasattr(command, "commands"):
+        children = {name: command.get_command(None, name) for name in command.list_commands(None)}
         listed = sorted(name for name, child in children.items() if not child.hidden)
         return "\n".join(commands(children[name], f"{path} {name}") for name in listed)
     rows = [row(parameter) for parameter in command.params if not getattr(parameter, "hidden", False)]

@@ -21,7 +21,8 @@ MESSAGE = {"text": "hello", "session": "s", "user": "u"}
 
 @pytest.fixture(scope="module")
 def engine():
-    with Engine({"database": "sqlite://"}, embedder=FakeEmbeddings()) as engine:
+    plugins = {"monitor": True, "next_task": {"tasks": [{"id": "t", "axis": "sums", "difficulty": 9}]}}
+    with Engine({"database": "sqlite://", "plugins": plugins}, embedder=FakeEmbeddings()) as engine:
         yield engine
 
 

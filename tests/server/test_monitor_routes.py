@@ -59,7 +59,7 @@ def test_errors_name_the_field_or_the_fix(connect):
     assert (bad.status_code, bad.json()["message"][:20]) == (422, "values.x: got 'warm'")
     off = connect(False).post("/observe", json={"values": {"x": 1}})
     assert off.status_code == 404
-    assert "Add `monitor:`" in off.json()["message"]
+    assert "names it under `plugins`" in off.json()["message"]
 
 
 @pytest.mark.parametrize("path", ["relearn", "drop"])

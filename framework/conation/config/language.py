@@ -16,7 +16,7 @@ SHIPPED = {name: Path(__file__).parents[1] / "reading" / name for name in ("engl
 def _find(path: Path, info: ValidationInfo) -> Path:
     folder = Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
     if folder.is_dir():
-        _check_names(folder)
+        check_file_names(folder, SHIPPED["english"])
         return folder
     if shipped := SHIPPED.get(str(path).lower()):
         return shipped
@@ -25,9 +25,8 @@ def _find(path: Path, info: ValidationInfo) -> Path:
     )
 
 
-def _check_names(folder: Path) -> None:
+def check_file_names(folder: Path, english: Path) -> None:
     """A misnamed file would be read in English without a word. Plugins may add files of their own at the top."""
-    english = SHIPPED["english"]
     known, found = ({file.name for file in each.iterdir()} for each in (english, folder))
     missing = [name for name in known if not (folder / name).exists()]
     for name in sorted(found - known):

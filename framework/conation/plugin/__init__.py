@@ -103,8 +103,6 @@ class Plugin:
     """Validates `plugins.<name>` in the config."""
     required: ClassVar[bool] = False
     """If true, a failure raises `PluginError` instead of skipping the plugin."""
-    on_by_default: ClassVar[bool] = True
-    """Heeded for built-ins only. Any other installed plugin runs when the config names it."""
     actions: ClassVar[Mapping[str, float]] = {}
     """Its inward actions, each with its usual cost in questions. `costs.ACTION` in the config replaces that."""
     tables: ClassVar[MetaData | None] = None

@@ -8,8 +8,9 @@ the others in the order of the config. Where the first answer wins, the built-in
 # mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -106,5 +107,25 @@ class IOHooks:
         """Delete what the plugin keeps about a user outside Conation's database."""
 
 
+class InterfaceHooks:
+    """What a plugin adds to the server and to a model's tools. Import what they need inside the hook."""
+
+    @hookspec
+    def register_routes(self) -> Iterable[Any] | None:
+        """Return FastAPI routers. `host` is not set when only the API's schema is wanted."""
+
+    @hookspec
+    def register_pages(self) -> Path | None:
+        """Return a folder of files to serve under /inspector/. Each script in its `views/` is a tab."""
+
+    @hookspec
+    def register_panels(self) -> Iterable[tuple[str, str, dict[str, str]]] | None:
+        """Return panels for the Grafana dashboard: a title, a unit, and queries by their legend."""
+
+    @hookspec
+    def register_tools(self, who: Callable[[], dict[str, Any]]) -> Iterable[Callable[..., Any]] | None:
+        """Return functions for a model to call. `who()` gives the `user` and `tenant` of a call."""
+
+
 STEP_HOOKS = [name for name in vars(StepHooks) if not name.startswith("_")]
-HOOKS = [*STEP_HOOKS, *(name for name in vars(IOHooks) if not name.startswith("_"))]
+HOOKS = [*STEP_HOOKS, *(name for name in (*vars(IOHooks), *vars(InterfaceHooks)) if not name.startswith("_"))]

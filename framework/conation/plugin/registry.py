@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 
 import pluggy
 
@@ -12,19 +14,29 @@ from conation.config import Config
 from conation.config.base import validate
 from conation.errors import ConfigError, PluginError, suggest
 from conation.plugin import Plugin
-from conation.plugin.hooks import HOOKS, IOHooks, StepHooks
+from conation.plugin.hooks import HOOKS, InterfaceHooks, IOHooks, StepHooks
 
 GROUP = "conation"
 
 
 def installed() -> dict[str, EntryPoint]:
-    """Every installed plugin by name. Another package cannot take a built-in's name."""
+    """Every installed plugin by name. Another package cannot take a built-in's name, and a built-in may be deleted."""
     points = sorted(entry_points(group=GROUP), key=lambda point: (is_built_in(point), point.name))
-    return {point.name: point for point in points}
+    return {point.name: point for point in points if not is_built_in(point) or find_spec(point.module)}
 
 
 def is_built_in(point: EntryPoint) -> bool:
     return point.dist is not None and point.dist.name == "conation"
+
+
+def is_default(point: EntryPoint) -> bool:
+    """Whether a plugin runs without being named. Its package says so, so that the others need not be imported."""
+    return is_built_in(point) and point.name in import_module(point.module.partition(".")[0]).DEFAULT_PLUGINS
+
+
+def unstarted(points: Iterable[EntryPoint]) -> dict[str, Plugin]:
+    """Plugins with neither settings nor a host, for what they declare."""
+    return {point.name: _instantiate(_load(point), point.name) for point in points}
 
 
 def load_plugins(config: Config, extra: Iterable[Plugin | type[Plugin]]) -> dict[str, Plugin]:
@@ -34,17 +46,19 @@ def load_plugins(config: Config, extra: Iterable[Plugin | type[Plugin]]) -> dict
     for name in config.plugins:
         if name not in points and name not in given:
             raise ConfigError(f"plugins: {name!r} is not installed. {suggest(name, [*points, *given])}")
-    built_in = [name for name, point in points.items() if is_built_in(point)]
+    named = dict.fromkeys([*config.plugins, *given])
+    built_in = [
+        name for name, point in points.items() if is_default(point) or (name in named and is_built_in(point))
+    ]
     plugins = {}
-    for name in dict.fromkeys([*built_in, *config.plugins, *given]):
+    for name in dict.fromkeys([*built_in, *named]):
         settings = config.plugins.get(name)
         if settings is False:
             continue
         plugin = given.get(name) or _instantiate(_load(points[name]), name)
-        if name in given or name in config.plugins or plugin.on_by_default:
-            stated = settings if isinstance(settings, dict) else {}
-            plugin.settings = validate(plugin.settings_model, stated, config.folder, ("plugins", name))
-            plugins[name] = plugin
+        stated = settings if isinstance(settings, dict) else {}
+        plugin.settings = validate(plugin.settings_model, stated, config.folder, ("plugins", name))
+        plugins[name] = plugin
     return plugins
 
 
@@ -52,9 +66,7 @@ def declared_actions(config: Config, enabled: Mapping[str, Plugin]) -> dict[str,
     """Each inward action's usual cost. A built-in that is turned off counts, so that its keys stay valid."""
     off = [name for name, settings in config.plugins.items() if settings is False]
     points = installed() if off else {}
-    unused = [
-        _instantiate(_load(points[name])) for name in off if name in points and is_built_in(points[name])
-    ]
+    unused = unstarted(points[name] for name in off if name in points and is_default(points[name])).values()
     return {name: cost for plugin in (*unused, *enabled.values()) for name, cost in plugin.actions.items()}
 
 
@@ -63,6 +75,7 @@ def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(StepHooks)
     manager.add_hookspecs(IOHooks)
+    manager.add_hookspecs(InterfaceHooks)
     for name, plugin in reversed(plugins.items()):  # pluggy calls the last registered first
         try:
             manager.register(plugin, name)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from conation.config.base import validate
-from conation.config.language import SHIPPED
+from conation.config.language import SHIPPED, check_file_names
 from conation.errors import ConfigError
 from conation.tables import read_text, read_yaml
 
@@ -20,11 +20,19 @@ M = TypeVar("M", bound=BaseModel)
 class Language:
     """A folder of files named as in `english/`. One that it lacks is read in English."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder or ENGLISH
+    def __init__(self, folder: Path | None = None, english: Path = ENGLISH) -> None:
+        self._folder, self._english = folder or english, english
+
+    def over(self, english: Path) -> Language:
+        """This language for a plugin that keeps its own English files in a folder."""
+        try:
+            check_file_names(self._folder, english)
+        except ValueError as error:
+            raise ConfigError(f"language: {error}") from None
+        return Language(self._folder, english)
 
     def path(self, name: str) -> Path:
-        return own if (own := self._folder / name).exists() else ENGLISH / name
+        return own if (own := self._folder / name).exists() else self._english / name
 
     def lines(self, name: str) -> list[str]:
         """A file's lines, less blank ones and comments."""

@@ -18,17 +18,31 @@ COMMANDS = "/why explains the last reply, /good and /bad [goal] rate it, and /qu
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
+    example: Annotated[
+        str, typer.Option(help="Which agent: support, or one that a plugin brings.")
+    ] = "support",
+) -> None:
     """Write a working agent to start from."""
-    from conation.errors import InputError
+    from conation.errors import InputError, suggest
+    from conation_cli import examples
 
-    for source in sorted(EXAMPLE.rglob("*.*")):
-        if (target := folder / source.relative_to(EXAMPLE)).exists():
+    known = {
+        file.parent.name: file.parent
+        for path in examples.__path__[::-1]
+        for file in Path(path).glob("*/agent.yaml")
+    }
+    if (source := known.get(example)) is None:
+        raise InputError(f"--example: there is no example {example!r}. {suggest(example, sorted(known))}")
+    for file in sorted(source.rglob("[!_]*.*")):
+        if (target := folder / file.relative_to(source)).exists():
             raise InputError(f"folder: {target} exists already. Name an empty or new folder.")
-    shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    agent = folder / "agent.yaml"
-    typer.echo(f"Wrote an agent. Talk to it with: conation chat {agent}")
-    typer.echo(f"Test it with: conation test {agent} {folder / 'tests'}")
+    shutil.copytree(
+        source, folder, ignore=shutil.ignore_patterns("_*"), dirs_exist_ok=True, copy_function=shutil.copyfile
+    )
+    steps = file.read_text("utf-8") if (file := source / "_steps.txt").exists() else ""
+    typer.echo(f"Wrote an agent. {steps}".replace("./", "" if folder == Path() else f"{folder}/").strip())
 
 
 @app.command()

@@ -27,6 +27,8 @@ def plugins(
     rows = []
     for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
         package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
+        if point.name not in usable:
+            continue
         if point.value != usable[point.name].value:
             rows.append((point.name, package, "name taken", ""))
         elif point.name not in enabled:

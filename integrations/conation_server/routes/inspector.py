@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from conation.errors import NotFoundError
 
@@ -24,23 +24,30 @@ HEADERS = {
 
 
 @router.get("/")
-def page() -> Response:
-    return asset("index.html")
+def page(request: Request) -> Response:
+    return asset("index.html", request)
 
 
 @router.get("/inspector/views.json")
-def views() -> list[str]:
+def views(request: Request) -> list[str]:
     """The files of the page's views, so that adding a view is adding a file."""
-    return sorted(name.removeprefix("views/") for name in _assets() if name.startswith("views/"))
+    return sorted(
+        name.removeprefix("views/") for name in request.app.state.assets if name.startswith("views/")
+    )
 
 
 @router.get("/inspector/{name:path}")
-def asset(name: str) -> Response:
-    if (file := _assets().get(name)) is None:
+def asset(name: str, request: Request) -> Response:
+    if (file := request.app.state.assets.get(name)) is None:
         raise NotFoundError(f"The inspector has no file {name!r}. Open / instead.")
     return Response(file.read_bytes(), headers=HEADERS, media_type=MEDIA_TYPES[file.suffix])
 
 
-@cache
-def _assets() -> dict[str, Path]:
-    return {f.relative_to(FOLDER).as_posix(): f for f in FOLDER.rglob("*") if f.suffix in MEDIA_TYPES}
+def find_assets(plugins: Iterable[Path]) -> dict[str, Path]:
+    """The files by name. A plugin's folder adds to the inspector's, and replaces nothing in it."""
+    return {
+        file.relative_to(folder).as_posix(): file
+        for folder in (*plugins, FOLDER)
+        for file in folder.rglob("*")
+        if file.suffix in MEDIA_TYPES
+    }

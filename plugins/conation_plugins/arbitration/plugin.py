@@ -62,7 +62,6 @@ class ArbitrationPlugin(Plugin):
     name = "arbitration"
     settings_model = ArbitrationSettings
     settings: ArbitrationSettings
-    on_by_default = False
 
     def __init__(self) -> None:
         self._routers: dict[str, Router] = {}

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
-from conation.voting.arbiter import Vote
+from conation.voting.arbiter import Vote as Vote
 from conation_plugins.monitor.settings import LARGEST_READING, MAX_SIGNALS, Name
 
 Trigger = Literal["surprise", "deadlock", "conflict", "schedule", "outcome", "request"]

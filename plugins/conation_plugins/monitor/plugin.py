@@ -1,4 +1,4 @@
-"""The monitor's calls. Its layers are imported on first use, so an agent without it pays nothing for them."""
+"""The monitor's calls."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 from conation.calls.arguments import check_names, check_text, parse
 from conation.calls.runner import Runner, twins
 from conation.embedding import Vectors
 from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin import Guidance, Memory, Plugin, Turn, hookimpl
+from conation_plugins.monitor import intake, reports
 from conation_plugins.monitor.advice import (
     Advice,
     Experiment,
@@ -23,13 +25,14 @@ from conation_plugins.monitor.advice import (
     StreamSummary,
     Timeline,
 )
+from conation_plugins.monitor.dispatch import HandlerCalls
+from conation_plugins.monitor.hypotheses import SurpriseFunction
+from conation_plugins.monitor.metrics import Metrics
+from conation_plugins.monitor.sensing import Batch
 from conation_plugins.monitor.settings import ASK_PERSON, Hypothesis, MonitorSettings
-
-if TYPE_CHECKING:
-    from conation_plugins.monitor.hypotheses import SurpriseFunction
-    from conation_plugins.monitor.sensing import Batch
-    from conation_plugins.monitor.state import Module, MonitorModel
-    from conation_plugins.monitor.stream import Stream
+from conation_plugins.monitor.state import Module, MonitorModel
+from conation_plugins.monitor.storage import Streams
+from conation_plugins.monitor.stream import Stream
 
 logger = logging.getLogger("conation.monitor")
 
@@ -44,7 +47,6 @@ class MonitorPlugin(Plugin):
     name = "monitor"
     settings_model = MonitorSettings
     settings: MonitorSettings
-    on_by_default = False
 
     def __init__(self) -> None:
         self._hypotheses: dict[str, Hypothesis] = {}
@@ -52,10 +54,6 @@ class MonitorPlugin(Plugin):
         self._modules: dict[str, Module] = {}
 
     def start(self) -> None:
-        from conation_plugins.monitor.dispatch import HandlerCalls
-        from conation_plugins.monitor.metrics import Metrics
-        from conation_plugins.monitor.storage import Streams
-
         metrics = Metrics(self.host.telemetry.meter)
         self._streams = Streams(self.host.store, metrics, self.host.config.limits.cache_megabytes << 18)
         self._calls = HandlerCalls(self.host, self._streams, lambda: self.model)
@@ -67,8 +65,6 @@ class MonitorPlugin(Plugin):
     @cached_property
     def model(self) -> MonitorModel:
         """The hypotheses and actions, built once every plugin has had its chance to add some."""
-        from conation_plugins.monitor.state import MonitorModel
-
         added, embed = list(self._hypotheses.values()), self.host.embedder.documents
         return MonitorModel.build(
             self.settings, self.host.config, embed, added, self._functions, self._modules, self.host.language
@@ -130,8 +126,6 @@ class MonitorPlugin(Plugin):
         explain: bool = True,
     ) -> list[Advice]:
         """Take in observations together: all or none. Without `explain`, only news has a rationale."""
-        from conation_plugins.monitor import intake
-
         if isinstance(readings, Mapping | str) or not isinstance(readings, Iterable):
             raise InputError(
                 f"readings: got {readings!r:.60}. Give a list such as [{{'values': {{'flow': 3}}}}]."
@@ -191,29 +185,21 @@ class MonitorPlugin(Plugin):
 
     async def _status(self, *, stream: str = "default", tenant: str = "default") -> Status:
         """Where a stream stands."""
-        from conation_plugins.monitor import reports
-
         return self._read(tenant, stream, lambda own: reports.status(own, self.host.clock()))
 
     async def _timeline(
         self, *, whole: bool = False, stream: str = "default", tenant: str = "default"
     ) -> Timeline:
         """A stream's latest readings and alarms. With `whole`, its episodes stand in for the earlier rows."""
-        from conation_plugins.monitor import reports
-
         return self._read(tenant, stream, lambda own: reports.timeline(own, whole=whole))
 
     async def _summaries(self, *, tenant: str = "default") -> list[StreamSummary]:
         """Each of a tenant's streams in a line."""
-        from conation_plugins.monitor import reports
-
         check_names(tenant=tenant)
         return [reports.summary(own, self.host.clock()) for own in self._streams.outlines(self.model, tenant)]
 
     async def _experiments(self, *, tenant: str = "default") -> list[Experiment]:
         """The readings that could be taken next in a tenant's streams, the one that would teach most first."""
-        from conation_plugins.monitor import reports
-
         check_names(tenant=tenant)
         found = [
             each for own in self._streams.outlines(self.model, tenant) for each in reports.experiments(own)
@@ -275,6 +261,22 @@ class MonitorPlugin(Plugin):
     def guide(self, turn: Turn) -> Guidance | None:
         passages = turn.percepts.get(self.name)
         return Guidance(passages=passages) if passages else None
+
+    @hookimpl
+    def register_routes(self) -> list[Any]:
+        from conation_plugins.monitor.routes import router
+
+        return [router]
+
+    @hookimpl
+    def register_pages(self) -> Path:
+        return Path(__file__).with_name("pages")
+
+    @hookimpl
+    def register_panels(self) -> list[tuple[str, str, dict[str, str]]]:
+        from conation_plugins.monitor.panels import PANELS
+
+        return PANELS
 
     def _read(self, tenant: str, stream: str, operation: Callable[[Stream], T], *, new: bool = False) -> T:
         return self._streams.run(

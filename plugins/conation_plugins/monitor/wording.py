@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from string import Formatter
 
 import numpy as np
@@ -14,7 +15,7 @@ from conation.reading.language import Language
 from conation_plugins.monitor.advice import Advice, Reflection
 from conation_plugins.monitor.settings import ALERT, ASK_PERSON, BELIEFS, UNEXPLAINED, WAIT, Action
 
-FILE = "monitor.yaml"
+ENGLISH, FILE = Path(__file__).with_name("english"), "monitor.yaml"
 LISTED = 3
 CLOSE_NATS = 2.0
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
@@ -45,7 +46,7 @@ class MonitorWords:
     def __init__(
         self, language: Language, actions: Mapping[str, Action], calls_for: Mapping[str, str]
     ) -> None:
-        english, own = (source.load(FILE, _Templates).root for source in (Language(), language))
+        english, own = (source.over(ENGLISH).load(FILE, _Templates).root for source in (Language(), language))
         for key, sentence in own.items():
             if key not in english:
                 raise ConfigError(f"language: {FILE} has no use for {key!r}. {suggest(key, english)}")

@@ -33,7 +33,7 @@ def _violations(decision: TaskDecision, libraries: dict[str, TaskLibrary]) -> li
     ]
 
 
-def audit(
+def check_decisions(
     store: Store, tenant: str, logs: Iterable[tuple[str, list[TaskDecision]]], rules: SafetyRules
 ) -> Audit:
     """`logs` gives each learner with their decisions."""

@@ -12,12 +12,20 @@ from numbers import Real
 from os import PathLike
 from typing import Any, get_args
 
+from pydantic import StrictFloat
+
 from conation.calls.arguments import check_names, check_text, parse
 from conation.calls.runner import Runner, resolve, twins
 from conation.errors import ConflictError, InputError, NotFoundError
 from conation.plugin import Collection, Plugin
 from conation.store.records import Versions
-from conation_plugins import next_task as lazy
+from conation_plugins.next_task import calibration, ledger, outcomes, portal, prose, records
+from conation_plugins.next_task.audit import check_decisions
+from conation_plugins.next_task.flags import raise_flags, salvage, stopping
+from conation_plugins.next_task.roster import draw_up
+from conation_plugins.next_task.settings import NextTaskSettings, SafetyRules
+from conation_plugins.next_task.setup import Setup, check_cap, rules_with, stored_changes
+from conation_plugins.next_task.wording import LearnerWording
 
 logger = logging.getLogger("conation")
 
@@ -27,20 +35,20 @@ SUMMARY_DECISIONS = 500
 class Calls(Plugin):
     """The calls of `NextTaskPlugin`."""
 
-    settings: lazy.settings.NextTaskSettings
-    _configured: lazy.setup.Setup
-    _handlers: list[Callable[[lazy.records.Alert], object]]
+    settings: NextTaskSettings
+    _configured: Setup
+    _handlers: list[Callable[[records.Alert], object]]
 
     @property
     def runner(self) -> Runner:
         return self.host.runner
 
     @property
-    def wording(self) -> lazy.wording.LearnerWording:
+    def wording(self) -> LearnerWording:
         """What learners are told, in the agent's language."""
         return self._configured.selector.wording
 
-    def add_handler(self, handler: Callable[[lazy.records.Alert], object]) -> None:
+    def add_handler(self, handler: Callable[[records.Alert], object]) -> None:
         """Call a function, sync or async, whenever a flag is raised, once the flag is committed."""
         if not callable(handler):
             raise InputError(f"handler: got {handler!r:.100}. Give a function.")
@@ -49,9 +57,9 @@ class Calls(Plugin):
     async def _raise_flags(self, flags: object, *, user: str, tenant: str = "default") -> list[str]:
         """Raise whatever flags can be made out in a value of any shape, and return them."""
         check_names(user=user, tenant=tenant)
-        if found := lazy.flags.salvage(flags):
+        if found := salvage(flags):
             async with self._changing(tenant, user) as (_, learner):
-                lazy.flags.raise_flags(learner, found, self._configured.selector.flags)
+                raise_flags(learner, found, self._configured.selector.flags)
         return found
 
     async def _next_task(
@@ -69,7 +77,7 @@ class Calls(Plugin):
         key: str | None = None,
         tenant: str = "default",
         **signals: Any,
-    ) -> lazy.records.TaskDecision:
+    ) -> records.TaskDecision:
         """Choose the learner's next task, or say why there is none.
 
         `goal` and `flags` are kept for later calls. A repeat with the same `key` returns the first decision,
@@ -81,7 +89,7 @@ class Calls(Plugin):
         async with self._changing(tenant, user, flags) as (book, learner):
             check_names(key=id)
             sensed, now = (
-                parse(lazy.records.Signals, {**heard, **signals, "minutes": minutes}),
+                parse(records.Signals, {**heard, **signals, "minutes": minutes}),
                 self.host.clock(),
             )
             if key is not None and (made := book.decision(key)):
@@ -91,43 +99,43 @@ class Calls(Plugin):
                     )
                 return made
             if goal is not None:
-                setup.selector.revise(learner, parse(lazy.records.Profile, {"goal": goal}), now)
+                setup.selector.revise(learner, parse(records.Profile, {"goal": goal}), now)
             decision = setup.selector.choose(learner, sensed, setup.rules, now, id)
             book.save(learner)
             book.give(learner, decision)
         return decision
 
-    async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> lazy.records.Standing:
+    async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> records.Standing:
         """Take in any fields of `Signals`, such as `rmssd_ms`, `distress` or `flags`, and give no task."""
         check_names(user=user, tenant=tenant)
         setup = self._setup(tenant)
         async with self._changing(tenant, user, signals.get("flags")) as (book, learner):
-            heard, now = parse(lazy.records.Signals, signals), self.host.clock()
+            heard, now = parse(records.Signals, signals), self.host.clock()
             setup.selector.sense(learner, heard, now)
             book.save(learner)
             last = book.decision(learner.last_decision or "")
         conditions = setup.selector.conditions(learner, setup.rules, now, heard.minutes)
         allowed = setup.selector.allows(last.task if last else None, conditions, setup.rules)
-        return lazy.records.Standing(conditions=conditions, last_task_allowed=allowed)
+        return records.Standing(conditions=conditions, last_task_allowed=allowed)
 
     async def _respond(
         self,
-        outcome: lazy.records.Outcome | float,
+        outcome: records.Outcome | StrictFloat,
         *,
         user: str,
         decision: str | None = None,
         emotion: float | None = None,
         amend: bool = False,
         tenant: str = "default",
-    ) -> lazy.records.Progress:
+    ) -> records.Progress:
         """Learn from what came of a task: by default, of the learner's last. A repeat changes nothing.
 
         `outcome` is a name or a grade from 0 to 1. With `amend`, it replaces the learner's latest outcome.
         """
         check_names(user=user, tenant=tenant, **({} if decision is None else {"decision": decision}))
         if isinstance(outcome, bool) or not (isinstance(outcome, Real) and 0 <= outcome <= 1):
-            _check_choice("outcome", outcome, get_args(lazy.records.Outcome), ", or a grade from 0 to 1")
-        attempt = parse(lazy.records.Attempt, {"outcome": outcome, "emotion": emotion})
+            _check_choice("outcome", outcome, get_args(records.Outcome), ", or a grade from 0 to 1")
+        attempt = parse(records.Attempt, {"outcome": outcome, "emotion": emotion})
         setup, now = self._setup(tenant), self.host.clock()
         async with self._changing(tenant, user) as (book, learner):
             latest = learner.last_answered if amend else learner.last_decision
@@ -137,8 +145,8 @@ class Calls(Plugin):
                     raise NotFoundError(f"Learner {user!r} has no outcome that can still be amended.")
                 raise NotFoundError(f"Learner {user!r} has {which}. Ask for the next task first.")
             if made.outcome is None:
-                book.keep("before", lazy.outcomes.snapshot(learner))
-            elif lazy.outcomes.repeats(made, attempt):
+                book.keep("before", outcomes.snapshot(learner))
+            elif outcomes.repeats(made, attempt):
                 return setup.selector.progress(learner, now)
             elif not amend:
                 raise ConflictError(
@@ -149,7 +157,7 @@ class Calls(Plugin):
                     f"amend: the learner has moved on since {made.id!r}. Only their latest outcome can be amended."
                 )
             else:
-                lazy.outcomes.restore(learner, book.kept("before"))
+                outcomes.restore(learner, book.kept("before"))
                 learner = self._configured.selector.opened(learner)
                 change = {"decision": made.id, "outcome": {"from": made.outcome, "to": attempt.kind}}
                 book.note(self._event("amendment", user, None, change))
@@ -160,15 +168,13 @@ class Calls(Plugin):
 
     async def _update_learner(
         self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
-    ) -> lazy.records.Progress:
+    ) -> records.Progress:
         """Set any fields of `Profile`: goal, levels, clear_flags, veto and so on. `by` is logged."""
         check_names(user=user, tenant=tenant)
         selector = self._setup(tenant).selector
         async with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
             check_names(**({} if by is None else {"by": by}))
-            selector.revise(
-                learner, stated := parse(lazy.records.Profile, profile, "profile"), self.host.clock()
-            )
+            selector.revise(learner, stated := parse(records.Profile, profile, "profile"), self.host.clock())
             if changed := stated.model_dump(
                 mode="json", exclude_defaults=True, exclude={"flags", "clear_flags"}
             ):
@@ -179,15 +185,15 @@ class Calls(Plugin):
     async def _mark(
         self,
         pattern: str,
-        mark: lazy.records.Mark,
+        mark: records.Mark,
         *,
         user: str,
         note: str | None = None,
         tenant: str = "default",
-    ) -> lazy.records.Progress:
+    ) -> records.Progress:
         """Take the learner's mark on one of `Progress.patterns`, by its id."""
         check_names(user=user, tenant=tenant, pattern=pattern)
-        _check_choice("mark", mark, get_args(lazy.records.Mark))
+        _check_choice("mark", mark, get_args(records.Mark))
         if note:
             check_text("note", note, self.host.config.limits.message_characters)
         selector = self._setup(tenant).selector
@@ -197,35 +203,33 @@ class Calls(Plugin):
             book.save(learner)
         return selector.progress(learner, self.host.clock())
 
-    async def _progress(self, *, user: str, tenant: str = "default") -> lazy.records.Progress:
+    async def _progress(self, *, user: str, tenant: str = "default") -> records.Progress:
         """Where a learner stands. One who has not been seen stands at the prior."""
         check_names(user=user, tenant=tenant)
-        learner = self._learner(lazy.ledger.LearnerLedger(tenant, user, self.host.store.get))
+        learner = self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get))
         return self._setup(tenant).selector.progress(learner, self.host.clock())
 
     async def _learners(self, *, tenant: str = "default") -> list[str]:
         """Everyone who has a profile or has been given a task."""
         check_names(tenant=tenant)
-        return lazy.ledger.learners_of(self.host.store, tenant)
+        return ledger.learners_of(self.host.store, tenant)
 
     async def _roster(
         self, *, everyone: bool = False, limit: int = 1000, tenant: str = "default"
-    ) -> lazy.records.Roster:
+    ) -> records.Roster:
         """The learners at risk, the gravest first, with the reasons. `everyone` lists the others after them."""
         users, setup, now = await self._learners(tenant=tenant), self._setup(tenant), self.host.clock()
         if not (isinstance(limit, int) and limit > 0):
             raise InputError(f"limit: got {limit!r:.100}. Give a whole number above zero.")
-        learners = (
-            self._learner(lazy.ledger.LearnerLedger(tenant, user, self.host.store.get)) for user in users
-        )
-        return lazy.roster.draw_up(setup, learners, now, everyone, limit)
+        learners = (self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get)) for user in users)
+        return draw_up(setup, learners, now, everyone, limit)
 
-    async def _today(self, *, user: str, tenant: str = "default") -> lazy.records.Today:
+    async def _today(self, *, user: str, tenant: str = "default") -> records.Today:
         """What a learner's own page shows. Their open task stays, for as long as it would still be given."""
         check_names(user=user, tenant=tenant)
         setup, now = self._setup(tenant), self.host.clock()
         async with self._changing(tenant, user) as (book, learner):
-            return lazy.portal.today(setup, book, learner, now)
+            return portal.today(setup, book, learner, now)
 
     async def _issue_token(self, *, user: str, days: float = 90, tenant: str = "default") -> str:
         """A token that opens this learner's page and nothing else. It replaces their last one."""
@@ -234,86 +238,84 @@ class Calls(Plugin):
             raise InputError(f"days: got {days!r:.100}. Give a number above 0, up to 3,650.")
         async with self._changing(tenant, user) as (book, learner):
             book.save(learner)
-            return lazy.portal.issue_token(book, self.host.clock() + days * 86_400)
+            return portal.issue_token(book, self.host.clock() + days * 86_400)
 
     async def _revoke_token(self, *, user: str, tenant: str = "default") -> None:
         """Close a learner's page."""
         check_names(user=user, tenant=tenant)
-        with lazy.ledger.locked(self.host.store, tenant, user) as book:
-            lazy.portal.revoke_token(book)
+        with ledger.locked(self.host.store, tenant, user) as book:
+            portal.revoke_token(book)
 
-    async def _token_holder(self, token: str) -> lazy.portal.Holder | None:
+    async def _token_holder(self, token: str) -> portal.Holder | None:
         """Whose page a token opens. None if it is unknown, replaced, revoked or expired."""
-        return lazy.portal.holder(self.host.store, token, self.host.clock())
+        return portal.holder(self.host.store, token, self.host.clock())
 
-    async def _audit(self, *, user: str | None = None, tenant: str = "default") -> lazy.records.Audit:
+    async def _audit(self, *, user: str | None = None, tenant: str = "default") -> records.Audit:
         """Check every recorded decision of one learner, or of all, and list changes to flags and rules."""
         if user is not None:
             return (await self._summary(user=user, tenant=tenant)).audit
         store, users = self.host.store, await self._learners(tenant=tenant)
-        logs = ((name, lazy.ledger.decisions_of(store, tenant, name)) for name in users)
-        return lazy.audit.audit(store, tenant, logs, self._setup(tenant).rules)
+        logs = ((name, ledger.decisions_of(store, tenant, name)) for name in users)
+        return check_decisions(store, tenant, logs, self._setup(tenant).rules)
 
-    async def _summary(self, *, user: str, tenant: str = "default") -> lazy.records.Summary:
+    async def _summary(self, *, user: str, tenant: str = "default") -> records.Summary:
         """One learner's progress, decisions and audit. `report.render` makes a page of it."""
         store, progress = self.host.store, await self._progress(user=user, tenant=tenant)
-        if store.get(Collection(lazy.ledger.ROSTER, tenant), user) is None:
+        if store.get(Collection(ledger.ROSTER, tenant), user) is None:
             raise NotFoundError(
                 f"user: tenant {tenant!r} has no learner {user!r}. Check the name and tenant."
             )
-        decisions = lazy.ledger.decisions_of(store, tenant, user)
-        summary = lazy.records.Summary(
+        decisions = ledger.decisions_of(store, tenant, user)
+        summary = records.Summary(
             progress=progress,
             levels=list(self.settings.levels),
             outcomes=Counter(made.outcome or "open" for made in decisions if made.task),
             decisions=decisions[-SUMMARY_DECISIONS:],
-            audit=lazy.audit.audit(store, tenant, [(user, decisions)], self._setup(tenant).rules),
+            audit=check_decisions(store, tenant, [(user, decisions)], self._setup(tenant).rules),
         )
-        return summary.model_copy(update={"overview": lazy.prose.overview(summary)})
+        return summary.model_copy(update={"overview": prose.overview(summary)})
 
-    async def _rules(self, *, tenant: str = "default") -> lazy.settings.SafetyRules:
+    async def _rules(self, *, tenant: str = "default") -> SafetyRules:
         """The safety rules in force."""
         check_names(tenant=tenant)
         return self._setup(tenant).rules
 
-    async def _set_rules(
-        self, /, *, by: str, tenant: str = "default", **changes: Any
-    ) -> lazy.settings.SafetyRules:
+    async def _set_rules(self, /, *, by: str, tenant: str = "default", **changes: Any) -> SafetyRules:
         """Change safety rules for a tenant, on the record. None puts a rule back to the config's value."""
         check_names(by=by, tenant=tenant)
-        parse(lazy.settings.SafetyRules, changes, "rules")
-        collection, settings = Collection(lazy.ledger.SETUP, tenant), self._configured.selector.settings
+        parse(SafetyRules, changes, "rules")
+        collection, settings = Collection(ledger.SETUP, tenant), self._configured.selector.settings
         with self.host.store.transaction() as transaction:
             transaction.lock(collection)
             record = transaction.get(collection, "rules")
-            kept = lazy.setup.stored_changes(settings, record) if record else {}
+            kept = stored_changes(settings, record) if record else {}
             stated = {name: value for name, value in (kept | changes).items() if value is not None}
-            before, after = (lazy.setup.rules_with(settings, each) for each in (kept, stated))
-            lazy.setup.check_cap(after, self.settings)
-            transaction.put(collection, lazy.ledger.pack("rules", after.model_dump(include=set(stated))))
+            before, after = (rules_with(settings, each) for each in (kept, stated))
+            check_cap(after, self.settings)
+            transaction.put(collection, ledger.pack("rules", after.model_dump(include=set(stated))))
             if moved := {
                 name: {"from": old, "to": new} for name, old in before if (new := getattr(after, name)) != old
             }:
                 event = self._event("rules", None, by, moved)
-                transaction.put(Collection(lazy.ledger.NOTES, tenant), lazy.ledger.event_record(event))
+                transaction.put(Collection(ledger.NOTES, tenant), ledger.event_record(event))
         return after
 
     async def _fit(
         self, log: str | PathLike[str] | None = None, *, tenant: str = "default"
-    ) -> list[lazy.records.FittedTask]:
+    ) -> list[records.FittedTask]:
         """Fit the tasks to a `learner,item,correct` file or to the recorded answers, and keep the fit."""
         check_names(tenant=tenant)
         library, store = self._configured.selector.library, self.host.store
         answers = (
-            lazy.calibration.recorded_answers(store, tenant, library)
+            calibration.recorded_answers(store, tenant, library)
             if log is None
-            else lazy.calibration.read_answers(log, library)
+            else calibration.read_answers(log, library)
         )
-        stored, tasks = lazy.calibration.calibrate(library, answers)
+        stored, tasks = calibration.calibrate(library, answers)
         event = self._event("fit", None, None, {"answers": len(answers), "tasks": len(tasks)})
         with store.transaction() as transaction:
-            transaction.put(Collection(lazy.ledger.SETUP, tenant), lazy.ledger.pack("fit", stored))
-            transaction.put(Collection(lazy.ledger.NOTES, tenant), lazy.ledger.event_record(event))
+            transaction.put(Collection(ledger.SETUP, tenant), ledger.pack("fit", stored))
+            transaction.put(Collection(ledger.NOTES, tenant), ledger.event_record(event))
         return tasks
 
     next_task, anext_task = twins(_next_task)
@@ -335,27 +337,25 @@ class Calls(Plugin):
     set_rules, aset_rules = twins(_set_rules)
     fit, afit = twins(_fit)
 
-    def _setup(self, tenant: str, versions: Versions | None = None) -> lazy.setup.Setup:
-        changed = self.host.store.view(Collection(lazy.ledger.SETUP, tenant), self._configured.fold, versions)
+    def _setup(self, tenant: str, versions: Versions | None = None) -> Setup:
+        changed = self.host.store.view(Collection(ledger.SETUP, tenant), self._configured.fold, versions)
         return changed or self._configured
 
-    def _learner(self, book: lazy.ledger.LearnerLedger) -> lazy.records.Learner:
+    def _learner(self, book: ledger.LearnerLedger) -> records.Learner:
         selector = self._configured.selector
         return selector.opened(book.learner(selector.newcomer))
 
-    def _event(
-        self, kind: Any, user: str | None, by: str | None, details: dict[str, Any]
-    ) -> lazy.records.Event:
+    def _event(self, kind: Any, user: str | None, by: str | None, details: dict[str, Any]) -> records.Event:
         at = datetime.fromtimestamp(self.host.clock(), UTC)
-        return lazy.records.Event(at=at, kind=kind, learner=user, by=by, details=details)
+        return records.Event(at=at, kind=kind, learner=user, by=by, details=details)
 
     @asynccontextmanager
     async def _changing(
         self, tenant: str, user: str, flags: object = (), by: str | None = None
-    ) -> AsyncIterator[tuple[lazy.ledger.LearnerLedger, lazy.records.Learner]]:
+    ) -> AsyncIterator[tuple[ledger.LearnerLedger, records.Learner]]:
         """A learner under lock, with changes to their flags on the record. `flags` outlive a refused call."""
         try:
-            with lazy.ledger.locked(self.host.store, tenant, user) as book:
+            with ledger.locked(self.host.store, tenant, user) as book:
                 before = set((learner := self._learner(book)).flags)
                 yield book, learner
                 if (after := set(learner.flags)) != before:
@@ -371,13 +371,11 @@ class Calls(Plugin):
         if learner.untold and self._handlers:
             await self._tell(tenant, learner)
 
-    async def _tell(self, tenant: str, learner: lazy.records.Learner) -> None:
+    async def _tell(self, tenant: str, learner: records.Learner) -> None:
         """If a handler fails, the flags stay untold, and the learner's next call tries again."""
         setup, failed = self._setup(tenant), False
-        stopped = bool(lazy.flags.stopping(learner.flags, setup.selector.flags, setup.rules))
-        alert = lazy.records.Alert(
-            learner=learner.id, tenant=tenant, flags=learner.untold, tasks_stopped=stopped
-        )
+        stopped = bool(stopping(learner.flags, setup.selector.flags, setup.rules))
+        alert = records.Alert(learner=learner.id, tenant=tenant, flags=learner.untold, tasks_stopped=stopped)
         for handler in self._handlers:
             try:
                 await resolve(handler(alert))
@@ -385,7 +383,7 @@ class Calls(Plugin):
                 logger.exception("The flag handler %r failed.", getattr(handler, "__name__", "handler"))
                 failed = True
         if not failed:
-            with lazy.ledger.locked(self.host.store, tenant, learner.id) as book:
+            with ledger.locked(self.host.store, tenant, learner.id) as book:
                 if (now := self._learner(book)).untold:
                     now.untold = [flag for flag in now.untold if flag not in learner.untold]
                     book.save(now)

@@ -2,41 +2,38 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from conation.errors import ConfigError, InputError, suggest
 from conation.plugin import Guidance, Policy, PolicyType, Selection, Turn, hookimpl
-from conation_plugins import next_task as lazy
+from conation_plugins.next_task import flags, ledger, records
 from conation_plugins.next_task.calls import Calls
+from conation_plugins.next_task.settings import CRISIS, NextTaskSettings
+from conation_plugins.next_task.setup import Setup
+from conation_plugins.next_task.tools import TaskTools
 
 _IN_CRISIS = "The learner has a grave or unknown flag, so the crisis protocol applies."
 
 
 class _Fetched(NamedTuple):
-    setup: lazy.setup.Setup
-    book: lazy.ledger.LearnerLedger
-    learner: lazy.records.Learner
-
-
-class _SettingsModel:
-    """Stands in for the model, which an agent that leaves the plugin off never needs."""
-
-    def __get__(self, *_: object) -> type[lazy.settings.NextTaskSettings]:
-        return lazy.settings.NextTaskSettings
+    setup: Setup
+    book: ledger.LearnerLedger
+    learner: records.Learner
 
 
 class NextTaskPlugin(Calls):
     """Get it with `engine.plugin(NextTaskPlugin)`. A learner is a `user`. Each call has an async twin."""
 
     name = "next_task"
-    settings_model = _SettingsModel()
-    on_by_default = False
+    settings_model = NextTaskSettings
     required = True  # a turn must not go on without knowing whether its user is in crisis
 
     def start(self) -> None:
         self._handlers = [self.settings.on_flag] if self.settings.on_flag else []
         try:
-            self._configured = lazy.setup.Setup.from_settings(self.settings, self.host.language)
+            self._configured = Setup.from_settings(self.settings, self.host.language)
         except InputError as error:
             raise ConfigError(f"plugins.next_task: {error}") from None
         if (goal := self.settings.goal) is None:
@@ -53,12 +50,10 @@ class NextTaskPlugin(Calls):
     @hookimpl
     def perceive(self, turn: Turn) -> _Fetched | None:
         seen = turn.observation
-        known = turn.collection(lazy.ledger.LEARNER) in turn.versions
+        known = turn.collection(ledger.LEARNER) in turn.versions
         if seen.idle or not (known or self.settings.goal):
             return None
-        book = lazy.ledger.LearnerLedger(
-            seen.tenant, seen.user, self.host.store.get if known else lambda *_: None
-        )
+        book = ledger.LearnerLedger(seen.tenant, seen.user, self.host.store.get if known else lambda *_: None)
         return _Fetched(self._setup(seen.tenant, turn.versions), book, self._learner(book))
 
     @hookimpl
@@ -81,32 +76,45 @@ class NextTaskPlugin(Calls):
             return None
         setup, book, learner = percept
         if not (wanted or self._in_crisis(turn)):
-            if lazy.settings.CRISIS not in learner.flags:
+            if CRISIS not in learner.flags:
                 return None
             return Guidance(instructions=[f"Tell the user where to get help: {setup.rules.crisis_protocol}"])
         decision = setup.selector.choose(
-            learner, lazy.records.Signals(), setup.rules, turn.observation.now, turn.observation.id
+            learner, records.Signals(), setup.rules, turn.observation.now, turn.observation.id
         )
         if not self.host.config.shadow:
             book.give(learner, decision)
-            for collection, records in book.writes.items():
-                turn.put(collection, *records)
+            for collection, written in book.writes.items():
+                turn.put(collection, *written)
         lead = "Set the user this task, and no other" if decision.task else "Set no task. Tell the user this"
         return Guidance(instructions=[f"{lead}: {decision.message}"], reply=decision.message)
 
     @hookimpl
     def protect(self, tenant: str, user: str) -> str | None:
-        learner = self._learner(lazy.ledger.LearnerLedger(tenant, user, self.host.store.get))
+        learner = self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get))
         if learner.flags:
             return "Erasing this learner would lift their safety flags."
         if learner.vetoed or learner.difficulty_cap is not None:
             return "Erasing this learner would lift their supervisor's limits."
         return None
 
+    @hookimpl
+    def register_routes(self) -> list[Any]:
+        from conation_plugins.next_task.routes import api, learner
+
+        return [api.router, learner.router]
+
+    @hookimpl
+    def register_pages(self) -> Path:
+        return Path(__file__).with_name("pages")
+
+    @hookimpl
+    def register_tools(self, who: Callable[[], dict[str, Any]]) -> list[Callable[..., Any]]:
+        tools = TaskTools(self, who)
+        return [tools.next_task, tools.task_outcome]
+
     def _in_crisis(self, turn: Turn) -> bool:
         percept = turn.percepts.get(self.name)
         if percept is None:
             return False
-        return bool(
-            lazy.flags.stopping(percept.learner.flags, percept.setup.selector.flags, percept.setup.rules)
-        )
+        return bool(flags.stopping(percept.learner.flags, percept.setup.selector.flags, percept.setup.rules))

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from pathlib import Path
 
 from pydantic import Field
 
 from conation.config import Settings
 from conation.reading.language import Language
+
+ENGLISH = Path(__file__).with_name("english")
 
 
 class LearnerWording(Settings):
@@ -23,7 +26,8 @@ class LearnerWording(Settings):
 def load_wording(language: Language | None = None) -> LearnerWording:
     """A phrase that a translation leaves out is said in English."""
     english, own = (
-        each.load("next_task.yaml", LearnerWording) for each in (Language(), language or Language())
+        each.over(ENGLISH).load("next_task.yaml", LearnerWording)
+        for each in (Language(), language or Language())
     )
     merged = {name: value | getattr(own, name) for name, value in english if isinstance(value, dict)}
     return own.model_copy(update=merged)

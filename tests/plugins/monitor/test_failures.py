@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from conation.errors import ConfigError
-from conation_plugins.monitor import Hypothesis, Vote
+from conation_plugins.monitor import Vote
+from conation_plugins.monitor.settings import Hypothesis
 from tests.plugins.monitor.support import PUMP, REGIMES, eventful, feed, make_stream, noise, status
 
 pytestmark = pytest.mark.filterwarnings("error")

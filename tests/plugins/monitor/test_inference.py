@@ -3,8 +3,8 @@ import pytest
 
 from conation import kernel
 from conation.errors import ConfigError
-from conation_plugins.monitor import Hypothesis
 from conation_plugins.monitor.hypotheses import dormancy, update
+from conation_plugins.monitor.settings import Hypothesis
 from tests.plugins.monitor.support import PUMP, REGIMES, eventful, feed, make_stream, noise, status
 
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from conation.errors import ConflictError, InputError, NotFoundError
-from conation.reading.language import ENGLISH
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.report import render
+from conation_plugins.next_task.wording import ENGLISH
 from tests.plugins.next_task.support import TASKS
 
 DAY = 86_400

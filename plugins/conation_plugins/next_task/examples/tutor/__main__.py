@@ -1,0 +1,3 @@
+from .graph import main
+
+main()
