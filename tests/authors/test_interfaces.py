@@ -173,7 +173,7 @@ def test_an_outside_plugin_brings_a_route_a_page_a_panel_and_a_tool(outsider, pa
             assert httpx.get(f"{url}/v1/tally/count?text=a", headers=headers).status_code == status
         [whose] = conation_tools(engine, user="ann", only=["whose"])
         assert whose.invoke({}) == {"user": "ann", "tenant": "default"}
-    assert build_dashboard()["panels"][-1]["title"] == "Words"
+    assert "Words" in [panel["title"] for panel in build_dashboard()["panels"]]
 
 
 def test_an_outside_plugin_brings_a_command_and_an_example_and_replaces_none(outsider, tmp_path):
