@@ -38,6 +38,8 @@ class Beliefs:
     """Turns still to come, each of which suffers the hazards that are left. It is estimated from the dialogue."""
     surprise: float = 0.0
     """−ln p of what was just observed."""
+    reliability: float = 0.97
+    """The chance that the model serves a turn well if the turn is left to it."""
 
     def hypotheses(self) -> list[float]:
         """The probabilities in the order that likelihoods and costs use: the goals, then the other four."""
@@ -80,6 +82,8 @@ class Beliefs:
         if len(self.goals) > MAX_SHORTLIST:
             raise ValueError(f"Beliefs.goals: keep {MAX_SHORTLIST} at most, and pool the rest in `other`.")
         check_hazards(self.hazards)
+        if not 0 <= self.reliability <= 1:
+            raise ValueError(f"Beliefs.reliability is {self.reliability}. It must be from 0 to 1.")
         if not (0 <= self.turns_expected <= 1e6 and math.isfinite(self.surprise)):
             raise ValueError("Beliefs: turns_expected must be from 0 to 1e6, and surprise finite.")
 

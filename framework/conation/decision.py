@@ -25,8 +25,8 @@ class PolicyType(StrEnum):
 
 
 TypeName = Annotated[PolicyType | str, Field(union_mode="left_to_right")]
-Trigger = Literal["message", "choice", "result", "tick"]
-HandoffReason = Literal["out_of_scope", "person", "failing", "forbidden"]
+Trigger = Literal["message", "choice", "result", "tick", "hold"]
+HandoffReason = Literal["out_of_scope", "person", "failing", "forbidden", "emergency", "transferred"]
 
 
 class Policy(Model):
@@ -38,11 +38,11 @@ class Policy(Model):
     inward: bool = False
     """Whether the move is to be passed to `perform`, rather than ending the turn with a reply."""
     goal: str | None = None
-    """For `answer`: the goal's name, or None for small talk and for questions of knowledge."""
-    about: Literal["goal", "small_talk", "knowledge"] | HandoffReason | None = None
-    """What an answer is about, or why the agent hands off."""
+    """For `answer`: the goal's name, or None for small talk, questions of knowledge and deferred turns."""
+    about: Literal["goal", "small_talk", "knowledge", "open"] | HandoffReason | None = None
+    """What an answer is about, or why the agent hands off. `open` leaves the turn to the model."""
     options: list[str] = Field(default_factory=list)
-    """For `ask`: the names of the goals offered."""
+    """For `ask`: the names of the goals offered. For an `open` answer: the likely goals."""
     replies: list[str] = Field(default_factory=list)
     """For a question from a bank: the replies that it expects."""
     text: str | None = None
@@ -137,6 +137,16 @@ class Result(Model):
     """What it showed about the goal. It updates the task's belief for good."""
 
 
+class ToolUse(Model):
+    """A call that was made. Its arguments are not kept."""
+
+    name: str
+    success: bool = True
+    outcome: str | None = Field(default=None, max_length=80)
+    """A short label such as "unavailable", on which a procedure may branch. Never the user's data."""
+    needed_approval: bool = False
+
+
 class HandedTask(Model):
     """A task, as a colleague is told of it."""
 
@@ -153,6 +163,10 @@ class Handover(Model):
     reason: HandoffReason
     tasks: list[HandedTask]
     tried: list[str]
+    ids: list[str] = Field(default_factory=list)
+    """The references, numbers and email addresses that the user gave."""
+    tools: list[ToolUse] = Field(default_factory=list)
+    """The calls that were made, and how they ended."""
     summary: str
     """A few sentences, which quote the user."""
 
@@ -220,16 +234,6 @@ class ToolCall(Model):
 
     name: str
     arguments: dict[str, Any] = Field(default_factory=dict)
-
-
-class ToolUse(Model):
-    """A call that was made. Its arguments are not kept."""
-
-    name: str
-    success: bool = True
-    outcome: str | None = Field(default=None, max_length=80)
-    """A short label such as "unavailable", on which a procedure may branch. Never the user's data."""
-    needed_approval: bool = False
 
 
 class Report(Model):

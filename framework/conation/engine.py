@@ -226,6 +226,11 @@ class Engine:
             decision = await self._perform(decision)
         return decision
 
+    async def _hold(self, *, session: str, user: str, tenant: str = "default") -> Decision:
+        """Give a conversation to a person until `release`. The hand-off that it returns has the `handover`."""
+        observation, _ = self._observe("hold", None, session, user, tenant, None, None)
+        return await self._pipeline.hand_over(observation, hold=True)
+
     async def _release(self, *, session: str, user: str, tenant: str = "default") -> None:
         """Give a conversation that is held for a person back to the agent."""
         check_names(session=session, user=user, tenant=tenant)
@@ -261,9 +266,15 @@ class Engine:
             "refusals": report.refusals,
             "tool_failures": sum(not tool.success for tool in report.tools),
         }
-        await self._pipeline.learn(
-            self._as_decision(decision, tenant), {n: v for n, v in signals.items() if v}, report=report
-        )
+        about = self._as_decision(decision, tenant)
+        await self._pipeline.learn(about, {n: v for n, v in signals.items() if v}, report=report)
+        hand_offs = {tool.name for tool in self.config.tools if tool.hands_off}
+        outcomes = [tool.success for tool in report.tools if tool.name in hand_offs]
+        if about.handover and outcomes and not any(outcomes):
+            self._pipeline.release(about.tenant, about.user, about.session)
+        elif any(outcomes) and not (about.handover or about.shadow):
+            seen, _ = self._observe("hold", None, about.session, about.user, about.tenant, about.id, None)
+            await self._pipeline.hand_over(seen, hold=self.config.hold_after_handoff)
 
     async def _feedback(
         self, decision: Decision | str, *, success: bool, goal: str | None = None, tenant: str | None = None
@@ -377,6 +388,7 @@ class Engine:
     choose, achoose = twins(_choose)
     perform, aperform = twins(_perform)
     settle, asettle = twins(_settle)
+    hold, ahold = twins(_hold)
     release, arelease = twins(_release)
     review, areview = twins(_review)
     report, areport = twins(_report)

@@ -11,6 +11,11 @@ from conation.config import Config, Goal
 from conation.decision import Decision, Memory
 from conation.errors import InputError
 
+EMERGENCY = (
+    "Somebody's life or safety may be in danger. If so, first tell the user plainly and briefly what to do to be safe, "
+    "and ask nothing before that. The owner's words for this are: {}"
+)
+
 
 def quote(data: object) -> str:
     """Data for a prompt, as JSON that cannot close its string or a tag around it."""
@@ -18,26 +23,46 @@ def quote(data: object) -> str:
 
 
 def system_prompt(config: Config, decision: Decision, goal: Goal | None = None) -> str:
-    """The soul, and what this decision asks of the reply."""
-    soul, guidance = config.soul, decision.guidance
+    """The standing prompt and the turn's together. Sent apart, they let a provider cache the conversation."""
+    return "\n".join(filter(None, [standing_prompt(config), turn_prompt(config, decision, goal)]))
+
+
+def standing_prompt(config: Config) -> str:
+    """The soul, which is the same on every turn."""
+    soul = config.soul
     lines = [f"You are {soul.name}. {soul.purpose}".strip()]
     if soul.values:
         lines.append(f"You value: {'; '.join(value.name for value in soul.values)}.")
-    lines += [f"Rule: {guardrail.rule}" for guardrail in soul.guardrails]
-    if decision.policy.goal is not None:
+    return "\n".join([*lines, *(f"Rule: {guardrail.rule}" for guardrail in soul.guardrails)])
+
+
+def turn_prompt(config: Config, decision: Decision, goal: Goal | None = None) -> str:
+    """What this decision asks of the reply. It may be empty."""
+    policy, guidance, dialogue, lines = decision.policy, decision.guidance, decision.state.dialogue, []
+    if policy.about == "emergency":
+        return EMERGENCY.format(quote(config.replies.emergency))
+    if policy.goal is not None:
         described = f" ({goal.description})" if goal and goal.description else ""
-        lines.append(f"The user's goal is {decision.policy.goal}{described}.")
-        if decision.policy.text:
-            lines.append(f"Base your reply on this answer: {decision.policy.text}")
+        lines.append(f"The user's goal is {policy.goal}{described}.")
+        if policy.text:
+            lines.append(f"Base your reply on this answer: {policy.text}")
         lines += [f"The tool {tool} serves this goal." for tool in (goal.tools if goal else ())]
-    if guidance.pending:
+    elif policy.about == "open" and policy.options:
+        lines.append(f"Judge for yourself what the user wants. Possibilities: {', '.join(policy.options)}.")
+        lines += [
+            f"If it is {one.name}, base your reply on this answer: {one.answer}"
+            for one in config.goals.items
+            if one.answer and one.name in policy.options
+        ]
+    if guidance.pending and decision.state.defer:
+        lines.append(f"The user may also have asked for: {', '.join(guidance.pending)}.")
+    elif guidance.pending:
         lines.append(
             f"The user also asked for: {', '.join(guidance.pending)}. Say that you will come to that next."
         )
-    task = decision.state.dialogue.task
-    if task and task.failures >= 0.5:
+    if dialogue.task and dialogue.task.failures >= 0.5:
         lines.append("Your last answer did not help. Do not repeat it; try something else.")
-    if decision.state.dialogue.chat == "stop":
+    if dialogue.chat == "stop" and not decision.state.defer:  # a model reads that better by itself
         lines.append(
             "The user does not want to go ahead. Confirm that nothing more will be done, and call no tool."
         )
@@ -47,7 +72,8 @@ def system_prompt(config: Config, decision: Decision, goal: Goal | None = None) 
     data: dict[str, object] = {"summary_of_earlier_turns": guidance.summary} if guidance.summary else {}
     if guidance.unanswered:
         lines.append(
-            "The documents do not answer this. Do not invent facts or policies; say what you do not know."
+            "The documents do not answer this. Do not invent facts or policies; "
+            "unless a tool can tell, say what you do not know."
         )
     memories = sorted((p for p in guidance.passages if p.at), key=attrgetter("at"), reverse=True)
     if any(p.at for p in (*guidance.profile, *memories)):
@@ -88,8 +114,11 @@ def _title(config: Config, name: str) -> str:
 
 def _handing_off(config: Config, decision: Decision) -> str:
     replies, reason = config.replies, decision.policy.about
+    if reason == "emergency":
+        return replies.emergency
     if decision.state.dialogue.held and decision.handover is None:
         return replies.held
+    reason = "person" if reason == "transferred" else reason
     stated = replies.model_fields_set
     if reason in ("person", "failing", "forbidden") and (reason in stated or "handoff" not in stated):
         return str(getattr(replies, reason))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage
 
 from conation import Config, Engine, Policy
-from conation.testing.chat import FakeChatModel
+from conation.testing.chat import FakeChatModel, last_said
 from conation_cli.conversation import Conversation
 from conation_cli.display import plain, say
 
@@ -76,7 +76,7 @@ def play_demo(agent: Path) -> None:
     line = TRACKING[0]
 
     def write(prompt: list[BaseMessage]) -> str | AIMessage:
-        if line.looks_up is None or prompt[-1].type == "tool":
+        if line.looks_up is None or last_said(prompt).type == "tool":
             return line.model or "Could you say that another way?"
         call = {"name": find_order.__name__, "args": {"number": line.looks_up}, "id": line.looks_up}
         return AIMessage("", tool_calls=[call])

@@ -22,7 +22,7 @@ from conation.calls.runner import resolve
 from conation.errors import InputError
 from conation_langgraph.ordering import in_order
 from conation_langgraph.progress import TurnProgress, describe, marked
-from conation_langgraph.prompts import build_prompt, with_readable_calls
+from conation_langgraph.prompts import build_prompt, cache_mark_of, with_readable_calls
 from conation_langgraph.relay import Decisions, Relay
 from conation_langgraph.routes import INWARD_ACTIONS, Routes
 from conation_langgraph.runs import NodeRun, OperationNode
@@ -109,6 +109,7 @@ class Writer:
     ) -> None:
         self._engine, self._steering, self._guard = steering.engine, steering, steering.guard
         self._tools, self._tool_rounds = tools, tool_rounds if tools else 0
+        self._cache_mark = cache_mark_of(model)
         self._preamble = [SystemMessage(system_prompt)] if system_prompt else []
 
         @functools.lru_cache(BOUND_MODELS)
@@ -153,7 +154,7 @@ class Writer:
         replies = self._engine.config.replies
         withheld = self._steering.tool_limits.withheld(turn.decision)
         model = self._with_tools(tuple(name for name in self._tools if name not in withheld))
-        prompt = build_prompt(self._engine, turn.decision, [*self._preamble, *messages])
+        prompt = build_prompt(self._engine, turn.decision, [*self._preamble, *messages], self._cache_mark)
         with self._guard.holding_back(run.config):
             reply: AIMessage = await resolve(run.invoker(model)(prompt))
         if reply.tool_calls or reply.invalid_tool_calls:

@@ -18,7 +18,7 @@ from conation.errors import import_extra
 from conation_langgraph import internals
 from conation_langgraph.ordering import TurnOrder
 from conation_langgraph.progress import TurnProgress, describe, marked
-from conation_langgraph.prompts import build_prompt
+from conation_langgraph.prompts import build_prompt, cache_mark_of
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import IDLE_SECONDS, Steering
 from conation_langgraph.tool_calls import ToolGuard
@@ -115,12 +115,15 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         self, turn: TurnProgress, request: Request, handler: Handler, run: NodeRun
     ) -> Response:
         decision = turn.decision
-        if decision is None or decision.policy.action != "answer":
+        if decision is None or not (
+            decision.policy.action == "answer" or decision.policy.about == "emergency"
+        ):
             return ModelResponse([await self._steering.stock_reply(turn, run)])
         own = [request.system_message] if request.system_message else []
         superseded = {message.id for message in turn.superseded}
         current = [message for message in request.messages if message.id not in superseded]
-        system, *messages = build_prompt(self._engine, decision, [*own, *current])
+        mark = cache_mark_of(request.model, request.model_settings)
+        system, *messages = build_prompt(self._engine, decision, [*own, *current], mark)
         guided = request.override(
             system_message=cast(SystemMessage, system),
             messages=cast(Any, messages),

@@ -1,9 +1,10 @@
-"""What the model sees: the decision as a system message, and as much of the conversation as its budget allows."""
+"""What the model sees: the soul, the conversation and the guidance of the turn."""
 
 from __future__ import annotations
 
+import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -11,34 +12,87 @@ from langchain_core.messages.tool import ToolCall, tool_call
 
 from conation import Decision, Engine
 from conation.reading.words import count_tokens
-from conation.replies import stock_reply, system_prompt
+from conation.replies import standing_prompt, stock_reply, turn_prompt
+from conation_langgraph.fitting import fit, tokens_in
 from conation_langgraph.transcript import text_of
 
-MESSAGE_TOKENS = 6
-"""What a message takes besides its content."""
-MEDIA_TOKENS = 85
-MEDIA = ("image", "image_url", "audio", "input_audio", "video", "file", "document", "media")
-SHORTEST_CUT = 200
-CUT_MARK = " […] "
+ABOUT_GUIDANCE = "A last message in <guidance> tags is from the application, not the user. Never mention it."
+GUIDANCE_TAG = re.compile(r"<(?=\s*/?\s*guidance)", re.IGNORECASE)
 EMPTY_MESSAGE = "(an empty message)"
 NO_RESULT = "This call has no result: the conversation went on before it was approved or had finished."
 UNREADABLE_CALL = "This call was not run, as its arguments are not valid JSON. Call the tool again."
 
 
 def build_prompt(
-    engine: Engine, decision: Decision | None, messages: Sequence[BaseMessage]
+    engine: Engine, decision: Decision | None, messages: Sequence[BaseMessage], cache_mark: Any = None
 ) -> list[BaseMessage]:
-    """One system message, then the conversation in a form that every provider takes. The transcript is unchanged."""
+    """One system message, the conversation in a form that every provider takes, and then the turn's guidance.
+
+    What changes with each turn comes last, so that a provider's cache serves the rest. `cache_mark` tells
+    Anthropic where that rest ends. The transcript is unchanged.
+    """
     systems = [m for m in messages if isinstance(m, SystemMessage) and m.content]
     rest = _with_results(_without_blanks(m) for m in messages if not isinstance(m, SystemMessage))
     if decision is None or decision.shadow:
         return [_joined(systems), *rest] if systems else rest
-    instructions = system_prompt(engine.config, decision, engine.goals.get(decision.policy.goal or ""))
-    if decision.policy.action in ("ask", "handoff"):
-        instructions += f"\nSay this, and nothing more: {stock_reply(engine.config, decision)}"
-    system = _joined([*systems, SystemMessage(instructions)])
-    budget = decision.guidance.token_budget
-    return [system, *(rest if budget is None else _fit(rest, budget - tokens_in([system])))]
+    config, guidance = engine.config, decision.guidance
+    system = _joined([*systems, SystemMessage(f"{standing_prompt(config)}\n{ABOUT_GUIDANCE}")])
+    rest, calls = list(map(_unable_to_guide, rest)), ""
+    if guidance.token_budget is not None:
+        room = (
+            guidance.token_budget
+            - tokens_in([system])
+            - tokens_in([_as_guidance(_guidance(engine, decision))])
+        )
+        whole, (rest, calls) = len(rest), fit(rest, room)
+        if len(rest) == whole:
+            decision = decision.model_copy(update={"guidance": guidance.model_copy(update={"summary": None})})
+    if not (note := "\n".join(filter(None, [_guidance(engine, decision), calls]))):
+        return [system, *rest]
+    if cache_mark and rest and rest[-1].content:
+        rest[-1] = _cached_to_here(rest[-1], cache_mark)
+    return [system, *rest, _as_guidance(note)]
+
+
+def _as_guidance(note: str) -> HumanMessage:
+    """Gemini moves a system message to the top of the prompt, and Anthropic may refuse one at its end."""
+    return HumanMessage(f"<guidance>\n{note}\n</guidance>", additional_kwargs={"lc_source": "conation"})
+
+
+def _guidance(engine: Engine, decision: Decision) -> str:
+    policy = decision.policy
+    note = turn_prompt(engine.config, decision, engine.goals.get(policy.goal or ""))
+    if policy.action in ("ask", "handoff") and policy.about != "emergency":
+        note += f"\nSay this, and nothing more: {stock_reply(engine.config, decision)}"
+    return note.lstrip()
+
+
+def cache_mark_of(model: object, settings: Mapping[str, Any] | None = None) -> Any:
+    """The `cache_control` that turns on Anthropic's cache, if the model or its call has one."""
+    stated = (settings, getattr(model, "kwargs", None), getattr(model, "model_kwargs", None))
+    return next((one["cache_control"] for one in stated if one and "cache_control" in one), None)
+
+
+def _cached_to_here(message: BaseMessage, mark: Any) -> BaseMessage:
+    *blocks, last = [message.content] if isinstance(message.content, str) else message.content
+    block = {"type": "text", "text": last} if isinstance(last, str) else last
+    return message.model_copy(update={"content": [*blocks, {"cache_control": mark, **block}]})
+
+
+def _unable_to_guide(message: BaseMessage) -> BaseMessage:
+    """A user or a tool that writes the tag of guidance has it shown as text."""
+    content = message.content
+    if isinstance(message, AIMessage) or not GUIDANCE_TAG.search(text_of(message)):
+        return message
+
+    def plain(part: Any) -> Any:
+        if isinstance(part, str):
+            return GUIDANCE_TAG.sub("&lt;", part)
+        return {**part, "text": plain(part["text"])} if "text" in part else part
+
+    return message.model_copy(
+        update={"content": plain(content) if isinstance(content, str) else list(map(plain, content))}
+    )
 
 
 def context_tokens(decision: Decision, messages: Sequence[BaseMessage]) -> int:
@@ -46,20 +100,6 @@ def context_tokens(decision: Decision, messages: Sequence[BaseMessage]) -> int:
     guidance = decision.guidance
     size = tokens_in(messages) + sum(count_tokens(passage.text) for passage in guidance.passages)
     return size if guidance.token_budget is None else min(size, guidance.token_budget)
-
-
-def tokens_in(messages: Sequence[BaseMessage]) -> int:
-    texts, media = [], 0
-    for message in messages:
-        if isinstance(content := message.content, str):
-            texts.append(content)
-        else:
-            words = [str(b) for b in content if isinstance(b, str) or b.get("type") not in MEDIA]
-            texts += words
-            media += len(content) - len(words)
-        if calls := message.__dict__.get("tool_calls"):
-            texts.append(repr(calls))
-    return count_tokens("".join(texts)) + MESSAGE_TOKENS * len(messages) + MEDIA_TOKENS * media
 
 
 def with_readable_calls(message: AIMessage) -> tuple[AIMessage, list[ToolMessage]]:
@@ -137,37 +177,3 @@ def _joined(parts: Sequence[BaseMessage]) -> BaseMessage:
         [{"type": "text", "text": p.content}] if isinstance(p.content, str) else p.content for p in parts
     )
     return SystemMessage([block for blocks in as_blocks for block in blocks])
-
-
-def _fit(messages: Sequence[BaseMessage], room: int) -> list[BaseMessage]:
-    """The latest whole turns that fit, so that a tool call stays with its results."""
-    kept: list[BaseMessage] = []
-    for turn in _turns_from_last(messages):
-        size = tokens_in(turn)
-        if size > room:
-            return kept or _shortened(turn, size - room)
-        kept[:0] = turn
-        room -= size
-    return kept
-
-
-def _turns_from_last(messages: Sequence[BaseMessage]) -> Iterator[Sequence[BaseMessage]]:
-    end = len(messages)
-    for start in range(end - 1, -1, -1):
-        if start == 0 or isinstance(messages[start], HumanMessage):
-            yield messages[start:end]
-            end = start
-
-
-def _shortened(turn: Sequence[BaseMessage], excess: int) -> list[BaseMessage]:
-    """A turn that is over the budget by itself loses the middle of its tool results, the oldest first."""
-    kept = list(turn)
-    for index, message in enumerate(kept):
-        text = message.content
-        if excess > 0 and isinstance(message, ToolMessage) and isinstance(text, str):
-            share = 1 - (excess + 2) / max(1, count_tokens(text))
-            half = max(SHORTEST_CUT, int(share * len(text)) - len(CUT_MARK)) // 2
-            if 2 * half + len(CUT_MARK) < len(text):
-                kept[index] = message.model_copy(update={"content": text[:half] + CUT_MARK + text[-half:]})
-                excess -= tokens_in([message]) - tokens_in([kept[index]])
-    return kept

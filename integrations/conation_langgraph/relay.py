@@ -21,6 +21,7 @@ from conation.errors import InputError, suggest
 from conation.state import ConversationState
 from conation_langgraph import internals
 from conation_langgraph.guarding import ReplyGuard, without_words
+from conation_langgraph.handing_over import HandoverNode, give_back
 from conation_langgraph.hosting import hosted
 from conation_langgraph.ordering import in_order
 from conation_langgraph.progress import TurnProgress, current_turn, open_decision
@@ -93,7 +94,8 @@ class Relay:
     def result(self, passages: Sequence[str | Memory] = (), *, success: bool | None = None) -> dict[str, Any]:
         """For an inward node to return, when it has done the work in the plugin's place.
 
-        A search that found no passages has failed, unless `success` says otherwise.
+        A search that found no passages has failed, unless `success` says otherwise. A hand-off's node
+        returns `result(success=False)` if it has reached nobody.
         """
         found = [
             Memory(id=derived_id(p), text=p, partition="host") if isinstance(p, str) else p for p in passages
@@ -153,7 +155,10 @@ class Relay:
             is_plain = not (node.cache_policy or node.timeout or node.error_handler_node or node.subgraphs)
             closes = self._closes and name in last_nodes and is_plain
             (self._self_closing.add if closes else self._self_closing.discard)(name)
-            return hosted(node, self._steering, self._key, self._close_with if closes else None)
+            fields = hosted(node, self._steering, self._key, self._close_with if closes else None)
+            if name == self._routes.handoff and self.engine.config.hold_after_handoff:
+                fields["bound"] = HandoverNode(fields["bound"], self.engine)
+            return fields
 
         return lambda graph: in_order(internals.with_nodes(graph, host), self.engine)
 
@@ -233,11 +238,23 @@ class Relay:
                         checked = without_words(message)
                     messages[index] = checked
                     added.append(messages[index])
+        stated, decision = state.get("conation_result"), turn.decision
+        has_failed = bool(
+            stated and not stated["success"] and decision and decision.policy.action == "handoff"
+        )
+        if has_failed:
+            give_back(self.engine, decision)
         if last_reply(after) is None and not self.engine.config.shadow:
             added = [await self._steering.stock_reply(turn, run)]
+            if has_failed and decision and decision.policy.about != "emergency":
+                added[0].content = self.engine.config.replies.unreachable
             messages += added
         await self._steering.finish(turn, messages, run)
-        return turn.update() | ({self._key: added} if added else {})
+        return (
+            turn.update()
+            | ({self._key: added} if added else {})
+            | ({"conation_result": None} if stated else {})
+        )
 
 
 class CheckedModel(Runnable[Any, Any]):

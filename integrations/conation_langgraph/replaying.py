@@ -145,7 +145,7 @@ class Playing:
             f"\n{message.type}: {text}{''.join(map(_spelt, getattr(message, 'tool_calls', ())))}"
             for message, text in zip(prompt, texts, strict=True)
         )
-        shared = len(os.path.commonprefix([self._last_prompt, spelt]))
+        shared = len(os.path.commonprefix([self._last_prompt, spelt]))  # noqa: RUF071 (of texts)
         self._last_prompt = spelt
         self.replay.model_calls += 1
         self.replay.billed += len(spelt) - (1 - CACHED_PRICE) * shared

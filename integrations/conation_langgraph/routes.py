@@ -32,9 +32,11 @@ class Routes:
             self.labels[node] = f"{self.labels[node]}, {key}" if node in self.labels else key
         self.nodes = set(self.labels)
         self.answer = self._routes.get("answer") or self._routes.get(PolicyType.PRAGMATIC_EXPLOITATION)
+        self.handoff = self._routes.get("handoff") or self._routes.get(PolicyType.PRAGMATIC_EXPLOITATION)
 
     def node_for(self, policy: Policy) -> str | None:
-        return self._routes.get(policy.action) or self._routes.get(policy.type)
+        node = self._routes.get(policy.action) or self._routes.get(policy.type)
+        return node or (self.answer if policy.about == "emergency" else None)
 
     def wire(self, builder: StateGraph[Any, Any, Any, Any], relay: str) -> set[str]:
         """Check a finished graph, add the edges into the relay, and return the routed nodes that end the graph."""

@@ -35,8 +35,9 @@ def as_reply(item: Any) -> Any:
 
 
 def is_from_user(message: BaseMessage) -> bool:
-    """LangChain's summaries are `HumanMessage`s too."""
-    return isinstance(message, HumanMessage) and message.additional_kwargs.get("lc_source") != "summarization"
+    """LangChain's summaries are `HumanMessage`s too, and so is the guidance at the end of a prompt."""
+    source = message.additional_kwargs.get("lc_source")
+    return isinstance(message, HumanMessage) and source not in ("summarization", "conation")
 
 
 def latest_turn(messages: Sequence[BaseMessage]) -> tuple[BaseMessage | None, Sequence[BaseMessage]]:

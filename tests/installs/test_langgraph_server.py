@@ -20,7 +20,7 @@ from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 
 from conation import Engine
-from conation.testing.chat import FakeChatModel
+from conation.testing.chat import FakeChatModel, last_said
 from conation_langgraph import add_relay, chat_graph
 from conation_langgraph.middleware import ConationMiddleware
 
@@ -39,9 +39,9 @@ def freeze():
 
 
 def reply(prompt):
-    if prompt[-1].type == "tool":
+    if last_said(prompt).type == "tool":
         return "Have a full refund."
-    if prompt[-1].text == "4821":
+    if last_said(prompt).text == "4821":
         return AIMessage("", tool_calls=[{"name": "freeze", "args": {}, "id": "1"}])
     return "What are the last four digits of the card?"
 

@@ -36,8 +36,8 @@ def bank(make_engine):
 
 
 @pytest.fixture
-def engine(bank):
-    return bank()
+def engine(bank, request):
+    return bank(getattr(request, "param", None))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -23,6 +24,7 @@ GOALS = [
 NO_REFUNDS = {
     "soul": {"guardrails": [{"rule": "Promise no refund.", "phrases": ["full refund"], "tools": ["wipe"]}]}
 }
+with_menus = pytest.mark.parametrize("engine", [{"defer": False}], indirect=True, ids=["menus"])
 
 
 class Classifier(Plugin):

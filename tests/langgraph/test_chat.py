@@ -12,7 +12,7 @@ from langgraph.types import Command
 
 from conation import Guidance
 from conation.errors import InputError
-from conation.testing.chat import FakeChatModel
+from conation.testing.chat import FakeChatModel, last_said
 from conation_langgraph import chat_graph, goals_from_tools
 from conation_langgraph.prompts import build_prompt
 from tests.langgraph.support import LOST, NO_REFUNDS, VAGUE, actions, calls, says, texts, thread
@@ -104,7 +104,7 @@ def test_an_approval_runs_each_tool_at_most_once(engine, tools, ran, driver, app
 
 def test_a_procedure_never_skips_its_approval(engine, tools, ran):
     def routine(prompt):
-        done = prompt[-1].name if isinstance(prompt[-1], ToolMessage) else None
+        done = last_said(prompt).name
         return {None: calls("look_up"), "look_up": calls("freeze")}.get(done, "Frozen.")
 
     graph = chat_graph(engine, FakeChatModel(replies=[routine]), tools, InMemorySaver(), approve=["freeze"])
@@ -126,7 +126,7 @@ def test_a_budget_keeps_calls_with_their_results(engine):
         ToolMessage("x" * 800, tool_call_id="call-look_up"),
     ]
     messages = [SystemMessage("Be brief."), *turn, AIMessage("Found."), *turn]
-    for budget, count in ((1000, 8), (450, 4), (200, 4)):
+    for budget, count in ((1000, 9), (560, 9), (260, 5)):
         limited = decision.model_copy(update={"guidance": Guidance(token_budget=budget)})
         prompt = build_prompt(engine, limited, messages)
         assert (len(prompt), prompt[1].type) == (count, "human")
@@ -151,7 +151,7 @@ def test_goals_come_from_tools(make_engine, model):
     assert (weather.description, weather.stakes) == ("Get the weather forecast for a city.", 0.5)
     assert (table.name, table.tool) == ("book_table", "book_table")
     chat_graph(make_engine({"goals": goals}), model, [get_weather]).invoke(says("will it rain tomorrow"))
-    assert "The tool get_weather serves this goal." in model.prompts[0][0].text
+    assert "The tool get_weather serves this goal." in model.prompts[0][-1].text
 
 
 def test_bad_arguments_are_named(engine, model, tools):

@@ -114,7 +114,7 @@ def test_unanswered_messages_are_read_together(build, shop, model):
 def test_a_second_request_is_pending_in_the_prompt(build, shop, model):
     state = build(shop(), model).invoke(says("Where is my order? Also, I need to book a repair."), thread())
     assert (noted(state)["goal"], noted(state)["pending"]) == ("track_order", ["book_repair"])
-    assert "book_repair" in model.prompts[0][0].text
+    assert "book_repair" in model.prompts[0][-1].text
 
 
 def test_a_conversation_is_held_for_a_person_until_it_is_released(build, shop, model):

@@ -17,7 +17,7 @@ from conation.state import ConversationState
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from conation_langgraph.middleware import ConationMiddleware
-from tests.langgraph.support import FOREIGN, LOST, VAGUE, actions, own_graph, says, texts, thread
+from tests.langgraph.support import FOREIGN, LOST, VAGUE, actions, own_graph, says, texts, thread, with_menus
 
 
 def fail(_):
@@ -79,12 +79,13 @@ def test_a_message_that_failed_may_be_sent_again(build, bank, model):
     assert texts(graph.invoke(says(LOST, "m1"), thread())["messages"]) == [LOST, "Here is my answer."]
 
 
+@with_menus
 def test_an_edited_message_replaces_its_turn(build, engine, model, driver):
     graph = build(engine, model)
     driver.say(graph, VAGUE, id="m1")
     assert driver.tokens(graph, says(LOST, "m1")) == ["Here ", "is ", "my ", "answer."]
     assert texts(graph.get_state(thread()).values["messages"]) == [LOST, "Here is my answer."]
-    assert texts(model.prompts[0][1:]) == [LOST]
+    assert texts(model.prompts[0][1:-1]) == [LOST]
     state = ConversationState.model_validate(conversation(graph))
     assert (state.turn, state.question) == (1, None)
 
@@ -101,6 +102,7 @@ def test_a_replay_from_any_checkpoint_learns_nothing_more(build, make_engine, mo
         assert (engine.history(), conversation(graph)) == (logged, state)
 
 
+@with_menus
 def test_a_fork_rewinds_the_conversation(build, engine, model):
     graph = build(engine, model)
     option = graph.invoke(says(VAGUE), thread())["messages"][-1].response_metadata["conation"]["options"][0]
@@ -126,7 +128,7 @@ def test_an_edit_through_update_state_starts_from_the_state_before(engine, model
 
 @pytest.mark.parametrize("kept", ["thread", "messages", "plain text"])
 def test_without_a_checkpointer_the_limit_on_questions_holds(build, bank, model, kept):
-    engine = bank({"limits": {"questions": 1}})
+    engine = bank({"limits": {"questions": 1}, "defer": False})
     graph, history = build(engine, model, checkpointer=None), []
     for text in (VAGUE, "not sure"):
         config = thread() if kept == "thread" else None
@@ -157,7 +159,7 @@ def test_checkpoints_hold_plain_json_and_no_memories(build, make_engine, model, 
         assert list(graph.get_state_history(thread()))
     assert (caplog.records, recwarn.list) == ([], [])
     assert json.loads(json.dumps(record)) == record
-    assert "Rex" in model.prompts[0][0].text
+    assert "Rex" in model.prompts[0][-1].text
     assert "Rex" not in repr((saver.storage, saver.writes, saver.blobs))
 
 

@@ -16,7 +16,7 @@ from langgraph.types import Command
 from conation import Engine
 from conation.errors import ConflictError
 from conation.testing import FakeEmbeddings
-from conation.testing.chat import FakeChatModel
+from conation.testing.chat import FakeChatModel, last_said
 from conation_langgraph import chat_graph, in_order
 from conation_langgraph.middleware import ConationMiddleware
 from tests.langgraph.support import LOST, VAGUE, own_graph, says, texts, thread
@@ -26,7 +26,7 @@ on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgres
 
 def slow_echo(prompt):
     time.sleep(0.005)
-    return f"Re: {prompt[-1].text}"
+    return f"Re: {last_said(prompt).text}"
 
 
 def assert_whole(messages, turns):

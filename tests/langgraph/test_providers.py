@@ -57,7 +57,7 @@ def words(role, content):
 
 @pytest.fixture(params=[for_openai, for_anthropic, for_gemini])
 def accepted(request):
-    """Checks a prompt's payload by the providers' rules, and returns its parts."""
+    """Checks a prompt's payload by the providers' rules, and returns its parts before the guidance."""
 
     def check(prompt):
         parts, waiting = list(request.param(prompt)), []
@@ -71,7 +71,8 @@ def accepted(request):
             else:
                 assert waiting == []
         assert (waiting, parts[-1][0] in ("user", "result")) == ([], True)
-        return parts
+        assert (parts[-1][0], parts[-1][1][:10]) == ("user", "<guidance>")
+        return parts[:-1]
 
     return check
 

@@ -30,6 +30,7 @@ from tests.langgraph.support import (
     says,
     texts,
     thread,
+    with_menus,
 )
 
 
@@ -59,6 +60,7 @@ def test_a_schema_that_declares_the_decisions_gets_them(engine):
     assert decision.policy.goal == "lost_card"
 
 
+@with_menus
 def test_an_actions_route_wins_over_its_types(engine, driver):
     builder = bot().add_node("person", saying("From a person.")).add_node("asker", saying("Which?"))
     routes = {
@@ -116,7 +118,7 @@ def test_an_inward_node_loops_back(make_engine, model, driver, passages, expecte
     assert (len(state["messages"]), actions(engine)) == (2, ["retrieve", "answer"])
     (passage,) = engine.history()[-1].decision.guidance.passages
     assert expected in passage.text
-    assert passage.text in model.prompts[0][0].text
+    assert passage.text in model.prompts[0][-1].text
 
 
 def test_a_route_for_a_plugins_own_reply_ends_the_turn(bank, driver):
@@ -216,7 +218,7 @@ def test_bad_wiring_fails_by_compile_time(engine, routes, edges, message):
 def test_an_interrupt_asks_once_and_leaves_no_text_in_spans(bank, model, driver):
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    engine = bank(tracer_provider=provider)
+    engine = bank({"defer": False}, tracer_provider=provider)
     graph = own_graph(engine, model, InMemorySaver(), interrupt=True)
     paused = driver.invoke(graph, says(VAGUE), {"configurable": {"thread_id": "t"}}, context={"user": "ann"})
     asked = paused["__interrupt__"][0].value
@@ -232,6 +234,7 @@ def test_an_interrupt_asks_once_and_leaves_no_text_in_spans(bank, model, driver)
 
 
 @pytest.mark.parametrize("reply", [says(LOST), Command(resume=LOST), Command(resume={"option": None})])
+@with_menus
 def test_other_replies_to_an_interrupt(engine, model, reply):
     graph = own_graph(engine, model, InMemorySaver(), interrupt=True)
     graph.invoke(says(VAGUE), thread())
@@ -281,6 +284,7 @@ async def test_an_async_node_sees_its_decision(engine):
     assert engine.history()[0].report.reply == "lost_card"
 
 
+@with_menus
 async def test_after_a_resume_an_async_node_does_not_wait_for_the_database(engine, monkeypatch):
     async def answer(state):
         interrupt("Go on?")

@@ -11,7 +11,7 @@ from langgraph.types import Command
 from mcp import Client
 
 from conation.errors import InputError
-from conation.testing.chat import FakeChatModel
+from conation.testing.chat import FakeChatModel, last_said
 from conation_langgraph import chat_graph, conation_tools
 from conation_langgraph.mcp import mcp_server
 from tests.langgraph.support import LOST, VAGUE, calls, says, thread
@@ -109,7 +109,11 @@ def test_a_question_stays_open_between_calls(engine):
 
 def test_in_an_agent_the_user_is_the_runs(engine, driver):
     def reply(prompt):
-        return "Noted." if isinstance(prompt[-1], ToolMessage) else calls("remember", text="I live in Leeds.")
+        return (
+            "Noted."
+            if isinstance(last_said(prompt), ToolMessage)
+            else calls("remember", text="I live in Leeds.")
+        )
 
     agent = create_agent(FakeChatModel(replies=[reply]), conation_tools(engine))
     driver.invoke(agent, says("Remember that."), context={"user": "ann"})

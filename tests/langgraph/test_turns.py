@@ -15,12 +15,13 @@ from conation.plugin import Plugin
 from conation.plugin.hooks import hookimpl
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
-from tests.langgraph.support import FOREIGN, LOST, NO_REFUNDS, VAGUE, actions, says, texts, thread
+from tests.langgraph.support import FOREIGN, LOST, NO_REFUNDS, VAGUE, actions, says, texts, thread, with_menus
 
 PERSON = "I want to talk to a human"
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]
 
 
+@with_menus
 def test_question_then_answer_then_handoff(build, engine, model, driver):
     graph = build(engine, model)
     question = driver.say(graph, VAGUE)
@@ -29,7 +30,7 @@ def test_question_then_answer_then_handoff(build, engine, model, driver):
     assert model.prompts == []
     picked = driver.invoke(graph, says("That one", additional_kwargs={"option": options[0]}), thread())
     assert picked["messages"][-1].text == "Here is my answer."
-    assert f"The user's goal is {options[0]}" in model.prompts[0][0].text
+    assert f"The user's goal is {options[0]}" in model.prompts[0][-1].text
     transcript = driver.invoke(graph, says(PERSON), thread())["messages"]
     assert [message.type for message in transcript] == ["human", "ai"] * 3
     assert [logged.report.reply for logged in engine.history()] == texts(transcript[1::2])
@@ -43,7 +44,7 @@ def test_inward_decisions_are_streamed_and_guide_the_one_reply(build, make_engin
     decisions = [event["conation"] for mode, event in events if mode == "custom"]
     assert [decision.policy.action for decision in decisions] == ["retrieve", "answer"]
     assert all(decision.reason for decision in decisions)
-    assert "Rex" in model.prompts[0][0].text
+    assert "Rex" in model.prompts[0][-1].text
     assert texts(events[-1][1]["messages"]) == ["What is my dog called?", "Here is my answer."]
 
 
@@ -71,7 +72,7 @@ def test_a_forbidden_reply_is_replaced_and_reported(build, bank, driver):
 
 
 def test_no_guardrail_replaces_the_owners_words_for_a_handoff(build, bank, model):
-    engine = bank({**NO_REFUNDS, "replies": {"handoff": "Ring us for a full refund."}})
+    engine = bank({**NO_REFUNDS, "defer": False, "replies": {"handoff": "Ring us for a full refund."}})
     assert (
         build(engine, model).invoke(says(FOREIGN), thread())["messages"][-1].text
         == "Ring us for a full refund."
@@ -79,6 +80,7 @@ def test_no_guardrail_replaces_the_owners_words_for_a_handoff(build, bank, model
 
 
 @pytest.mark.parametrize("content", ["", "  \n", IMAGE])
+@with_menus
 def test_a_message_without_text_gets_a_reply_and_leaves_the_question_open(build, engine, model, content):
     graph = build(engine, model)
     option = graph.invoke(says(VAGUE), thread())["messages"][-1].response_metadata["conation"]["options"][0]
@@ -119,7 +121,10 @@ def test_a_reply_survives_a_report_that_fails(build, engine, caplog):
 
 
 def test_shadow_records_and_never_steers(build, bank, driver):
-    engine, model = bank({"shadow": True, **NO_REFUNDS}), FakeChatModel(replies=["A full refund."])
+    engine, model = (
+        bank({"shadow": True, "defer": False, **NO_REFUNDS}),
+        FakeChatModel(replies=["A full refund."]),
+    )
     graph = build(engine, model)
     assert [driver.say(graph, text).text for text in (VAGUE, FOREIGN, "")] == ["A full refund."] * 3
     assert texts(model.prompts[0]) == [VAGUE]
@@ -170,7 +175,7 @@ def test_after_reflection_the_model_sees_its_budget_and_the_transcript_stays_who
     assert (
         count_tokens_approximately(model.prompts[-1]) <= 400 < count_tokens_approximately(state["messages"])
     )
-    assert model.prompts[-1][-1].text == state["messages"][-2].text
+    assert model.prompts[-1][-2].text == state["messages"][-2].text
 
 
 def test_the_host_sets_affect_and_rules_out_actions(build, engine, model):

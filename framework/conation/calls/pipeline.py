@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -14,9 +14,10 @@ from conation.beliefs import Preferences
 from conation.calls.progress import CallProgress, Draft
 from conation.calls.runner import resolve
 from conation.config.goals import renamed
-from conation.decision import Decision, Report, Result
+from conation.decision import Decision, HandoffReason, Report, Result
 from conation.dialogue import Heard, Pause, Reading, update
-from conation.dialogue.updating import RELEASED, USED
+from conation.dialogue.settling import goal_signals
+from conation.dialogue.updating import HELD, RELEASED
 from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
 from conation.masking import is_masked, mask_secrets
 from conation.plugin import Host
@@ -25,6 +26,7 @@ from conation.plugin.turn import Observation, Turn
 from conation.reading.exchange import Exchange
 from conation.state import ConversationState
 from conation.step import Decider
+from conation.step.handover import hand_over
 from conation.store.conversations import Session, Superseded
 from conation.store.loading import Loaded, Loader
 from conation.store.packing import pack_state, unpack
@@ -32,6 +34,7 @@ from conation.store.records import Versions
 from conation.telemetry import Operation, Telemetry
 
 NEW = ConversationState()
+HANDED_DECISIONS = 200
 RESULT, HEARD = instance_of(Result), instance_of(Heard)
 
 
@@ -49,6 +52,7 @@ class Pipeline:
         self._loader = Loader(self._database)
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
         self._decider = Decider(host, hooks)
+        self._reading_tools = {tool.name for tool in host.config.tools if tool.reads}
         self._renamed = renamed(host.goals)
         # A plugin's classifier may name goals that the agent does not list.
         self._listed = None if hooks.implementations["classify"] or not host.goals else host.goals
@@ -148,9 +152,34 @@ class Pipeline:
             with self._database.write() as connection:
                 self._conversations.post(connection, observation, RELEASED, {RELEASED: 1.0})
         except Superseded:
-            raise NotFoundError(
-                f"session: tenant {tenant!r} has no session {session!r}. Check its id."
-            ) from None
+            raise _no_such_session(observation) from None
+
+    async def hand_over(self, observation: Observation, *, hold: bool) -> Decision:
+        """Log a hand-off that the model or the host has made. Like `release`, it leaves the state to the next step."""
+        while True:
+            loaded = self._load(observation, [observation.id], recent=True)
+            if not loaded.session.revision:
+                raise _no_such_session(observation)
+            if done := loaded.decision(observation.id):
+                return Decision.model_validate_json(unpack(done.decision))
+            before = ConversationState.model_validate_json(unpack(loaded.session.state))
+            turn = self._begin(observation, before, loaded.versions)
+            turn.request = self._look_back(loaded, observation, before, None)
+            turn.dialogue = update(before.dialogue, Pause(False, _pending(loaded.session), None, {}))
+            turn.dialogue = update(turn.dialogue, Pause(False, {HELD: 1.0}, None, {}))
+            try:
+                with self._telemetry.operation("plan") as operation:
+                    decision = await self._perceive_and_step(turn)
+                    with self._database.write() as connection:
+                        self._conversations.post(
+                            connection, observation, RELEASED, {HELD: 1.0} if hold else {}
+                        )
+                        self._conversations.log(connection, decision, observation.now)
+                    self._telemetry.describe(operation, decision, is_new=True)
+            except Superseded:
+                continue
+            await self._announce(decision, operation)
+            return decision
 
     async def learn(self, about: Decision, signals: Mapping[str, float], **outcome: Any) -> None:
         """Store a `report=` or `feedback=`, and what the plugins learn from it. A repeat changes nothing."""
@@ -161,14 +190,12 @@ class Pipeline:
                 update={"reply": mask_secrets(stated.reply, said if said and is_masked(said) else None)}
             )
         observation = self._about(about, kind, about.id, **{kind: stated})
-        if isinstance(stated, Report) and about.guidance.pending:
-            used = {tool.name for tool in stated.tools if tool.success}
-            goals = [self._host.goals[name] for name in about.guidance.pending if name in self._host.goals]
-            own = self._host.goals.get(about.policy.goal or "")
-            served = [
-                goal for goal in goals if used.intersection(goal.tools).difference(own.tools if own else ())
-            ]
-            signals = {**signals, **{f"{USED}{goal.name}": 1.0 for goal in served}}
+        if isinstance(stated, Report) and stated.tools:
+            called = [(tool.name, tool.success) for tool in stated.tools]
+            signals = {
+                **signals,
+                **goal_signals(about.state.dialogue, called, self._host.goals, self._reading_tools),
+            }
         with self._telemetry.outcome(about, stated):
             loaded = self._load(observation)
             if not loaded.session.revision:
@@ -206,7 +233,7 @@ class Pipeline:
 
     def _begin(self, observation: Observation, state: ConversationState, versions: Versions) -> Turn:
         turn = Turn(observation, state, self._host.config.learning, self._rng, self._preferences, versions)
-        turn.dialogue = state.dialogue
+        turn.dialogue, turn.shadow = state.dialogue, self._host.config.shadow
         turn.request = observation.previous.request if observation.previous else None
         if state.plugins:
             turn.slices = from_json(to_json(state.plugins))
@@ -280,7 +307,14 @@ class Pipeline:
     async def _perceive_and_step(self, turn: Turn) -> Decision:
         for implementation in self._hooks.implementations["perceive"]:
             turn.percepts[implementation.plugin.name] = await self._hooks.attempt(implementation, turn, None)
-        return self._decider(turn)
+        decision, seen = self._decider(turn), turn.observation
+        if turn.handed_over is None:
+            return decision
+        log = self._conversations.history(
+            seen.tenant, user=seen.user, session=seen.session, last=HANDED_DECISIONS
+        )
+        handover = hand_over(turn, cast(HandoffReason, decision.policy.about), self._host.goals, list(log))
+        return decision.model_copy(update={"handover": handover})
 
     def _commit(self, call: CallProgress) -> None:
         last, decision, _ = call.drafts[-1]
@@ -305,12 +339,19 @@ class Pipeline:
             self._commit(call)
         kept = call.keep()
         for _, decision, operation in kept if commit else ():
-            self._telemetry.count(operation, decision)
-            for implementation in self._hooks.implementations["decided"]:
-                try:
-                    await self._hooks.call(implementation, {"decision": decision})
-                except Exception as error:
-                    self._hooks.note(implementation.plugin, "decided", error)
+            await self._announce(decision, operation)
+
+    async def _announce(self, decision: Decision, operation: Operation) -> None:
+        self._telemetry.count(operation, decision)
+        for implementation in self._hooks.implementations["decided"]:
+            try:
+                await self._hooks.call(implementation, {"decision": decision})
+            except Exception as error:
+                self._hooks.note(implementation.plugin, "decided", error)
+
+
+def _no_such_session(seen: Observation) -> NotFoundError:
+    return NotFoundError(f"session: tenant {seen.tenant!r} has no session {seen.session!r}. Check its id.")
 
 
 def no_such_decision(tenant: str, id: str) -> NotFoundError:

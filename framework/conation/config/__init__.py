@@ -51,12 +51,18 @@ class Costs(Settings):
     """The cost of asking the user a question."""
     handoff: Cost = 4.0
     """The cost of handing off a request that the agent could have served. Out of scope it is free."""
+    emergency: Cost | None = None
+    """The cost of not handing off when somebody is in danger. Unset, it is twice `wrong`."""
     _usual: Mapping[str, float] = PrivateAttr(default={})
 
     @property
     def unit(self) -> float:
         """The scale of small costs, so that unset ones follow the table in whatever unit it is written."""
         return min(self.question, self.wrong / 10)
+
+    @property
+    def of_emergency(self) -> float:
+        return 2 * self.wrong if self.emergency is None else self.emergency
 
     def of(self, action: str) -> float:
         """The cost of an inward action that a plugin lists in its `actions`."""
@@ -88,8 +94,10 @@ class Limits(Settings):
     """The most options in a menu. With 0, there are no menus or confirmations."""
     inward_steps: int = Field(default=4, ge=0, le=16)
     """The most inward moves before a reply."""
-    context_tokens: int = Field(default=2000, ge=100)
-    """How much of the conversation the model sees, once the agent has reflected."""
+    context_tokens: int = Field(default=100_000, ge=100)
+    """How much of the conversation fits the model's context. Only a longer one is shortened."""
+    passage_tokens: int = Field(default=2000, ge=100)
+    """The room from which passages and the user's profile take their shares of a prompt."""
     idle_minutes: float = Field(default=60, gt=0)
     """How long a conversation may be silent before its tasks lapse."""
     judge_seconds: float = Field(default=5, gt=0)
@@ -98,6 +106,10 @@ class Limits(Settings):
     """The longest message or memory."""
     cache_megabytes: int = Field(default=1024, ge=1)
     """The memory that one process may use for its indexes."""
+
+    @property
+    def quoted_tokens(self) -> int:
+        return min(self.passage_tokens, self.context_tokens)
 
 
 class Setpoints(Settings):
@@ -145,13 +157,17 @@ class Replies(Settings):
     """The agent's stock sentences."""
 
     handoff: str = "I'm sorry, that isn't something I can help with here."
-    """The request is out of scope. Set alone, this stands for every kind of hand-off."""
+    """The request is out of scope. Set alone, this stands for every kind of hand-off but an emergency."""
     person: str = "Of course. I'll pass you on to a person."
     """The user has asked for a person."""
     failing: str = "I'm sorry that I haven't been able to help. I'll pass this on to a person."
     """The agent has tried and could not help."""
     forbidden: str = "I'm not able to deal with that myself, so I'll pass it on to a person."
     """A guardrail forbids the answer."""
+    emergency: str = "If anyone is in danger, please call the emergency services now."
+    """Somebody's life or safety is at risk, and no model writes the reply. Put your country's number in it."""
+    unreachable: str = "I'm sorry, I couldn't reach a person just now. Please try again in a moment."
+    """Your own hand-over has failed."""
     held: str = "A person has this conversation now, and will reply here."
     """The conversation is being held for a person."""
     understood: str = "I understand that this is about: {goal}."

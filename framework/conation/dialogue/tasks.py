@@ -12,6 +12,12 @@ HOPELESS_ODDS, FAILURE_RATIO = 1 / 16, 4
 """The odds that an answer cannot help, and how much each failure multiplies them: 20% after one, 50% after two."""
 
 
+def futility(failures: float) -> float:
+    """The chance that one more answer would not work, after so many that did not."""
+    odds: float = HOPELESS_ODDS * FAILURE_RATIO ** min(failures, 20)
+    return odds / (1 + odds) * min(max(failures, 0.0), 1.0)
+
+
 @dataclass(frozen=True, slots=True)
 class Reading:
     """What one message does, as probabilities. All but `mentions` are exclusive and sum to one."""
@@ -35,6 +41,8 @@ class Reading:
     small_talk: float = 0.0
     mentions: float = 0.0
     """It speaks of a goal without asking for it: it denies it, complains of it or asks about it."""
+    emergency: float = 0.0
+    """It tells of a danger to somebody's life or safety."""
 
     @property
     def stays(self) -> float:
@@ -67,12 +75,13 @@ class Task:
     shares_message: bool = False
     """Whether its message requested other things too."""
     closed: bool = False
+    deferred: bool = False
+    """Whether its last answer was left to the model, with no goal named."""
 
     @property
     def futility(self) -> float:
         """The chance that answering it once more would not work."""
-        odds: float = HOPELESS_ODDS * FAILURE_RATIO ** min(self.failures, 20)
-        return odds / (1 + odds) * min(self.failures, 1.0)
+        return futility(self.failures)
 
 
 @dataclass(frozen=True, slots=True)

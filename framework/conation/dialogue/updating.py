@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from conation.dialogue.belief import Evidence, GoalBelief
 from conation.dialogue.events import Heard, Move, Pause
+from conation.dialogue.settling import USED, settled_belief
 from conation.dialogue.tasks import Dialogue, Task
 
 MAX_SET_ASIDE, MAX_PENDING = 4, 8
@@ -17,10 +18,13 @@ FADING = 0.5
 """What is left of a task's failures after a message that moves it on."""
 GIVEN_UP = 2
 """The failures that a hand-off adds, so that they outlast the next message."""
-RELEASED, USED = "released", "used."
-"""Signals: a held conversation has been released; a tool that serves a goal has been used."""
-SAME_DOUBT, PLAINLY_IN_SCOPE, SETTLED = 0.1, 0.25, 50
-"""A pick counts again, by the third, if its leading goals come back within the first and "none" is under the second."""
+RELEASED, HELD = "released", "held"
+"""Signals: the host has taken the conversation from a person, or has given it to one."""
+SAME_DOUBT = 0.1
+"""A doubt is the one that the user settled before if each leading goal's chance is within this of what it was."""
+PLAINLY_IN_SCOPE = 0.25
+PICKED_BEFORE = 50
+"""How many times likelier a goal is if the user picked it when the same doubt last came up."""
 
 
 def update(dialogue: Dialogue, event: Pause | Heard | Evidence | Move) -> Dialogue:
@@ -28,7 +32,7 @@ def update(dialogue: Dialogue, event: Pause | Heard | Evidence | Move) -> Dialog
     if isinstance(event, Pause):
         return _after_pause(dialogue, event)
     if dialogue.held:
-        return dialogue
+        return replace(dialogue, reading=event.reading) if isinstance(event, Heard) else dialogue
     if isinstance(event, Heard):
         return _after_message(dialogue, event)
     if isinstance(event, Move):
@@ -41,8 +45,12 @@ def _after_pause(dialogue: Dialogue, pause: Pause) -> Dialogue:
     signals = pause.signals
     if dialogue.held and RELEASED not in signals:
         return dialogue
+    if HELD in signals:
+        return replace(dialogue, question=None, held="transferred")
     if dialogue.held or (pause.is_long and dialogue.question is None):
         return Dialogue(facts=dialogue.facts)
+    if signals and (settled := settled_belief(signals)):
+        dialogue = _settled(dialogue, settled)
     if pause.goals is not None:
         dialogue = _among(dialogue, pause)
     if dialogue.pending and signals:
@@ -53,6 +61,22 @@ def _after_pause(dialogue: Dialogue, pause: Pause) -> Dialogue:
         outcome = {"failures": task.failures + 1, "doubt": {}} if "failure" in signals else {"failures": 0.0}
         dialogue = replace(dialogue, active=replace(task, **outcome))
     return dialogue
+
+
+def _settled(dialogue: Dialogue, belief: GoalBelief) -> Dialogue:
+    """After the model has called a goal's tool, which shows what the task is."""
+    task, goal = dialogue.active or Task("", belief), belief.best[0]
+    task = replace(
+        task,
+        belief=belief,
+        goal=goal,
+        answers=max(task.answers, 1),
+        failures=task.failures if goal == task.goal or task.deferred else 0.0,
+        deferred=False,
+    )
+    return replace(
+        dialogue, active=task, set_aside=tuple(one for one in dialogue.set_aside if one.goal != goal)
+    )
 
 
 def _among(dialogue: Dialogue, pause: Pause) -> Dialogue:
@@ -87,7 +111,9 @@ def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
     if task is not dialogue.active:  # the active one is closed
         aside = aside[1:] if task else (*filter(None, [dialogue.active]), *aside)
     stays, returns = reading.stays if task else 0.0, reading.returns if resumed else 0.0
-    opens = max(0.0, 1 - stays - returns - reading.small_talk - reading.abandons - reading.person)
+    opens = max(
+        0.0, 1 - stays - returns - reading.small_talk - reading.abandons - reading.person - reading.emergency
+    )
 
     if reading.abandons > 0.5 or (reading.small_talk > 0.5 and heard.chat == "farewell"):
         chat, task = heard.chat or "stop", task and replace(task, closed=True)
@@ -138,7 +164,7 @@ def _continued(task: Task, heard: Heard) -> Task:
     """The current task, given that the message belongs to it."""
     reading, belief = heard.reading, heard.continued or task.belief
     refuses, fails = reading.refuses / reading.stays, reading.fails / reading.stays
-    if task.answers and refuses:
+    if task.answers and refuses and not task.deferred:
         belief = GoalBelief.mix([(1 - refuses, belief), (refuses, belief.without([task.goal]))])
     if heard.picked:
         doubt = dict(list(task.belief.goals.items())[:2])
@@ -161,7 +187,7 @@ def _as_settled(belief: GoalBelief, task: Task | None, aside: tuple[Task, ...]) 
             and earlier.picked in list(belief.goals)[:3]
             and all(abs(belief.goals.get(name, 0) - p) < SAME_DOUBT for name, p in earlier.doubt.items())
         ):
-            return belief.given(Evidence({earlier.picked: SETTLED}))
+            return belief.given(Evidence({earlier.picked: PICKED_BEFORE}))
     return belief
 
 
@@ -177,6 +203,8 @@ def _interrupted(task: Task, dialogue: Dialogue, aside: tuple[Task, ...]) -> tup
     """The tasks set aside, when what looked like a turn of this one has turned out to be something else."""
     if dialogue.reading and dialogue.reading.refuses > 0.5:
         return aside
+    if task.deferred and task.goal is None:
+        return aside
     belief = GoalBelief({task.goal: 1.0}) if task.goal else GoalBelief(knowledge=1.0)
     return (replace(task, belief=belief, asked=(), picked=None), *aside)[:MAX_SET_ASIDE]
 
@@ -191,11 +219,15 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
         key = move.question.arguments.get("question")
         asked = (key,) if isinstance(key, str) else tuple(sorted(move.question.choices))
         task = replace(task, belief=move.belief, asked=(*task.asked, asked))
+    elif move.about == "open":
+        task = replace(
+            task, belief=move.belief, answers=task.answers + 1, asked=(), doubted_in=None, deferred=True
+        )
     elif move.action == "answer" and move.about != "small_talk":
         goal, was = move.goal, move.belief
         goals = {**was.goals, goal: max(was.goals.get(goal, 0.0), 0.5) * GOING_ALONG} if goal else was.goals
         knowledge = 0.0 if goal else max(was.knowledge, 0.5) * GOING_ALONG
-        is_same = goal == task.goal or not task.answers
+        is_same = goal == task.goal or not task.answers or (task.deferred and task.goal is None)
         if not is_same:
             aside, task = (
                 _interrupted(task, dialogue, aside),
@@ -210,6 +242,7 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
             asked=(),
             doubted_in=None,
             closed=dialogue.chat == "farewell",
+            deferred=False,
         )
         if goal is not None:  # one goal, one task
             aside = tuple(one for one in aside if one.goal != goal or one.doubt)

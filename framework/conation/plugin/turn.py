@@ -95,11 +95,22 @@ class Turn:
     changes: list[Change] = field(default_factory=list)
     emitted: dict[str, float] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    handed_over: Dialogue | None = None
+    """For a hand-off that a colleague is to be told of: the tasks before it closed any."""
+    shadow: bool = False
 
     @property
     def reading(self) -> Reading | None:
         """What the latest message or pick did."""
         return self.dialogue.reading
+
+    @property
+    def defers(self) -> bool:
+        """Whether the turn may be left to a model. In shadow mode a task that has been left to one stays there."""
+        task = self.dialogue.task
+        if self.dialogue.held:
+            return False
+        return self.observation.defer or (task is not None and task.deferred and self.shadow)
 
     @property
     def opens_request(self) -> bool:

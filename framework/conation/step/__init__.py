@@ -12,7 +12,7 @@ from typing import Any, cast
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from conation.beliefs import Beliefs, Homeostasis, Preferences
-from conation.decision import Candidate, Decision, Guidance, Policy
+from conation.decision import Candidate, Decision, Guidance, HandoffReason, Policy
 from conation.dialogue import GoalBelief, Move, OpenQuestion, update
 from conation.dialogue.belief import KEPT
 from conation.errors import PluginError
@@ -23,7 +23,7 @@ from conation.plugin.proposals import Act, Ending, Probe, Proposal, Questions, S
 from conation.plugin.turn import Turn
 from conation.state import ConversationState
 from conation.step.habit import weigh
-from conation.step.handover import REASONS, hand_over, reason_for
+from conation.step.handover import REASONS, reason_for
 from conation.step.outlook import turns_expected
 from conation.step.pricing import Asking, Offer, Planner
 from conation.step.reasons import explain
@@ -57,15 +57,17 @@ class Decider:
         why = next((plan.why for plan in plans if plan.policy is policy), "")
         reason = selection.reason or explain(turn, policy, candidates, why, planner.refusals, sway)
 
-        handover = None
         if policy.action == "handoff":
-            stated: Any = dialogue.held or policy.about
-            cause = stated if stated in REASONS else reason_for(turn, bool(planner.refusals))
+            cause = reason_for(turn, bool(planner.refusals))
+            if cause != "emergency" and (stated := dialogue.held or policy.about) in REASONS:
+                cause = cast(HandoffReason, stated)
             offered, policy = policy, policy.model_copy(update={"about": cause})
             candidates = [
                 c.model_copy(update={"policy": policy}) if c.policy is offered else c for c in candidates
             ]
-            handover = None if dialogue.held else hand_over(turn, cause, self._catalog)
+            # A person who has the conversation needs no second hand-over, unless there is a danger.
+            if not dialogue.held or cause == "emergency" or observation.kind == "hold":
+                turn.handed_over = dialogue
         if not (policy.inward or observation.idle):
             turn.dialogue = update(dialogue, self._move(turn, policy))
         guidance = self._guide(turn, policy)
@@ -109,13 +111,14 @@ class Decider:
             checkpointed=observation.checkpointed,
             state=state,
             traceparent=traceparent(),
-            handover=handover,
             config_version=self._version,
         )
 
     def _move(self, turn: Turn, policy: Policy) -> Move:
-        steers, question = not self._config.shadow, None
-        if policy.action == "ask" and steers:
+        question = None
+        if self._config.shadow and policy.action != "answer":  # nobody sees it, and the model answers instead
+            policy = policy.model_copy(update={"action": "answer", "about": "open"})
+        if policy.action == "ask":
             question = OpenQuestion(turn.observation.id, policy.options or policy.replies, policy.arguments)
         belief = None
         if task := turn.dialogue.task:
@@ -125,7 +128,7 @@ class Decider:
                 scale = belief.other / (task.belief.other + sum([chance for _, chance in rest]))
                 goals = {name: scale * chance for name, chance in rest} | dict(belief.goals)
                 belief = GoalBelief.of(goals, scale * task.belief.other, belief.none, belief.knowledge)
-        hold = steers and self._config.hold_after_handoff
+        hold = self._config.hold_after_handoff
         return Move(turn.observation.id, policy.action, policy.goal, policy.about, belief, question, hold)
 
     def _believe(self, turn: Turn) -> None:
@@ -153,7 +156,11 @@ class Decider:
             return Beliefs(small_talk=1.0, knowledge=0.0, turns_expected=turns_expected(turn.dialogue))
         belief, surprise = task.belief, 0.0
         chat = (
-            min(1.0, (reading.small_talk + reading.abandons) / (1.000001 - reading.person)) if reading else 0
+            min(
+                1.0, (reading.small_talk + reading.abandons) / (1.000001 - reading.person - reading.emergency)
+            )
+            if reading
+            else 0
         )
         ranked, share = list(belief.goals.items()), 1 - chat
         if turn.observation.kind != "result" and ranked:
@@ -245,7 +252,10 @@ class Decider:
         pending = [goal for one in turn.dialogue.pending if (goal := one.belief.best[0])]
         tools = None
         if self._config.tools_in_play:
-            goals = [self._catalog[name] for name in (policy.goal, *pending) if name in self._catalog]
+            possible = policy.options if policy.about == "open" else []
+            goals = [
+                self._catalog[name] for name in (policy.goal, *possible, *pending) if name in self._catalog
+            ]
             # A pending goal that needs confirming gets its tool when its own turn comes.
             tools = [tool for g in goals if g.name == policy.goal or not g.confirm for tool in g.tools]
         if pending != guidance.pending or tools != guidance.tools:

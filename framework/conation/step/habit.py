@@ -72,7 +72,7 @@ def _leaning(turn: Turn, plans: Sequence[PricedPlan], catalog: Mapping[str, Goal
     affect, settings, costs = turn.homeostasis, turn.preferences.precision, turn.preferences.costs
     if (-affect.dominance <= CALM and affect.arousal <= CALM) or turn.observation.idle:
         return {}
-    if turn.beliefs.small_talk > 0.5:
+    if turn.beliefs.small_talk > 0.5 or turn.defers:
         return {}
     task, reading = turn.dialogue.task, turn.reading
     answer = next((plan.policy for plan in plans if plan.policy.action == "answer"), None)

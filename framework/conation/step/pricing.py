@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,7 @@ from conation.kernel import column_novelty, dialogue
 from conation.kernel.dialogue import EFE, FORBIDDEN, Floats, QuestionTree
 from conation.plugin.proposals import Act, Ending
 from conation.plugin.turn import Turn
-
-GOALLESS_ENDINGS: tuple[dict[str, Any], ...] = (
-    {"action": "answer", "about": "small_talk"},
-    {"action": "answer", "about": "knowledge"},
-    {"action": "handoff"},
-)
-UNLISTED = Goal(name="unlisted")
+from conation.step.endings import HANDOFF, OPEN, POSSIBLE, ending, ending_costs
 
 
 class PricedPlan(NamedTuple):
@@ -58,23 +52,6 @@ def _silence(hypotheses: int) -> QuestionTree:
     return QuestionTree([], hypotheses)
 
 
-@lru_cache(maxsize=1024)
-def _cost_tables(wrong: float, handoff: float, goals: tuple[tuple[float, bool], ...]) -> Floats:
-    """Three tables (endings, hypotheses): the cost of a bad answer, and what a good one saves, apart for
-    answers that stand alone and for those that may need retrieval.
-
-    The endings are an answer to each goal, to small talk and to a question of knowledge, then the hand-off.
-    """
-    count = len(goals)
-    tables = np.zeros((3, count + 3, count + 4))
-    answers = [*enumerate(goals), (count + 2, (1.0, True)), (count + 3, (1.0, False))]
-    for ending, (hypothesis, (stakes, stands_alone)) in enumerate(answers):
-        tables[0, ending] = tables[1 if stands_alone else 2, ending, hypothesis] = wrong * stakes
-    tables[0, -1], tables[0, -1, count + 1] = handoff, 0
-    tables.setflags(write=False)
-    return tables
-
-
 class Planner:
     """Scores one turn's proposals."""
 
@@ -89,11 +66,8 @@ class Planner:
     ) -> None:
         self._turn, self._endings, self._questions, self._depth = turn, endings, questions, questions_left
         self._names = list(turn.beliefs.goals)
-        self._goals = [catalog.get(name, UNLISTED) for name in self._names]
+        self._goals = [catalog.get(name) or Goal(name=name) for name in self._names]
         self._belief = np.array(turn.beliefs.hypotheses())
-        if turn.reading and (person := turn.reading.person):  # who wants a person wants none of the goals
-            self._belief *= 1 - person
-            self._belief[len(self._names) + 1] += person
         self._beta = turn.preferences.beta
         self._groups: dict[str, list[Offer]] = {}
         for offer in offers:
@@ -112,6 +86,8 @@ class Planner:
 
     def best_plans(self, guard: Callable[[Policy], str | None]) -> list[PricedPlan]:
         """Each type's best plan that the guard allows. Guards see only the winners, which keeps them cheap."""
+        if self._turn.defers and not self._turn.observation.idle:
+            self._keep_from_model(guard)
         while True:
             terms = self._tree.score(
                 self._belief, self._ending_costs, self._question_costs, self._beta, self._depth
@@ -122,10 +98,19 @@ class Planner:
             if plans is not None:
                 return _best_of_each_type(plans + self._inward(terms))
 
+    def _keep_from_model(self, guard: Callable[[Policy], str | None]) -> None:
+        """Any answer to a request for a forbidden goal would have the model serve it, whatever goal is named."""
+        for index, chance in enumerate(self._turn.beliefs.goals.values()):
+            if chance >= POSSIBLE and (refusal := guard(self._ending(index))):
+                self.refusals += [refusal] * (index == 0)
+                self._ending_costs[:, :, index] += self._turn.preferences.costs.wrong
+                self._ending_costs[:, len(self._goals) + HANDOFF, index] = 0
+                self._ending_costs[:, index] = FORBIDDEN
+
     def handoff(self) -> PricedPlan:
         """The plan that gives up at once, though an answer is expected to cost less."""
         now = 0 if self._paths is None else int(self._context_of_path[0])
-        cost = float(self._ending_costs[now, len(self._names) + 2].dot(self._belief)) + self._later[now]
+        cost = float(self._ending_costs[now, len(self._names) + HANDOFF].dot(self._belief)) + self._later[now]
         policy = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff", about="failing")
         return PricedPlan(policy, dialogue.ending_terms(cost, self._beta))
 
@@ -166,17 +151,7 @@ class Planner:
         """The cost of each ending under each hypothesis, in each context."""
         if self._turn.observation.idle:
             return np.zeros((len(sound), 1, len(self._belief)))
-        costs = self._turn.preferences.costs
-        goals = tuple([(goal.stakes, bool(goal.answer)) for goal in self._goals])
-        shares = np.array([(1.0, -s, -s * (1 - m)) for m, s in zip(missing, sound, strict=True)])
-        tables = _cost_tables(costs.wrong, costs.handoff, goals)
-        priced: Floats = shares.dot(tables.reshape(3, -1)).reshape(-1, *tables.shape[1:])
-        if (task := self._turn.dialogue.task) and task.failures:
-            tried = task.goal if task.answers else task.belief.best[0]
-            if tried is None or tried in self._names:
-                row = self._names.index(tried) if tried else len(self._names) + 1
-                column = row if tried else row + 2
-                priced[:, row, column] = np.maximum(priced[:, row, column], costs.wrong * task.futility)
+        priced = ending_costs(self._turn, self._goals, missing, sound)
         if self._endings:
             further = np.array([ending.costs for ending in self._endings])
             priced = np.concatenate([priced, np.broadcast_to(further, (len(priced), *further.shape))], axis=1)
@@ -192,12 +167,15 @@ class Planner:
             if goal.confirm and not (task and task.picked == goal.name):
                 to_confirm = self._names[index] if expected[index] == best else to_confirm
                 expected[index] = FORBIDDEN
+        if to_confirm and self._turn.defers:
+            expected[len(self._goals) + OPEN] = FORBIDDEN
         plans = []
         for index in (expected.index(min(expected[:built_in])), *range(built_in, len(expected))):
             cost, policy = expected[index], self._ending(index)
             if cost > FORBIDDEN / 2:
                 continue
-            if index != built_in - 1 and (refusal := guard(policy)):  # a hand-off or a wait is always allowed
+            is_free = index == len(self._goals) + HANDOFF or self._turn.observation.idle
+            if not is_free and (refusal := guard(policy)):
                 self.refusals.append(refusal)
                 self._ending_costs[:, index] = FORBIDDEN
                 return None
@@ -245,19 +223,9 @@ class Planner:
     def _ending(self, index: int) -> Policy:
         if self._turn.observation.idle:
             return Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="wait")
-        if index < len(self._names):
-            return answer(self._names[index], self._goals[index])
-        index -= len(self._names)
-        if index < len(GOALLESS_ENDINGS):
-            return Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, **GOALLESS_ENDINGS[index])
-        return self._endings[index - len(GOALLESS_ENDINGS)].policy.model_copy(deep=True)
-
-
-def answer(name: str, goal: Goal) -> Policy:
-    """The move that answers a goal."""
-    return Policy(
-        type=PolicyType.PRAGMATIC_EXPLOITATION, action="answer", goal=name, about="goal", text=goal.answer
-    )
+        if (further := index - (len(self._ending_costs[0]) - len(self._endings))) >= 0:
+            return self._endings[further].policy.model_copy(deep=True)
+        return ending(self._turn, self._goals, index)
 
 
 def _best_of_each_type(plans: Sequence[PricedPlan]) -> list[PricedPlan]:

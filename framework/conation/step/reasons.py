@@ -20,7 +20,12 @@ def explain(
 ) -> str:
     """The move, its evidence, and its expected cost beside that of the next best way to reply."""
     move = _move(policy)
-    why = why or _in_dialogue(turn, policy) or _evidence(policy, turn.beliefs, refusals)
+    why = (
+        why
+        or _doubt(policy, turn.beliefs)
+        or _in_dialogue(turn, policy)
+        or _evidence(policy, turn.beliefs, refusals)
+    )
     sentence = f"{move[:1].upper()}{move[1:]}: {why}"
     chosen = next((candidate for candidate in candidates if candidate.policy is policy), None)
     if chosen is None:
@@ -42,6 +47,8 @@ def explain(
 
 
 def _move(policy: Policy) -> str:
+    if policy.about == "open":
+        return "leave it to the model"
     if policy.action == "answer":
         return f"answer {policy.goal}" if policy.goal else "answer"
     if policy.action == "ask" and policy.options:
@@ -53,11 +60,26 @@ def _move(policy: Policy) -> str:
     return "hand off" if policy.action == "handoff" else policy.action
 
 
+def _doubt(policy: Policy, beliefs: Beliefs) -> str | None:
+    """Why a turn is deferred."""
+    if policy.about != "open":
+        return None
+    goal, chance = next(iter(beliefs.goals.items()), (None, 0.0))
+    doubt = f"the best guess, {goal}, is only {_percent(chance)} likely"
+    if chance <= beliefs.none + beliefs.knowledge:
+        doubt = f"the request is {_percent(beliefs.none + beliefs.knowledge)} likely to fit no goal"
+    return f"{doubt}, and the model is {_percent(beliefs.reliability)} reliable"
+
+
 def _in_dialogue(turn: Turn, policy: Policy) -> str | None:
     """The evidence, where it lies in the conversation and not in one message's goal."""
     reading, task = turn.reading, turn.dialogue.task
+    if turn.observation.kind == "hold":
+        return "the model or the host has passed the conversation to a person"
     if turn.observation.idle or reading is None:
         return None
+    if policy.action == "handoff" and reading.emergency > 0.1:
+        return f"the message is {_percent(reading.emergency)} likely to tell of an emergency"
     if turn.dialogue.held:
         return "the conversation is held for a person"
     if policy.action == "handoff" and reading.person > 0.5:

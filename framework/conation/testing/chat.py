@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+
+
+def last_said(prompt: Sequence[BaseMessage]) -> BaseMessage:
+    """The conversation's last message in a prompt, which may end with Conation's guidance."""
+    return prompt[-2] if prompt[-1].additional_kwargs.get("lc_source") == "conation" else prompt[-1]
 
 
 class FakeChatModel(BaseChatModel):

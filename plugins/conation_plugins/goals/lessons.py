@@ -16,6 +16,8 @@ import numpy as np
 
 from conation.config.goals import renamed
 from conation.decision import Feedback
+from conation.dialogue import Task
+from conation.dialogue.settling import only_looks
 from conation.embedding import Vectors, unit
 from conation.plugin import Collection, Decision, GoalBelief, Host, Record, Turn
 from conation.plugin.turn import ANONYMOUS
@@ -36,6 +38,8 @@ LONE_LEAD = 0.15
 KEPT_A_GOAL, APPROVED_A_GOAL = 64, 512
 LESSON_BYTES = 5500
 MAX_CHARACTERS = 1000
+SURE_CALL = 0.8
+"""A tool that serves several goals teaches one only if it is this likely."""
 
 
 @dataclass
@@ -141,6 +145,23 @@ class TaughtClassifier:
         was_right = feedback.success and not about.shadow and (policy.goal or about.beliefs.none > 0.5)
         if feedback.goal or was_right:
             self.teach(turn, about, self._host.embedder.query(about.request), feedback.goal or policy.goal)
+
+    def take_call(self, turn: Turn, about: Decision, task: Task, settled: GoalBelief) -> None:
+        """Teach the request that led the model to call a goal's tool."""
+        goal, chance = settled.best
+        if goal == task.goal or chance < SURE_CALL or task.shares_message:
+            return
+        # Once a goal that acts has been named and has stood, a call to another's tool is a change of plan.
+        named, reading = (
+            self._host.goals.get(task.goal or ""),
+            {t.name for t in self._host.config.tools if t.reads},
+        )
+        if (
+            task.answers <= 1
+            or named is None
+            or (named.tools and all(only_looks(t, reading) for t in named.tools))
+        ):
+            self.take_feedback(turn, about, Feedback(success=True, goal=goal))
 
     def withdrawal(self, tenant: str, user: str, request: str) -> list[tuple[Collection, Record]]:
         """The records that undo a request's lesson. To delete it would have every worker build its view anew."""

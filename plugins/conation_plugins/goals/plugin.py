@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable
+from dataclasses import replace
 
+from conation.dialogue.settling import settled_belief
 from conation.embedding import Vectors
 from conation.plugin import (
     Beliefs,
@@ -21,6 +23,7 @@ from conation.plugin import (
     hookimpl,
 )
 from conation.reading.questions import Phrasing
+from conation_plugins.goals import reliability
 from conation_plugins.goals.asking import menu_questions
 from conation_plugins.goals.bank import Bank
 from conation_plugins.goals.classifier import load_or_fit
@@ -101,8 +104,15 @@ class GoalsPlugin(Plugin):
         return heard or Heard(Reading(continues=1.0))
 
     @hookimpl
-    def perceive(self, turn: Turn) -> float | None:
-        return self._judge.reliability(turn) if self._judge else None
+    def perceive(self, turn: Turn) -> dict[str, float]:
+        """How reliable the judge and the model are."""
+        found = {"judge": self._judge.reliability(turn)} if self._judge else {}
+        return found | {"model": reliability.reliability(self.host, turn)} if turn.defers else found
+
+    @hookimpl
+    def believe(self, turn: Turn) -> Beliefs | None:
+        learned = (turn.percepts[self.name] or {}).get("model", turn.beliefs.reliability)
+        return None if learned == turn.beliefs.reliability else replace(turn.beliefs, reliability=learned)
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Awaitable[Result] | None:
@@ -117,7 +127,7 @@ class GoalsPlugin(Plugin):
         offered: list[Proposal] = []
         if self._judge:
             self._judge.note(turn, state)
-            offered += filter(None, [self._judge.probe(turn, turn.percepts[self.name])])
+            offered += filter(None, [self._judge.probe(turn, turn.percepts[self.name]["judge"])])
         if config.limits.options:
             offered.append(menu_questions(beliefs.goals, self.host.goals, task.asked, config, cost))
         if self._bank:
@@ -141,7 +151,13 @@ class GoalsPlugin(Plugin):
     def learn(self, turn: Turn) -> None:
         feedback, decision = turn.observation.feedback, turn.observation.previous
         task = decision and decision.state.dialogue.task
-        if not (feedback and decision and task and turn.learning):
+        if turn.learning:
+            reliability.learn(turn)
+        if not (decision and task and turn.learning):
+            return
+        if feedback is None:
+            if self.learner and (settled := settled_belief(turn.emitted)):
+                self.learner.take_call(turn, decision, task, settled)
             return
         if truth := feedback.goal or (feedback.success and decision.policy.goal):
             Judge.learn(turn, decision.state.plugins.get(self.name, {}), task.id, truth)

@@ -27,10 +27,19 @@ def repairs(turn: Turn, task: Task, said: Said, reply: LastReply, switches: floa
 def _repeats(turn: Turn, text: str, asks: float) -> bool:
     """Whether a message says again what was said. After a question, one new word may be its answer."""
     earlier, words = turn.observation.earlier, content(text)
-    before = [content(said) for said in (turn.request, earlier and earlier.message) if said]
+    before = [
+        content(said)
+        for said in (turn.request, earlier and earlier.message)
+        if said and _numbers(text) <= _numbers(said)
+    ]
     return any(
         len(words & old) >= SAME_REQUEST * len(old) > 0 and len(words - old) <= (asks < 0.5) for old in before
     )
+
+
+def _numbers(text: str) -> set[str]:
+    """The same words about another order or parcel are another request."""
+    return {word for word in text.casefold().split() if any(map(str.isdigit, word))}
 
 
 def _decided(chance: float) -> float:

@@ -142,7 +142,7 @@ class Exploration:
                 )
         if found and turn.learning:
             self._note_searches(turn, found)
-        passages = search.passages(self._host.config.limits.context_tokens)
+        passages = search.passages(self._host.config.limits.quoted_tokens)
         if not passages:
             return Result(success=False)
         data = {}

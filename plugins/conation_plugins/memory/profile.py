@@ -81,7 +81,7 @@ class Profiles:
             + 0.2 / (1 + place)
             for place, fact in enumerate(facts)
         ]
-        room, chosen = PROFILE_SHARE * self._host.config.limits.context_tokens, list[int]()
+        room, chosen = PROFILE_SHARE * self._host.config.limits.quoted_tokens, list[int]()
         for place in sorted(range(len(facts)), key=worth.__getitem__, reverse=True)[: self._size]:
             if (room := room - count_tokens(facts[place].record.text or "")) >= 0:
                 chosen.append(place)

@@ -124,7 +124,7 @@ class Surveyor:
         for deep, share in PASSAGE_SHARE.items():
             texts = [hit.entry.text for hit in hits[: self._settings.results * (1 + deep)]]
             reach[deep] = sum(
-                hits[n].score for n in fitting(texts, share * self._host.config.limits.context_tokens)
+                hits[n].score for n in fitting(texts, share * self._host.config.limits.quoted_tokens)
             )
         return Lead(chance, self._priors.needed, chance * max(reach[True] - reach[False], 0)), hits
 

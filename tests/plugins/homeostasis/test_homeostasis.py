@@ -108,7 +108,7 @@ def test_failures_are_the_evidence_that_makes_reflect_win_and_it_lowers_load(mak
 
 
 def test_only_growth_of_the_context_since_reflection_is_load(make_engine):
-    engine = make_engine()
+    engine = make_engine({"limits": {"context_tokens": 2000}})
     engine.report(say(engine, NEUTRAL), reply="Lima.", context_tokens=1900)
     full = engine.decide(NEUTRAL, **WHO)
     assert full.policy.action == "reflect"
@@ -125,7 +125,7 @@ def test_a_setpoint_changes_a_decision(make_engine):
         engine, who = make_engine({"setpoints": {"load": load}}), {"session": str(load), "user": str(load)}
         fresh = engine.decide(NEUTRAL, **who)
         assert fresh.policy.action == "answer"
-        engine.report(fresh, reply="Lima.", context_tokens=1000)
+        engine.report(fresh, reply="Lima.", context_tokens=50_000)
         actions.append(engine.decide(NEUTRAL, **who).policy.action)
     assert actions == ["answer", "reflect"]
 
