@@ -1,9 +1,14 @@
 """Fixtures for tests of the inspector, in Chromium."""
 
+import itertools
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from conation_server import ServerSettings, create_app
+from tests.server.support import serving
 
 CHROMIUM = shutil.which("chromium")
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -28,6 +33,35 @@ def page(browser):
     yield page
     page.close()
     assert not faults
+
+
+class Site:
+    """Workers that share a database and nothing else, behind one address. They take the calls in turn."""
+
+    def __init__(self, make_engine, workers):
+        self._make_engine, self._workers, self._stack = make_engine, workers, ExitStack()
+
+    def start(self, config, **settings):
+        """Start or restart the workers, and return the engine of one."""
+        self._stack.close()
+        settings = ServerSettings(tick_seconds=0, **settings)
+        apps = [create_app(self._make_engine(config), settings) for _ in range(self._workers)]
+        for app in apps:
+            self._stack.callback(app.state.desk.trials.discard)
+        self._next = itertools.cycle(apps)
+        return apps[0].state.engine
+
+    async def __call__(self, scope, receive, send):
+        if scope["type"] == "http":
+            await next(self._next)(scope, receive, send)
+
+
+@pytest.fixture
+def site(make_engine, database_url):
+    """Runs a test with one worker on SQLite, and with two on PostgreSQL."""
+    site = Site(make_engine, 1 if database_url.startswith("sqlite") else 2)
+    with site._stack, serving(site) as site.url:
+        yield site
 
 
 def scrolls_sideways(page):

@@ -4,7 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from conation_server import ServerSettings, create_app
-from tests.server.browser import browser, page  # noqa: F401
+from tests.server.browser import browser, page, site  # noqa: F401
 
 
 @pytest.fixture

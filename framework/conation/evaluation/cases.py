@@ -14,7 +14,7 @@ from conation.evaluation.scripts import Script, ScriptedTurn
 def script_from_log(
     name: str, turns: Sequence[LoggedTurn], goals: Container[str], labels: Mapping[str, str | None] = {}
 ) -> Script:
-    """It expects what happened, unless feedback or a label, by its request's id, says otherwise.
+    """It expects what happened, unless feedback or a label, by its message's id, says otherwise.
 
     A pick is no turn of its own, as a script answers questions itself.
     """
@@ -30,12 +30,15 @@ def script_from_log(
         happened, wanted = _happened(exchange, goals), _wanted(exchange, goals, labels)
         # What followed from a mistake is no model: a case that expected it could never be mended.
         expect = wanted or ([] if first.state.request in mistaken else happened)
-        if wanted and wanted != happened[:1]:
+        if is_mistake := bool(wanted) and wanted != happened[:1]:
             mistaken.add(first.state.request)
         action = last.reply.policy.action
         said = last.said if action == "answer" else None
+        note = "The live agent got this wrong too." if is_mistake else None
         scripted.append(
-            ScriptedTurn(user=first.message or "", assistant=said, expect=expect, pick=action != "ask")
+            ScriptedTurn(
+                user=first.message or "", assistant=said, expect=expect, pick=action != "ask", note=note
+            )
         )
     return Script(name=name, turns=scripted)
 

@@ -53,6 +53,7 @@ def _print_lessons(lessons: Sequence[Any]) -> None:
             plain(f"{one.id}  ", "dim"),
             plain(f"{one.status}  {_named(one.goal)}: ", "bold"),
             plain(shorten(one.text)),
+            plain("" if one.is_in_force else f"\n  {one.effect}", "yellow"),
         )
 
 
@@ -118,7 +119,8 @@ def queue(
                     return
                 try:
                     if typed != "skip":
-                        bench.label(one.id, None if typed == "0" else goals.get(typed, typed), tenant=tenant)
+                        goal = None if typed == "0" else goals.get(typed, typed)
+                        say(plain(f"  {bench.label(one.id, goal, tenant=tenant).effect}", "dim"))
                     break
                 except InputError as error:
                     typer.echo(f"  {error}", err=True)
@@ -132,7 +134,7 @@ def label(
     tenant: Tenant = "default",
     database: DatabaseUrl = None,
 ) -> None:
-    """Say what a request meant. That counts at once."""
+    """Say what a message meant."""
     from conation import Config
     from conation_plugins.goals.examples import means_no_goal
 
@@ -179,12 +181,20 @@ def reject(agent: AgentFile, ids: Ids, tenant: Tenant = "default", database: Dat
 
 
 @review.command()
+def undo(agent: AgentFile, ids: Ids, tenant: Tenant = "default", database: DatabaseUrl = None) -> None:
+    """Take back the last label or verdict on requests."""
+    with _workbench(agent, database) as bench:
+        _print_lessons([lesson for id in ids if (lesson := bench.undo(id, tenant=tenant))])
+
+
+@review.command()
 def add_goal(
     agent: AgentFile,
     name: Annotated[str, typer.Argument(help="The goal's name, new or existing.")],
     group: Annotated[
         str | None, typer.Option(help="The name that `discover` gave the group, if another.")
     ] = None,
+    answer: Annotated[str | None, typer.Option(help="What a new goal says without a model.")] = None,
     last: Last = 20_000,
     tenant: Tenant = "default",
     database: DatabaseUrl = None,
@@ -198,10 +208,12 @@ def add_goal(
             raise NotFoundError(
                 f"--group: `conation discover` finds no {wanted!r}. {suggest(wanted, groups)}"
             )
-        added = bench.add_goal(name, groups[wanted].requests, tenant=tenant)
+        added = bench.add_goal(name, groups[wanted].requests, answer=answer, tenant=tenant)
     _print_lessons(added)
-    if added[0].is_new_goal:
-        typer.echo(f"The agent will serve {added[0].goal} once it has these: conation review export {agent}")
+    if added[0].is_new_goal and not answer:
+        typer.echo(
+            f"{name} has no answer. Unless a model or the documents give one, add it under goals.items."
+        )
 
 
 @review.command("export")

@@ -19,6 +19,8 @@ export const time = (moment) =>
 
 export const spoken = (name) => name.replaceAll("_", " ").toLowerCase();
 
+export const goalName = ({ goal }) => goal ?? "out of scope";
+
 const ABOUT = { person: "asked for a person", failing: "answers were not helping", goal: "" };
 
 /** What a move is aimed at: its goal, its options or its cause. */

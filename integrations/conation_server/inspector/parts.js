@@ -1,6 +1,6 @@
 // Pieces that several views use.
 
-import { call, useAction } from "./api.js";
+import { call, SLOW, useAction } from "./api.js";
 import { width } from "./format.js";
 import { html, useId, useState } from "./preact.js";
 
@@ -14,7 +14,8 @@ export const Problem = ({ error, retry }) =>
     ${error.message} ${retry && error.code !== "not_found" && html`<button onClick=${retry}>Try again</button>`}
   </p>`;
 
-function reveal(element) {
+/** A `ref` that scrolls to an element when it appears. */
+export function reveal(element) {
   element?.scrollIntoView({ block: "nearest" });
 }
 
@@ -41,6 +42,26 @@ export const Bar = ({ share, kind = "is" }) => html`<i class="bar ${kind}" style
 
 export const Badge = ({ action }) => html`<span class="badge tone-${action}">${action === "handoff" ? "hand off" : action}</span>`;
 
+/** A button that can be `off`. One that is `disabled` would lose the keyboard's focus. */
+export const Button = ({ off, onClick, ...rest }) =>
+  html`<button aria-disabled=${Boolean(off)} onClick=${off ? (event) => event.preventDefault() : onClick} ...${rest} />`;
+
+/** What a lesson really does. */
+export const Effect = ({ lesson }) => html`<span class="effect ${lesson.is_in_force ? "" : "bad"}">${lesson.effect}</span>`;
+
+const kept = new WeakMap();
+
+/** State that outlasts a visit to another view, but not a change of key or tenant. */
+export function useKept(agent, name, initial) {
+  const [value, setValue] = useState(kept.get(agent)?.[name] ?? initial);
+  function change(next) {
+    const all = kept.get(agent) ?? {};
+    kept.set(agent, all);
+    setValue((all[name] = typeof next === "function" ? next(all[name] ?? value) : next));
+  }
+  return [value, change];
+}
+
 /** A handler for `onSubmit` that is given the form's fields by name, and the form. */
 export const submitted = (handle) => (event) => {
   event.preventDefault();
@@ -62,12 +83,12 @@ export function download(name, content) {
 export function Download({ path, query, children }) {
   const [advice, setAdvice] = useState();
   const save = useAction(async () => {
-    const file = await call(path, { query });
+    const file = await call(path, { query, ...SLOW });
     download(file.name, file.content);
     setAdvice(file.advice);
   });
   return html`
-    <button disabled=${save.busy} onClick=${save.run}>${children}</button>
+    <${Button} off=${save.busy} onClick=${save.run}>${children}<//>
     ${advice && html`<span class="quiet advice" role="status">${advice}</span>`}
     <${Problem} error=${save.error} />`;
 }
@@ -79,13 +100,14 @@ export function Options({ any, names, chosen }) {
   return [["", any], ...labels].map(([value, label]) => html`<option value=${value} defaultSelected=${value === chosen}>${label}</option>`);
 }
 
-/** A field for a goal's name, which suggests the agent's own. */
-export function GoalForm({ goals, label, initial, action, submit, disabled }) {
+/** A field for a goal's name, which suggests the agent's own. Any children are further fields. */
+export function GoalForm({ goals, label, action, submit, off, children, ...field }) {
   const list = useId();
   return html`
     <form class="row grows goal-form" onSubmit=${submitted(({ goal }) => submit(goal.trim()))}>
-      <input class="grows" name="goal" list=${list} aria-label=${label} placeholder=${label} defaultValue=${initial} autocomplete="off" required />
+      <input class="grows" name="goal" list=${list} aria-label=${label} placeholder=${label} autocomplete="off" required ...${field} />
       <datalist id=${list}>${goals.map((goal) => html`<option value=${goal} />`)}</datalist>
-      <button class="primary" disabled=${disabled}>${action}</button>
+      ${children}
+      <${Button} class="primary" off=${off}>${action}<//>
     </form>`;
 }

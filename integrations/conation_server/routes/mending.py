@@ -7,9 +7,10 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
+from conation.evaluation import scripts_as_yaml
 from conation.state import Model
 from conation_plugins.goals import workbench
-from conation_plugins.goals.workbench import Lesson, QueuedRequest, RequestGroup, Status
+from conation_plugins.goals.workbench import LabelledMessage, Lesson, QueuedRequest, RequestGroup, Status
 from conation_server.calls import Admin, Body, Name, Rows, make_router
 
 router = make_router("mending")
@@ -21,7 +22,7 @@ Decisions = Annotated[
 
 class AboutRequest(Body):
     id: Name
-    """Of a lesson, or of any decision on a request."""
+    """Of a lesson, or of a decision. That on a pick or an inward step stands for the message before it."""
 
 
 class Label(AboutRequest):
@@ -32,6 +33,8 @@ class Label(AboutRequest):
 class NewGoal(Body):
     name: Name
     requests: list[Name] = Field(min_length=1, max_length=workbench.MAX_DISTINCT)
+    answer: str | None = Field(default=None, max_length=workbench.MAX_ANSWER)
+    """What a new goal says when no model writes the reply."""
 
 
 class AgentFile(Model):
@@ -55,9 +58,16 @@ def queue(call: Admin, limit: Rows = 20, last: Decisions = 5000) -> list[QueuedR
     return call.desk.workbench.queue(limit=limit, last=last, tenant=call.tenant)
 
 
+@router.get("/labels")
+def labels(call: Admin, session: Name | None = None, decision: Name | None = None) -> list[LabelledMessage]:
+    """The messages of a transcript, each with what it has been taught to mean."""
+    entries = call.desk.finder.transcript(session=session, decision=decision, tenant=call.tenant).entries
+    return call.desk.workbench.messages((entry.decision for entry in entries), tenant=call.tenant)
+
+
 @router.post("/label")
 def label(body: Label, call: Admin) -> Lesson:
-    """Say which goal a request meant. That counts at once, as an approved lesson."""
+    """Say which goal a message meant. That makes an approved lesson, whose `effect` says what it does."""
     return call.desk.workbench.label(body.id, body.goal, tenant=call.tenant)
 
 
@@ -87,10 +97,16 @@ def reject(body: AboutRequest, call: Admin) -> Lesson:
     return call.desk.workbench.reject(body.id, tenant=call.tenant)
 
 
+@router.post("/lessons/undo")
+def undo(body: AboutRequest, call: Admin) -> Lesson | None:
+    """Take back the last label or verdict on a request. Returns the lesson that holds again, if any."""
+    return call.desk.workbench.undo(body.id, tenant=call.tenant)
+
+
 @router.post("/goals")
 def add_goal(body: NewGoal, call: Admin) -> list[Lesson]:
     """Make requests the examples of a goal. A new goal is served once the agent has the export."""
-    return call.desk.workbench.add_goal(body.name, body.requests, tenant=call.tenant)
+    return call.desk.workbench.add_goal(body.name, body.requests, answer=body.answer, tenant=call.tenant)
 
 
 @router.get("/lessons/export")
@@ -103,7 +119,7 @@ def export(call: Admin) -> AgentFile:
 @router.get("/case")
 def case(session: Name, call: Admin) -> AgentFile:
     """A conversation as a case for `conation test`."""
-    content = call.desk.workbench.case(session, tenant=call.tenant)
-    return AgentFile(
-        name="case.yaml", content=content, advice="Play it with `conation test agent.yaml case.yaml`."
-    )
+    script = call.desk.workbench.script(session, tenant=call.tenant)
+    notes = [f"Turn {number} fails. {turn.note}" for number, turn in enumerate(script.turns, 1) if turn.note]
+    advice = ["Play it with `conation test agent.yaml case.yaml`.", *(notes or ["It passes now."])]
+    return AgentFile(name="case.yaml", content=scripts_as_yaml([script]), advice="\n".join(advice))

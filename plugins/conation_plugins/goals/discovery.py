@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Container, Sequence
+from itertools import count
 
 import numpy as np
 
 from conation.embedding import Embedder, Vectors, unit
 from conation.evaluation import LoggedRequest
+from conation.masking import mask_personal
 from conation.reading.language import Language
 from conation.reading.words import split_words
 
@@ -19,7 +22,10 @@ LIKELY = 0.8
 """A question that was left unanswered shows no missing goal if one was this likely."""
 NAMED_IN = 0.25
 """The share of a group's messages that should hold its name."""
+EMPTY_WORDS = 32
+"""So many of the commonest words of requests, such as "my" and "can", neither begin nor end a name."""
 NAME_WORDS, NAMES_TRIED, NAMED_BY = 3, 8, 50
+_MASK = re.compile(r"\[[a-z ]+\]")
 
 
 def is_unserved(request: LoggedRequest) -> bool:
@@ -50,8 +56,16 @@ class Grouper:
         points = unit(vectors - vectors.mean(axis=0))
         self._least = TOGETHER * float(np.median(np.sort(points @ points.T)[:, -2]))
         self._embedder, self._centre = embedder, centre
+        masked = (mask_personal(line) for line in language.lines("messages/details.txt"))
+        details = [bare for line in masked if _MASK.search(line) and (bare := without_details(line))]
+        self._requests, self._details = vectors, embedder.fixed(["", *details])
         counts = Counter(word for text in ordinary for word in set(_words(text)))
         self._commonness = {word: math.log1p(n) / math.log(len(ordinary)) for word, n in counts.items()}
+        self._empty = {word for word, _ in counts.most_common(EMPTY_WORDS)}
+
+    def asks(self, vector: Vectors) -> bool:
+        """Whether what is left of a message without its details is more like a request than "my email is"."""
+        return bool((self._requests @ vector).max() > (self._details @ vector).max())
 
     def group(self, vectors: Vectors) -> list[list[int]]:
         """The rows of each group, the most typical first."""
@@ -74,16 +88,21 @@ class Grouper:
             rarities = [1 - self._commonness.get(word, 0.0) for word in phrase]
             return counts[phrase] * min(rarities[0], rarities[-1]) ** 2 * math.sqrt(sum(rarities))
 
-        least = min(max(counts.values(), default=0), max(2, NAMED_IN * len(texts[:NAMED_BY])))
-        frequent = [phrase for phrase, count in counts.items() if count >= least]
-        tried = sorted(frequent, key=telling, reverse=True)[:NAMES_TRIED] or [("goal",)]
+        free = [
+            one for one in counts if "_".join(one) not in taken and self._empty.isdisjoint((one[0], one[-1]))
+        ]
+        least = min(max(map(counts.__getitem__, free), default=0), max(2, NAMED_IN * len(texts[:NAMED_BY])))
+        tried = sorted((one for one in free if counts[one] >= least), key=telling, reverse=True)[:NAMES_TRIED]
+        if not tried:
+            return next(name for number in count(1) if (name := f"unnamed_{number}") not in taken)
         points = unit(self._embedder.documents([" ".join(phrase) for phrase in tried]) - self._centre)
         fit = points @ unit(vectors - self._centre).mean(axis=0)
-        stem = "_".join(tried[int(np.argmax(fit * [telling(phrase) ** 0.25 for phrase in tried]))])
-        name, number = stem, 1
-        while name in taken:
-            name = f"{stem}_{(number := number + 1)}"
-        return name
+        return "_".join(tried[int(np.argmax(fit * [telling(phrase) ** 0.25 for phrase in tried]))])
+
+
+def without_details(masked: str) -> str:
+    """A masked text less its masks, which would make messages on any subject look alike."""
+    return " ".join(_MASK.sub(" ", masked).split())
 
 
 def _words(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import itemgetter
 
 import numpy as np
@@ -27,7 +27,7 @@ from conation_plugins.goals.calibration import probabilities
 from conation_plugins.goals.classifier import Classifier
 from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match, product
 from conation_plugins.goals.examples import Examples
-from conation_plugins.goals.precedence import Precedence
+from conation_plugins.goals.precedence import Precedence, wording
 from conation_plugins.goals.refitting import Refitter, Taught, TaughtText
 
 OWN, SHARED = "goals.own", "goals.shared"
@@ -78,12 +78,27 @@ NO_LESSONS = Lessons()
 class TenantLessons:
     shared: Lessons = field(default_factory=lambda: Lessons(least=QUORUM))
     approved: Lessons = field(default_factory=lambda: Lessons(most=APPROVED_A_GOAL))
+    """By their wordings."""
+    labels: dict[str, dict[str, Record]] = field(default_factory=dict)
+    """The approved verdicts on each wording by their keys, the latest last."""
+    wordings: dict[str, str] = field(default_factory=dict)
+    """Of those keys."""
     taught: Taught | None = None
     """Once any of them count."""
 
     @property
     def nbytes(self) -> int:
-        return self.shared.nbytes + self.approved.nbytes + (self.taught.nbytes if self.taught else 0)
+        taught = self.taught.nbytes if self.taught else 0
+        return self.shared.nbytes + LESSON_BYTES * len(self.wordings) + taught
+
+    def prevailing(self, verdict: Record) -> Record:
+        """Take in a verdict, and return the latest label on its words with those as its key, or else a blank."""
+        words = self.wordings.pop(verdict.key, None) or wording(verdict.text or "") or verdict.key
+        same = self.labels.setdefault(words, {})
+        same.pop(verdict.key, None)
+        if verdict.vector is not None:
+            same[verdict.key], self.wordings[verdict.key] = verdict, words
+        return replace(next(reversed(same.values()), Record(words)), key=words)
 
 
 class TaughtClassifier:
@@ -95,7 +110,7 @@ class TaughtClassifier:
         self.present_names = renamed(host.goals)
         self.present_names |= {name: name for name in classifier.names}
         """Each goal's name, by that name or a former one."""
-        self._precedence = Precedence(classifier.names, host.goals, examples)
+        self.precedence = Precedence(classifier.names, host.goals, examples)
         self._refitter = Refitter(host.runner.background)
 
     def classify(self, turn: Turn, text: str, vector: Vectors) -> tuple[GoalBelief, Match]:
@@ -117,7 +132,7 @@ class TaughtClassifier:
         current = (tenant and tenant.taught) or self.classifier
         match, closeness = self._match(text, vector, current, approved, personal, shared)
         belief = self._belief(match)
-        if (personal.points or shared) and (limit := self._precedence.limit(text, belief, match, closeness)):
+        if (personal.points or shared) and (limit := self.precedence.limit(text, belief, match, closeness)):
             owners = self._belief(self._match(text, vector, self.classifier, approved, NO_LESSONS, {})[0])
             belief = limit(owners)
         return belief, match
@@ -125,10 +140,8 @@ class TaughtClassifier:
     def teach(self, turn: Turn, about: Decision, vector: Vectors, goal: str | None) -> None:
         """Store the lesson of a decision's request, in place of any earlier one on it."""
         request, text = about.state.request or about.id, (about.request or "")[:MAX_CHARACTERS]
-        turn.put(turn.collection(OWN), Record(request, {"goal": goal}, text, vector))
-        # An anonymous user's is there only for the owner to review, so it needs no vector.
-        data, key = {"goal": goal, "request": request}, _shared_key(about.user, goal)
-        counted = Record(key, data, text, None if turn.observation.anonymous else vector)
+        own, counted = lesson_records(about.user, request, text, vector, goal)
+        turn.put(turn.collection(OWN), own)
         turn.put(turn.collection(SHARED, shared=True), counted)
 
     def take_feedback(self, turn: Turn, about: Decision, feedback: Feedback) -> None:
@@ -137,7 +150,8 @@ class TaughtClassifier:
         is_ending = policy.goal is not None or policy.action == "handoff"
         if not (about.request and (feedback.goal or is_ending)):
             return
-        if self._host.store.get(turn.collection(SHARED, shared=True), REVIEWED + request):
+        verdict = self._host.store.get(turn.collection(SHARED, shared=True), REVIEWED + request)
+        if verdict and verdict.text:
             return
         for collection, record in self.withdrawal(about.tenant, about.user, request):
             turn.put(collection, record)
@@ -181,11 +195,9 @@ class TaughtClassifier:
 
     def _fold_tenant(self, view: TenantLessons | None, records: list[Record]) -> TenantLessons:
         is_first, view = view is None, view or TenantLessons()
-        verdicts = [one for one in records if one.key.startswith(REVIEWED)]
+        verdicts = [view.prevailing(one) for one in records if one.key.startswith(REVIEWED)]
         # The agent's own files have the last word, and may hold these already, by way of an export.
-        verdicts = [
-            Record(one.key) if self._precedence.is_example(one.text or "") else one for one in verdicts
-        ]
+        verdicts = [one for one in verdicts if not self.precedence.example(one.key)]
         users = [
             one for one in records if not (one.key.startswith(REVIEWED) or one.user.startswith(ANONYMOUS))
         ]
@@ -279,6 +291,17 @@ def _count_lessons(
     if own:  # the regression gives way to a user's own lesson, as far as that is closer than all else
         leads = np.maximum(features[NEAREST] - max(nearest), 0) / (1.001 - max(nearest))
         features[REGRESSION] += leads - leads.max() * features[REGRESSION]
+
+
+def lesson_records(
+    user: str, request: str, text: str, vector: Vectors, goal: str | None
+) -> tuple[Record, Record]:
+    """A user's lesson, for their own collection and for the tenant's."""
+    # An anonymous user's is shared only for the owner to review, so it needs no vector there.
+    counted, data = None if user.startswith(ANONYMOUS) else vector, {"goal": goal, "request": request}
+    return Record(request, {"goal": goal}, text, vector), Record(
+        _shared_key(user, goal), data, text, counted, user
+    )
 
 
 def _shared_key(user: str, goal: str | None) -> str:

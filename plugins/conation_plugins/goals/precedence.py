@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from conation.config import Goal
 from conation.embedding import Vectors
 from conation.plugin import GoalBelief
 from conation.reading.words import split_words
 from conation_plugins.goals.evidence import Match
-from conation_plugins.goals.examples import Examples
+from conation_plugins.goals.examples import Examples, Labelled
 
 REWORDED, SAME = 0.6, 0.8
 """From the first likeness to one of the owner's examples lessons give way, and from the second wholly."""
@@ -18,13 +19,22 @@ DOUBTFUL = 0.6
 """The highest chance to which lessons can raise a goal that has stakes."""
 
 
+class Example(NamedTuple):
+    text: str
+    goal: str | None
+    table: str | None
+    """The name of its file, if that is a table of examples."""
+
+
 class Precedence:
     def __init__(self, names: Sequence[str], goals: Mapping[str, Goal], examples: Examples) -> None:
         self._names, self._examples = [*names, None], examples
         self._weighty = {name for name, goal in goals.items() if goal.stakes > 1}
 
-    def is_example(self, text: str) -> bool:
-        return wording(text) in self._written
+    def example(self, words: str) -> Example | None:
+        """The first of the owner's examples that has a wording."""
+        row = self._written.get(words)
+        return row and Example(*row, self._examples.tables.get(row))
 
     def limit(
         self, text: str, taught: GoalBelief, match: Match, closeness: Vectors
@@ -37,7 +47,7 @@ class Precedence:
         goal = self._names[match.classes[nearest]]
         hold = min(1.0, (float(closeness[nearest]) - REWORDED) / (SAME - REWORDED))
         if (words := wording(text)) in self._written:  # of a large class, only a sample is matched
-            goal, hold = self._written[words], 1.0
+            goal, hold = self._written[words][1], 1.0
         best, chance = taught.best
         is_risky = best in self._weighty and chance > DOUBTFUL
         if hold <= 0 and not is_risky:
@@ -52,9 +62,9 @@ class Precedence:
         return limited
 
     @cached_property
-    def _written(self) -> dict[str, str | None]:
-        rows = (*self._examples.calibration, *self._examples.written)
-        return {words: goal for text, goal in rows if (words := wording(text))}
+    def _written(self) -> dict[str, Labelled]:
+        rows = (*self._examples.written, *self._examples.calibration)
+        return {words: row for row in reversed(rows) if (words := wording(row[0]))}
 
 
 def wording(text: str) -> str:

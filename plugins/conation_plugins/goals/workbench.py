@@ -5,7 +5,7 @@ from __future__ import annotations
 import reprlib
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
@@ -20,14 +20,24 @@ from conation import Engine
 from conation.calls.arguments import check_names
 from conation.embedding import Vectors
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
-from conation.evaluation import LoggedRequest, logged_requests, logged_turns, script_from_log, scripts_as_yaml
+from conation.evaluation import (
+    LoggedRequest,
+    Script,
+    begins_exchange,
+    logged_requests,
+    logged_turns,
+    scripts_as_yaml,
+)
 from conation.evaluation.scripts import describe
+from conation.masking import mask_personal
+from conation.plugin import Collection, Decision, Record
 from conation.state import Model
 from conation.tables import write_table
 from conation_plugins.goals import GoalsPlugin
-from conation_plugins.goals.discovery import Grouper, is_unserved
-from conation_plugins.goals.examples import means_no_goal
-from conation_plugins.goals.ledger import Ledger, Lesson, Status
+from conation_plugins.goals.cases import checked_case
+from conation_plugins.goals.discovery import Grouper, is_unserved, without_details
+from conation_plugins.goals.examples import ANSWER, means_no_goal
+from conation_plugins.goals.ledger import EXPORT_NAME, Ledger, Lesson, Status
 from conation_plugins.goals.lessons import MAX_CHARACTERS
 from conation_plugins.goals.precedence import wording
 from conation_plugins.goals.queueing import doubt, most_teaching
@@ -35,6 +45,7 @@ from conation_plugins.goals.queueing import doubt, most_teaching
 __all__ = [
     "EXPORT_ADVICE",
     "EXPORT_NAME",
+    "LabelledMessage",
     "Lesson",
     "QueuedRequest",
     "RequestGroup",
@@ -43,11 +54,13 @@ __all__ = [
     "Workbench",
 ]
 
-EXPORT_NAME = "reviewed.csv"
+ANSWERS = "goals.answers"
+"""The collection of the answers that the owner has given to new goals."""
 EXPORT_ADVICE = (
     f"Save it as {EXPORT_NAME} beside agent.yaml, list it under goals.file with your examples, and restart."
 )
 MAX_DECISIONS, MAX_DISTINCT, MAX_LISTED = 200_000, 4000, 1000
+MAX_ANSWER = 4000
 SUGGESTIONS = 5
 
 
@@ -60,7 +73,7 @@ class RequestGroup(Model):
     """How many requests, with repeats."""
     users: int
     messages: list[str]
-    """Each wording once, the most typical first."""
+    """Each wording once, the most typical first, with personal details masked."""
     requests: list[str]
     """The id of the latest request with each of those wordings."""
     nearest_goal: str | None
@@ -86,6 +99,17 @@ class QueuedRequest(Model):
     """How many wrong first guesses its label stands to remove, among the logged requests."""
 
 
+class LabelledMessage(Model):
+    """A message of a conversation, and what it has been taught to mean."""
+
+    id: str
+    text: str
+    decisions: list[str]
+    """The one on it, and those on the inward steps and picks that followed."""
+    lesson: Lesson | None
+    """Its own, or else the latest label on the same words."""
+
+
 class Workbench:
     """Keep one for each engine, as it remembers vectors. It is safe to share between threads.
 
@@ -106,8 +130,14 @@ class Workbench:
         # What was only marked as out of scope may yet deserve a goal.
         placed = {wording(one.text) for one in self._ledger(tenant).verdicts("approved") if one.goal}
         unserved = [one for one in self._requests(tenant, last) if is_unserved(one)]
-        repeats = [same for words, same in _by_wording(unserved).items() if words not in placed]
-        texts = [same[0].text for same in repeats]
+        masked = {text: mask_personal(text[:MAX_CHARACTERS]) for text in {one.text for one in unserved}}
+        repeats = []
+        for words, same in _by_wording(unserved, masked.__getitem__).items():
+            said, bare = same[0].text[:MAX_CHARACTERS], without_details(masked[same[0].text])
+            is_detail = masked[same[0].text] != said and not self._grouper.asks(self._embed([bare])[0])
+            if not (is_detail or words in placed or wording(said) in placed):
+                repeats.append(same)
+        texts = [without_details(masked[same[0].text]) for same in repeats]
         vectors, lessons = self._embed(texts), self._learner.lessons_of(tenant)
         members = [
             ([one for row in rows for one in repeats[row]], rows) for rows in self._grouper.group(vectors)
@@ -115,11 +145,10 @@ class Workbench:
         members.sort(key=lambda pair: (-len(pair[0]), -len(pair[1])))
         groups, taken = [], set(self._engine.goals)
         for requests, rows in members[:limit]:
-            messages = [texts[row] for row in rows]
-            taken.add(name := self._grouper.name(messages, vectors[rows], taken))
+            taken.add(name := self._grouper.name([texts[row] for row in rows], vectors[rows], taken))
             votes: dict[str, float] = {}
             for row in rows[:20]:
-                goals = self._learner.believe(texts[row][:MAX_CHARACTERS], vectors[row], lessons)[0].goals
+                goals = self._learner.believe(texts[row], vectors[row], lessons)[0].goals
                 for goal, chance in goals.items():
                     votes[goal] = votes.get(goal, 0.0) + chance / sum(goals.values(), 1e-300)
             groups.append(
@@ -127,7 +156,7 @@ class Workbench:
                     name=name,
                     size=len(requests),
                     users=len({one.first.user for one in requests}),
-                    messages=messages,
+                    messages=[masked[repeats[row][0].text] for row in rows],
                     requests=[repeats[row][0].first.id for row in rows],
                     nearest_goal=max(votes, key=votes.__getitem__, default=None),
                 )
@@ -137,15 +166,17 @@ class Workbench:
     def queue(self, *, limit: int = 20, last: int = 5000, tenant: str = "default") -> list[QueuedRequest]:
         """The requests among the `last` decisions whose labels would teach most, the best first."""
         _check_count("limit", limit, MAX_LISTED)
-        examples = self._plugin.examples
-        known = {wording(text) for text, _ in (*examples.written, *examples.calibration)}
-        known |= {wording(one.text) for one in self._ledger(tenant).verdicts()}
+        known = {wording(one.text) for one in self._ledger(tenant).verdicts()}
         asked = [
             one
             for one in self._requests(tenant, last)
             if one.ending.policy.about not in ("small_talk", "person")
         ]
-        repeats = [same for words, same in _by_wording(asked).items() if words not in known]
+        repeats = [
+            same
+            for words, same in _by_wording(asked).items()
+            if not (words in known or self._learner.precedence.example(words))
+        ]
         # The logged beliefs cost nothing, and show which requests are worth embedding and matching again.
         repeats.sort(key=lambda same: -doubt(same[0].first.beliefs.about_task(), same))
         del repeats[MAX_LISTED:]
@@ -193,8 +224,20 @@ class Workbench:
         )
         return list(islice(wanted, offset, offset + limit))
 
+    def messages(self, decisions: Iterable[Decision], *, tenant: str = "default") -> list[LabelledMessage]:
+        """The messages that a label on each of a conversation's decisions would teach."""
+        ledger, found = self._ledger(tenant), []
+        for decision in decisions:
+            if begins_exchange(decision):
+                text = (decision.message or "")[:MAX_CHARACTERS]
+                lesson = ledger.get(decision.id) or ledger.label_of(text)
+                found.append(LabelledMessage(id=decision.id, text=text, decisions=[], lesson=lesson))
+            if found and not decision.idle:
+                found[-1].decisions.append(decision.id)
+        return found
+
     def label(self, id: str, goal: str | None, *, tenant: str = "default") -> Lesson:
-        """Say which goal a request meant, or with None that it is out of scope. That counts at once."""
+        """Say which goal a decision's message meant, or with None that it is out of scope."""
         ledger, goals = self._ledger(tenant), self._engine.goals
         if not (
             goal is None or goal in goals or any(one.goal == goal for one in ledger.verdicts("approved"))
@@ -212,8 +255,15 @@ class Workbench:
         ledger = self._ledger(tenant)
         return ledger.judge([self._find(id, ledger)], None)[0]
 
-    def add_goal(self, name: str, requests: Sequence[str], *, tenant: str = "default") -> list[Lesson]:
-        """Make requests the examples of a goal. A new goal is served once the agent has been given the export."""
+    def undo(self, id: str, *, tenant: str = "default") -> Lesson | None:
+        """Take back the last label or verdict on a request. Returns the lesson that holds again, if any."""
+        lesson = self._find(id, ledger := self._ledger(tenant))
+        return ledger.undo(lesson, self._embed([lesson.text])[0])
+
+    def add_goal(
+        self, name: str, requests: Sequence[str], *, answer: str | None = None, tenant: str = "default"
+    ) -> list[Lesson]:
+        """Make requests the examples of a goal. A new goal and its answer are served by way of the export."""
         name = name.strip() if isinstance(name, str) else name
         check_names(name=name)
         spellings = self._plugin.examples.spellings
@@ -223,28 +273,42 @@ class Workbench:
             raise InputError(
                 f"requests: got {reprlib.repr(requests)}. Give a list of 1 to {MAX_DISTINCT:,} ids."
             )
-        ledger = self._ledger(tenant)
+        if answer is not None and not (isinstance(answer, str) and len(answer) <= MAX_ANSWER):
+            raise InputError(f"answer: got {reprlib.repr(answer)}. Give up to {MAX_ANSWER:,} characters.")
+        ledger, name = self._ledger(tenant), spellings.get(name.casefold(), name)
+        if answer and name in self._engine.goals:
+            raise InputError(f"answer: the agent has {name!r} already. Set its answer under goals.items.")
         found = [self._find(id, ledger) for id in dict.fromkeys(requests)]
-        return self._approve(ledger, found, goal=spellings.get(name.casefold(), name))
+        found = [
+            one.model_copy(update={"text": mask_personal(one.text)}) for one in found
+        ]  # as they were shown
+        if answer:
+            self._engine.store.put(Collection(ANSWERS, tenant), Record(name, text=answer))
+        return self._approve(ledger, found, goal=name)
 
     def export(self, *, tenant: str = "default") -> str:
         """All that is approved, as a table of `text,goal`, in an order that keeps its changes easy to read."""
-        approved = {wording(one.text): one for one in self._ledger(tenant).verdicts("approved")}
+        rows = sorted(
+            (one.goal or "", " ".join(one.text.split())) for one in self._ledger(tenant).exportable()
+        )
+        answers = {one.key: one.text for one in self._engine.store.records(Collection(ANSWERS, tenant))}
+        header = ["text", "goal", ANSWER][: 3 if any(goal in answers for goal, _ in rows) else 2]
         with tempfile.TemporaryDirectory() as folder:
-            with write_table(path := Path(folder, EXPORT_NAME), ["text", "goal"]) as write:
-                for goal, text in sorted(
-                    (one.goal or "", " ".join(one.text.split())) for one in approved.values()
-                ):
-                    write([text, goal])
+            with write_table(path := Path(folder, EXPORT_NAME), header) as write:
+                for goal, text in rows:
+                    write([text, goal, answers.pop(goal, "")][: len(header)])
             return path.read_text(encoding="utf-8")
 
-    def case(self, session: str, *, tenant: str = "default") -> str:
-        """A conversation as YAML for `conation test`. It expects what happened, or what labels and feedback say."""
+    def script(self, session: str, *, tenant: str = "default") -> Script:
+        """A conversation as a test. Each turn that the agent's files would fail has a `note` of what it lacks."""
         turns = logged_turns(self._engine.history(session=session, tenant=tenant, last=MAX_LISTED))
         if not any(turn.first.message for turn in turns):
             raise NotFoundError(f"session: tenant {tenant!r} has no conversation {session!r}. Check its id.")
-        labels = {one.id: one.goal for one in self._ledger(tenant).verdicts("approved")}
-        return scripts_as_yaml([script_from_log(session, turns, self._engine.goals, labels)])
+        return checked_case(self._engine, self._ledger(tenant), session, turns)
+
+    def case(self, session: str, *, tenant: str = "default") -> str:
+        """The same as YAML, for `conation test`."""
+        return scripts_as_yaml([self.script(session, tenant=tenant)])
 
     @cached_property
     def _grouper(self) -> Grouper:
@@ -272,28 +336,32 @@ class Workbench:
         return Ledger(self._engine.store, self._learner, tenant)
 
     def _find(self, id: str, ledger: Ledger, *, must_be_taught: bool = False) -> Lesson:
-        """A request's lesson, which outlives its decisions, or else a blank one."""
+        """The lesson of a decision's message, which outlives the decision, or else a blank one."""
         check_names(id=id)
         if lesson := ledger.get(id):
             return lesson
-        decision = self._engine.lookup(id, tenant=ledger.tenant)
-        if lesson := ledger.get(request := decision.state.request or id):
-            return lesson
-        if must_be_taught or not decision.request:
+        decision = asked = self._engine.lookup(id, tenant=ledger.tenant)
+        while decision.parent and not (asked.idle or begins_exchange(decision)):
+            if lesson := ledger.get(decision.parent):
+                return lesson
+            decision = self._engine.lookup(decision.parent, tenant=ledger.tenant)
+        if must_be_taught or not decision.message:
             raise NotFoundError(f"id: {id!r} has taught no lesson. Label a message that made a request.")
-        text = decision.request[:MAX_CHARACTERS]
-        return Lesson(id=request, text=text, goal=None, user=decision.user, status="rejected")
+        text = decision.message[:MAX_CHARACTERS]
+        return Lesson(id=decision.id, text=text, goal=None, user=decision.user, status="rejected")
 
     def _approve(self, ledger: Ledger, lessons: Sequence[Lesson], **changes: str | None) -> list[Lesson]:
         changed = [one.model_copy(update=changes) for one in lessons]
         return ledger.judge(changed, self._embed([one.text for one in lessons]))
 
 
-def _by_wording(requests: Sequence[LoggedRequest]) -> dict[str, list[LoggedRequest]]:
+def _by_wording(
+    requests: Sequence[LoggedRequest], shown: Callable[[str], str] = str
+) -> dict[str, list[LoggedRequest]]:
     """The latest wordings, each with its requests, the latest first."""
     repeats: dict[str, list[LoggedRequest]] = {}
     for request in reversed(requests):
-        words = wording(request.text[:MAX_CHARACTERS])
+        words = wording(shown(request.text)[:MAX_CHARACTERS])
         if words and (words in repeats or len(repeats) < MAX_DISTINCT):
             repeats.setdefault(words, []).append(request)
     return repeats

@@ -1,5 +1,6 @@
 import csv
 import itertools
+import re
 
 import pytest
 import yaml
@@ -199,3 +200,39 @@ def test_messages_to_a_person_who_holds_the_conversation_are_not_unserved(shop):
     for text in ("Who won the football?", "I want a real person", "my account number is 12345"):
         engine.settle(engine.decide(text, session="s", user="u"))
     assert [group.messages for group in Workbench(engine).discover()] == [["Who won the football?"]]
+
+
+def test_the_latest_label_on_the_same_words_holds_until_it_is_undone(shop):
+    bench, worker, text = Workbench(engine := shop()), shop(), "Need the doodad sorted"
+    first, second = ask(engine, text), ask(engine, text.lower())
+    bench.label(first.id, "book_repair")
+    bench.label(second.id, "return_item")
+    assert (first_reply(worker, text).goal, bench.export().count("\n")) == ("return_item", 2)
+    assert [one.is_in_force for one in bench.lessons()] == [True, False]
+    assert "another label gives the same words as return_item" in bench.lessons()[1].effect
+    assert bench.undo(second.id) is None
+    assert first_reply(worker, text).goal == "book_repair"
+    with pytest.raises(NotFoundError, match="nothing to undo"):
+        bench.undo(second.id)
+    engine.feedback(second, success=False, goal="book_repair")
+    assert "still counts" in bench.reject(second.id).effect
+    assert bench.undo(second.id).status == "personal"
+
+
+def test_a_case_says_which_lessons_the_live_agent_had(shop):
+    bench = Workbench(engine := shop())
+    ask(engine, UNCLEAR, "u", "change_address")
+    answered = ask(engine, UNCLEAR, "u")
+    (turn,) = bench.script(answered.session).turns
+    assert (turn.expect, "(1 on change_address). Approve" in turn.note) == (["change_address"], True)
+    bench.add_goal("amend_order", [answered.id])
+    assert "lack the goal amend_order" in bench.script(answered.session).turns[0].note
+
+
+def test_a_group_is_not_named_by_the_words_that_any_request_has(shop):
+    grouper, texts = Workbench(engine := shop())._grouper, ["can my hamster come", "can my parrot stay"]
+    vectors, taken = engine.embedder.documents(texts), set()
+    for _ in range(2):
+        taken.add(grouper.name(texts, vectors, taken))
+    assert len(taken) == 2
+    assert all(re.search("hamster|parrot", name) and not re.search(r"^can|^my|\d", name) for name in taken)

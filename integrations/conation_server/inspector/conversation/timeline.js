@@ -1,10 +1,10 @@
 // One conversation's turns: what the user said, each step that the agent took, and its reply.
 
-import { target } from "../format.js";
+import { goalName, target } from "../format.js";
 import { Badge } from "../parts.js";
 import { html, useLayoutEffect, useRef } from "../preact.js";
 
-export function Timeline({ entries, selected, select, children }) {
+export function Timeline({ entries, selected, select, messages, titles, children }) {
   const turns = [];
   for (const entry of entries) {
     if (entry.decision.trigger !== "result" || !turns.length) turns.push([]);
@@ -22,7 +22,8 @@ export function Timeline({ entries, selected, select, children }) {
       ${turns.map(
         (steps) => html`
           <article class="turn" key=${steps[0].decision.id}>
-            <${Opening} decision=${steps[0].decision} />
+            <${Opening} decision=${steps[0].decision} titles=${titles} />
+            <${Labelled} ...${messages?.find(({ id }) => id === steps[0].decision.id)} />
             ${steps.map((entry) => html`<${Step} entry=${entry} isSelected=${entry === selected} select=${select} />`)}
             <${Reply} ...${steps.at(-1)} />
           </article>`,
@@ -31,11 +32,14 @@ export function Timeline({ entries, selected, select, children }) {
     </div>`;
 }
 
-function Opening({ decision }) {
+function Opening({ decision, titles }) {
   if (decision.trigger === "tick") return html`<span class="quiet">While idle</span>`;
   if (decision.trigger === "result") return null;
-  return html`<p class="said" dir="auto">${decision.message ?? `Picked: ${decision.choice ?? "none of these"}`}</p>`;
+  return html`<p class="said" dir="auto">${decision.message ?? `Picked: ${titles?.[decision.choice] ?? decision.choice ?? "none of these"}`}</p>`;
 }
+
+const Labelled = ({ lesson }) =>
+  lesson?.status === "approved" && html`<span class="labelled quiet">labelled <b class=${lesson.is_in_force ? "" : "bad"}>${goalName(lesson)}</b></span>`;
 
 function Step({ entry, isSelected, select }) {
   const { decision, feedback } = entry;

@@ -6,7 +6,7 @@ import { count, time } from "../format.js";
 import { MARKS, STILL_INDEXING } from "../marks.js";
 import { Empty, Loaded, Options, submitted } from "../parts.js";
 import { go, link } from "../place.js";
-import { html } from "../preact.js";
+import { html, useLayoutEffect, useRef } from "../preact.js";
 
 export const title = "Conversations";
 export const order = 20;
@@ -21,7 +21,7 @@ export default function Conversations({ place, agent }) {
   const isReading = Boolean(place.session || place.decision);
   const find = (wanted) => (go(wanted), list.reload(), counted.reload());
   return html`
-    <${Filters} key=${link(filters)} filters=${filters} goals=${agent.goals} find=${find} />
+    <${Filters} filters=${filters} goals=${agent.goals} find=${find} />
     <section id="found" aria-label="Conversations" onKeyDown=${followArrows}>
       <p id="count" class="quiet">${counted.data && describe(counted.data)}</p>
       <${Loaded} of=${list}>${(found) => html`<${List} found=${found} filters=${filters} place=${place} />`}<//>
@@ -36,15 +36,19 @@ export default function Conversations({ place, agent }) {
 const describe = (found) =>
   `${found.is_capped ? "Over " : ""}${count(found.count, "conversation")}. ${found.is_current ? "" : STILL_INDEXING}`;
 
-const Filters = ({ filters, goals, find }) => html`
-  <form id="filters" class="row" role="search" onSubmit=${submitted(find)}>
-    <input class="grows" name="search" type="search" maxlength="256" aria-label="Search" placeholder="Part of an id, or words of a message" defaultValue=${filters.search} />
-    <select name="mark" aria-label="What happened"><${Options} any="any outcome" names=${MARKS} chosen=${filters.mark} /></select>
-    <select name="goal" aria-label="Goal"><${Options} any="any goal" names=${goals} chosen=${filters.goal} /></select>
-    <label class="quiet">From <input name="since" type="date" defaultValue=${filters.since} /></label>
-    <label class="quiet">to <input name="until" type="date" defaultValue=${filters.until} /></label>
-    <button class="primary">Find</button>
-  </form>`;
+function Filters({ filters, goals, find }) {
+  const form = useRef();
+  useLayoutEffect(() => form.current.reset(), [link(filters)]); // a new form would lose the focus
+  return html`
+    <form id="filters" class="row" role="search" ref=${form} onSubmit=${submitted(find)}>
+      <input class="grows" name="search" type="search" maxlength="256" aria-label="Search" placeholder="Part of an id, or words of a message" defaultValue=${filters.search} />
+      <select name="mark" aria-label="What happened"><${Options} any="any outcome" names=${MARKS} chosen=${filters.mark} /></select>
+      <select name="goal" aria-label="Goal"><${Options} any="any goal" names=${goals} chosen=${filters.goal} /></select>
+      <label class="quiet">From <input name="since" type="date" defaultValue=${filters.since} /></label>
+      <label class="quiet">to <input name="until" type="date" defaultValue=${filters.until} /></label>
+      <button class="primary">Find</button>
+    </form>`;
+}
 
 function List({ found, filters, place }) {
   if (!found.length) return html`<${Empty}>No conversations were found.<//>`;
@@ -55,7 +59,7 @@ function List({ found, filters, place }) {
     <a
       class="conversation"
       key=${one.session}
-      href=${link({ ...filters, before: place.before, session: one.session })}
+      href=${link({ ...filters, before: place.before, session: one.session, decision: one.decision })}
       aria-current=${one.session === place.session}
       tabindex=${one === stop ? 0 : -1}
     >

@@ -1,7 +1,8 @@
 // What has been learned about goals, to approve, reject and export.
 
 import { call, useAction, useData } from "../api.js";
-import { Download, Empty, Loaded, Problem } from "../parts.js";
+import { goalName } from "../format.js";
+import { Button, Download, Effect, Empty, Loaded, Problem } from "../parts.js";
 import { link } from "../place.js";
 import { html, useState } from "../preact.js";
 
@@ -9,13 +10,8 @@ export const title = "Lessons";
 export const order = 50;
 export const plugin = "goals";
 
-const PAGE = 100;
-const STATUSES = {
-  personal: "counts for its user alone",
-  shared: "counts for everyone",
-  approved: "counts as your own example",
-  rejected: "does not count",
-};
+const [PAGE, MOST] = [100, 1000];
+const STATUSES = ["personal", "shared", "approved", "rejected"];
 
 export default function Lessons({ place }) {
   const offset = Number(place.offset) || 0;
@@ -24,34 +20,41 @@ export default function Lessons({ place }) {
   const shown = (found) =>
     found.length
       ? html`
-          <div class="card">${found.slice(0, PAGE).map((lesson) => html`<${Lesson} key=${lesson.id} first=${lesson} />`)}</div>
+          <${Rows} key=${link(place)} first=${found.slice(0, PAGE)} />
           ${found.length > PAGE && html`<a href=${link({ ...place, offset: offset + PAGE })}>Older</a>`}`
       : html`<${Empty}>There are no such lessons. They come from users' picks, from feedback and from your labels.<//>`;
   return html`
     <div class="page">
       <div class="row">
-        <nav class="choices grows" aria-label="Status">${[undefined, ...Object.keys(STATUSES)].map(choice)}</nav>
+        <nav class="choices grows" aria-label="Status">${[undefined, ...STATUSES].map(choice)}</nav>
         <${Download} path="lessons/export">Export what is approved<//>
       </div>
       <${Loaded} of=${lessons}>${shown}<//>
     </div>`;
 }
 
-function Lesson({ first }) {
-  const [{ id, text, goal, user, status, is_new_goal }, setLesson] = useState(first);
-  const judge = useAction(async (verdict) => setLesson(await call(`lessons/${verdict}`, { body: { id } })));
+/** The rows keep their places, although a verdict makes a lesson the newest and may change what others do. */
+function Rows({ first }) {
+  const [changed, setChanged] = useState({});
+  async function change(lesson) {
+    const newest = await call("lessons", { query: { limit: MOST } });
+    setChanged((before) => ({ ...before, ...Object.fromEntries([...newest, lesson].map((one) => [one.id, one])) }));
+  }
+  return html`<div class="card">${first.map((one) => html`<${Lesson} key=${one.id} lesson=${changed[one.id] ?? one} change=${change} />`)}</div>`;
+}
+
+function Lesson({ lesson, change }) {
+  const { id, text, goal, user, status } = lesson;
+  const judge = useAction(async (verdict) => change(await call(`lessons/${verdict}`, { body: { id } })));
   return html`
     <div class="lesson row">
       <div class="grows">
         <p dir="auto">${text}</p>
-        <span class="badge tone-${goal ? "answer" : "handoff"}">${goal ?? "out of scope"}</span>${" "}
-        <span class="quiet">
-          <b>${status}</b>: ${is_new_goal && status === "approved" ? "a new goal, which waits for the export" : STATUSES[status]} ·${" "}
-          <a href=${link({ decision: id })}>${user}</a>
-        </span>
+        <span class="badge tone-${goal ? "answer" : "handoff"}">${goalName(lesson)}</span>${" "}
+        <span class="quiet" aria-live="polite"><a href=${link({ decision: id })}>${user}</a> · <b>${status}</b> · <${Effect} lesson=${lesson} /></span>
       </div>
-      <button disabled=${judge.busy || status === "approved"} onClick=${() => judge.run("approve")}>Approve</button>
-      <button disabled=${judge.busy || status === "rejected"} onClick=${() => judge.run("reject")}>Reject</button>
+      <${Button} off=${judge.busy || status === "approved"} onClick=${() => judge.run("approve")}>Approve<//>
+      <${Button} off=${judge.busy || status === "rejected"} onClick=${() => judge.run("reject")}>Reject<//>
       <${Problem} error=${judge.error} />
     </div>`;
 }

@@ -1,8 +1,8 @@
 // The review queue: one request at a time, labelled with one key.
 
 import { call, SLOW, useAction, useData } from "../api.js";
-import { percent, time } from "../format.js";
-import { Empty, GoalForm, Loaded, Problem } from "../parts.js";
+import { goalName, percent, time } from "../format.js";
+import { Button, Effect, Empty, focused, GoalForm, Loaded, Problem, useKept } from "../parts.js";
 import { link } from "../place.js";
 import { html, useLayoutEffect, useState } from "../preact.js";
 
@@ -13,11 +13,11 @@ export const plugin = "goals";
 const BATCH = 20;
 
 export default function Review({ agent }) {
-  const [skipped, setSkipped] = useState([]);
-  const [done, setDone] = useState([]); // the requests and their labels, the latest last
+  const [skipped, setSkipped] = useKept(agent, "skipped", []);
+  const [done, setDone] = useState([]); // the requests and their lessons, the latest last
   const [again, setAgain] = useState();
   // Each batch is ranked with the labels so far, and is longer by those that were skipped.
-  const [limit, setLimit] = useState(BATCH);
+  const [limit, setLimit] = useState(Math.min(BATCH + skipped.length, 1000));
   const queue = useData("queue", { limit }, SLOW);
   const isOpen = ({ id }) => !skipped.includes(id) && !done.some((one) => one.request.id === id);
   const waiting = queue.data?.filter(isOpen) ?? [];
@@ -25,15 +25,20 @@ export default function Review({ agent }) {
 
   function moveOn(skips) {
     setAgain();
-    if (again || waiting.length > 1) return;
+    if (waiting.some(({ id }) => id !== request.id)) return;
     setLimit(Math.min(BATCH + skips, 1000));
     queue.reload();
   }
   const label = useAction(async (goal) => {
-    await call("label", { body: { id: request.id, goal } });
-    setDone([...done.filter((one) => one.request !== request), { request, goal }]);
+    setDone([...done, { request, lesson: await call("label", { body: { id: request.id, goal } }) }]);
     moveOn(skipped.length);
   });
+  const undo = useAction(async () => {
+    await call("lessons/undo", { body: { id: last.request.id } });
+    setDone(done.slice(0, -1));
+    setAgain(last.request);
+  });
+  const isBusy = label.busy || undo.busy;
   const skip = () => (setSkipped([...skipped, request.id]), moveOn(skipped.length + 1));
   const last = done.at(-1);
   const goals = request?.suggestions.filter(({ goal }) => goal !== null) ?? [];
@@ -41,16 +46,16 @@ export default function Review({ agent }) {
   const keys = {
     ...(request && Object.fromEntries(goals.map(({ goal }, index) => [index + 1, () => label.run(goal)]))),
     ...(request && { 0: () => label.run(null), s: skip, g: () => document.querySelector("#request input").focus() }),
-    ...(last && { b: () => setAgain(last.request) }),
+    ...(last && { b: undo.run }),
   };
-  useKeys(label.busy ? {} : keys);
+  useKeys(isBusy ? {} : keys);
   const option = (key, text, note) => html`
-    <button class="option" disabled=${label.busy} onClick=${keys[key]}><kbd>${key}</kbd><span class="grows">${text}</span><span class="quiet">${note}</span></button>`;
+    <${Button} class="option" off=${isBusy} onClick=${keys[key]}><kbd>${key}</kbd><span class="grows">${text}</span><span class="quiet">${note}</span><//>`;
 
   const shown = () =>
     request
       ? html`
-          <section id="request" class="card stack" key=${request.id}>
+          <section id="request" class="card stack" key=${request.id} tabindex="-1" ref=${focused} onKeyDown=${leaveField}>
             <p class="message" dir="auto">${request.text}</p>
             <p class="quiet">
               ${request.user} · ${time(request.at)} · ${request.outcome} ·${" "}
@@ -63,15 +68,19 @@ export default function Review({ agent }) {
       : html`<${Empty}>Nothing is waiting for a label.<//>`;
   return html`
     <div class="page">
-      <p class="quiet">Which goal did the user mean? The requests that would teach most come first, and a label counts at once.</p>
+      <p class="quiet">Which goal did the user mean? The requests that would teach most come first.</p>
       <${Loaded} of=${queue.busy ? {} : queue}>${shown}<//>
-      <${Problem} error=${label.error} />
+      <${Problem} error=${label.error ?? undo.error} />
       ${last &&
       html`<p id="labelled" class="row" role="status">
-        <span class="grows">${done.length} labelled. The last was <q dir="auto">${last.request.text.slice(0, 80)}</q> as <b>${last.goal ?? "out of scope"}</b>.</span>
-        <button onClick=${keys.b}><kbd>b</kbd> Change it</button>
+        <span class="grows">${done.length} labelled. The last was <q dir="auto">${last.request.text.slice(0, 80)}</q> as <b>${goalName(last.lesson)}</b>. <${Effect} lesson=${last.lesson} /></span>
+        <${Button} off=${isBusy} onClick=${keys.b}><kbd>b</kbd> Undo<//>
       </p>`}
     </div>`;
+}
+
+function leaveField({ key, currentTarget }) {
+  if (key === "Escape") currentTarget.focus();
 }
 
 function useKeys(actions) {
