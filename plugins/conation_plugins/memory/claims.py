@@ -63,6 +63,16 @@ def claim(text: str, lexicon: Lexicon) -> Assertion | None:
     return None
 
 
+def are_apart(one: str, other: str, lexicon: Lexicon) -> bool:
+    """Whether two statements are plainly about different people or things, so that they cannot conflict."""
+    first, second = claim(one, lexicon), claim(other, lexicon)
+    if not (first and second):
+        return False
+    if {first.value, second.value} <= {"yes", "no"}:  # no rule knows their topics
+        return first.subject.split("/")[:2] != second.subject.split("/")[:2]
+    return first.subject != second.subject
+
+
 def _kind(expected: str, value: str, names: set[str], words: ClaimWords) -> str | None:
     """What sort of value it is, as only like replaces like. None for a remark, such as "my address is wrong"."""
     parts = _WORD.findall(value)

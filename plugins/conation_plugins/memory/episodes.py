@@ -34,6 +34,7 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
     log = store.conversations.history(tenant, user=user, after=cursor.data["sequence"] if cursor else 0)
     while batch := list(islice(log, BATCH)):
         said = [logged.decision for logged in batch if (logged.decision.message or "").strip()]
+        said = [one for one in said if library.lexicon.to_forget(one.message or "") is None]
         if not said:
             continue
         memories = library.memories(tenant, user)

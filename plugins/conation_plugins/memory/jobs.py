@@ -15,7 +15,7 @@ from conation.reading.words import count_tokens
 from conation.replies import quote
 from conation_plugins.memory.index import Entry, Shelf
 from conation_plugins.memory.library import Forgotten, Library
-from conation_plugins.memory.memories import LIVE, MEMORIES, Memories
+from conation_plugins.memory.memories import LIVE, MEMORIES, Memories, may_replace
 from conation_plugins.memory.rest import REVOTE, Changes
 from conation_plugins.memory.summaries import SUMMARIES, SUMMARY_SHARE
 
@@ -62,8 +62,9 @@ def doubtful_pairs(memories: Memories, changes: Changes) -> list[Entry]:
     for place, newer in enumerate(entries):
         if place and not newer.data["note"].get("judged") and len(pairs) < 2 * MAX_ITEMS:
             similar = np.vecdot(vectors[:place], vectors[place])
-            if memories.index.scale(similar.max()) >= SIMILAR:
-                pairs += [entries[int(similar.argmax())], newer]
+            older = entries[int(similar.argmax())]
+            if memories.index.scale(similar.max()) >= SIMILAR and may_replace(newer, older):
+                pairs += [older, newer]
                 changes.note(newer)["judged"] = True
     return pairs
 

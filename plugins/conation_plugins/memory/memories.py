@@ -12,6 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from conation.masking import mask_secrets
 from conation.plugin import Memory, Record
 from conation_plugins.memory.cues import StandingFact
 from conation_plugins.memory.index import Entry, Hit, Index, Query, Shelf
@@ -63,7 +64,7 @@ def as_memory(hit: Hit) -> Memory:
         return Memory(id=entry.key, text=text, score=hit.score, partition="documents", source=source)
     return Memory(
         id=entry.key,
-        text=entry.text,
+        text=mask_secrets(entry.text),  # earlier releases stored them
         score=hit.score,
         partition=entry.data["partition"],
         source="an earlier statement, probably out of date" if entry.shelf == Shelf.SUPERSEDED else None,
@@ -123,8 +124,7 @@ class Memories:
     def current(self, entry: Entry) -> Entry:
         """The entry itself, or the one that has taken its place."""
         for _ in range(16):
-            successor = entry.data["note"].get("successor")
-            if not (successor and (newer := self._exactly(*successor))):
+            if (newer := self._successor(entry, entry.data["note"])) is None:
                 break
             entry = newer
         return entry
@@ -140,10 +140,7 @@ class Memories:
                 newer = self.current(entry)
                 known = hits.get(newer.key, hit)
                 hits[newer.key] = Hit(newer, known.score, max(known.match, hit.match))
-                # Something said in passing may be misread, so it never hides what the host stored.
-                if not (
-                    wants_past or (entry.data["partition"], newer.data["partition"]) == ("facts", "episodes")
-                ):
+                if not wants_past:
                     continue
             elif not self.informs(entry):
                 if not shelves & Shelf.ARCHIVE:
@@ -166,6 +163,10 @@ class Memories:
             hits.setdefault(hit.entry.key, hit)
         return list(hits.values())
 
+    def _successor(self, entry: Entry, note: Any) -> Entry | None:
+        newer = self._exactly(*note["successor"]) if note.get("successor") else None
+        return newer if newer and may_replace(newer, entry) else None  # earlier releases noted others too
+
     def _exactly(self, key: str, order: int) -> Entry | None:
         entry = self.index.get(key)
         return entry if entry is not None and entry.order == order else None
@@ -183,14 +184,19 @@ class Memories:
     def _shelve(self, entry: Entry, note: Any) -> None:
         data = {**entry.data, "note": note}
         shelf = _shelf(data)
-        if (successor := note.get("successor")) and self._exactly(*successor):
+        if successor := self._successor(entry, note):
             shelf = Shelf.MERGED if note.get("merged") else Shelf.SUPERSEDED
-            self._predecessors[successor[0]].add(entry.key)
+            self._predecessors[successor.key].add(entry.key)
         if note.get("visited"):
             self.unlinked.pop(entry.key, None)
         if "verdict" in note:
             self.flagged.discard(entry.key)
         self.index.amend(replace(entry, shelf=shelf, data=data))
+
+
+def may_replace(newer: Entry, older: Entry) -> bool:
+    """What a user says never takes the place of what the host stored."""
+    return bool(newer.data["partition"] == "facts" or older.data["partition"] != "facts")
 
 
 def verdict_of(data: Any) -> str:

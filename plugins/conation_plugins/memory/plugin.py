@@ -36,12 +36,14 @@ from conation_plugins.memory import prospects
 from conation_plugins.memory.answers import appraise
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.exploration import Exploration, outcome_record
+from conation_plugins.memory.forgetting import Forgetting, forget
 from conation_plugins.memory.index import Hit, Shelf
 from conation_plugins.memory.library import Forgotten, Library
 from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memory, memory_record, verdict_of
 from conation_plugins.memory.outcomes import OUTCOMES
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.profile import as_remark
+from conation_plugins.memory.quoting import PERSONAL, quote_memories
 from conation_plugins.memory.resting import Resting, Untidy
 from conation_plugins.memory.retrieval import Retrieval
 from conation_plugins.memory.settings import MemorySettings
@@ -56,6 +58,7 @@ class Percept(NamedTuple):
     survey: Survey = Survey()
     untidy: Untidy | None = None
     summary: str | None = None
+    forgetting: Forgetting | None = None
 
 
 NOTHING = Percept()
@@ -257,19 +260,32 @@ class MemoryPlugin(Plugin):
             return None
         if "budget" in turn.slices.get(self.name, ()) or "performed.reflect" in seen.signals:
             summary = self._resting.summary(turn)
-        return Percept(self._surveyor.survey(turn, turn.slices.get(self.name, {})), None, summary)
+        survey = self._surveyor.survey(turn, turn.slices.get(self.name, {}))
+        if (what := self._library.lexicon.to_forget(seen.text or "")) is None:
+            return Percept(survey, None, summary)
+        self._upkeep.record((seen.tenant, seen.user))
+        if forgetting := forget(turn, what, self._library):
+            left = [fact for fact in survey.profile if fact.id not in forgetting.ids]
+            survey = (
+                Survey(None, left, turn.opens_request) if forgetting.is_all else survey._replace(profile=left)
+            )
+        return Percept(survey, None, summary, forgetting)
 
     @hookimpl
     def believe(self, turn: Turn, state: State) -> Beliefs | None:
         if turn.observation.idle:
             return None
-        survey = self._percept(turn).survey
-        if survey.is_remark:
+        survey, _, _, forgetting = self._percept(turn)
+        if forgetting and forgetting.is_all and forgetting.is_plain:
+            state["remark"] = "forget"
+        elif survey.is_remark:
             state["remark"] = True
         elif turn.observation.result is None:
             state.pop("remark", None)
         beliefs = self._exploration.believe(turn, state, survey)
-        return as_remark(beliefs or turn.beliefs) if "remark" in state else beliefs
+        if "remark" in state:
+            return as_remark(beliefs or turn.beliefs, is_sure=state["remark"] == "forget")
+        return beliefs
 
     @hookimpl
     def propose(self, turn: Turn, state: State) -> list[Act] | None:
@@ -283,16 +299,17 @@ class MemoryPlugin(Plugin):
     def guide(self, turn: Turn, policy: Policy, state: State) -> Guidance | None:
         percept, budget = self._percept(turn), self._resting.budget(turn, state)
         unanswered = self._exploration.is_unanswered(turn, policy, state)
-        is_noted = "remark" in state and policy.action == "answer" and policy.goal is None
-        if not (budget or unanswered or is_noted or percept.survey.profile):
+        is_noted = state.get("remark") is True and policy.action == "answer" and policy.goal is None
+        if not (budget or unanswered or is_noted or percept.survey.profile or percept.forgetting):
             return None
-        return Guidance(
+        guidance = Guidance(
             token_budget=budget,
             summary=percept.summary,
             profile=list(percept.survey.profile),
             unanswered=unanswered,
             reply=self.host.config.replies.noted if is_noted else None,
         )
+        return guidance.merge(percept.forgetting.guidance) if percept.forgetting else guidance
 
     @hookimpl
     def decided(self, decision: Decision) -> None:
@@ -305,9 +322,16 @@ class MemoryPlugin(Plugin):
 
     @hookimpl
     def perform(self, turn: Turn, policy: Policy) -> Result:
-        if policy.action == "retrieve":
-            return self._exploration.perform(turn, policy, turn.slices[self.name]["prospects"])
-        return self._resting.perform(turn, policy)
+        if policy.action != "retrieve":
+            return self._resting.perform(turn, policy)
+        result = self._exploration.perform(turn, policy, turn.slices[self.name]["prospects"])
+        found, asked = result.guidance.passages, turn.observation.previous
+        if turn.observation.defer or not (asked and found and found[0].partition in PERSONAL):
+            return result
+        reply = quote_memories(
+            asked.message or asked.request or "", found, asked.guidance.profile, self._library
+        )
+        return result.model_copy(update={"guidance": result.guidance.merge(Guidance(reply=reply))})
 
     @hookimpl
     def learn(self, turn: Turn) -> None:

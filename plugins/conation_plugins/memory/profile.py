@@ -9,6 +9,7 @@ import numpy as np
 
 from conation.calls.pipeline import derived_id
 from conation.config import Goal
+from conation.masking import is_masked, mask_secrets
 from conation.plugin import Beliefs, Memory, Record, Turn
 from conation.reading.words import count_tokens
 from conation_plugins.memory.claims import Assertion, gist
@@ -52,9 +53,7 @@ class Profiles:
         if turn.reading and turn.reading.person > 0.5:
             return False
         is_plain, words = False, library.lexicon.words
-        for said in [s for s in library.lexicon.statements(text) if len(s) <= MAX_STANDING_CHARACTERS][
-            :CLAUSES
-        ]:
+        for said in list(filter(self._may_stand, library.lexicon.statements(text)))[:CLAUSES]:
             vector = seen.embedding if said == text else self._host.embedder.query(said)
             if vector is not None and (own := library.cues(said, vector)).standing > 0.5:
                 key, data = derived_id(gist(said, library.lexicon)), {"partition": "episodes", "at": seen.now}
@@ -65,7 +64,10 @@ class Profiles:
         return bool(words.asks_to_remember.search(text) or not words.request.search(text))
 
     def of(self, turn: Turn, memories: Memories | None) -> list[Memory]:
-        """The facts most worth having in view for this message, the newest first."""
+        """The facts most worth having in view for this message, the newest first.
+
+        The host's facts and the user's statements each have their own room, so that neither crowds the other out.
+        """
         stated = self._host.store.view(turn.collection(STATED), self._fold, turn.versions)
         facts = list(stated.values()) if stated else []
         for key, fact in memories.standing.items() if memories else ():
@@ -81,29 +83,49 @@ class Profiles:
             + 0.2 / (1 + place)
             for place, fact in enumerate(facts)
         ]
-        room, chosen = PROFILE_SHARE * self._host.config.limits.quoted_tokens, list[int]()
-        for place in sorted(range(len(facts)), key=worth.__getitem__, reverse=True)[: self._size]:
-            if (room := room - count_tokens(facts[place].record.text or "")) >= 0:
-                chosen.append(place)
+        chosen = list[int]()
+        for partition in ("facts", "episodes"):
+            room = PROFILE_SHARE * self._host.config.limits.quoted_tokens
+            own = [place for place, fact in enumerate(facts) if fact.record.data["partition"] == partition]
+            for place in sorted(own, key=worth.__getitem__, reverse=True)[: self._size]:
+                if (room := room - count_tokens(facts[place].record.text or "")) >= 0:
+                    chosen.append(place)
         return [
-            Memory(id=r.key[2:], text=r.text or "", partition=r.data["partition"], at=moment(r.data["at"]))
+            Memory(
+                id=r.key[2:],
+                text=mask_secrets(r.text or ""),
+                partition=r.data["partition"],
+                at=moment(r.data["at"]),
+            )
             for r in (facts[place].record for place in sorted(chosen))
         ]
 
     def _current(self, newest_first: list[StandingFact]) -> list[StandingFact]:
-        """Without what a newer fact replaces. Something said in passing never hides what the host stored."""
-        kept, latest = [], dict[str, tuple[Assertion, bool]]()
+        """Without what a newer fact replaces. What a user says never replaces what the host stored."""
+        kept, latest, latest_stored = [], dict[str, Assertion](), dict[str, Assertion]()
         for fact in newest_first:
-            stated, is_said = fact.claim, fact.record.data["partition"] != "facts"
-            if stated:
-                newer, was_said = latest.setdefault(stated.subject, (stated, is_said))
-                if newer.replaces(stated) and is_said >= was_said:
+            if stated := fact.claim:
+                newer = latest.setdefault(stated.subject, stated)
+                if fact.record.data["partition"] == "facts":
+                    newer = latest_stored.setdefault(stated.subject, stated)
+                if newer.replaces(stated):
                     continue
             kept.append(fact)
         return kept
 
     def _fold(self, view: Stated | None, records: list[Record]) -> Stated:
-        return Stated(self._library.cues.with_standing(view or {}, records))
+        sound = [
+            record for record in records if self._may_stand(record.text or "")
+        ]  # earlier releases kept more
+        return Stated(self._library.cues.with_standing(view or {}, sound))
+
+    def _may_stand(self, said: str) -> bool:
+        lexicon = self._library.lexicon
+        if len(said) > MAX_STANDING_CHARACTERS or is_masked(mask_secrets(said)):
+            return False
+        return (
+            not lexicon.personal.supposes.search(said.replace("’", "'")) and lexicon.to_forget(said) is None
+        )
 
 
 def goal_evidence(
@@ -126,9 +148,9 @@ def goal_evidence(
     return ratios
 
 
-def as_remark(beliefs: Beliefs) -> Beliefs:
+def as_remark(beliefs: Beliefs, *, is_sure: bool) -> Beliefs:
     """A fact that users tell of themselves is never out of scope. It stays a request only if goals explain it well."""
-    if sum(beliefs.goals.values()) + beliefs.other > PLAIN_REQUEST:
+    if not is_sure and sum(beliefs.goals.values()) + beliefs.other > PLAIN_REQUEST:
         return beliefs
     return replace(beliefs, goals={}, other=0.0, none=0.0, small_talk=0.0, knowledge=1.0)
 

@@ -14,7 +14,7 @@ from conation.plugin import Record
 from conation.voting.gate import verdict
 from conation_plugins.memory.claims import claim, gist
 from conation_plugins.memory.index import Entry, Query, Shelf
-from conation_plugins.memory.memories import LIVE, Memories, note_record, verdict_of
+from conation_plugins.memory.memories import LIVE, Memories, may_replace, note_record, verdict_of
 from conation_plugins.memory.periods import DAY
 from conation_plugins.memory.usefulness import Usefulness
 from conation_plugins.memory.words import Lexicon
@@ -134,15 +134,13 @@ def _replacements(
     group: list[Entry], lexicon: Lexicon, *, copies: bool
 ) -> Iterator[tuple[Entry, Entry, bool]]:
     """Each member that yields to another, that other, and whether it is a mere copy."""
-    if len(group) < 2:
-        return
-    newest = max(group, key=lambda entry: (entry.at, entry.order))
-    latest = None if copies else claim(newest.text, lexicon)
-    for entry in group:
-        if entry is newest:
+    newest_first = sorted(group, key=lambda entry: (entry.at, entry.order), reverse=True)
+    for entry in newest_first[1:]:
+        newest = next(one for one in newest_first if may_replace(one, entry))
+        if newest is entry:
             continue
-        if latest and (earlier := claim(entry.text, lexicon)) and latest.replaces(earlier):
-            yield entry, newest, False
-        # An episode never absorbs a fact, whose id the host knows.
-        elif copies and (entry.shelf != Shelf.FACTS or newest.shelf == Shelf.FACTS):
-            yield entry, newest, True
+        latest, earlier = (
+            (None, None) if copies else (claim(newest.text, lexicon), claim(entry.text, lexicon))
+        )
+        if copies or (latest and earlier and latest.replaces(earlier)):
+            yield entry, newest, copies

@@ -86,11 +86,29 @@ class MemoryWords(Settings):
         return filled(data)
 
 
+class MemoryReplies(Settings):
+    recalled: str
+    on_record: str
+    forgotten: str
+    nothing_to_forget: str
+
+
+class PersonalWords(Settings):
+    order: Pattern[str]
+    supposes: Pattern[str]
+    supersedes: Pattern[str]
+    forget: list[Pattern[str]]
+    of_memory: Pattern[str]
+    framing: str
+    replies: MemoryReplies
+
+
 class Lexicon(threading.local):
     """Reads text by those words. It is local to each thread, as a stemmer cannot be shared."""
 
     def __init__(self, language: Language) -> None:
         self.words = language.load("memory.yaml", MemoryWords)
+        self.personal = language.load("personal.yaml", PersonalWords)
         self.phrasing = language.load("questions.yaml", Phrasing)
         self.stop_words = frozenset(split_words(self.words.stop_words))
         self._stemmer = Stemmer.Stemmer(self.words.stemmer)
@@ -111,8 +129,19 @@ class Lexicon(threading.local):
         words = self.words
         clauses = (clause for part in sentences(text[:2000]) for clause in words.before_question.split(part))
         return [
-            part for part in clauses if words.speaker.search(part) and not self.phrasing.is_question(part)
+            part
+            for part in clauses
+            if words.speaker.search(part)
+            and not (self.phrasing.is_question(part) or self.personal.order.search(part))
         ]
+
+    def to_forget(self, text: str) -> str | None:
+        """The words that name what the speaker asks to have forgotten. None if they ask no such thing."""
+        for part in sentences(text[:2000].replace("’", "'")):
+            for pattern in self.personal.forget:
+                if request := pattern.search(part.rstrip(STOPS + QUESTION_MARKS)):
+                    return request["what"]
+        return None
 
     def discloses(self, text: str) -> bool:
         """Whether the speaker says something of their own life, apart from any request."""
