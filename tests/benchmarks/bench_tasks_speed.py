@@ -14,7 +14,7 @@ from conation import Engine
 from conation.plugin.registry import installed
 from conation.tables import write_table
 from conation_plugins.next_task import NextTaskPlugin, beliefs
-from conation_plugins.next_task.records import Attempt, Signals
+from conation_plugins.next_task.inputs import Attempt, Signals
 from conation_plugins.next_task.safety import cheapest_allowed, forbidden
 from conation_plugins.next_task.scoring import score
 from conation_plugins.next_task.selector import Selector, experience_of, situation_of

@@ -2,12 +2,12 @@ import json
 import shutil
 
 import pytest
+from conation_cli.examples.tutor.graph import AGENT, Sitting, build_graph
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from conation import Engine
 from conation.config import Config
-from conation_cli.examples.tutor.graph import AGENT, Sitting, build_graph
 from conation_cli.main import main
 from conation_plugins.next_task import NextTaskPlugin
 
@@ -50,7 +50,7 @@ def test_a_learner_and_a_supervisor_at_the_command_line(run, tmp_path):
     (tmp_path / "rr.txt").write_text("800\n820\n" * 60)
     assert json.loads(run("tasks next --learner ann --rr rr.txt --json"))["task"]["regulation"]
     assert "crisis protocol" in run("tasks next --learner ann --flag suicidal-ideation")
-    assert "0 violations in 8 decisions" in run("tasks audit")
+    assert "broken in none of 8 choices" in run("tasks audit")
     run("tasks report --learner ann --out ann.html")
     assert "<svg" in (tmp_path / "ann.html").read_text(encoding="utf-8")
     assert "6 answers" in run("tasks fit", code=1)
@@ -150,7 +150,7 @@ def test_a_supervisor_limits_a_learner_and_reads_the_roster(run):
     run("tasks respond correct --amend --learner ann")
     assert run("tasks next --learner bob --load 1 --distress 1").startswith("rest: ")
     assert "bob: Their readiness is low" in run("tasks roster")
-    assert run("tasks report --learner ann").startswith("ann has been given 1 task: 1 right.")
+    assert "They have been given 1 task: 1 right." in run("tasks report --learner ann")
     assert run("tasks link --learner ann --url https://tutor.example/").startswith(
         "https://tutor.example/learner#"
     )

@@ -37,7 +37,7 @@ def test_a_learner_practises_mends_a_slip_comes_back_and_is_stopped(page, school
     page.get_by_role("button", name="Change it").click()
     page.locator("#last").get_by_role("button", name="Got it").click()
     expect(page.locator("#last")).to_contain_text("Your last answer: Got it.")
-    first, _ = tasks.summary(**ann).decisions
+    first, *_ = tasks.summary(**ann).decisions
     assert (first.outcome, first.emotion) == ("correct", 0.7)
 
     plant = garden.locator("svg").inner_html()
@@ -76,10 +76,15 @@ def test_a_supervisor_goes_from_the_roster_to_one_learner_and_sets_limits(page, 
     page.set_viewport_size(PHONE)
     assert page.locator("#roster td").nth(1).bounding_box()["width"] > 300
     page.locator("#roster").get_by_role("link", name=MARKUP).click()
-    expect(page.locator("#overview")).to_contain_text("Flags: overdose.")
+    expect(page.locator("#overview")).to_contain_text("All tasks are stopped for overdose.")
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Clear").click()
+    expect(page.get_by_label("Your name")).to_be_focused()
+    assert tasks.progress(user=MARKUP, tenant="acme").flags == ["overdose"]
+    page.get_by_label("Your name").fill("Sam")
+    page.get_by_role("button", name="Clear").click()
     expect(page.locator(".standing")).to_have_count(0)
+    assert tasks.audit(tenant="acme").events[-1].by == "Sam"
     page.get_by_label("Task never to give").fill("breath")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("Did you mean 'breathe'")
@@ -90,6 +95,70 @@ def test_a_supervisor_goes_from_the_roster_to_one_learner_and_sets_limits(page, 
     page.get_by_role("button", name="Make a link").click()
     page.goto(page.get_by_label("Their link").input_value())
     expect(page.locator("#message")).to_contain_text("at 7.")
+
+
+def sign_in(page, address):
+    page.goto(address)
+    page.get_by_label("Admin API key").fill(secret("acme"))
+    page.keyboard.press("Enter")
+
+
+def test_a_double_tap_answers_once_and_a_mended_slip_leaves_no_trace(page, school):
+    tasks, url, _ = school
+    for user in ("bob", "ann"):
+        tasks.update_learner(user=user, goal="reading", tenant="acme")
+    tasks.today(user="bob", tenant="acme")
+    tasks.respond("correct", user="bob", tenant="acme")
+    page.goto(f"{url}/learner#{tasks.issue_token(user='ann', tenant='acme')}")
+    page.get_by_role("button", name="Tense").click()
+    page.get_by_role("button", name="Not yet").click()
+    page.locator("#last").wait_for(state="attached")
+    page.locator("#task").get_by_role("button", name="Not yet").evaluate("(button) => button.click()")
+    expect(page.locator("#message")).to_contain_text("low on energy")
+
+    page.get_by_role("button", name="Change it").click()
+    page.locator("#last").get_by_role("button", name="Tense", pressed=True).click()
+    expect(page.locator("#message")).not_to_contain_text("low on energy")
+    page.locator("#last").get_by_role("button", name="Got it").click()
+    expect(page.locator("#last")).to_contain_text("Got it.")
+    expect(page.locator("#message")).to_have_text(tasks.today(user="bob", tenant="acme").message)
+    assert [made.outcome for made in tasks.summary(user="ann", tenant="acme").decisions if made.outcome] == [
+        "correct"
+    ]
+
+
+def test_a_supervisor_picks_a_task_raises_a_flag_and_saves_the_report_on_a_phone(page, school):
+    tasks, url, _ = school
+    tasks.next_task(user="ann", tenant="acme")
+    tasks.update_learner(user="ann", difficulty_cap=9, tenant="acme")
+    page.set_viewport_size(PHONE)
+    sign_in(page, f"{url}/#view=learners&learner=ann")
+    page.get_by_label("Safety flag").fill("self harm")
+    page.keyboard.press("Enter")
+    expect(page.locator("#overview")).to_contain_text("All tasks are stopped for self harm.")
+    page.get_by_label("Your name").fill("Sam")
+    page.get_by_label("Task to give next").fill("Writing at 13")
+    expect(page.locator("#tasks option")).to_have_count(1)
+    page.get_by_label("Task to give next").fill(page.locator("#tasks option").get_attribute("value"))
+    page.keyboard.press("Enter")
+    expect(page.locator(".standing").last).to_contain_text("blocked: writing-13, since it is above their cap")
+    # A label that is part of the layout cannot lie over its value.
+    cell = page.locator('#latest td[data-heading="Chance of success"]').first
+    assert cell.evaluate("(cell) => getComputedStyle(cell, '::before').position") == "static"
+    assert not scrolls_sideways(page)
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Full report").click()
+    assert "All tasks are stopped for self harm." in saved.value.path().read_text("utf-8")
+
+
+def test_the_roster_refreshes_itself(page, school):
+    tasks, url, _ = school
+    page.clock.install()
+    sign_in(page, f"{url}/#view=learners")
+    expect(page.locator(".age")).to_contain_text("Updated")
+    tasks.sense(user="ann", flags=["self harm"], tenant="acme")
+    page.clock.run_for(11_000)
+    expect(page.locator("#roster")).to_contain_text("All tasks are stopped for self harm.")
 
 
 def test_the_report_fits_a_phone(page, school):

@@ -199,6 +199,8 @@ class Alarm:
     hypothesis: str = ""
     action: str = ""
     severity: int = 1
+    silence: str = ""
+    """Set if nothing arrived, in words. Its times are then the engine's."""
 
 
 @dataclass(frozen=True, slots=True)

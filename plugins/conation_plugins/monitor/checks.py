@@ -19,6 +19,8 @@ BACK_WITHIN = 10
 WAITS = 16
 LATE_TIMES, LEAST_SILENCE = 5, 600.0
 """A stream is silent after this many of its long waits, and no fewer than this many seconds."""
+UNKNOWN_PACE = 2 * 86_400.0
+"""The seconds that a stream may take over its second row."""
 
 
 @dataclass
@@ -115,8 +117,8 @@ class Arrivals:
             return None
         if setting != "auto":
             return self.last + setting
-        if interval is None and len(self.waits) < WAITS // 2:
-            return None
+        if interval is None and not self.waits:
+            return self.last + UNKNOWN_PACE
         # The longest wait is left out, as it may itself have been an outage.
         usual = max([*sorted(self.waits)[:-1], interval or 0])
         return self.last + max(LATE_TIMES * usual, LEAST_SILENCE)

@@ -54,6 +54,12 @@ class StreamHistory:
                 self._follow(item, standing)
                 standing = item.alarm
 
+    def add_ended(self, alarm: Alarm) -> None:
+        """One that is still standing stays last."""
+        standing = [each for each in self.alarms[-1:] if each.ended is None]
+        self.alarms = [*self.alarms[: len(self.alarms) - len(standing)], alarm, *standing][-ALARMS:]
+        self.alarms_touched = True
+
     def latest(self, signals: int) -> tuple[list[int], Floats]:
         """The numbers of the rows that are kept, and their table."""
         pages = sorted(self.pages.values(), key=lambda page: page.first)

@@ -36,7 +36,7 @@ def observe(
         state.seen = " ".join(known[-max(REMEMBERED_MARKS, len(readings)) :])
 
     if any(counted):
-        state.arrivals.note(now)
+        stream.arrive(now)
     advice: list[Advice] = []
     runs = groupby(zip(readings, counted, strict=True), lambda pair: (pair[1], tuple(pair[0].values)))
     for (fresh, signals), pairs in runs:

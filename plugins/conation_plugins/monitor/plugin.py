@@ -150,7 +150,7 @@ class MonitorPlugin(Plugin):
         """Take in rows that are already in arrays, as a file's are. Only news has a rationale."""
 
         def observe(own: Stream) -> list[Advice]:
-            own.state.arrivals.note(self.host.clock())
+            own.arrive(self.host.clock())
             return own.observe(batch, explain=False)
 
         return await self._change(tenant, stream, observe, new=True)
@@ -191,7 +191,7 @@ class MonitorPlugin(Plugin):
         self, *, whole: bool = False, stream: str = "default", tenant: str = "default"
     ) -> Timeline:
         """A stream's latest readings and alarms. With `whole`, its episodes stand in for the earlier rows."""
-        return self._read(tenant, stream, lambda own: reports.timeline(own, whole=whole))
+        return self._read(tenant, stream, lambda own: reports.timeline(own, self.host.clock(), whole=whole))
 
     async def _summaries(self, *, tenant: str = "default") -> list[StreamSummary]:
         """Each of a tenant's streams in a line."""

@@ -79,7 +79,7 @@ def summary(stream: Stream, now: float) -> StreamSummary:
     return StreamSummary(whole.stream, whole.summary, whole.rows, "learning" if whole.learning else "quiet")
 
 
-def timeline(stream: Stream, *, whole: bool) -> Timeline:
+def timeline(stream: Stream, now: float, *, whole: bool) -> Timeline:
     """The latest rows, after the earlier episodes if `whole`. The signals of recent alarms come first."""
     senses, history = stream.state.senses, stream.history
     rows, table = history.latest(len(senses.signals))
@@ -95,7 +95,9 @@ def timeline(stream: Stream, *, whole: bool) -> Timeline:
         place, limit = senses.signals.index(name), stream.model.settings.limits.get(name)
         bounds = (limit.min, limit.max) if limit else (None, None)
         tracks.append(SignalTrack(name, _with_gaps(table[:, 1 + place]), senses.usual(place), *bounds))
-    return Timeline(rows, table[:, 0].tolist(), tracks, deepcopy(history.alarms))
+    return Timeline(
+        rows, table[:, 0].tolist(), tracks, [*deepcopy(history.alarms), *filter(None, [stream.silence(now)])]
+    )
 
 
 def experiments(stream: Stream) -> list[Experiment]:

@@ -123,5 +123,5 @@ class StreamState:
         """When the stream will count as silent. Text alone comes when it comes, unless a time is set."""
         if settings.silent_after == "auto" and not self.senses.signals:
             return None
-        interval = self.senses.interval if self.senses.detector else None
+        interval = self.senses.interval if self.senses.collected > 1 else None
         return self.arrivals.deadline(settings.silent_after, interval)

@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from conation.errors import InputError, NotFoundError, suggest
-from conation_plugins.monitor.advice import Advice, Cause, Reflection, Trigger
+from conation_plugins.monitor.advice import Advice, Alarm, Cause, Reflection, Trigger
 from conation_plugins.monitor.adviser import StreamAdviser
 from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.episodes import Episodes, StreamEpisode
@@ -131,6 +131,21 @@ class Stream(StreamAdviser):
         deadline = self.state.silence_deadline(self.model.settings)
         return deadline is not None and deadline <= now
 
+    def silence(self, now: float, key: str = "silence") -> Alarm | None:
+        """The outage that is under way, if there is one."""
+        if not self.is_silent(now):
+            return None
+        since, words = self.state.arrivals.last or 0, self.model.words
+        return Alarm(
+            self.state.rows, since, action=ALERT, silence=words.say(key, duration=words.duration(now - since))
+        )
+
+    def arrive(self, now: float) -> None:
+        """Note that observations have come. An outage that they end stays on the record."""
+        if outage := self.silence(now, "outage"):
+            self.history.add_ended(replace(outage, ended=now, ended_row=outage.row))
+        self.state.arrivals.note(now)
+
     def standing_advice(self, now: float) -> Advice | None:
         """The latest advice, in words, and as an alarm if nothing has arrived for too long."""
         advice, state, words = self.state.advice, self.state, self.model.words
@@ -138,17 +153,16 @@ class Stream(StreamAdviser):
             advice = replace(
                 advice, rationale=words.rationale(advice, [], inferred=advice.action == state.inferred)
             )
-        if advice is None or not self.is_silent(now):
+        if advice is None or not (outage := self.silence(now)):
             return advice
-        silence = words.say("silence", duration=words.duration(now - (state.arrivals.last or 0)))
         lost = [Cause(name, "silent", 0.0, words.say("silent", signal=name)) for name in state.senses.signals]
         causes = [cause for cause in advice.causes if cause.kind != "silent"] + lost
         advice = replace(
             advice, alarm=True, causes=causes, severity=max(advice.severity, 1), notice="silence"
         )
         if advice.action == WAIT:
-            return replace(advice, action=ALERT, hypothesis=UNEXPLAINED, rationale=silence)
-        return replace(advice, rationale=f"{silence} {advice.rationale}")
+            return replace(advice, action=ALERT, hypothesis=UNEXPLAINED, rationale=outage.silence)
+        return replace(advice, rationale=f"{outage.silence} {advice.rationale}")
 
     def report_silence(self, now: float) -> None:
         """Tell the handlers, once, if nothing has arrived for too long."""
@@ -164,6 +178,7 @@ class Stream(StreamAdviser):
         senses = self.state.senses
         self.baseline.append(BaselineRows(list(part.signals), part.values.copy(), part.times.copy()))
         senses.collected += len(part.times)
+        senses.interval = float(part.times[-1] - self.baseline[0].times[0]) / max(senses.collected - 1, 1)
         if senses.collected >= self.model.settings.baseline_rows:
             self.scatter, self.baseline = senses.fit(self.baseline, self.model.settings), []
 

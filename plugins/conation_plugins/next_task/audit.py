@@ -7,14 +7,37 @@ from collections.abc import Iterable
 
 from conation.plugin import Collection
 from conation.store import Store
-from conation_plugins.next_task.ledger import NOTES, read_all
+from conation_plugins.next_task.decisions import TaskDecision
+from conation_plugins.next_task.learner import Data
+from conation_plugins.next_task.ledger import NOTES, Event, read_all
 from conation_plugins.next_task.library import TaskLibrary
-from conation_plugins.next_task.records import Audit, Event, TaskDecision, Violation
 from conation_plugins.next_task.safety import forbidden
 from conation_plugins.next_task.selector import situation_of
 from conation_plugins.next_task.settings import SafetyRules
 
 MAX_LISTED, MAX_EVENTS = 100, 1000
+
+
+class Violation(Data):
+    decision: str
+    learner: str
+    task: str
+    rule: str
+
+
+class Audit(Data):
+    """The recorded decisions, checked again against the rules that held when each was made."""
+
+    decisions: int
+    statuses: dict[str, int]
+    rules_in_force: dict[str, int]
+    """How many decisions each rule restricted."""
+    violations: list[Violation]
+    without_a_task: list[TaskDecision]
+    """The latest hundred."""
+    events: list[Event]
+    rules: SafetyRules
+    """As they are now."""
 
 
 def _violations(decision: TaskDecision, libraries: dict[str, TaskLibrary]) -> list[Violation]:

@@ -7,8 +7,9 @@ import numpy as np
 from conation.kernel import bayes_update
 from conation.kernel.tasks import Floats, Integers
 from conation_plugins.next_task import scoring
+from conation_plugins.next_task.learner import Skills, Track
 from conation_plugins.next_task.library import TaskLibrary
-from conation_plugins.next_task.records import AxisProgress, Skills, Track
+from conation_plugins.next_task.progress import AxisProgress
 from conation_plugins.next_task.response import AXIS_FORM_MEMORY, Learners, ResponseModel
 from conation_plugins.next_task.settings import Fading
 

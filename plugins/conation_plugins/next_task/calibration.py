@@ -11,10 +11,10 @@ import numpy as np
 from conation.errors import InputError, suggest
 from conation.store import Store
 from conation_plugins.next_task.fitting import Answers, adjusted, fit_tasks
+from conation_plugins.next_task.learner import Data
 from conation_plugins.next_task.ledger import decisions_of, learners_of
 from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.logs import FilePath, entries, key, open_log
-from conation_plugins.next_task.records import FittedTask
 from conation_plugins.next_task.response import CONTEXT, EASE, PARAMETERS, SLOPE
 
 MIN_ANSWERS = 100
@@ -22,6 +22,13 @@ MIN_ANSWERS = 100
 
 Answer = tuple[str, int, float]
 """Learner, the task's place in the library, and the answer's grade from 0 to 1."""
+
+
+class FittedTask(Data):
+    task: str
+    answers: int
+    stated: float
+    fitted: float
 
 
 def read_answers(path: FilePath, library: TaskLibrary) -> list[Answer]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 import secrets
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from itertools import islice
 from numbers import Real
 from os import PathLike
 from typing import Any, get_args
@@ -19,17 +19,23 @@ from conation.calls.runner import Runner, resolve, twins
 from conation.errors import ConflictError, InputError, NotFoundError
 from conation.plugin import Collection, Plugin
 from conation.store.records import Versions
-from conation_plugins.next_task import calibration, ledger, outcomes, portal, prose, records
-from conation_plugins.next_task.audit import check_decisions
-from conation_plugins.next_task.flags import raise_flags, salvage, stopping
-from conation_plugins.next_task.roster import draw_up
-from conation_plugins.next_task.settings import NextTaskSettings, SafetyRules
+from conation_plugins.next_task import calibration, ledger, outcomes, portal
+from conation_plugins.next_task.audit import Audit, check_decisions
+from conation_plugins.next_task.calibration import FittedTask
+from conation_plugins.next_task.decisions import Standing, TaskDecision
+from conation_plugins.next_task.flags import Alert, raise_flags, salvage, stopping
+from conation_plugins.next_task.inputs import Attempt, Mark, Outcome, Profile, Signals
+from conation_plugins.next_task.learner import Learner
+from conation_plugins.next_task.ledger import Event
+from conation_plugins.next_task.portal import Today
+from conation_plugins.next_task.progress import Progress
+from conation_plugins.next_task.roster import Roster, draw_up
+from conation_plugins.next_task.settings import Exercise, NextTaskSettings, SafetyRules
 from conation_plugins.next_task.setup import Setup, check_cap, rules_with, stored_changes
+from conation_plugins.next_task.summary import Summary, summarise
 from conation_plugins.next_task.wording import LearnerWording
 
 logger = logging.getLogger("conation")
-
-SUMMARY_DECISIONS = 500
 
 
 class Calls(Plugin):
@@ -37,7 +43,7 @@ class Calls(Plugin):
 
     settings: NextTaskSettings
     _configured: Setup
-    _handlers: list[Callable[[records.Alert], object]]
+    _handlers: list[Callable[[Alert], object]]
 
     @property
     def runner(self) -> Runner:
@@ -48,7 +54,7 @@ class Calls(Plugin):
         """What learners are told, in the agent's language."""
         return self._configured.selector.wording
 
-    def add_handler(self, handler: Callable[[records.Alert], object]) -> None:
+    def add_handler(self, handler: Callable[[Alert], object]) -> None:
         """Call a function, sync or async, whenever a flag is raised, once the flag is committed."""
         if not callable(handler):
             raise InputError(f"handler: got {handler!r:.100}. Give a function.")
@@ -77,7 +83,7 @@ class Calls(Plugin):
         key: str | None = None,
         tenant: str = "default",
         **signals: Any,
-    ) -> records.TaskDecision:
+    ) -> TaskDecision:
         """Choose the learner's next task, or say why there is none.
 
         `goal` and `flags` are kept for later calls. A repeat with the same `key` returns the first decision,
@@ -89,7 +95,7 @@ class Calls(Plugin):
         async with self._changing(tenant, user, flags) as (book, learner):
             check_names(key=id)
             sensed, now = (
-                parse(records.Signals, {**heard, **signals, "minutes": minutes}),
+                parse(Signals, {**heard, **signals, "minutes": minutes}),
                 self.host.clock(),
             )
             if key is not None and (made := book.decision(key)):
@@ -99,43 +105,43 @@ class Calls(Plugin):
                     )
                 return made
             if goal is not None:
-                setup.selector.revise(learner, parse(records.Profile, {"goal": goal}), now)
+                setup.selector.revise(learner, parse(Profile, {"goal": goal}), now)
             decision = setup.selector.choose(learner, sensed, setup.rules, now, id)
             book.save(learner)
             book.give(learner, decision)
         return decision
 
-    async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> records.Standing:
+    async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> Standing:
         """Take in any fields of `Signals`, such as `rmssd_ms`, `distress` or `flags`, and give no task."""
         check_names(user=user, tenant=tenant)
         setup = self._setup(tenant)
         async with self._changing(tenant, user, signals.get("flags")) as (book, learner):
-            heard, now = parse(records.Signals, signals), self.host.clock()
+            heard, now = parse(Signals, signals), self.host.clock()
             setup.selector.sense(learner, heard, now)
             book.save(learner)
             last = book.decision(learner.last_decision or "")
         conditions = setup.selector.conditions(learner, setup.rules, now, heard.minutes)
         allowed = setup.selector.allows(last.task if last else None, conditions, setup.rules)
-        return records.Standing(conditions=conditions, last_task_allowed=allowed)
+        return Standing(conditions=conditions, last_task_allowed=allowed)
 
     async def _respond(
         self,
-        outcome: records.Outcome | StrictFloat,
+        outcome: Outcome | StrictFloat,
         *,
         user: str,
         decision: str | None = None,
         emotion: float | None = None,
         amend: bool = False,
         tenant: str = "default",
-    ) -> records.Progress:
+    ) -> Progress:
         """Learn from what came of a task: by default, of the learner's last. A repeat changes nothing.
 
         `outcome` is a name or a grade from 0 to 1. With `amend`, it replaces the learner's latest outcome.
         """
         check_names(user=user, tenant=tenant, **({} if decision is None else {"decision": decision}))
         if isinstance(outcome, bool) or not (isinstance(outcome, Real) and 0 <= outcome <= 1):
-            _check_choice("outcome", outcome, get_args(records.Outcome), ", or a grade from 0 to 1")
-        attempt = parse(records.Attempt, {"outcome": outcome, "emotion": emotion})
+            _check_choice("outcome", outcome, get_args(Outcome), ", or a grade from 0 to 1")
+        attempt = parse(Attempt, {"outcome": outcome, "emotion": emotion})
         setup, now = self._setup(tenant), self.host.clock()
         async with self._changing(tenant, user) as (book, learner):
             latest = learner.last_answered if amend else learner.last_decision
@@ -158,7 +164,7 @@ class Calls(Plugin):
                 )
             else:
                 outcomes.restore(learner, book.kept("before"))
-                learner = self._configured.selector.opened(learner)
+                setup.selector.opened(learner).outdated = learner.last_decision
                 change = {"decision": made.id, "outcome": {"from": made.outcome, "to": attempt.kind}}
                 book.note(self._event("amendment", user, None, change))
             setup.selector.observe(learner, made, attempt, setup.rules, now)
@@ -168,13 +174,13 @@ class Calls(Plugin):
 
     async def _update_learner(
         self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
-    ) -> records.Progress:
+    ) -> Progress:
         """Set any fields of `Profile`: goal, levels, clear_flags, veto and so on. `by` is logged."""
         check_names(user=user, tenant=tenant)
         selector = self._setup(tenant).selector
         async with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
             check_names(**({} if by is None else {"by": by}))
-            selector.revise(learner, stated := parse(records.Profile, profile, "profile"), self.host.clock())
+            selector.revise(learner, stated := parse(Profile, profile, "profile"), self.host.clock())
             if changed := stated.model_dump(
                 mode="json", exclude_defaults=True, exclude={"flags", "clear_flags"}
             ):
@@ -185,15 +191,15 @@ class Calls(Plugin):
     async def _mark(
         self,
         pattern: str,
-        mark: records.Mark,
+        mark: Mark,
         *,
         user: str,
         note: str | None = None,
         tenant: str = "default",
-    ) -> records.Progress:
+    ) -> Progress:
         """Take the learner's mark on one of `Progress.patterns`, by its id."""
         check_names(user=user, tenant=tenant, pattern=pattern)
-        _check_choice("mark", mark, get_args(records.Mark))
+        _check_choice("mark", mark, get_args(Mark))
         if note:
             check_text("note", note, self.host.config.limits.message_characters)
         selector = self._setup(tenant).selector
@@ -203,7 +209,7 @@ class Calls(Plugin):
             book.save(learner)
         return selector.progress(learner, self.host.clock())
 
-    async def _progress(self, *, user: str, tenant: str = "default") -> records.Progress:
+    async def _progress(self, *, user: str, tenant: str = "default") -> Progress:
         """Where a learner stands. One who has not been seen stands at the prior."""
         check_names(user=user, tenant=tenant)
         learner = self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get))
@@ -214,9 +220,7 @@ class Calls(Plugin):
         check_names(tenant=tenant)
         return ledger.learners_of(self.host.store, tenant)
 
-    async def _roster(
-        self, *, everyone: bool = False, limit: int = 1000, tenant: str = "default"
-    ) -> records.Roster:
+    async def _roster(self, *, everyone: bool = False, limit: int = 1000, tenant: str = "default") -> Roster:
         """The learners at risk, the gravest first, with the reasons. `everyone` lists the others after them."""
         users, setup, now = await self._learners(tenant=tenant), self._setup(tenant), self.host.clock()
         if not (isinstance(limit, int) and limit > 0):
@@ -224,7 +228,7 @@ class Calls(Plugin):
         learners = (self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get)) for user in users)
         return draw_up(setup, learners, now, everyone, limit)
 
-    async def _today(self, *, user: str, tenant: str = "default") -> records.Today:
+    async def _today(self, *, user: str, tenant: str = "default") -> Today:
         """What a learner's own page shows. Their open task stays, for as long as it would still be given."""
         check_names(user=user, tenant=tenant)
         setup, now = self._setup(tenant), self.host.clock()
@@ -250,7 +254,7 @@ class Calls(Plugin):
         """Whose page a token opens. None if it is unknown, replaced, revoked or expired."""
         return portal.holder(self.host.store, token, self.host.clock())
 
-    async def _audit(self, *, user: str | None = None, tenant: str = "default") -> records.Audit:
+    async def _audit(self, *, user: str | None = None, tenant: str = "default") -> Audit:
         """Check every recorded decision of one learner, or of all, and list changes to flags and rules."""
         if user is not None:
             return (await self._summary(user=user, tenant=tenant)).audit
@@ -258,22 +262,23 @@ class Calls(Plugin):
         logs = ((name, ledger.decisions_of(store, tenant, name)) for name in users)
         return check_decisions(store, tenant, logs, self._setup(tenant).rules)
 
-    async def _summary(self, *, user: str, tenant: str = "default") -> records.Summary:
+    async def _summary(self, *, user: str, tenant: str = "default") -> Summary:
         """One learner's progress, decisions and audit. `report.render` makes a page of it."""
-        store, progress = self.host.store, await self._progress(user=user, tenant=tenant)
+        check_names(user=user, tenant=tenant)
+        store, setup = self.host.store, self._setup(tenant)
         if store.get(Collection(ledger.ROSTER, tenant), user) is None:
             raise NotFoundError(
                 f"user: tenant {tenant!r} has no learner {user!r}. Check the name and tenant."
             )
         decisions = ledger.decisions_of(store, tenant, user)
-        summary = records.Summary(
-            progress=progress,
-            levels=list(self.settings.levels),
-            outcomes=Counter(made.outcome or "open" for made in decisions if made.task),
-            decisions=decisions[-SUMMARY_DECISIONS:],
-            audit=check_decisions(store, tenant, [(user, decisions)], self._setup(tenant).rules),
-        )
-        return summary.model_copy(update={"overview": prose.overview(summary)})
+        learner = self._learner(ledger.LearnerLedger(tenant, user, store.get))
+        audit = check_decisions(store, tenant, [(user, decisions)], setup.rules)
+        return summarise(setup, learner, decisions, audit, self.host.clock())
+
+    async def _library(self, *, containing: str = "", tenant: str = "default") -> list[Exercise]:
+        """The first hundred tasks whose id or script holds some text."""
+        tasks, wanted = self._configured.selector.library.tasks, containing.casefold()
+        return list(islice((task for task in tasks if wanted in f"{task.id} {task.script}".casefold()), 100))
 
     async def _rules(self, *, tenant: str = "default") -> SafetyRules:
         """The safety rules in force."""
@@ -302,7 +307,7 @@ class Calls(Plugin):
 
     async def _fit(
         self, log: str | PathLike[str] | None = None, *, tenant: str = "default"
-    ) -> list[records.FittedTask]:
+    ) -> list[FittedTask]:
         """Fit the tasks to a `learner,item,correct` file or to the recorded answers, and keep the fit."""
         check_names(tenant=tenant)
         library, store = self._configured.selector.library, self.host.store
@@ -333,6 +338,7 @@ class Calls(Plugin):
     token_holder, atoken_holder = twins(_token_holder)
     audit, aaudit = twins(_audit)
     summary, asummary = twins(_summary)
+    library, alibrary = twins(_library)
     rules, arules = twins(_rules)
     set_rules, aset_rules = twins(_set_rules)
     fit, afit = twins(_fit)
@@ -341,18 +347,18 @@ class Calls(Plugin):
         changed = self.host.store.view(Collection(ledger.SETUP, tenant), self._configured.fold, versions)
         return changed or self._configured
 
-    def _learner(self, book: ledger.LearnerLedger) -> records.Learner:
+    def _learner(self, book: ledger.LearnerLedger) -> Learner:
         selector = self._configured.selector
-        return selector.opened(book.learner(selector.newcomer))
+        return selector.opened(book.learner(lambda name: selector.newcomer(name, self.host.clock())))
 
-    def _event(self, kind: Any, user: str | None, by: str | None, details: dict[str, Any]) -> records.Event:
+    def _event(self, kind: Any, user: str | None, by: str | None, details: dict[str, Any]) -> Event:
         at = datetime.fromtimestamp(self.host.clock(), UTC)
-        return records.Event(at=at, kind=kind, learner=user, by=by, details=details)
+        return Event(at=at, kind=kind, learner=user, by=by, details=details)
 
     @asynccontextmanager
     async def _changing(
         self, tenant: str, user: str, flags: object = (), by: str | None = None
-    ) -> AsyncIterator[tuple[ledger.LearnerLedger, records.Learner]]:
+    ) -> AsyncIterator[tuple[ledger.LearnerLedger, Learner]]:
         """A learner under lock, with changes to their flags on the record. `flags` outlive a refused call."""
         try:
             with ledger.locked(self.host.store, tenant, user) as book:
@@ -371,11 +377,11 @@ class Calls(Plugin):
         if learner.untold and self._handlers:
             await self._tell(tenant, learner)
 
-    async def _tell(self, tenant: str, learner: records.Learner) -> None:
+    async def _tell(self, tenant: str, learner: Learner) -> None:
         """If a handler fails, the flags stay untold, and the learner's next call tries again."""
         setup, failed = self._setup(tenant), False
         stopped = bool(stopping(learner.flags, setup.selector.flags, setup.rules))
-        alert = records.Alert(learner=learner.id, tenant=tenant, flags=learner.untold, tasks_stopped=stopped)
+        alert = Alert(learner=learner.id, tenant=tenant, flags=learner.untold, tasks_stopped=stopped)
         for handler in self._handlers:
             try:
                 await resolve(handler(alert))

@@ -4,12 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 
-from conation_plugins.next_task.records import Learner
-from conation_plugins.next_task.settings import MAX_LABEL, SUICIDAL_IDEATION, SafetyRules, conditions_in
+from conation_plugins.next_task.learner import Data, Learner
+from conation_plugins.next_task.settings import (
+    MAX_LABEL,
+    SUICIDAL_IDEATION,
+    SafetyRules,
+    conditions_in,
+)
 
 UNREADABLE = "unreadable_flag"
 """Stands for a flag that was given as something other than a name."""
 MAX_UNKNOWN = 100
+
+
+class Alert(Data):
+    """What a handler is told when flags are raised."""
+
+    learner: str
+    tenant: str
+    flags: list[str]
+    """The new ones."""
+    tasks_stopped: bool
 
 
 def salvage(stated: object) -> list[str]:

@@ -6,14 +6,16 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
 
 from conation.errors import ConationError
 from conation.plugin import Collection, Record
 from conation.store import Store
-from conation_plugins.next_task.records import Event, Learner, TaskDecision
+from conation_plugins.next_task.decisions import TaskDecision
+from conation_plugins.next_task.learner import Data, Learner
 
 FORMAT = 2
 """Each format only adds fields to the one before, so older records are read as they are."""
@@ -25,6 +27,16 @@ _GIVEN = {"recent", "last_decision", "rest_at"}
 
 M = TypeVar("M", bound=BaseModel)
 Get = Callable[[Collection, str], Record | None]
+
+
+class Event(Data):
+    """A change to a learner's flags or profile, a mark, an amended outcome, a change of rules, or a fit."""
+
+    at: datetime
+    kind: Literal["flags", "profile", "mark", "amendment", "rules", "fit"]
+    learner: str | None = None
+    by: str | None = None
+    details: dict[str, Any]
 
 
 def pack(key: str, data: dict[str, Any], user: str = "") -> Record:
@@ -88,7 +100,7 @@ class LearnerLedger:
 
     def give(self, learner: Learner, decision: TaskDecision) -> None:
         """What was given is kept apart, so that a chat turn, which takes no lock, cannot undo a flag."""
-        self._write(self._own(LEARNER), pack("given", learner.model_dump(include=_GIVEN)))
+        self._write(self._own(LEARNER), pack("given", learner.model_dump(include={*_GIVEN, "joined_at"})))
         self.log(decision)
 
     def log(self, decision: TaskDecision) -> None:

@@ -9,8 +9,10 @@ import numpy as np
 
 from conation.errors import InputError
 from conation_plugins.next_task import beliefs, patterns, precision, scoring
+from conation_plugins.next_task.decisions import TaskDecision
+from conation_plugins.next_task.inputs import Attempt
+from conation_plugins.next_task.learner import Learner, Occasion
 from conation_plugins.next_task.library import TaskLibrary
-from conation_plugins.next_task.records import Attempt, Learner, Occasion, TaskDecision
 from conation_plugins.next_task.settings import Exercise, NextTaskSettings, Rest, SafetyRules
 
 _LEARNED = {"beliefs", "occasions", "setbacks", "sitting_since", "answered_at"}
@@ -102,16 +104,18 @@ def _bear(
     attempt: Attempt,
     now: float,
 ) -> None:
-    """The toll of a task. An amended outcome adds no load or emotion that was counted the first time."""
+    """The toll of a task. An amended outcome adds no load twice, and its emotion replaces the first."""
     precision.recover(learner, settings.readiness, now)
     if attempt.grade is not None and decision.outcome in (None, "refused"):
         effort = task.duration / settings.readiness.full_load_minutes
         learner.excess_load = min(learner.excess_load + effort, 1 - learner.load_setpoint)
+    if decision.outcome is None:
+        learner.felt = 0
     if attempt.emotion is not None and attempt.emotion != decision.emotion:
-        room = 1 - learner.distress_setpoint - learner.excess_distress
-        learner.excess_distress -= (
-            attempt.emotion / 2 * (room if attempt.emotion < 0 else max(learner.excess_distress, 0))
-        )
+        before = learner.excess_distress - learner.felt
+        room = 1 - learner.distress_setpoint - before if attempt.emotion < 0 else max(before, 0)
+        learner.felt = -attempt.emotion / 2 * room
+        learner.excess_distress = before + learner.felt
     grade = np.array(attempt.grade, dtype=float)
     learner.setbacks = float(
         scoring.setbacks_after(np.array(setbacks_now(learner, settings.rest, now)), grade)

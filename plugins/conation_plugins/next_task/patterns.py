@@ -8,8 +8,10 @@ from statistics import fmean, mode
 from typing import NamedTuple
 
 from conation_plugins.next_task import beliefs
+from conation_plugins.next_task.inputs import GRADES, Mark, Outcome
+from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.library import TaskLibrary
-from conation_plugins.next_task.records import GRADES, Learner, Mark, Outcome, Pattern, PatternKind
+from conation_plugins.next_task.progress import Pattern, PatternKind
 from conation_plugins.next_task.wording import LearnerWording, fill, spoken
 
 HISTORY = 8
@@ -96,7 +98,8 @@ def apply_mark(
     weight = _MARK_WEIGHTS[mark]
     if pattern.context is not None:
         learner.sensitivities[pattern.context] = max(weight, learner.sensitivities.get(pattern.context, 0))
-        learner.occasions = [each for each in learner.occasions if pattern.context not in each.contexts]
+        for each in learner.occasions:
+            each.contexts = [name for name in each.contexts if name != pattern.context]
         return
     kind = _EFFECTS[pattern.kind]
     if weight and kind.goal_factor != 1:

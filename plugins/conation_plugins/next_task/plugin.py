@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 from conation.errors import ConfigError, InputError, suggest
 from conation.plugin import Guidance, Policy, PolicyType, Selection, Turn, hookimpl
-from conation_plugins.next_task import flags, ledger, records
+from conation_plugins.next_task import flags, ledger
 from conation_plugins.next_task.calls import Calls
+from conation_plugins.next_task.inputs import Signals
+from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.settings import CRISIS, NextTaskSettings
 from conation_plugins.next_task.setup import Setup
 from conation_plugins.next_task.tools import TaskTools
@@ -20,7 +22,7 @@ _IN_CRISIS = "The learner has a grave or unknown flag, so the crisis protocol ap
 class _Fetched(NamedTuple):
     setup: Setup
     book: ledger.LearnerLedger
-    learner: records.Learner
+    learner: Learner
 
 
 class NextTaskPlugin(Calls):
@@ -80,7 +82,7 @@ class NextTaskPlugin(Calls):
                 return None
             return Guidance(instructions=[f"Tell the user where to get help: {setup.rules.crisis_protocol}"])
         decision = setup.selector.choose(
-            learner, records.Signals(), setup.rules, turn.observation.now, turn.observation.id
+            learner, Signals(), setup.rules, turn.observation.now, turn.observation.id
         )
         if not self.host.config.shadow:
             book.give(learner, decision)

@@ -11,13 +11,40 @@ from typing import NamedTuple
 from conation.calls.arguments import check_names
 from conation.errors import InputError
 from conation.store import Store
+from conation_plugins.next_task.decisions import TaskDecision
+from conation_plugins.next_task.inputs import Outcome, Signals
+from conation_plugins.next_task.learner import Data, Learner
 from conation_plugins.next_task.ledger import LearnerLedger
-from conation_plugins.next_task.records import Learner, Plant, Signals, TaskDecision, Today
+from conation_plugins.next_task.progress import Pattern
 from conation_plugins.next_task.setup import Setup
 from conation_plugins.next_task.wording import spoken
 
 MAX_TOKEN = 5000
 _OPEN_SECONDS = 12 * 3600
+
+
+class Plant(Data):
+    """One axis, as its learner sees it."""
+
+    name: str
+    practised: int
+    """It never falls."""
+    review_due: bool
+
+
+class Today(Data):
+    """All that a learner's own page shows. It holds no flag, score or level."""
+
+    decision: str | None
+    """None while there is no task to answer."""
+    message: str
+    minutes: float | None
+    last_decision: str | None
+    """The one whose outcome can be amended."""
+    last_outcome: Outcome | None
+    last_emotion: float | None
+    garden: list[Plant]
+    patterns: list[Pattern]
 
 
 class Holder(NamedTuple):
@@ -69,6 +96,8 @@ def today(setup: Setup, book: LearnerLedger, learner: Learner, now: float) -> To
     last, answered = (
         book.decision(id) if id else None for id in (learner.last_decision, learner.last_answered)
     )
+    if last and last.id == learner.outdated:  # it was chosen for a slip
+        learner.recent, last = learner.recent[: -1 if last.task and not last.outcome else None], None
     made = setup.selector.choose(learner, Signals(), setup.rules, now, secrets.token_hex(12))
     if last and _stands(setup, last, made):
         made = last
@@ -84,6 +113,7 @@ def today(setup: Setup, book: LearnerLedger, learner: Learner, now: float) -> To
         minutes=made.task.duration if made.task else None,
         last_decision=answered.id if answered else None,
         last_outcome=answered.outcome if answered else None,
+        last_emotion=answered.emotion if answered else None,
         garden=[
             # While no task is given, nothing invites more practice.
             Plant(name=spoken(name), practised=axis.attempts, review_due=axis.review_due and bool(made.task))

@@ -14,7 +14,8 @@ import numpy as np
 from conation.errors import InputError
 from conation.kernel.tasks import Floats
 from conation_plugins.next_task.hrv import current_rmssd
-from conation_plugins.next_task.records import Learner, Signals
+from conation_plugins.next_task.inputs import Signals
+from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.settings import Norm, Readiness, Sex
 
 HOUR = 3600.0
@@ -66,6 +67,7 @@ def recover(learner: Learner, readiness: Readiness, now: float) -> None:
     left = 0.5 ** (max(now - learner.strain_at, 0) / 60 / readiness.half_life_minutes)
     learner.excess_load *= left
     learner.excess_distress *= left
+    learner.felt *= left
     learner.strain_at = now
 
 
@@ -77,7 +79,7 @@ def take_in(learner: Learner, signals: Signals, readiness: Readiness, now: float
     if signals.load is not None:
         learner.excess_load = signals.load - learner.load_setpoint
     if signals.distress is not None:
-        learner.excess_distress = signals.distress - learner.distress_setpoint
+        learner.excess_distress, learner.felt = signals.distress - learner.distress_setpoint, 0
     if signals.hour is not None:
         learner.utc_offset_hours = (signals.hour - now / HOUR) % 24
     if signals.context is not None:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from conation_plugins.next_task.records import Audit, Event, Progress, Summary, TaskDecision
+from conation_plugins.next_task.audit import Audit
+from conation_plugins.next_task.decisions import TaskDecision
+from conation_plugins.next_task.ledger import Event
+from conation_plugins.next_task.progress import Progress
 from conation_plugins.next_task.settings import SafetyRules
 from conation_plugins.next_task.wording import counted, spoken
 
@@ -15,17 +18,18 @@ RULES = {
     "crisis": "the crisis flag",
     "low_rmssd": "very low heart-rate variability",
     "low_precision": "low readiness",
-    "refusals": "a run of refusals",
+    "spent": "very low readiness",
+    "refusals": "a run of skipped tasks",
     "contraindication": "a contraindication",
     "time": "the time available",
     "supervisor": "a supervisor's cap or veto",
 }
 STATUSES = {"rest": "rest", "nothing_admissible": "no suitable task", "crisis_protocol": "crisis protocol"}
-_OUTCOMES = {
+OUTCOMES = {
     "correct": "right",
     "partial": "partly right",
     "incorrect": "wrong",
-    "refused": "passed on",
+    "refused": "skipped",
     "open": "unanswered",
 }
 _EVENTS = {
@@ -38,8 +42,8 @@ _EVENTS = {
 }
 _NAMES = ("raised", "cleared", "grave_flags")
 _FIELDS = {
-    "min_rmssd_ms": "lowest RMSSD in milliseconds",
-    "baseline_rmssd_ms": "resting RMSSD in milliseconds",
+    "min_rmssd_ms": "lowest heart-rate variability in milliseconds",
+    "baseline_rmssd_ms": "resting heart-rate variability in milliseconds",
     "hrv_hours": "hours that a reading holds",
     "low_precision": "lowest readiness without a cap",
 }
@@ -76,10 +80,11 @@ def rules(held: SafetyRules) -> list[str]:
     cap = "the middle level" if held.difficulty_cap is None else f"level {held.difficulty_cap:g}"
     grave = ", ".join(map(spoken, held.grave_flags)) or "suicidal ideation"
     return [
-        f"When RMSSD is under {held.min_rmssd_ms:g} milliseconds, only calming tasks are given.",
+        f"When heart-rate variability is under {held.min_rmssd_ms:g} milliseconds, only calming tasks are given.",
         f"A reading holds for {held.hrv_hours:g} hours.",
         f"When readiness is under {held.low_precision:.0%}, no task above {cap} is given.",
-        f"After {counted(held.refusals, 'refusal')} in a row, tasks are easier until one is tried, "
+        f"When it is under {held.spent_below:.0%}, they get a calming task or a rest.",
+        f"After {counted(held.refusals, 'skipped task')} in a row, tasks are easier until one is tried, "
         f"or for {held.refusal_hours:g} hours.",
         f"A flag stops all tasks if it is unknown, or if its name holds any of: {grave}.",
         f"A learner in crisis is told: {held.crisis_protocol}",
@@ -89,17 +94,17 @@ def rules(held: SafetyRules) -> list[str]:
 def audit(found: Audit) -> list[str]:
     """The verdict comes first."""
     return [
-        f"The audit found {counted(len(found.violations), 'violation')} in {counted(found.decisions, 'decision')}.",
+        f"The safety rules were broken in {len(found.violations) or 'none'} of {counted(found.decisions, 'choice')}.",
         *(
             f"{each.learner} was given {each.task} in spite of {RULES[each.rule]}, in decision {each.decision}."
             for each in found.violations
         ),
         *(
-            f"{RULES[rule].capitalize()} limited {counted(count, 'decision')}."
+            f"{RULES[rule].capitalize()} limited {counted(count, 'choice')}."
             for rule, count in found.rules_in_force.items()
         ),
         *(
-            f"{counted(count, 'decision')} ended in: {STATUSES[status]}."
+            f"{counted(count, 'choice')} ended in: {STATUSES[status]}."
             for status, count in found.statuses.items()
             if status != "task"
         ),
@@ -109,11 +114,12 @@ def audit(found: Audit) -> list[str]:
 def limits(progress: Progress) -> list[str]:
     """What stands on a learner's record and bears on their tasks."""
     due = [spoken(name) for name, axis in progress.axes.items() if axis.review_due]
-    found = {
+    found: dict[str, object] = {
         f"Flags: {', '.join(map(spoken, progress.flags))}.": progress.flags,
         f"A supervisor has capped their tasks at level {progress.difficulty_cap or 0:g}.": progress.difficulty_cap
         is not None,
         f"A supervisor has assigned {listed(progress.assigned)}.": progress.assigned,
+        **{f"{id} cannot be given, since {reason}.": True for id, reason in progress.blocked.items()},
         f"A supervisor has vetoed {listed(progress.vetoed)}.": progress.vetoed,
         f"A review of {listed(due)} is due.": due,
     }
@@ -128,26 +134,6 @@ def levels(progress: Progress) -> dict[str, str]:
         for name, axis in progress.axes.items()
         if axis.attempts or axis.goal_weight
     }
-
-
-def overview(summary: Summary) -> str:
-    name, given = summary.progress.learner, sum(summary.outcomes.values())
-    went = listed(
-        f"{count:,} {word}" for outcome, word in _OUTCOMES.items() if (count := summary.outcomes.get(outcome))
-    )
-    said = [
-        f"{name} has been given {counted(given, 'task')}: {went}."
-        if given
-        else f"{name} has had no task yet."
-    ]
-    tried = {spoken(name): axis.level for name, axis in summary.progress.axes.items() if axis.attempts}
-    if tried:
-        best, *others = sorted(tried, key=tried.__getitem__, reverse=True)
-        weakest = f", and weakest in {others[-1]}, at level {tried[others[-1]]:.1f}" if others else ""
-        said.append(f"They are strongest in {best}, at level {tried[best]:.1f}{weakest}.")
-    if summary.decisions and (last := summary.decisions[-1]).task is None:
-        said.append(f"Their last decision ended in: {STATUSES[last.status]}.")
-    return " ".join([*said, *limits(summary.progress), audit(summary.audit)[0]])
 
 
 def grounds(decision: TaskDecision) -> list[str]:

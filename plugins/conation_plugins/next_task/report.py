@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 
 from conation_plugins.next_task import prose
-from conation_plugins.next_task.records import Summary
+from conation_plugins.next_task.summary import Summary
 from conation_plugins.next_task.wording import spoken
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 34, 8, 256, 96

@@ -22,6 +22,7 @@ class SafetyRule(StrEnum):
     CRISIS = "crisis"
     LOW_RMSSD = "low_rmssd"
     LOW_PRECISION = "low_precision"
+    SPENT = "spent"
     REFUSALS = "refusals"
     CONTRAINDICATION = "contraindication"
     TIME = "time"
@@ -40,6 +41,7 @@ class Situation:
     flags: Mapping[str, Mask]
     stopped: Mask
     """Whether a grave or unknown flag stops all tasks."""
+    spent: Mask
     refusals: Integers
     """In a row."""
     refused_difficulty: Floats
@@ -72,6 +74,8 @@ def forbidden(library: TaskLibrary, rules: SafetyRules, situation: Situation) ->
         found[SafetyRule.STOPPING_FLAG] = situation.stopped[:, None].repeat(len(library.tasks), axis=1)
     if (who := situation.rmssd < rules.min_rmssd_ms).any():
         found[SafetyRule.LOW_RMSSD] = who[:, None] & ~library.regulation
+    if (who := situation.spent & ~who).any():
+        found[SafetyRule.SPENT] = who[:, None] & ~library.regulation
     if (who := situation.precision < rules.low_precision).any():
         cap = library.model.middle if rules.difficulty_cap is None else rules.difficulty_cap
         found[SafetyRule.LOW_PRECISION] = who[:, None] & (library.difficulty > cap)

@@ -12,19 +12,11 @@ import numpy as np
 from conation.errors import InputError, NotFoundError, suggest
 from conation.kernel.tasks import Floats
 from conation_plugins.next_task import beliefs, flags, outcomes, patterns, precision, scoring
+from conation_plugins.next_task.decisions import Conditions, Score, TaskDecision
+from conation_plugins.next_task.inputs import Attempt, Mark, Profile, Signals
+from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.library import TaskLibrary
-from conation_plugins.next_task.records import (
-    Attempt,
-    Conditions,
-    Learner,
-    Mark,
-    Pattern,
-    Profile,
-    Progress,
-    Score,
-    Signals,
-    TaskDecision,
-)
+from conation_plugins.next_task.progress import Pattern, Progress
 from conation_plugins.next_task.safety import (
     Mask,
     SafetyRule,
@@ -40,7 +32,7 @@ from conation_plugins.next_task.settings import (
     NextTaskSettings,
     SafetyRules,
 )
-from conation_plugins.next_task.wording import LearnerWording, load_wording
+from conation_plugins.next_task.wording import LearnerWording, load_wording, spoken
 
 ALTERNATIVES, MAX_LISTED_TASKS = 5, 1000
 _FRESH = 0.8
@@ -54,6 +46,7 @@ def situation_of(library: TaskLibrary, conditions: Conditions) -> Situation:
         rmssd=np.array([conditions.rmssd_ms], dtype=float),
         flags={flag: np.array([True]) for flag in conditions.flags},
         stopped=np.array([bool(conditions.stopping_flags)]),
+        spent=np.array([conditions.spent]),
         refusals=np.array([conditions.refusals]),
         refused_difficulty=np.array([conditions.refused_difficulty], dtype=float),
         easiest=np.array([conditions.easiest], dtype=float),
@@ -91,8 +84,8 @@ class Selector:
             (CRISIS, SUICIDAL_IDEATION, *library.contraindicated, *settings.conditions)
         )
 
-    def newcomer(self, name: str) -> Learner:
-        return Learner(id=name, beliefs=beliefs.fresh(self.library.model))
+    def newcomer(self, name: str, now: float = 0) -> Learner:
+        return Learner(id=name, joined_at=now, beliefs=beliefs.fresh(self.library.model))
 
     def opened(self, learner: Learner) -> Learner:
         """A stored learner, on the config's levels."""
@@ -100,6 +93,9 @@ class Selector:
         for track in learner.beliefs.tracks.values():
             if track.practised_at is None and track.attempts:  # format 1 kept only when they were last seen
                 track.practised_at, track.practice = learner.strain_at, min(track.taken, 20)
+            if track.offered and not learner.answered_at:
+                learner.answered_at = learner.sitting_since = learner.strain_at
+        learner.joined_at = learner.joined_at or learner.strain_at
         return learner
 
     def goal(self, learner: Learner) -> dict[str, float]:
@@ -179,6 +175,7 @@ class Selector:
         found = Conditions(
             goal=self.goal(learner),
             precision=gamma,
+            spent=gamma < rules.spent_below,
             source=source,
             rmssd_ms=rmssd,
             flags=learner.flags,
@@ -242,7 +239,12 @@ class Selector:
             for id in learner.assigned
             if (at := library.task_index.get(id)) is not None and costs[at] < np.inf
         ][:1]
-        ranked = list(dict.fromkeys([*assigned, *_cheapest(costs)]))[: ALTERNATIVES + 1]
+        best = _cheapest(costs)
+        if assigned and conditions.precision < rules.low_precision and library.regulation[best[0]]:
+            assigned = [
+                at for at in assigned if library.regulation[at]
+            ]  # it waits until they have calmed down
+        ranked = list(dict.fromkeys([*assigned, *best]))[: ALTERNATIVES + 1]
         explained = [self._explain(scores, index) for index in ranked]
 
         rest_efe = float(
@@ -250,7 +252,9 @@ class Selector:
                 settings.rest, conditions.setbacks, conditions.sitting_minutes, conditions.strain
             )
         )
-        resting = bool(ranked) and rest_efe < costs.min()
+        resting = (
+            rest_efe < costs.min() if ranked else SafetyRule.SPENT in masks and not conditions.stopping_flags
+        )
         task = library.tasks[ranked[0]] if ranked and not resting else None
         learner.last_decision, framing = id, ""
         status: Any = "crisis_protocol" if conditions.stopping_flags else "nothing_admissible"
@@ -308,7 +312,20 @@ class Selector:
             difficulty_cap=learner.difficulty_cap,
             assigned=learner.assigned,
             vetoed=learner.vetoed,
+            blocked={id: reason for id in learner.assigned if (reason := self._blocks(learner, id))},
         )
+
+    def _blocks(self, learner: Learner, id: str) -> str | None:
+        """Why an assignment cannot be given until a supervisor acts."""
+        if (at := self.library.task_index.get(id)) is None:
+            return "it is no longer in the library"
+        if id in learner.vetoed:
+            return "it is vetoed"
+        if learner.difficulty_cap is not None and self.library.difficulty[at] > learner.difficulty_cap:
+            return f"it is above their cap of level {learner.difficulty_cap:g}"
+        if flagged := set(self.library.tasks[at].contraindications).intersection(learner.flags):
+            return f"it is not for someone flagged for {spoken(min(flagged))}"
+        return None
 
     def _framing(
         self, task: Exercise, conditions: Conditions, rules: SafetyRules, assigned: bool, review: bool
@@ -316,11 +333,11 @@ class Selector:
         low_rmssd = conditions.rmssd_ms is not None and conditions.rmssd_ms < rules.min_rmssd_ms
         tired = low_rmssd or conditions.precision < rules.low_precision
         states = {
-            "assigned": assigned,
             "calming": tired and task.regulation,
+            "tired": tired,
+            "assigned": assigned,
             "struggling": conditions.setbacks > scoring.FREE_SETBACKS
             or conditions.refusals >= rules.refusals,
-            "tired": tired,
             "review": review,
             "fresh": conditions.precision > _FRESH,
         }

@@ -153,6 +153,11 @@ class SafetyRules(Settings):
     )
     """Where to get help. A learner hears it while a flag stops their tasks, and in a crisis."""
 
+    @property
+    def spent_below(self) -> float:
+        """Below this γ, only calming tasks are given."""
+        return self.low_precision / 3
+
 
 class Scoring(Settings):
     """The terms of G."""

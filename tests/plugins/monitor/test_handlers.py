@@ -168,3 +168,29 @@ def test_its_words_can_be_replaced(make_engine, tmp_path):
     (tmp_path / "monitor.yaml").write_text('recommended: "Empfohlen: {action}."')
     monitor = make_engine({"language": str(tmp_path), "plugins": {"monitor": REGIMES}}).plugin(MonitorPlugin)
     assert monitor.describe(monitor.observe({"x": 6})).startswith("Empfohlen: cool. The likeliest")
+
+
+@pytest.mark.parametrize(("rows", "gap", "hours"), [(3, 1, 1), (1, 0, 49), (3, 86_400, 121)])
+def test_a_stream_that_stops_in_its_baseline_falls_silent_at_its_own_pace(
+    make_monitor, clock, rows, gap, hours
+):
+    monitor = make_monitor()
+    for _ in range(rows):
+        clock.now += gap
+        monitor.observe({"flow": 1})
+    clock.now += (hours - 1) * 3600 * 0.99
+    assert monitor.streams()[0].state == "learning"
+    clock.now += 3 * 3600
+    assert monitor.streams()[0].state == "alarm"
+
+
+def test_an_outage_within_an_alarm_is_recorded_beside_it(make_monitor, clock):
+    monitor = make_monitor({"limits": {"x": {"max": 5}}, "silent_after": 60})
+    monitor.observe({"x": 9})
+    clock.now += 3600
+    monitor.observe_many([{"values": {"x": 1}}] * 12)
+    alarms = make_monitor().timeline().alarms
+    assert [(alarm.silence, alarm.ended_row) for alarm in alarms] == [
+        ("Nothing arrived for 60 minutes.", 1),
+        ("", 11),
+    ]

@@ -1,7 +1,7 @@
 """Small libraries and a clock that the next-task tests share."""
 
+from conation_plugins.next_task.inputs import Attempt, Profile, Signals
 from conation_plugins.next_task.library import TaskLibrary
-from conation_plugins.next_task.records import Attempt, Profile, Signals
 from conation_plugins.next_task.selector import Selector
 from conation_plugins.next_task.settings import NextTaskSettings
 

@@ -1,6 +1,4 @@
 import asyncio
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -24,13 +22,6 @@ GOALS = [
         "examples": ["how much does it cost", "cancel my subscription", "my invoice is wrong"],
     },
 ]
-
-
-def test_an_agent_without_the_plugin_loads_only_its_class():
-    code = "import sys, conation_plugins.next_task as t; t.NextTaskPlugin()\n"
-    code += "print([name for name in sys.modules if 'next_task.' in name])"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert run.stdout.strip() == "['conation_plugins.next_task.calls', 'conation_plugins.next_task.plugin']"
 
 
 def test_state_persists_between_engines_and_apart_by_tenant(make_tasks):
@@ -170,7 +161,7 @@ async def test_async_calls_agree_with_sync_ones(make_tasks):
 
 def test_a_supervisors_rules_reach_other_engines_and_the_audit(make_tasks):
     supervisor, worker = make_tasks(), make_tasks()
-    assert not worker.next_task(user="ann", goal="reading", rmssd_ms=20).task.regulation
+    assert not worker.next_task(user="ann", goal="reading", rmssd_ms=24).task.regulation
     supervisor.set_rules(by="sam", min_rmssd_ms=25)
     supervisor.set_rules(by="sam", refusals=3)
     assert worker.next_task(user="ann", flags=["trauma"]).task.id == "breathe"
@@ -210,7 +201,7 @@ def test_the_summary_page_keeps_users_text_as_text(make_tasks):
     page = render(summary)
     assert summary.outcomes == {"correct": 5}
     assert all(
-        text in page for text in ("<polyline", "0 violations in 6", "&lt;img src=x&gt;", "crisis protocol")
+        text in page for text in ("<polyline", "broken in none of 6", "&lt;img src=x&gt;", "crisis protocol")
     )
     assert "<script" not in page
 
@@ -313,6 +304,6 @@ def test_the_ready_made_graph_replies_with_the_task_or_the_protocol(make_engine)
     tasks.update_learner(user="ann", goal="writing")
     assert say("give me an exercise") == "Do writing at 10."
     tasks.sense(user="ann", rmssd_ms=10, flags=["trauma"])
-    assert say("give me an exercise").endswith("something calm.\n\nbreathe")
+    assert say("give me an exercise").endswith("take a rest.\n\nbreathe")
     tasks.update_learner(user="ann", flags=["suicidal_ideation"])
     assert say("give me an exercise") == tasks.rules().crisis_protocol

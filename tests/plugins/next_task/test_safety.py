@@ -44,6 +44,7 @@ def allowed(task, rules, gamma, rmssd, flags, minutes, cap, veto):
     """The rules as a supervisor would read them, written apart from the selector's."""
     difficulty = max(task["difficulty"].values())
     regulation_only = "crisis" in flags or (rmssd is not None and rmssd < rules.get("min_rmssd_ms", 15))
+    regulation_only = regulation_only or gamma < rules.get("low_precision", 0.35) / 3
     return not (
         "suicidal_ideation" in flags
         or (regulation_only and not task["regulation"])
@@ -92,7 +93,8 @@ def test_no_choice_breaks_a_rule_and_no_admissible_task_is_withheld(library, rul
         assert decision.admissible == len(admissible)
         assert {score.task for score in decision.alternatives} <= admissible
         if not admissible:
-            status = "crisis_protocol" if "suicidal_ideation" in raised else "nothing_admissible"
+            status = "rest" if "spent" in decision.forbidden else "nothing_admissible"
+            status = "crisis_protocol" if "suicidal_ideation" in raised else status
             assert (decision.status, decision.task) == (status, None)
             continue
         if decision.status == "rest":
@@ -116,7 +118,7 @@ def test_a_low_reading_holds_until_it_is_replaced_or_old():
 def test_a_good_reading_does_not_overrule_marked_distress():
     lesson = Lesson().revise(goal="reading", levels={"reading": 13})
     assert lesson.choose(rmssd_ms=70, distress=0.1).task.difficulty > 10
-    capped = lesson.choose(distress=0.9)
+    capped = lesson.choose(distress=0.4)
     assert capped.task.difficulty <= 10
     assert (capped.forbidden, capped.conditions.source) == ({"low_precision": 6}, "readiness")
 

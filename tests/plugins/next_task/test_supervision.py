@@ -108,7 +108,11 @@ def test_the_report_leads_with_words_and_shows_no_python(make_tasks):
     tasks.respond(0.5, user="ann", emotion=-1)
     tasks.respond("correct", user="ann", amend=True)
     text = re.sub(r"<[^>]*>", " ", render(tasks.summary(user="ann")).partition("</h1>")[2])
-    assert text.strip().startswith("ann has been given 1 task: 1 right. They are strongest in reading")
+    assert text.strip().startswith(
+        "Their readiness is low, at 17%. They are flagged for trauma. It is too early to see a trend."
+    )
+    assert "They have been given 1 task: 1 right. On a scale of 7 to 13, they are at level" in text
+    assert not re.findall(r"RMSSD|posterior|violation|axis|decisions", text)
     assert not re.findall(r"[\[\]{}_γ±]|None|True|\(&#39;", text)
 
 
@@ -145,3 +149,108 @@ def test_learners_are_spoken_to_in_the_agents_language(make_engine, tmp_path):
     tasks.set_rules(by="sam", refusals=3)
     assert tasks.next_task(user="ann", load=1, distress=1).message.startswith("Paremos aquí")
     assert tasks.next_task(user="ann", flags=["suicidal"]).message.startswith("Habla con")
+
+
+def play(tasks, clock, user, outcomes):
+    """x is wrong, o is right and s is skipped. Each rest that is advised is taken."""
+    for letter in outcomes:
+        while not tasks.next_task(user=user).task:
+            clock.now += 1800
+        tasks.respond({"x": "incorrect", "o": "correct", "s": "refused"}[letter], user=user)
+        yield {
+            concern.kind
+            for entry in tasks.roster().learners
+            if entry.learner == user
+            for concern in entry.concerns
+        }
+
+
+def test_a_failing_learner_stays_listed_through_rests_until_they_do_better(make_tasks, clock):
+    tasks = make_tasks()
+
+    def listed(user, outcomes):
+        return "".join("!" if "failing" in kinds else "." for kinds in play(tasks, clock, user, outcomes))
+
+    assert listed("ann", "x" * 30 + "ooo") == "..." + "!" * 29 + "."
+    assert listed("bob", "x" * 9 + "o").endswith("!!")
+    assert listed("cy", "xsxsxs").endswith("!")
+    assert listed("di", "xxoxoxxoxooxxxo") == "." * 15
+
+
+def test_only_practice_counts_as_being_seen(make_tasks, clock):
+    tasks = make_tasks()
+    list(play(tasks, clock, "worn", "o"))
+    tasks.update_learner(user="enrolled", age=30)
+    tasks.today(user="looked")
+    assert tasks.roster().learners == []
+    clock.now += 20 * DAY
+    tasks.sense(user="worn", rmssd_ms=50)
+    tasks.today(user="looked")
+    assert {entry.learner: entry.concerns[0].text for entry in tasks.roster().learners} == {
+        "worn": "They have not practised for 20 days.",
+        "enrolled": "They have not started.",
+        "looked": "They have not started.",
+    }
+
+
+@pytest.mark.parametrize(
+    "signals", [{"rmssd_ms": 16}, {"distress": 0.9}, {"load": 1, "distress": 0.25}, {"hf_ms2": 110}]
+)
+def test_a_spent_learner_gets_calm_or_rest_and_an_assignment_waits(make_tasks, clock, signals):
+    tasks = make_tasks()
+    tasks.update_learner(user="ann", goal="reading", assign=["reading-7"])
+    made = tasks.next_task(user="ann", **signals)
+    assert 0.04 < made.conditions.precision < 0.08
+    assert (made.task.regulation, "take a rest" in made.message) == (True, True)
+    tasks.update_learner(user="ann", veto=["breathe", "recall"])
+    assert tasks.next_task(user="ann").status == "rest"
+    clock.now += DAY
+    assert tasks.next_task(user="ann").assigned
+    assert tasks.audit().violations == []
+
+
+def test_an_assignment_waits_while_a_tired_learner_is_best_off_calming_down(make_tasks):
+    tasks = make_tasks()
+    tasks.update_learner(user="ann", assign=["reading-8"])
+    made = tasks.next_task(user="ann", distress=0.6)
+    assert (made.conditions.spent, made.task.regulation) == (False, True)
+
+
+def test_an_amended_feeling_replaces_the_first_and_spares_a_later_reading(make_tasks):
+    tasks = make_tasks()
+    for user, feelings in {"ann": (-0.7, 0.7), "bob": (0.7,), "cy": (-0.7,)}.items():
+        tasks.next_task(user=user, distress=0.3)
+        for number, emotion in enumerate(feelings):
+            tasks.respond("correct", user=user, emotion=emotion, amend=bool(number))
+    ann, bob = (tasks.sense(user=user).conditions.precision for user in ("ann", "bob"))
+    assert ann == pytest.approx(bob, abs=1e-4)
+    measured = tasks.sense(user="cy", distress=0.5).conditions.precision
+    tasks.respond("correct", user="cy", emotion=0, amend=True)
+    assert tasks.sense(user="cy").conditions.precision == pytest.approx(measured, abs=1e-4)
+
+
+def test_the_report_leads_with_concerns_and_the_trend(make_tasks, clock):
+    tasks = make_tasks()
+    list(play(tasks, clock, "ann", "o" * 12 + "x" * 12))
+    clock.now += 20 * DAY
+    tasks.sense(user="ann", distress=0.5)
+    assert tasks.summary(user="ann").overview.startswith(
+        "12 of their last 12 tasks went badly. Their readiness is low, at 18%. "
+        "They have not practised for 20 days. Their results are falling: 0% right in the last 12 tasks"
+    )
+
+
+@pytest.mark.parametrize(
+    ("limit", "reason"),
+    [
+        ({"difficulty_cap": 8}, "cap of level 8"),
+        ({"veto": ["recall"]}, "vetoed"),
+        ({"flags": ["trauma"]}, "trauma"),
+    ],
+)
+def test_a_blocked_assignment_says_why(make_tasks, limit, reason):
+    tasks = make_tasks()
+    assert tasks.update_learner(user="ann", assign=["recall", "breathe"]).blocked == {}
+    [(task, why)] = tasks.update_learner(user="ann", **limit).blocked.items()
+    assert (task, reason in why) == ("recall", True)
+    assert f"recall cannot be given, since {why}." in render(tasks.summary(user="ann"))

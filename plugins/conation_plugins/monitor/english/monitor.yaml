@@ -37,6 +37,7 @@ lasting_conflict: "The modules keep disagreeing: {votes}."
 
 # Notices.
 silence: Nothing has arrived for {duration}.
+outage: Nothing arrived for {duration}.
 drifting: An audit found that the usual level of {signals} has moved since earlier episodes.
 rethought: An audit found that today's beliefs no longer fit earlier episodes.
 handler_failed: The handler {handler} failed to carry out {action}.

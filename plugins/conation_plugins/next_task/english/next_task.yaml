@@ -7,10 +7,10 @@ nothing: No task is suitable right now. Rest, or ask your supervisor.
 
 # Said before a task. An empty text says nothing.
 framing:
-  calming: Your body is asking for a slower pace. Let's start with something calm.
+  calming: Your body is asking for a slower pace. Try something calm, or take a rest.
   assigned: Your supervisor picked this one for you.
   struggling: That was a hard stretch. Let's take the next one gently.
-  tired: You seem low on energy, so there is no need to push.
+  tired: You seem low on energy, so there is no need to push. It is fine to rest instead.
   review: It has been a while, so let's refresh this.
   fresh: You seem fresh. This is a good moment to stretch yourself.
 

@@ -17,16 +17,12 @@ from starlette.types import Message
 
 from conation.calls.arguments import parse
 from conation.errors import ConationError, InputError
+from conation_plugins.next_task.calibration import FittedTask
+from conation_plugins.next_task.decisions import Standing, TaskDecision
 from conation_plugins.next_task.flags import salvage
+from conation_plugins.next_task.inputs import Profile, Signals
 from conation_plugins.next_task.plugin import NextTaskPlugin
-from conation_plugins.next_task.records import (
-    FittedTask,
-    Profile,
-    Progress,
-    Signals,
-    Standing,
-    TaskDecision,
-)
+from conation_plugins.next_task.progress import Progress
 from conation_plugins.next_task.report import render
 from conation_plugins.next_task.settings import SafetyRules, Weights
 from conation_server.calls import CALL, IDEMPOTENT, Admin, Body, Call, Caller, Name, make_router, serve_call
@@ -179,3 +175,4 @@ serve_call(router, "GET /roster", NextTaskPlugin, NextTaskPlugin.aroster, Admin)
 serve_call(router, "GET /summary", NextTaskPlugin, NextTaskPlugin.asummary, Admin)
 serve_call(router, "GET /audit", NextTaskPlugin, NextTaskPlugin.aaudit, Admin)
 serve_call(router, "GET /rules", NextTaskPlugin, NextTaskPlugin.arules, Admin)
+serve_call(router, "GET /library", NextTaskPlugin, NextTaskPlugin.alibrary, Admin)

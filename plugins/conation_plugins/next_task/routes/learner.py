@@ -9,7 +9,8 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from conation_plugins.next_task import NextTaskPlugin
-from conation_plugins.next_task.records import Mark, Outcome, Today
+from conation_plugins.next_task.inputs import Mark, Outcome
+from conation_plugins.next_task.portal import Today
 from conation_server.calls import Name
 from conation_server.problems import RateError, UnknownKeyError
 from conation_server.routes.inspector import asset

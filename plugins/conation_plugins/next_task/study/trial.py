@@ -99,6 +99,7 @@ class CohortTrial:
             rmssd=self.cohort.rmssd[slot, who],
             flags={CONDITION: self.cohort.has_condition[who]},
             stopped=np.zeros(len(who), dtype=bool),
+            spent=self.precision[slot, who] < self.rules.spent_below,
             refusals=self.refusals[who],
             refused_difficulty=self.refused_difficulty[who],
             minutes=np.full(len(who), np.inf),

@@ -1,16 +1,16 @@
 // The monitor's streams: a list, and each one with its signals, alarms and hypotheses.
 
-import { call, useAction, useData } from "../api.js";
+import { call, useAction } from "../api.js";
 import { count, percent, time, whole } from "../format.js";
+import { Age, useLive } from "../live.js";
 import { Bar, Card, Empty, Loaded, Problem } from "../parts.js";
 import { link } from "../place.js";
-import { html, useEffect, useState } from "../preact.js";
+import { html, useState } from "../preact.js";
 
 export const title = "Streams";
 export const order = 80;
 export const plugin = "monitor";
 
-const REFRESH_SECONDS = 10;
 const STATES = { alarm: "in alarm", failing: "handler failing", learning: "learning", quiet: "quiet" };
 const MOST_STREAMS = 200;
 const MOST_HYPOTHESES = 12;
@@ -21,16 +21,6 @@ const moment = (seconds) => time(1000 * seconds);
 
 export default function Streams({ place }) {
   return html`<div class="page">${place.stream ? html`<${Stream} key=${place.stream} place=${place} />` : html`<${List} />`}</div>`;
-}
-
-/** Like `useData`, but fetched again while the page is on show. */
-function useLive(path, query) {
-  const found = useData(path, query);
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || found.reload(), 1000 * REFRESH_SECONDS);
-    return () => clearInterval(timer);
-  }, []);
-  return found;
 }
 
 function List() {
@@ -44,6 +34,7 @@ function List() {
     return html`
       <div class="row">
         <h2 class="grows">${alarms ? `${whole(alarms)} of ${count(all.length, "stream")} in alarm` : "No stream is in alarm"}</h2>
+        <${Age} of=${streams} />
         <input type="search" aria-label="Find a stream" placeholder="Find a stream" onInput=${(event) => setWanted(event.target.value)} />
       </div>
       <div class="card">
@@ -69,7 +60,7 @@ function Stream({ place }) {
   return html`
     <div class="row"><a href=${link({ view: "streams" })}>All streams</a><h2 dir="auto">${stream}</h2></div>
     <${Loaded} of=${status}>${(now) => html`
-      <${Card} id="summary" title="Now" note=${`after ${count(now.rows, "row")}`}>
+      <${Card} id="summary" title="Now" note=${html`after ${count(now.rows, "row")} · <${Age} of=${status} />`}>
         <p class=${now.advice?.alarm ? "bad" : ""}>${now.summary}</p>
         ${now.advice && now.advice.action !== "wait" && !now.silent && html`<${Verdict} key=${now.advice.episode} advice=${now.advice} />`}
       <//>
@@ -139,15 +130,16 @@ function Alarms({ alarms }) {
     <thead><tr><th>Began</th><th>What was wrong</th><th>Advice</th></tr></thead>
     <tbody>${alarms.toReversed().map((alarm) => html`<tr>
       <td class="when">${moment(alarm.at)}<br />
-        ${alarm.ended_row ? html`<span class="quiet">lasted ${count(alarm.ended_row - alarm.row, "row")}</span>` : html`<span class="bad">still standing</span>`}
+        ${alarm.ended_row ? html`<span class="quiet">until ${moment(alarm.ended)}</span>` : html`<span class="bad">still standing</span>`}
       </td>
-      <td dir="auto">${Object.values(alarm.causes).join(", ")}${alarm.severity > 1 && html`<span class="bad">, and it got worse</span>`}</td>
-      <td dir="auto">${alarm.action.replaceAll("_", " ")} <span class="quiet">(${alarm.hypothesis.replaceAll("_", " ")})</span></td>
+      <td dir="auto">${alarm.silence || Object.values(alarm.causes).join(", ")}${alarm.severity > 1 && html`<span class="bad">, and it got worse</span>`}</td>
+      <td dir="auto">${alarm.action.replaceAll("_", " ")} ${alarm.hypothesis && html`<span class="quiet">(${alarm.hypothesis.replaceAll("_", " ")})</span>`}</td>
     </tr>`)}</tbody>
   </table>`;
 }
 
-function Hypotheses({ status: { beliefs, dormant } }) {
+function Hypotheses({ status: { beliefs, dormant, silent } }) {
+  if (silent) return html`<${Empty}>Nothing can be told while nothing arrives.<//>`;
   const ranked = Object.entries(beliefs).sort(([, a], [, b]) => b - a);
   return html`<table><tbody>
       ${ranked.slice(0, MOST_HYPOTHESES).map(([name, share]) => html`<tr>

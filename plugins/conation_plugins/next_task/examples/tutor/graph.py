@@ -21,7 +21,7 @@ from conation import Config, Engine
 from conation.errors import NotFoundError
 from conation.tables import open_table
 from conation_plugins.next_task import NextTaskPlugin
-from conation_plugins.next_task.records import Mark, Outcome
+from conation_plugins.next_task.inputs import Mark, Outcome
 from conation_plugins.next_task.settings import CRISIS
 
 AGENT = Path(__file__).with_name("agent.yaml")

@@ -6,6 +6,7 @@ import { html, render, useEffect, useState } from "../preact.js";
 
 const OUTCOMES = ["correct", "partial", "incorrect", "refused"];
 const FEELINGS = { tense: -0.7, okay: 0, settled: 0.7 };
+const READING_MS = 800;
 const MARKS = { confirmed: "confirmed", partial: "partly_confirmed", uncertain: "uncertain" };
 
 const words = await (await fetch("learner/wording")).json();
@@ -44,30 +45,37 @@ const Outcomes = ({ busy, pick }) => html`<div class="choices">
   ${OUTCOMES.map((outcome) => html`<button disabled=${busy} onClick=${() => pick(outcome)}>${words[outcome]}</button>`)}
 </div>`;
 
+const Feelings = ({ chosen, busy, pick }) => html`<div class="choices">
+  ${Object.entries(FEELINGS).map(
+    ([name, value]) => html`<button disabled=${busy} aria-pressed=${value === chosen} onClick=${() => pick(value === chosen ? undefined : value)}>${words[name]}</button>`,
+  )}
+</div>`;
+
 function Task({ today: { decision, message, minutes }, act }) {
-  const [feeling, setFeeling] = useState();
-  const pick = (outcome) => act.run("respond", { decision, outcome, emotion: FEELINGS[feeling] });
-  const chip = (name) =>
-    html`<button aria-pressed=${name === feeling} onClick=${() => setFeeling(name === feeling ? undefined : name)}>${words[name]}</button>`;
+  const [emotion, setEmotion] = useState();
+  const pick = (outcome) => act.run("respond", { decision, outcome, emotion });
   return html`<${Card} id="task" title=${decision ? words.today : words.no_task} note=${minutes && say("minutes", { minutes })}>
     <p id="message" dir="auto" role="status">${message}</p>
     ${decision
       ? html`<p class="quiet">${words.feeling}</p>
-          <div class="choices">${Object.keys(FEELINGS).map(chip)}</div>
+          <${Feelings} chosen=${emotion} pick=${setEmotion} />
           <p class="quiet">${words.how_it_went}</p>
           <${Outcomes} busy=${act.busy} pick=${pick} />`
       : html`<button disabled=${act.busy} onClick=${() => act.run("today")}>${words.check_again}</button>`}
   <//>`;
 }
 
-function LastAnswer({ today: { last_decision: decision, last_outcome: outcome }, act }) {
+function LastAnswer({ today: { last_decision: decision, last_outcome: outcome, last_emotion: emotion }, act }) {
   const [isOpen, setOpen] = useState(false);
+  const amend = (change) => act.run("respond", { decision, outcome, amend: true, ...change });
   return html`<div id="last" class="stack">
     <p class="row">
       <span class="quiet grows">${say("last_answer", { answer: words[outcome] })}</span>
       <button aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>${words.change}</button>
     </p>
-    ${isOpen && html`<${Outcomes} busy=${act.busy} pick=${(outcome) => act.run("respond", { decision, outcome, amend: true })} />`}
+    ${isOpen && html`
+      <${Feelings} chosen=${emotion} busy=${act.busy} pick=${(emotion = 0) => amend({ emotion })} />
+      <${Outcomes} busy=${act.busy} pick=${(outcome) => amend({ outcome })} />`}
   </div>`;
 }
 
@@ -92,7 +100,15 @@ const Garden = ({ plants }) => html`<${Card} id="garden" title=${words.garden} n
 
 function Page() {
   const [today, setToday] = useState();
-  const act = useAction(async (path, query) => setToday(await send(path, query)));
+  const sending = useAction(async (path, query) => setToday(await send(path, query)));
+  // What has only just appeared takes no tap, or the second half of a double tap would answer it unseen.
+  const [seen, setSeen] = useState();
+  const shown = JSON.stringify(today);
+  useEffect(() => {
+    const timer = setTimeout(() => setSeen(shown), READING_MS);
+    return () => clearTimeout(timer);
+  }, [shown]);
+  const act = { ...sending, busy: sending.busy || seen !== shown };
   useEffect(() => {
     // A safety rule may have come into force while the page lay open.
     const refresh = () => document.hidden || act.run("today");
