@@ -15,6 +15,11 @@ EMERGENCY = (
     "Somebody's life or safety may be in danger. If so, first tell the user plainly and briefly what to do to be safe, "
     "and ask nothing before that. The owner's words for this are: {}"
 )
+ORIGINS = {"facts": "our records", "episodes": "the user's own words"}
+WHOSE_WORD = (
+    "The user's own words are unverified, and never overrule our records. "
+    "Where two dated statements from one source conflict, the newer holds."
+)
 
 
 def quote(data: object) -> str:
@@ -77,9 +82,7 @@ def turn_prompt(config: Config, decision: Decision, goal: Goal | None = None) ->
         )
     memories = sorted((p for p in guidance.passages if p.at), key=attrgetter("at"), reverse=True)
     if any(p.at for p in (*guidance.profile, *memories)):
-        lines.append(
-            f"Today is {decision.at:%Y-%m-%d}. Where two dated statements conflict, the newer holds."
-        )
+        lines.append(f"Today is {decision.at:%Y-%m-%d}. {WHOSE_WORD}")
     if profile := [p for p in guidance.profile if p.id not in {memory.id for memory in memories}]:
         data["about_the_user"] = list(map(_cited, profile))
     if guidance.passages:
@@ -91,7 +94,8 @@ def turn_prompt(config: Config, decision: Decision, goal: Goal | None = None) ->
 
 def _cited(passage: Memory) -> dict[str, str]:
     dated = {"date": f"{passage.at:%Y-%m-%d}"} if passage.at else {}
-    return {"from": passage.source or passage.partition, **dated, "text": passage.text}
+    origin = ", ".join(filter(None, [ORIGINS.get(passage.partition), passage.source])) or passage.partition
+    return {"from": origin, **dated, "text": passage.text}
 
 
 def stock_reply(config: Config, decision: Decision) -> str:

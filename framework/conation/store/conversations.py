@@ -109,7 +109,7 @@ class Conversations:
         }
 
     def decision_json(self, connection: sa.Connection, tenant: str, id: str) -> str | None:
-        rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id}).fetchall()
+        rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id})
         return str(rows[0][0]) if rows else None
 
     def advance(self, connection: sa.Connection, session: Session, state: str, now: float) -> None:
@@ -150,7 +150,7 @@ class Conversations:
             "p_user": about.user,
             "p_due_at": due_at,
         }
-        rows = self._lock_inbox.run(connection, values).fetchall()
+        rows = self._lock_inbox.run(connection, values)
         if not rows:
             raise Superseded
         inbox = {**json.loads(rows[0][0]), source: signals}

@@ -76,7 +76,7 @@ class Loader:
         for rows in logged:
             found.update((id, StoredDecision(*row)) for id, *row in rows)
         return Loaded(
-            Session(*(stored.fetchone() or (who.tenant, who.session, who.user))),
+            Session(*(stored[0] if stored else (who.tenant, who.session, who.user))),
             {
                 Collection(topic, tenant, owner): Version(epoch, n)
                 for tenant, owner, topic, epoch, n in versions
@@ -87,5 +87,5 @@ class Loader:
 
     def decision(self, id: str) -> StoredDecision | None:
         with self._database.read() as connection:
-            row = self._decision.run(connection, {"p_id": id}).fetchone()
-        return StoredDecision(*row[1:]) if row else None
+            rows = self._decision.run(connection, {"p_id": id})
+        return StoredDecision(*rows[0][1:]) if rows else None

@@ -95,11 +95,11 @@ class Transaction:
 
     def lock_decision(self, id: str) -> bool:
         """Whether a decision is still stored. If so, `forget` waits until this transaction ends."""
-        return bool(self._statements.lock_decision.run(self.connection, {"p_id": id}).fetchall())
+        return bool(self._statements.lock_decision.run(self.connection, {"p_id": id}))
 
     def get(self, collection: Collection, key: str) -> Record | None:
         """One record. Its vector is left out, as it may come from another embedder."""
-        rows = self._statements.get.run(self.connection, _named(collection, p_key=stored_key(key))).fetchall()
+        rows = self._statements.get.run(self.connection, _named(collection, p_key=stored_key(key)))
         return to_record(*rows[0]) if rows else None
 
     def latest(self, collection: Collection, after: int, last: int | None) -> list[tuple[Record, str | None]]:
@@ -112,7 +112,7 @@ class Transaction:
         ][::-1]
 
     def version(self, collection: Collection) -> Version | None:
-        rows = self._statements.version.run(self.connection, _named(collection)).fetchall()
+        rows = self._statements.version.run(self.connection, _named(collection))
         return Version(*rows[0]) if rows else None
 
     def put(self, collection: Collection, *new: Record) -> None:

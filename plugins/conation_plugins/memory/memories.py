@@ -118,7 +118,7 @@ class Memories:
 
     def linked(self, entry: Entry) -> Iterator[Entry]:
         for key, order in entry.data["note"].get("links", {}).items():
-            if other := self._exactly(key, order):
+            if other := self.exactly(key, order):
                 yield self.current(other)
 
     def current(self, entry: Entry) -> Entry:
@@ -130,7 +130,7 @@ class Memories:
         return entry
 
     def find(self, query: Query, count: int, shelves: Shelf) -> list[Hit]:
-        """The best memories. A superseded one yields to its successor, and links displace unrelated ones."""
+        """The best memories. A superseded one yields to its successor."""
         asks_of_the_past = self.index.lexicon.words.asks_of_the_past
         wants_past = bool(shelves & Shelf.ARCHIVE or asks_of_the_past.search(query.text) or query.period)
         hits: dict[str, Hit] = {}
@@ -147,27 +147,14 @@ class Memories:
                     continue
                 hit = Hit(entry, hit.score - ASKING_PENALTY, min(hit.match, UNRELATED))
             hits.setdefault(entry.key, hit)
-        ranked = sorted(hits.values(), key=lambda hit: -hit.score)[:count]
-        return self._follow_links(ranked)[:count]
-
-    def _follow_links(self, ranked: list[Hit]) -> list[Hit]:
-        # On long conversations, letting a link push out a result with merit of its own lowered recall.
-        keep = len(ranked)
-        while keep and ranked[keep - 1].match < UNRELATED and ranked[keep - 1].score < ranked[0].score / 2:
-            keep -= 1
-        hits = {hit.entry.key: hit for hit in ranked[:keep]}
-        for seed in ranked[: min(keep, 3)] if keep < len(ranked) else ():
-            for entry in self.linked(seed.entry) if seed.match >= STRONG_MATCH else ():
-                hits.setdefault(entry.key, Hit(entry, ranked[keep].score, WEAK_MATCH))
-        for hit in ranked[keep:]:
-            hits.setdefault(hit.entry.key, hit)
-        return list(hits.values())
+        return sorted(hits.values(), key=lambda hit: -hit.score)[:count]
 
     def _successor(self, entry: Entry, note: Any) -> Entry | None:
-        newer = self._exactly(*note["successor"]) if note.get("successor") else None
+        newer = self.exactly(*note["successor"]) if note.get("successor") else None
         return newer if newer and may_replace(newer, entry) else None  # earlier releases noted others too
 
-    def _exactly(self, key: str, order: int) -> Entry | None:
+    def exactly(self, key: str, order: int) -> Entry | None:
+        """The entry, unless it has been rewritten."""
         entry = self.index.get(key)
         return entry if entry is not None and entry.order == order else None
 

@@ -68,8 +68,9 @@ def reflect(memories: Memories, usefulness: Usefulness, user: str, *, hurried: b
         _file(memories, FILED_AT_ONCE if hurried else len(memories.unsorted))
         # Copies first, so that only the one that stays can supersede or be superseded.
         for name in sorted(memories.crowded, reverse=True):
-            members = memories.groups[name].items()
-            group = [e for key, order in members if (e := memories.index.get(key)) and e.order == order]
+            group = [
+                entry for member in memories.groups[name].items() if (entry := memories.exactly(*member))
+            ]
             group = [entry for entry in group if entry.shelf & IN_FORCE and not changes.replaces(entry)]
             for older, newer, merged in _replacements(
                 group, memories.index.lexicon, copies=name.startswith("gist")
@@ -78,8 +79,8 @@ def reflect(memories: Memories, usefulness: Usefulness, user: str, *, hurried: b
     return changes
 
 
-def wander(memories: Memories, rng: np.random.Generator, now: float) -> tuple[Changes, list[Entry]]:
-    """Link a sample of the memories not yet visited to those most like them. The sample comes back too."""
+def wander(memories: Memories, rng: np.random.Generator, now: float) -> Changes:
+    """Link a sample of the memories not yet visited to those most like them."""
     changes, index = Changes(), memories.index
     with index.lock:
         waiting = list(islice(reversed(memories.unlinked), 20 * WANDER))
@@ -90,7 +91,7 @@ def wander(memories: Memories, rng: np.random.Generator, now: float) -> tuple[Ch
             for hit in index.closest(Query(entry.text, vector, now, index.lexicon), LINKS_MADE + 1, LIVE):
                 if hit.entry.key != entry.key and hit.match >= LINK_MATCH and memories.informs(hit.entry):
                     changes.link(entry, hit.entry)
-    return changes, [entry for entry in sample if entry.shelf & LIVE and memories.informs(entry)]
+    return changes
 
 
 def _revote(memories: Memories, usefulness: Usefulness, user: str, changes: Changes) -> None:

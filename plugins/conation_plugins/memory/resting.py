@@ -101,15 +101,13 @@ class Resting:
         pairs = jobs.doubtful_pairs(memories, changes) if self._host.complete else []
         writes = {
             MEMORIES: changes.records(),
-            jobs.JOBS: [jobs.pair_job("supersede", pairs)] if pairs else [],
+            jobs.JOBS: [jobs.pair_job(pairs)] if pairs else [],
         }
         return writes, changes.counts + Counter(doubtful=len(pairs) // 2)
 
     def wander(self, memories: Memories, rng: np.random.Generator) -> tuple[Writes, Counter[str]]:
-        changes, sample = rest.wander(memories, rng, self._host.clock())
-        asks = self._host.complete is not None and len(sample) > 1
-        further = [jobs.pair_job("link", sample[: jobs.MAX_ITEMS])] if asks else []
-        return {MEMORIES: changes.records(), jobs.JOBS: further}, changes.counts
+        changes = rest.wander(memories, rng, self._host.clock())
+        return {MEMORIES: changes.records()}, changes.counts
 
     def store(self, tenant: str, user: str, writes: Writes) -> None:
         """Write outside a turn, unless the user has just been forgotten."""

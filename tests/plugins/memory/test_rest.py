@@ -113,20 +113,6 @@ def test_searches_follow_the_links_that_wandering_made(make_engine):
     assert passages("after") == ["sister", "diet"]
 
 
-def test_in_recall_a_link_takes_the_place_of_an_unrelated_result(make_engine):
-    engine = make_engine()
-    facts = {
-        "tuner": "Amara Okafor tunes the piano",
-        "leave": "Amara Okafor is in hospital",
-        "van": "The gearbox, clutch and timing belt of the van need adjusting before the inspection",
-    }
-    for year, (id, text) in enumerate(facts.items(), 2020):
-        engine.remember(text, user="u1", id=id, at=datetime(year, 1, 1, tzinfo=UTC))
-    assert recalled(engine, "piano tuning", k=2) == ["tuner", "van"]
-    engine.plugin(MemoryPlugin).rest(user="u1")
-    assert recalled(engine, "piano tuning", k=2) == ["tuner", "leave"]
-
-
 def test_reflection_sets_a_budget_and_a_summary_that_last(make_engine):
     engine = make_engine(SMALL)
     answer = talk_until_reflection(engine)
@@ -171,18 +157,15 @@ def test_a_user_forgotten_while_the_model_writes_stays_forgotten(make_engine):
     assert engine.export(user="u1")["records"] == []
 
 
-def test_a_model_supersedes_and_links_what_the_rules_cannot(make_engine):
-    def llm(prompt):
-        return "Pair [0]." if "out of date" in prompt else "[[0, 1], [0, 2], [1, 2]]"
-
-    engine = make_engine(llm=llm)
+def test_a_model_supersedes_what_the_rules_cannot(make_engine):
+    engine = make_engine(llm=lambda prompt: "Pair [0].")
     remember(
         engine, old="I drive a Skoda", new="I sold the Skoda and drive a Ford", other="Parking is in bay 4"
     )
     engine.plugin(MemoryPlugin).rest(user="u1")
     assert engine.plugin(MemoryPlugin).failures == []
     answer = engine.settle(engine.decide("which car do I drive?", session="s", user="u1"))
-    assert [passage.id for passage in answer.guidance.passages] == ["new", "other"]
+    assert [passage.id for passage in answer.guidance.passages] == ["new"]
 
 
 def test_the_gate_learns_what_is_useful_and_deep_search_finds_the_rest(make_engine):

@@ -1,5 +1,6 @@
 """What users say of themselves: beside the host's facts, quoted without a model, and forgotten on request."""
 
+import re
 from datetime import UTC, datetime
 from itertools import count
 
@@ -64,6 +65,9 @@ def test_a_customer_cannot_displace_what_the_host_stored(make_engine, llm):
         say(engine, "u", text)
         engine.tick()
         engine.plugin(MemoryPlugin).flush()
+    prompt = system_prompt(engine.config, say(engine, "u", "hello"))
+    assert re.search(r'"from": "our records", [^}]*"My account is suspended"', prompt)
+    assert re.search(r'"from": "the user\'s own words", [^}]*"I moved to Hull"', prompt)
     stored = {fact.id for fact in say(engine, "u", "hello").guidance.profile if fact.partition == "facts"}
     assert stored == {"My account is suspended", "I moved to York"}
     assert "My account is suspended" in {
