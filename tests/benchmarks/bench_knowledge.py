@@ -10,6 +10,7 @@ import numpy as np
 
 from conation.replies import system_prompt
 from conation_plugins.memory import answers
+from tests.benchmarks.catalogues import CATALOGUES
 from tests.benchmarks.fit_knowledge import CENTRES, COLLECTIONS, agent, collection, file_of, fit_without
 from tests.benchmarks.stored_embeddings import stored_embeddings
 
@@ -59,3 +60,5 @@ if __name__ == "__main__":
         show(name, result)
     show("Both", *scored.values())
     show("Small help centres", *(score(name, embeddings) for name in CENTRES))
+    for name in CATALOGUES:
+        show(name, score(name, embeddings))

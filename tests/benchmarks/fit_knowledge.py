@@ -19,16 +19,19 @@ from conation import Engine
 from conation_plugins.memory import MemoryPlugin, answers
 from conation_plugins.memory.answers import ANSWERED
 from conation_plugins.memory.index import Shelf
+from tests.benchmarks.catalogues import CATALOGUES, catalogue
 from tests.benchmarks.stored_embeddings import stored_embeddings
 from tests.benchmarks.support import DATA
 
 COLLECTIONS = ("clapnq", "ibmcloud")
-MEANING, WORDS = 1, 2
+MEANING, WORDS = [1], [2, 3]
 CENTRES = yaml.safe_load(Path(__file__).with_name("help_centres.yaml").read_text())
 
 
 def collection(name):
     """Its files by name, and its questions."""
+    if name in CATALOGUES:
+        return catalogue(**CATALOGUES[name])
     if name in CENTRES:
         return help_centre(CENTRES[name])
     passages, questions = (
@@ -97,14 +100,13 @@ def comparisons(name):
             compared = memory._documents.index.compare(queries, Shelf.DOCUMENTS)
             right = [file_of(compared.entries[row].key) in question["passages"] for row in compared.rows]
             cues = answers.passage_cues(compared)
-            rows.append(
-                (cues, np.pad(right, (0, cues.shape[1] - len(right))), queries[0].leans, question["label"])
-            )
+            right = np.pad(right, (0, cues.shape[1] - len(right)))
+            rows.append((cues, right, queries[0].leans, question["label"]))
     return rows
 
 
 def fit(names, unused):
-    """`unused` is the cue that says nothing of whether documents of this size hold an answer."""
+    """`unused` are the cues that say nothing of whether documents of this size hold an answer."""
     rows = [row for name in names for row in comparisons(name)]
 
     def loss(weights):

@@ -21,6 +21,9 @@ NO_SEPARATOR = "\x1f"
 
 _ALIASES: Mapping[str, Sequence[str]] = {
     "text": ("utterance", "message", "example", "query", "sentence", "phrase", "question"),
+    "question": ("questions", "q", "faq", "question text", "frequently asked question", "customer question"),
+    "answer": ("answers", "a", "response", "reply", "answer text"),
+    "topic": ("category", "section"),
     "goal": ("intent", "label", "category", "goal name", "intent name"),
     "learner": ("learner id", "student", "student id", "user", "user id"),
     "item": ("item id", "problem", "problem id", "question", "question id", "task", "task id"),

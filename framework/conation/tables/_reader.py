@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import logging
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from unicodedata import normalize
 
 from conation.errors import InputError
 from conation.tables._layout import NO_SEPARATOR, Wanted, find_layout
+from conation.tables._sheets import sheets
 from conation.tables._text import FilePath, open_text, read_lines, shown
 from conation.tables._times import DATE_ORDERS, TimeParser, survey_order
 from conation.tables._values import (
@@ -28,6 +30,7 @@ from conation.tables._values import (
 Column = str | int
 """A name from `Table.columns`, or a position in it."""
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEAD_LINES = 200
 _HEAD_CHARACTERS = 2_000_000
 _SURVEY_ROWS = 1000
@@ -159,6 +162,27 @@ class Table:
         }
         return [name for name, cells in filled.items() if cells and not any(map(number_readings, cells))]
 
+    def answers(self, question: Column, answer: Column) -> Iterator[tuple[Row, str, str]]:
+        """Each row with its question and answer. An answer may run on in rows without a question.
+
+        A question without an answer is left out, with a warning.
+        """
+        found: list[tuple[Row, list[str]]] = []
+        for row in self:
+            if row.text(question):
+                found.append((row, []))
+            if row.text(answer):
+                if not found:
+                    row.required(question)
+                found[-1][1].append(row.text(answer))
+        if lines := [str(row.line) for row, parts in found if not parts]:
+            logging.getLogger("conation").warning(
+                "%s: questions without an answer are left out, on line %s. Give each row its own answer.",
+                self.path,
+                ", ".join(lines[:20]),
+            )
+        return ((row, row.text(question), "\n".join(parts)) for row, parts in found if parts)
+
     def _read(self, lines: Iterable[str]) -> Iterator[Row]:
         separator, header, _, skipped = self._layout
         width = len(header)
@@ -274,3 +298,24 @@ def open_table(
         yield Table(
             path, read_lines(file, path), Wanted(required, optional, aliases or {}), decimal, date_order
         )
+
+
+def open_tables(
+    path: FilePath, *, required: Sequence[str] = (), optional: Sequence[str] = ()
+) -> Iterator[Table]:
+    """The table of a CSV-like file, or those on an Excel workbook's sheets that have the required columns."""
+    if not os.fspath(path).lower().endswith(".xlsx"):
+        with open_table(path, required=required, optional=optional) as table:
+            yield table
+        return
+    tables, errors = [], []
+    for name, lines in sheets(path):
+        try:
+            tables.append(Table(f"{path}, sheet {name!r}", lines, Wanted(required, optional, {}), ".", None))
+        except InputError as error:
+            errors.append(error)
+    if errors and not tables:
+        raise errors[0]
+    for problem in errors:
+        logging.getLogger("conation").warning("%s", problem)
+    yield from tables

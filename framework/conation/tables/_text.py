@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 from unicodedata import normalize
+from zipfile import ZipFile, is_zipfile
 
-from conation.errors import InputError
+from conation.errors import ConationError, InputError
 
 FilePath = str | os.PathLike[str]
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_TEXT_CHARACTERS = 50_000_000
+MAX_UNPACKED_BYTES = 200_000_000
 
 
 def shown(value: str) -> str:
@@ -36,6 +38,21 @@ def _decoding(path: FilePath) -> Iterator[None]:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
         ) from None
+
+
+@contextmanager
+def unpacking(path: FilePath) -> Iterator[None]:
+    """Around a library's reading of a file, such as Word's. One that is damaged or too large raises `InputError`."""
+    try:
+        if is_zipfile(path):
+            with ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
+        yield
+    except ConationError:
+        raise
+    except Exception as error:  # a damaged or locked file can raise almost anything
+        raise InputError(f"{path} cannot be read ({error}). Save it again, without a password.") from None
 
 
 def read_lines(file: TextIO, path: FilePath) -> Iterator[str]:

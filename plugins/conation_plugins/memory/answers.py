@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conation_plugins.memory.index import Hit, Index, Query, Resemblance, Shelf
+from conation_plugins.memory.index import MEANING_SHARE, Hit, Index, Query, Resemblance, Shelf
+from conation_plugins.memory.prospects import relevance
 from conation_plugins.memory.vectors import UNRELATED, top
 
 WEIGHTS: dict[str, Any] = json.loads(Path(__file__).with_name("weights.json").read_text())
@@ -23,6 +24,14 @@ ANSWERED = 0.75
 """The share of questions that the weights take the documents to answer."""
 FEW, MANY = 12, 400
 """The numbers of passages that the two sets of weights suit. Between these, they are blended."""
+RIVALS = 24
+"""The best passage is measured against the one of this rank. The number of those behind it says nothing."""
+CLOSE_MATCH = 0.55
+"""From about this match a passage answers, however many others are like it."""
+NAMED = 0.2
+"""What it adds to the match, in a large collection, that the message names what the passage opens with."""
+CODE_LOG_ODDS = 6.0
+"""What a code that no other passage holds adds, both to that passage and to there being an answer."""
 
 
 class Findings(NamedTuple):
@@ -44,12 +53,17 @@ def appraise(index: Index, queries: Sequence[Query], count: int) -> Findings:
     )
     cues = passage_cues(compared)
     shares = posterior(passage, cues, queries[0].leans)
-    real = shares[: len(compared.rows)]
+    real = shares[: len(compared.rows)] * np.exp(CODE_LOG_ODDS * compared.coded)
+    best = np.argsort(-real, kind="stable")[:count]
     hits = [
         Hit(compared.entries[compared.rows[place]], float(real[place] / real.sum()), float(cues[0, place]))
-        for place in np.argsort(-real, kind="stable")[:count]
+        for place in best
     ]
-    return Findings(_chance(answer @ answer_cues(cues, shares)), hits)
+    coded = float(compared.coded[best].max())
+    chance = _chance(answer @ answer_cues(cues, shares) + CODE_LOG_ODDS * coded)
+    match = np.dot([MEANING_SHARE, 1 - MEANING_SHARE], cues[:2, best[0]])
+    match += NAMED * many * index.named(queries[0], hits[0].entry)
+    return Findings(max(chance, relevance(match, CLOSE_MATCH)), hits)
 
 
 def passage_cues(compared: Resemblance) -> NDArray[Any]:
@@ -71,9 +85,10 @@ def posterior(weights: NDArray[Any], cues: NDArray[Any], leans: bool) -> NDArray
 
 
 def answer_cues(cues: NDArray[Any], shares: NDArray[Any]) -> list[float]:
-    """How well the best passages match the message itself, and how much doubt is left about which is best."""
-    meaning, words = cues[:2, top(shares, 3)].max(axis=1)
-    return [1.0, meaning, words, -float(np.vecdot(shares, np.log(shares + 1e-30))) / 3]
+    """How well the best passages match the message and the last reply, and how far the best of all stands out."""
+    meaning, words, replied = cues[:, top(shares, 3)].max(axis=1)[[0, 1, 5]]
+    rival = shares[top(shares, 1 + RIVALS)].min()
+    return [1.0, meaning, words, replied, math.log(shares.max() / (rival + 1e-30)) / 5]
 
 
 def _chance(log_odds: float) -> float:

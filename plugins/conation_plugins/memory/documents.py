@@ -14,8 +14,9 @@ from typing import NamedTuple
 from conation.background import Background
 from conation.embedding import Embedder
 from conation.errors import ConationError, ConfigError, InputError
+from conation.tables import TABLE_SUFFIXES
 from conation_plugins.memory.index import Entry, Index, Shelf
-from conation_plugins.memory.passages import OFFICE_SUFFIXES, SUFFIXES, read_passages
+from conation_plugins.memory.passages import ADDRESS, OFFICE_SUFFIXES, SUFFIXES, read_passages
 
 MAX_FILE_BYTES = 20_000_000
 MAX_FILES = 50_000
@@ -25,7 +26,7 @@ FEW_BYTES = 200_000
 SCAN_SECONDS = 5.0
 SETTLED_NS = 50_000_000
 """File times are coarse, so a second change as soon as this after the first may leave them the same."""
-UNREAD = (".doc", ".odt", ".rtf", ".pptx", ".xlsx", ".csv", ".json", ".rst", ".adoc")
+UNREAD = (".doc", ".odt", ".rtf", ".pptx", ".xls", ".ods", ".json", ".rst", ".adoc")
 
 log = logging.getLogger("conation.memory")
 
@@ -63,8 +64,8 @@ class Documents:
                 raise ConfigError(f"knowledge: cannot read {root}. Save it as one of {', '.join(SUFFIXES)}.")
         self.refresh()
         for path, error in self.errors.items():
-            # A folder often holds a scan or a locked form beside its articles.
-            if Path(path) in roots or not path.lower().endswith(OFFICE_SUFFIXES):
+            # A folder often holds a scan, a locked form or a table of figures beside its articles.
+            if Path(path) in roots or not path.lower().endswith((*OFFICE_SUFFIXES, *TABLE_SUFFIXES)):
                 raise ConfigError(f"knowledge: {error}")
         if not self._listing.names:
             log.warning("knowledge: found no %s file in %s.", ", ".join(SUFFIXES), ", ".join(map(str, roots)))
@@ -103,12 +104,14 @@ class Documents:
             for path, name in now.names.items():
                 if before.stamps.get(path) != now.stamps[path]:
                     try:
-                        changed[path] = _entries(Path(path), name, now.stamps[path][0])
+                        changed[path] = _entries(
+                            Path(path), name, now.stamps[path][0], Path(path) in self._roots
+                        )
                     except (ConationError, OSError) as error:
                         self.errors[path] = str(error)
                         log.warning("knowledge: %s", error)
             entries = [entry for group in changed.values() for entry in group]
-            vectors = self._embedder.fixed([entry.text for entry in entries])
+            vectors = self._embedder.fixed([ADDRESS.sub("", entry.text) or entry.text for entry in entries])
             with self.index.lock:
                 for path, group in changed.items():
                     self.errors.pop(path, None)
@@ -163,7 +166,7 @@ def _walk(root: str, visited: set[str], skipped: list[str]) -> Iterator[tuple[st
                 skipped.append(os.path.join(folder, name))
 
 
-def _entries(path: Path, name: str, size: int) -> list[Entry]:
+def _entries(path: Path, name: str, size: int, is_named: bool) -> list[Entry]:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{path} has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. Split it.")
     return [
@@ -171,10 +174,9 @@ def _entries(path: Path, name: str, size: int) -> list[Entry]:
             f"{name}#{number}",
             f"{heading}\n{body}".lstrip(),
             Shelf.DOCUMENTS,
-            # Passages are neighbours within a section only.
             thread=f"{name}#{heading}",
             order=number,
             data={"source": name, "heading": heading},
         )
-        for number, (heading, body) in enumerate(read_passages(path), 1)
+        for number, (heading, body) in enumerate(read_passages(path, is_named=is_named), 1)
     ]

@@ -50,7 +50,7 @@ class Exploration:
             state["prospects"] = dict(survey.search)
         elif seen.result is None and turn.reading and turn.reading.picks > 0.5 and "prospects" in state:
             # The task's belief has taken these in already.
-            state["prospects"].update(known=0.0, rival=0.0, evidence={})
+            state["prospects"].update(known=0.0, rival=0.0, named=0.0, evidence={})
         elif seen.result is None:
             state.pop("prospects", None)
         if (search := state.get("prospects")) is None:
@@ -70,7 +70,9 @@ class Exploration:
             strayed = beliefs.knowledge * (1 - search["known"]) ** 4
             beliefs = replace(beliefs, knowledge=beliefs.knowledge - strayed, none=beliefs.none + strayed)
         unsupported = search["silent"] * beliefs.knowledge * self._settings.priors.unsupported
-        beliefs = prospects.with_known(beliefs, search["known"], search["rival"], search["contests"])
+        beliefs = prospects.with_known(
+            beliefs, search["known"], search["rival"], search["contests"], search.get("named", 0.0)
+        )
         return beliefs.with_hazard(MISSING, max(search["missing"], unsupported))
 
     def propose(self, turn: Turn, state: State) -> Iterator[Act]:
@@ -119,17 +121,20 @@ class Exploration:
     def perform(self, turn: Turn, policy: Policy, plan: Mapping[str, Any]) -> Result:
         seen, outside = turn.observation, self._surveyor.partitions
         partitions, deep = policy.arguments["partitions"], policy.arguments["deep"]
-        query = self._query(turn, plan)
+        query, budget = self._query(turn, plan), self._host.config.limits.quoted_tokens
         search, found = (
             Retrieval(query, self._settings.results * (1 + deep), deep, not plan["everything"]),
             {},
         )
         self.search_memories(seen.tenant, seen.user, partitions, search, plan["id"])
         if "documents" in partitions and self._documents is not None:
-            chosen = (
-                (self._documents.index.get(key), score) for key, score in plan["passages"][: search.count]
-            )
-            search.add([Hit(entry, score, plan["match"]) for entry, score in chosen if entry])
+            index = self._documents.index
+            hits = [
+                Hit(entry, score, plan["match"])
+                for key, score in plan["passages"]
+                if (entry := index.get(key))
+            ]
+            search.in_documents(index, hits, budget)
         for name in (name for name in partitions if name in outside):
             try:
                 with self._host.telemetry.retrieval(name) as span:
@@ -142,7 +147,7 @@ class Exploration:
                 )
         if found and turn.learning:
             self._note_searches(turn, found)
-        passages = search.passages(self._host.config.limits.quoted_tokens)
+        passages = search.passages(budget)
         if not passages:
             return Result(success=False)
         data = {}
@@ -152,7 +157,7 @@ class Exploration:
             data["known"] = prospects.relevance(
                 0.9 * self._library.scale(float(np.vecdot(vectors, query.vector).max()))
             )
-        return Result(guidance=Guidance(passages=passages, reply=quotable(passages[0])), data=data)
+        return Result(guidance=Guidance(passages=passages, reply=quotable(search.best(passages))), data=data)
 
     def learn(self, turn: Turn, search: Mapping[str, Any] | None) -> None:
         """Feedback on a search, or on the answer to its request, says how good that way was."""

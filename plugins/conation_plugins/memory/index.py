@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from conation.embedding import Vectors
 from conation.reading.words import has_question_mark
+from conation_plugins.memory.codes import documented_codes, possible_codes
 from conation_plugins.memory.periods import DAY, named_period
 from conation_plugins.memory.vectors import Scale, VectorTable, grown, top
 from conation_plugins.memory.words import Lexicon, split_speaker
@@ -42,9 +43,10 @@ MEANING_SHARE = 0.8
 SAME_SITTING = 3600.0
 """Entries of one thread are neighbours if no more seconds than this lie between them."""
 SHORTLIST = 400
+NAME_CHARACTERS = 60
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERY_TERMS = 48
-_TIMED, _SAID_BY = "#time", "@"
+_TIMED, _SAID_BY, _CODE = "#time", "@", "="
 _NOWHERE = array("i"), array("i")
 
 Rows = NDArray[np.intp]
@@ -87,6 +89,10 @@ class Query:
         return list(dict.fromkeys(self._lexicon.terms(self.text)))[:MAX_QUERY_TERMS]
 
     @cached_property
+    def codes(self) -> list[str]:
+        return possible_codes(self.text)
+
+    @cached_property
     def leans(self) -> bool:
         """Whether it seems to lean on what was said before."""
         return len(self.terms) < 2 or bool(self._lexicon.words.refers_back.search(self.text))
@@ -112,6 +118,8 @@ class Resemblance(NamedTuple):
     meaning: NDArray[Any]
     words: NDArray[Any]
     """BM25, as a share of what the query's terms could score."""
+    coded: NDArray[Any]
+    """For each entry, how rare a code it shares with the first query, from 0 to 1."""
 
 
 class Index:
@@ -254,12 +262,34 @@ class Index:
         with self.lock:
             allowed, table = self._on(shelves), self._vectors
             words, rows = np.stack([self._bm25(query) * allowed for query in queries]), allowed.nonzero()[0]
+            coded = self.coded(queries[0])
             if table.large:
                 near = [table.shortlist(query.vector, SHORTLIST // 2, allowed) for query in queries]
+                near.append(coded.nonzero()[0][:SHORTLIST])
                 rows = np.unique(np.concatenate([*near, top(words[0], 100), top(words.sum(axis=0), 100)]))
                 rows = rows[allowed[rows]]
             meaning = self.scale(np.stack([table.cosines(query.vector, rows) for query in queries]))
-            return Resemblance(self._entries, rows, meaning, words[:, rows])
+            return Resemblance(self._entries, rows, meaning, words[:, rows], coded[rows])
+
+    def coded(self, query: Query) -> NDArray[Any]:
+        """For each row, how rare a code it shares with a query. "TX-200" does not count within "TX-200-B"."""
+        with self.lock:
+            rarity = np.zeros(len(self._entries))
+            found = [code for code in query.codes if _CODE + code in self._postings]
+            for code in found:
+                if not any(code in longer and code != longer for longer in found):
+                    rows = np.array(self._postings[_CODE + code][0], np.intp)
+                    rows = rows[self._shelf[rows] > 0]
+                    rarity[rows] = np.maximum(rarity[rows], self._rarity(len(rows) or 1) / self._rarity(1))
+            return rarity
+
+    def named(self, query: Query, entry: Entry) -> float:
+        """How far a query singles an entry out by its opening words, and names nothing else, from 0 to 1."""
+        with self.lock:
+            opening = self.lexicon.terms(entry.text[:NAME_CHARACTERS])
+            known = {t: self._rarity(len(self._postings[t][0])) for t in query.terms if t in self._postings}
+            shared = sum(rarity for term, rarity in known.items() if term in opening)
+            return min(shared / self._rarity(1), 1.0) ** 2 * shared / (sum(known.values()) + 1e-9)
 
     def _bm25(self, query: Query) -> NDArray[Any]:
         postings = [self._postings.get(term, _NOWHERE) for term in query.terms]
@@ -283,6 +313,8 @@ class Index:
             counts[_SAID_BY + name] = 1
         if self.lexicon.words.time_word.search(entry.text.lower()):
             counts[_TIMED] = 1
+        if entry.shelf == Shelf.DOCUMENTS:
+            counts.update(_CODE + code for code in documented_codes(entry.text, self.lexicon.stop_words))
         for term, count in counts.items():
             if (posting := self._postings.get(term)) is None:
                 posting = self._postings[term] = array("i"), array("i")

@@ -1,32 +1,36 @@
-"""Markdown, text, HTML, PDF and Word files, cut into passages that stand alone."""
+"""Markdown, text, HTML, PDF, Word and spreadsheet files, cut into passages that stand alone."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
-from zipfile import ZipFile
 
 from semantic_text_splitter import TextSplitter
 
-from conation.errors import ConationError, InputError, import_extra
+from conation.errors import InputError, import_extra
 from conation.reading.words import QUESTION_MARKS, STOPS
+from conation.tables import TABLE_SUFFIXES, Table, open_tables, read_text, unpacking
 
 PASSAGE_CHARACTERS = 800
 HTML_SUFFIXES = (".html", ".htm")
 TEXT_SUFFIXES = (".txt", ".text")
 OFFICE_SUFFIXES = (".pdf", ".docx")
 """These need the extra `documents`."""
-SUFFIXES = (".md", ".markdown", ".mdx", *TEXT_SUFFIXES, *HTML_SUFFIXES, *OFFICE_SUFFIXES)
+SUFFIXES = (".md", ".markdown", ".mdx", *TEXT_SUFFIXES, *HTML_SUFFIXES, *OFFICE_SUFFIXES, *TABLE_SUFFIXES)
 MAX_PAGES = 5000
-MAX_UNPACKED_BYTES = 200_000_000
 
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n(?:#.*\n)*\w[\w -]*[:=](?s:.*?)\n\1(?:\n|\Z)")
 _TITLE = re.compile(r"^title ?[:=] *(.+)", re.MULTILINE)
 _UNSEEN = re.compile(r"<!--(?s:.{0,2000}?)-->|\bdata:[\w/+.-]{1,60};base64,[\w+/=]+")
-_TABLE_HEADER = re.compile(r"(?:.*\n){1,2}(?=.*\|)[ |:-]{3,}\n")
+_TABLE_HEADER = re.compile(r"(?:.*\n){1,4}?(?=.*\|)[ |:-]{3,}\n")
+_PADDING = re.compile(r"(?<= ) +|(?<=---)-+")
+_REFERENCE = re.compile(r"(`+)(?s:.{1,2000}?)\1|\[([^][]{1,999})\](?:\[([^][]{0,999})\]|(?![(:]))")
+ADDRESS = re.compile(r"(?<=\])\([^\s]+\)|\bhttps?://\S+")
+_WITHIN_ADDRESS = "\ue001"
 _COMPONENT = re.compile(r"""<(/?)([A-Z][\w.]*)((?:[^<>"'{]|"[^"]*"|'[^']*'|\{(?:[^{}]|\{[^{}]*\})*\})*+)>""")
 _CAPTION = re.compile(
     r"""\b(?:title|label|summary|question|heading|header|caption)=\{?(["'`])(.+?)\1""", re.S
@@ -37,25 +41,21 @@ _SCRIPT = re.compile(
     r"""^(?:import .*["'];?|export (?:const|default) .*)$|\{/\*(?s:.{0,2000}?)\*/\}""", re.MULTILINE
 )
 _SECTION_END = "\ue000"
-_LEVELS = {"title": 1, **{f"h{level}": level for level in range(1, 7)}}
-"""A page's title heads it until a first-level heading takes its place."""
-_HIDDEN = ["script", "style", "nav", "footer", "template", "noscript", "svg", "select"]
-_BLOCKS = ["p", "div", "section", "article", "ul", "ol", "dl", "table", "pre", "blockquote", "details"]
-_LINES = ["li", "tr", "br", "dt", "dd", "summary"]
 
 Block = tuple[int, str]
 """A heading's level and words, or 0 and a paragraph."""
 
 
-def read_passages(path: Path) -> list[tuple[str, str]]:
-    """Each passage of a file, as the headings above it and its own text."""
-    from conation.tables import read_text
-
+def read_passages(path: Path, *, is_named: bool = True) -> list[tuple[str, str]]:
+    """Each passage of a file, as the headings above it and its own text. A file that is not named is in a folder."""
     suffix = path.suffix.lower()
     if suffix in HTML_SUFFIXES:
-        blocks = _html_blocks(path.read_bytes())
+        with unpacking(path):
+            blocks = _html_blocks(path.read_bytes())
     elif suffix in OFFICE_SUFFIXES:
         blocks = iter(_office_blocks(path))
+    elif suffix in TABLE_SUFFIXES:
+        blocks = _table_blocks(path, is_named)
     else:
         text = "\n".join(line.rstrip() for line in read_text(path).replace("\xa0", " ").splitlines())
         text = _without_components(text) if suffix == ".mdx" else text
@@ -96,10 +96,15 @@ def _with_lead_ins(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _pieces(paragraph: str) -> Iterator[str]:
     """A paragraph, cut at the ends of lines or sentences if it is too long. Each part of a table has its header."""
-    table = _TABLE_HEADER.match(paragraph)
-    header = table[0] if table and table.end() < PASSAGE_CHARACTERS / 2 else ""
-    splitter = TextSplitter(PASSAGE_CHARACTERS - len(header))
-    return (header + piece for piece in splitter.chunks(paragraph[len(header) :]) or [""])
+    header, size = "", PASSAGE_CHARACTERS
+    if table := _TABLE_HEADER.match(paragraph):
+        header, paragraph = (_PADDING.sub("", part) for part in (table[0], paragraph[table.end() :]))
+        longest = max(map(len, paragraph.split("\n")))
+        size = max(size - len(header), min(longest + 1, 2 * size), size // 4)
+    # The question mark in an address ends no sentence.
+    paragraph = ADDRESS.sub(lambda address: address[0].replace("?", _WITHIN_ADDRESS), paragraph)
+    for piece in TextSplitter(size).chunks(paragraph) or [""]:
+        yield header + piece.replace(_WITHIN_ADDRESS, "?")
 
 
 def _without_components(text: str) -> str:
@@ -131,23 +136,15 @@ def _without_components(text: str) -> str:
 
 
 def _office_blocks(path: Path) -> list[Block]:
-    try:
+    with unpacking(path):
         if path.suffix.lower() == ".pdf":
             blocks = list(_pdf_blocks(path))
         else:
-            with ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
             with path.open("rb") as file:
-                styles = "p.Title => title:fresh"
                 page = import_extra("mammoth", "documents").convert_to_html(
-                    file, style_map=styles, convert_image=lambda _: []
+                    file, style_map="p.Title => h1:fresh", convert_image=lambda _: []
                 )
             blocks = list(_html_blocks(page.value))
-    except (ConationError, OSError):
-        raise
-    except Exception as error:  # a damaged or locked file can raise almost anything
-        raise InputError(f"{path} cannot be read ({error}). Save it again, without a password.") from None
     if not any(words for level, words in blocks if not level):
         raise InputError(f"{path} holds no text. If it is a scan, run it through text recognition first.")
     # PDFs hold ligatures such as "ﬁ".
@@ -164,22 +161,59 @@ def _pdf_blocks(path: Path) -> Iterator[Block]:
         raise InputError(f"{path} has {len(pages):,} pages, and the limit is {MAX_PAGES:,}. Split it.")
     for number, page in enumerate(pages, 1):
         yield 1, f"p. {number}"
-        for paragraph in re.split(r"\n\s*\n", page.extract_text(extraction_mode="layout")):
-            yield 0, " ".join(paragraph.split())
+        for paragraph in re.split(r"\n\s*\n", page.extract_text()):
+            lines = (" ".join(line.split()) for line in paragraph.split("\n"))
+            # A line in lower case goes on from the one before. Others may be steps or rows.
+            yield 0, "".join((" " if line[:1].islower() else "\n") + line for line in lines).strip()
+
+
+def _table_blocks(path: Path, is_named: bool) -> Iterator[Block]:
+    """A folder may hold a list of customers, so a table of anything but answers is read only if it is named."""
+    is_read = False
+    for table in open_tables(path, optional=["question", "answer", "topic"]):
+        if "question" in table.columns and "answer" in table.columns:
+            is_read = True
+            yield from _answers(table)
+        elif is_named:
+            is_read = True
+            for row in table:
+                cells = [(name, row.text(place)) for place, name in enumerate(table.header)]
+                yield 1, next(cell for _, cell in [*cells, ("", "-")] if cell)
+                yield 0, "\n".join(f"{name}: {cell}".removeprefix(": ") for name, cell in cells if cell)
+    if not is_read:
+        raise InputError(
+            f"{path} has no columns named question and answer. Name them so, or list the file itself under "
+            "knowledge, to have each row read as it is."
+        )
+
+
+def _answers(table: Table) -> Iterator[Block]:
+    for row, question, answer in table.answers("question", "answer"):
+        yield 1, ": ".join(" ".join(part.split()) for part in (row.text("topic"), question) if part)
+        yield from ((level and level + 1, words) for level, words in _markdown_blocks(answer))
+        yield from ((0, row.text(name)) for name in table.extra if row.text(name).startswith("http"))
 
 
 def _paragraphs(text: str) -> Iterator[Block]:
     return ((0, paragraph) for paragraph in text.split("\n\n"))
 
 
-def _markdown_blocks(text: str) -> Iterator[Block]:
+def _markdown_blocks(text: str, *, has_html: bool = True) -> Iterator[Block]:
     from markdown_it import MarkdownIt
+    from markdown_it.common.utils import normalizeReference
 
     if front := _FRONT_MATTER.match(text):
         yield from ((1, title.strip("\"'")) for title in _TITLE.findall(front[0]))
         text = text[front.end() :]
     lines = text.split("\n")
-    tokens = MarkdownIt().disable("inline").parse(text)
+    found: dict[str, Any] = {"references": {}}
+    tokens = MarkdownIt(options_update={"html": has_html}).disable("inline").parse(text, found)
+
+    def inline(link: re.Match[str]) -> str:
+        """A link's address is defined elsewhere in the file, which the passage leaves behind."""
+        target = found["references"].get(normalizeReference(link[3] or link[2] or ""))
+        return f"[{link[2]}]({target['href']})" if target else link[0]
+
     for place, token in enumerate(tokens):
         if token.level or token.map is None or token.type == "hr":
             continue
@@ -188,29 +222,14 @@ def _markdown_blocks(text: str) -> Iterator[Block]:
             yield int(token.tag[1]), tokens[place + 1].content
         elif token.type == "html_block":
             yield from _html_blocks(source)
+        elif token.type in ("fence", "code_block"):
+            yield 0, source
         else:
-            yield 0, source if token.type in ("fence", "code_block") else _UNSEEN.sub("", source)
+            yield 0, _REFERENCE.sub(inline, _UNSEEN.sub("", source))
 
 
 def _html_blocks(markup: bytes | str) -> Iterator[Block]:
-    for (_, name), parts in groupby(_html_parts(markup), key=lambda part: part[0]):
-        lines = "".join(text for _, text in parts).split("\n")
-        if text := "\n".join(filter(None, (" ".join(line.split()) for line in lines))):
-            yield _LEVELS.get(name, 0), text
+    from conation_plugins.memory.pages import as_markdown
 
-
-def _html_parts(markup: bytes | str) -> Iterator[tuple[tuple[int, str], str]]:
-    """Each visible run of text, after the identity and name of the innermost block that holds it."""
-    from bs4 import BeautifulSoup
-    from bs4.element import NavigableString, Tag
-
-    page = BeautifulSoup(markup, "html.parser")
-    blocks = {id(page): (0, "")}
-    for node in page.descendants:
-        if (block := blocks.get(id(node.parent))) is None:
-            continue
-        if type(node) is NavigableString:  # its subclasses are comments and the like
-            yield block, node if block[1] == "pre" else node.replace("\n", " ")
-        elif isinstance(node, Tag) and node.name not in _HIDDEN:
-            blocks[id(node)] = (id(node), node.name) if node.name in (*_LEVELS, *_BLOCKS) else block
-            yield blocks[id(node)], "\n" if node.name in _LINES else " " * (node.name in ("td", "th"))
+    lines = as_markdown(markup).split("\n")
+    return _markdown_blocks("\n".join(map(str.rstrip, lines)), has_html=False)

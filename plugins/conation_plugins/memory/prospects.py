@@ -158,15 +158,17 @@ def as_act(way: Mapping[str, Any], unit_cost: float) -> Act:
     )
 
 
-def with_known(beliefs: Beliefs, known: float, rival: float, contests: float) -> Beliefs:
+def with_known(beliefs: Beliefs, known: float, rival: float, contests: float, named: float) -> Beliefs:
     """Move to `knowledge` what a partition explains better than the goals do.
 
     `known` is the chance that one bears on the request, and `rival` that it answers it outright. The goals'
     classifier has never seen the partitions, so a close match outweighs any goal that is not nearly certain.
     That happens only with the chance `contests`. Otherwise the goal stays, and the passages come with it.
+    `named` is the chance that the message is about a documented code, whatever the classifier made of it.
     """
     top = max(beliefs.goals.values(), default=0.0)
     unsure = contests * max(known * (1 - 2 * top), rival * min((SURE_GOAL - top) / 0.05, 1.0), 0.0)
+    unsure = max(unsure, named)
     moved = known * beliefs.none + unsure * (sum(beliefs.goals.values()) + beliefs.other)
     if moved < 1e-6:
         return beliefs

@@ -8,9 +8,10 @@ from itertools import zip_longest
 
 from conation.plugin import Memory
 from conation.reading.words import count_tokens
-from conation_plugins.memory.index import Entry, Hit, Query, Shelf
+from conation_plugins.memory.index import Entry, Hit, Index, Query, Shelf
 from conation_plugins.memory.memories import STRONG_MATCH, WEAK_MATCH, Memories, as_memory
 from conation_plugins.memory.partitions import Partition
+from conation_plugins.memory.sections import in_order, in_sections
 
 RIVAL = 0.75
 """A memory whose match is this share of the best one's may be its correction."""
@@ -29,6 +30,8 @@ class Retrieval:
     """Whether to leave out what does not bear on the query."""
     lists: list[tuple[float, list[Memory]]] = field(default_factory=list)
     """Each with the match of its best result."""
+    stretch: float = 0.0
+    """The tokens of the best passage's whole section, for which a search may take the room of a deep one."""
 
     def in_memories(
         self, memories: Memories, partitions: Sequence[str], skip: Callable[[Entry], bool]
@@ -52,6 +55,12 @@ class Retrieval:
                 followed.setdefault(entry.key, Hit(entry, min(hit.score for hit in hits), 0.0))
         self.add(list(followed.values()))
 
+    def in_documents(self, index: Index, hits: Sequence[Hit], budget: int) -> None:
+        room, most = budget * PASSAGE_SHARE[self.deep], budget * PASSAGE_SHARE[True]
+        kept = in_sections(index, hits, self.query, self.count, room, most)
+        self.stretch = min(count_tokens(kept[0].entry.text), most) if kept else 0.0
+        self.add(in_order(kept))
+
     async def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:
         found = await partition.search(name, self.query.text, tenant, user, self.count)
         if self.deep and found:
@@ -70,11 +79,17 @@ class Retrieval:
 
     def passages(self, budget: int) -> list[Memory]:
         """The results that fit their share of the token budget."""
-        room, results = int(budget * PASSAGE_SHARE[self.deep]), self.results()
+        room, results = int(max(budget * PASSAGE_SHARE[self.deep], self.stretch)), self.results()
         if results and count_tokens(results[0].text) > room:
             cut = results[0].text.encode()[: 4 * room].decode(errors="ignore")
             return [results[0].model_copy(update={"text": cut})]
         return [results[place] for place in fitting([memory.text for memory in results], room)]
+
+    @staticmethod
+    def best(passages: Sequence[Memory]) -> Memory:
+        """The first, or a better part of the same section."""
+        parts = [one for one in passages if one.partition == "documents" and one.source == passages[0].source]
+        return max(parts, key=lambda one: one.score, default=passages[0])
 
     def _relevant(self, hits: list[Hit]) -> list[Hit]:
         if not self.strict:

@@ -99,7 +99,7 @@ class Surveyor:
             memories = library.memories(*who, None if recalls else versions, near)
         profile = self._profiles.of(turn, memories) if versions else []
         has_sources = memories or profile or self._documents or self.partitions
-        if not (query and task and has_sources) or self._is_settled(task):
+        if not (query and task and has_sources) or (self._is_settled(task) and not self._coded(query)):
             return Survey(None, profile, is_remark)
         search = self._weigh(turn, state, task, query, cue, memories)
         if profile and turn.opens_request:
@@ -151,6 +151,9 @@ class Surveyor:
         # Within a task, only a question on another subject leaves it.
         return chance if opens else chance * (not query.leans) * (1 - prospects.relevance(passage, ON_TOPIC))
 
+    def _coded(self, query: Query) -> float:
+        return float(self._documents.index.coded(query).max()) if self._documents else 0.0
+
     def _is_settled(self, task: Task | None) -> bool:
         name, chance = task.belief.best if task else (None, 0.0)
         return (
@@ -166,14 +169,19 @@ class Surveyor:
         goal, last_goal = self._host.goals.get(name or "") if chance > 0.5 else None, turn.conversation.goal
         mentions = turn.reading.mentions if turn.reading else 0.0
         asks = mentions > 0.5 or library.lexicon.phrasing.seeks_information(query.text)
-        # A detail within a task, and an order for a tool, want no documents.
-        is_inquiry = asks or not (goal and goal.tool if opens else goal or last_goal)
+        coded = self._coded(query)
+        # A detail within a task, and an order for a tool, want no documents unless they name a documented code.
+        is_inquiry = asks or coded > 0 or not (goal and goal.tool if opens else goal or last_goal)
         before = (seen.earlier and seen.earlier.message) or ""
         follows = bool(before and query.leans and not (opens and goal))
 
         outcomes, hits = library.outcomes(seen.tenant, turn.versions), list[Hit]()
         leads = self.outside_leads(outcomes, seen.user) if is_inquiry else {}
-        if is_inquiry and self._documents is not None and (asks or cue.recalls < 0.5 or not memories):
+        if (
+            is_inquiry
+            and self._documents is not None
+            and (asks or coded or cue.recalls < 0.5 or not memories)
+        ):
             queries = [query, *self._context(turn, self._documents.index, state.get("subject", ""))]
             leads["documents"], hits = self.consult(self._documents, queries)
         personal = {}
@@ -200,6 +208,7 @@ class Surveyor:
         # "Pet policy" asks as much as a question does. A remark about oneself, or on the task so far, seldom does.
         is_topic = len(query.text.split()[:5]) < 5 and not library.lexicon.words.speaker.search(query.text)
         inquires = 1.0 if (not (last_goal and query.leans) if asks else is_topic and not last_goal) else 0.3
+        inquires = max(inquires, coded)
         # A question of its own that follows one of knowledge may still be out of scope.
         search["strays"] = (
             expects and bool(self._host.goals) and not (opens or goal or query.leans or is_topic)
@@ -212,11 +221,11 @@ class Surveyor:
             rival = max(rival, lead.answers * (asks or cue.recalls > 0.5))
         contests = float(opens and (asks or cue.recalls > 0.5))
         if hits and (documented := inquires * self._documented(leads["documents"].holds)) > known:
-            known, rival, contests = (
-                documented,
-                documented**2,
-                self._contests(name, query, hits[0], opens),
-            )
+            known, rival = documented, documented**2
+            contests = self._contests(name, query, hits[0], opens) * (asks or not (coded and goal))
+            # The goals' classifier knows no codes. But a code may be a detail of a task, or of a plain request.
+            is_detail = goal and (chance > SURE or not (asks or goal.answer) if opens else not goal.answer)
+            search["named"] = coded * known * (not is_detail)
         outside = inquires * self._priors.covered * any(name in leads for name in self.partitions)
         search.update(held=known, known=max(known, outside), rival=rival, contests=contests)
         return search | prospects.weigh(leads, query.vector, outcomes, seen.user, turn.learning, self._priors)

@@ -1,6 +1,9 @@
 """Documents in whole conversations."""
 
+import functools
+import itertools
 import logging
+import re
 
 import docx
 import numpy as np
@@ -160,3 +163,137 @@ def test_a_scan_is_skipped_in_a_folder_and_refused_by_name(make_engine, folder, 
     assert "scan.pdf holds no text" in caplog.text
     with pytest.raises(ConfigError, match="text recognition"):
         make_engine({"knowledge": [folder / "scan.pdf"]})
+
+
+class Worded:
+    """A quick embedder for thousands of pages: the words' vectors, summed."""
+
+    def __init__(self, source):
+        self.word = functools.cache(lambda word: np.asarray(source.embed_query(word)))
+        self.source = source
+
+    def embed_query(self, text):
+        if not re.search(r"Model \w+ lamp", text):
+            return self.source.embed_query(text)
+        return sum(map(self.word, re.findall("[A-Z]?[a-z]+", text)))
+
+    def embed_documents(self, texts):
+        return list(map(self.embed_query, texts))
+
+
+@pytest.mark.parametrize("size", [30, 3000])
+def test_a_large_catalogue_answers_as_a_small_one_does(make_engine, tmp_path, embedder, size):
+    parts = [
+        "Oak",
+        "Elm",
+        "Ash",
+        "Fir",
+        "Yew",
+        "Bay",
+        "Fig",
+        "Box",
+        "Gum",
+        "Ivy",
+        "Rye",
+        "Oat",
+        "Pea",
+        "Nut",
+        "Tea",
+    ]
+    names = ["".join(three) for three in itertools.product(parts, repeat=3)][:size]
+    pages = (f"# Model {name} lamp\n£{10 + n % 80}\n" for n, name in enumerate(names))
+    (tmp_path / "lamps.md").write_text("".join(pages))
+    engine = make_engine({"knowledge": [tmp_path / "lamps.md"]}, embedder=Worded(embedder))
+    for name in names[:: size // 6]:
+        sources = say(engine, f"what would you charge me for the Model {name} lamp?", name).guidance.sources
+        assert f"lamps.md: Model {name} lamp" in sources
+    assert say(engine, "are you hiring students this summer?").guidance.unanswered
+
+
+FAULTS = """# Faults
+## E-4012
+The drain is blocked.
+## E-4013
+The latch is open.
+## Fault 57
+The heater has failed.
+## ERR_SYNC_LOST
+Pair the app again.
+# Spares
+| Part | What |
+|---|---|
+| WX 220 B | Inlet hose |
+"""
+
+
+@pytest.mark.parametrize("defer", [False, True])
+def test_a_documented_code_is_answered_however_it_is_written(make_engine, folder, defer):
+    (folder / "faults.md").write_text(FAULTS)
+    hours = {"name": "hours", "answer": "Nine to five.", "examples": ["when are you open", "opening hours"]}
+    engine = make_engine({"knowledge": [folder], "goals": [*GOALS, hours], "defer": defer})
+    for *before, text, answer in [
+        ("e4012", "drain"),
+        ("my machine shows E 4013", "latch"),
+        ("I keep getting fault57", "heater"),
+        ("it says err-sync-lost", "Pair"),
+        ("do you stock the wx220b?", "hose"),
+        ("when are you open", "E.4013", "latch"),
+    ]:
+        for one in (*before, text):
+            decision = say(engine, one, text)
+        assert (decision.policy.action, decision.policy.goal) == ("answer", None), text
+        assert answer in best(decision)
+    say(engine, "cancel my order", reply="Which item is it?")
+    detail = say(engine, "the WX-220-B")
+    assert (detail.policy.goal, "hose" in best(detail)) == ("cancel_order", True)
+
+
+STEPS = [
+    f"{step} Take your time over this, and check the picture in the leaflet before you go any further with it."
+    for step in (
+        "Lay the groundsheet flat, with the door away from the wind, and clear away any stones or twigs.",
+        "Join the two long poles, and slide them through the blue sleeves so that they cross at the top.",
+        "Bend each pole, and push its ends into the eyelets at the corners until the dome stands up.",
+        "Throw the flysheet over the dome, with its seams along the poles, and clip it at each corner.",
+        "Hammer in the pegs at an angle, starting with the corners, and then the loops by the door.",
+        "Tighten the guy lines until the fabric no longer flaps, and open both of the vents.",
+    )
+]
+NUMBERED = [f"{n}. {step}" for n, step in enumerate(STEPS, 1)]
+TITLES = ["Groundsheet", "Poles", "Dome", "Flysheet", "Pegs", "Guy lines"]
+HOW_TOS = {
+    "list.md": "# Pitching your tent\n" + "\n".join(f"{step}\n   - Mind your fingers." for step in NUMBERED),
+    "prose.md": "# Pitching your tent\n" + "\n\n".join(STEPS),
+    "steps.md": "# Pitching your tent\n" + "".join(f"## Step {n}\n{s}\n" for n, s in enumerate(STEPS, 1)),
+    "titles.md": "# Pitching your tent\n" + "".join(map("## {}\n{}\n".format, TITLES, STEPS)),
+    "list.html": "<h1>Pitching your tent</h1><ol>" + "".join(f"<li>{step}" for step in STEPS),
+    "plain.txt": "Pitching your tent\n\n" + "\n\n".join(NUMBERED),
+}
+
+
+@pytest.mark.parametrize("name", HOW_TOS)
+def test_a_how_to_is_given_whole_and_in_order(make_engine, folder, name):
+    (folder / name).write_text(HOW_TOS[name])
+    engine = make_engine({"knowledge": [folder]})
+    decision = say(engine, "How do I pitch my tent?")
+    for text in (best(decision), stock_reply(engine.config, decision)):
+        assert re.search(".*".join(map(re.escape, STEPS)), text, re.DOTALL)
+
+
+def test_a_section_too_long_to_give_whole_keeps_its_order(make_engine, tmp_path):
+    steps = "\n".join(f"{n}. {STEPS[n % 6]}" for n in range(1, 40))
+    (tmp_path / "a.md").write_text(f"# Pitching your tent\n{steps}")
+    found = say(make_engine({"knowledge": [tmp_path / "a.md"]}), "How do I pitch my tent?").guidance.passages
+    numbers = [int(passage.text.partition(".")[0]) for passage in found]
+    assert len(numbers) > 1
+    assert numbers == sorted(numbers)
+
+
+def test_a_folders_table_of_answers_is_read_and_any_other_table_is_not(make_engine, folder, caplog):
+    (folder / "faq.csv").write_text("Question;Answer\nDo you repair zips?;Yes, for £8.\n")
+    (folder / "customers.csv").write_text("name,phone\nAnn Zips,555 0101\n")
+    engine = make_engine({"knowledge": [folder]})
+    decision = say(engine, "can you mend a broken zip?")
+    assert stock_reply(engine.config, decision) == "Yes, for £8."
+    assert "customers.csv has no columns named question and answer" in caplog.text
+    assert all("555" not in one.text for one in engine.plugin(MemoryPlugin).search("Ann Zips", user="u1"))

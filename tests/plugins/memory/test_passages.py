@@ -1,5 +1,9 @@
+import docx
+import openpyxl
 import pytest
+from fpdf import FPDF
 
+from conation.errors import InputError
 from conation_plugins.memory.passages import PASSAGE_CHARACTERS, read_passages
 
 EXPECTED = [
@@ -107,3 +111,167 @@ def test_the_title_of_an_mdx_component_heads_what_it_holds(tmp_path):
         ("Help > Setup", '```jsx <App title="x" /> ```'),
         ("Help", "Ask us. Parking It is free."),
     ]
+
+
+def text_of(path, content=None):
+    if content is not None:
+        path.write_text(content)
+    return "\n\n".join(body for _, body in read_passages(path))
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (
+            "<tr><th><th>Basic<th>Max<tr><th>Phone<td><td><img alt=Yes src=t.png><tr><th>Seats<td>1<td><p>5|6<p>more",
+            "| | Basic | Max |\n| --- | --- | --- |\n| Phone | | Yes |\n| Seats | 1 | 5\\|6 more |",
+        ),
+        (
+            "<caption>Fares</caption><thead><tr><th rowspan=2>Zone<th colspan=2>Adult<tr><th>Peak<th>Late</thead>"
+            "<tr><td rowspan=2>A<td>£3<td>£2<tr><td colspan=2>Free",
+            "Fares\n| Zone | Adult Peak | Adult Late |\n| --- | --- | --- |\n| A | £3 | £2 |\n| A | Free | Free |",
+        ),
+        (
+            "<tr><td>To<td>Days<tr><th colspan=2>Air<tr><td>Peru<td>4<tr><th colspan=2>Sea<tr><td>Peru<td>30",
+            "Air\n| To | Days |\n| --- | --- |\n| Peru | 4 |\n\nSea\n| To | Days |\n| --- | --- |\n| Peru | 30 |",
+        ),
+        (
+            "<tr><th>Weight<td>2 kg<tr><th>Colour<td>Red",
+            "| | |\n| --- | --- |\n| Weight | 2 kg |\n| Colour | Red |",
+        ),
+        (
+            "<thead><tr><th class=row-header><th class=column-headers-background>A</thead>"
+            "<tr><th class=row-headers-background>1<td>Item<td>Price<tr><th class=row-headers-background>2<td>Tea<td>2",
+            "| Item | Price |\n| --- | --- |\n| Tea | 2 |",
+        ),
+        (
+            "<tr><td>Welcome<td><table><tr><td>Item<td>Price<tr><td>Tea<td>2</table><tr><td>Bye",
+            "Welcome\n\n| Item | Price |\n| --- | --- |\n| Tea | 2 |\n\nBye",
+        ),
+    ],
+    ids=["row headers", "merged", "groups", "no header", "google sheets", "layout"],
+)
+def test_every_cell_of_an_html_table_stays_under_its_headers(tmp_path, table, expected):
+    assert text_of(tmp_path / "a.html", f"<h1>Prices</h1><table>{table}</table>") == expected
+
+
+def test_a_wide_table_is_cut_between_rows_and_keeps_its_header(tmp_path):
+    def row(word):
+        return [f"{word} in the column of number {n}." for n in range(16)]
+
+    rows = [row("Header"), *(row(f"Value {n}") for n in range(5))]
+    (tmp_path / "a.html").write_text("<table>" + "".join("<tr><td>" + "<td>".join(one) for one in rows))
+    lines = [body.split("\n") for _, body in read_passages(tmp_path / "a.html")]
+    assert [(one[0], one[2:]) for one in lines] == [
+        (f"| {' | '.join(rows[0])} |", [f"| {' | '.join(one)} |"]) for one in rows[1:]
+    ]
+
+
+def test_a_word_table_keeps_its_empty_and_merged_cells(tmp_path):
+    word = docx.Document()
+    table = word.add_table(3, 3)
+    for row, cells in zip(
+        table.rows, [("Plan", "Phone", "Chat"), ("Basic", "", "Yes"), ("Max",)], strict=True
+    ):
+        for cell, text in zip(row.cells, cells, strict=False):
+            cell.text = text
+    table.cell(2, 1).merge(table.cell(2, 2)).text = "Always"
+    word.save(tmp_path / "a.docx")
+    assert text_of(tmp_path / "a.docx") == (
+        "| Plan | Phone | Chat |\n| --- | --- | --- |\n| Basic | | Yes |\n| Max | Always | Always |"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        (
+            "a.html",
+            '<a href="https://x.example/a_b?c=1&amp;d=2">Form</a>',
+            "[Form](https://x.example/a_b?c=1&d=2)",
+        ),
+        (
+            "a.html",
+            '<a href="../my form.pdf">Form</a> <a href="#top">Top</a>',
+            "[Form](../my%20form.pdf) Top",
+        ),
+        (
+            "a.html",
+            '<link rel=canonical href="https://x.example/help/a"><p><a href="b">Form</a>',
+            "[Form](https://x.example/help/b)",
+        ),
+        (
+            "a.md",
+            "[Form][F], [f][], [f], [x] and `a[f]`\n\n# Notes\n[f]: https://x.example/f 'Title'",
+            "[Form](https://x.example/f), [f](https://x.example/f), [f](https://x.example/f), [x] and `a[f]`",
+        ),
+        ("a.html", "<ol start=3><li>Open<ul><li>gently</ul><li>Shut</ol>", "3. Open\n   - gently\n4. Shut"),
+        ("a.html", "<p># of seats: 4</p>", "\\# of seats: 4"),
+        ("a.html", "<details><summary>Free?</summary>Yes.</details>", "Free?\nYes."),
+    ],
+)
+def test_links_keep_their_addresses_and_lists_their_numbers(tmp_path, name, content, expected):
+    assert text_of(tmp_path / name, content) == expected
+
+
+def test_no_address_is_cut_in_two(tmp_path):
+    link = "[the form](https://x.example/form?Kind=refund)"
+    assert text_of(tmp_path / "a.md", f"Please fill in {link} today. " * 90).count(link) == 90
+
+
+def test_a_pdf_is_read_column_by_column_with_its_rotated_text(tmp_path):
+    pdf, columns = (
+        FPDF(),
+        ["Refunds take ten days to reach your bank.", "Parking is free for up to two hours."],
+    )
+    pdf.add_page()
+    pdf.set_font("helvetica")
+    for left, text in zip((10, 110), columns, strict=True):
+        pdf.set_xy(left, 10)
+        pdf.multi_cell(40, text=text, align="L")
+    with pdf.rotation(90, 50, 200):
+        pdf.text(50, 200, "Valid until May.")
+    pdf.output(tmp_path / "a.pdf")
+    assert " ".join(text_of(tmp_path / "a.pdf").split()) == " ".join([*columns, "Valid until May."])
+
+
+def test_a_workbook_of_answers_is_read_as_it_shows(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for row in [
+        ["Our FAQ"],
+        [],
+        ["No.", "Category", "Questions", "Answers", "Link"],
+        [1, "Fees", "What is the deposit?", 0.2],
+        [2, "Fees", "What does a key cost?", 5, "https://x.example/keys"],
+        [3, None, "How do I leave?", "<p>Give notice.</p>"],
+        [None, None, None, "Return the key."],
+        [4, None, "Is there a lift?"],
+    ]:
+        book.active.append(row)
+    book.active["D4"].number_format, book.active["D5"].number_format = "0%", '"£"#,##0.00'
+    book.create_sheet("More").append(["Q", "A"])
+    book["More"].append(["Pets?", "No."])
+    book.copy_worksheet(book["More"]).sheet_state = "hidden"
+    book.save(tmp_path / "a.xlsx")
+    assert read_passages(tmp_path / "a.xlsx") == [
+        ("Fees: What is the deposit?", "20%"),
+        ("Fees: What does a key cost?", "£5.00\n\nhttps://x.example/keys"),
+        ("How do I leave?", "Give notice.\n\nReturn the key."),
+        ("Pets?", "No."),
+    ]
+    assert "without an answer are left out, on line 8" in caplog.text
+
+
+def test_each_row_of_another_table_keeps_its_headers(tmp_path):
+    (tmp_path / "a.csv").write_text("Part,Colour,Price\nHose,,£12\n")
+    assert read_passages(tmp_path / "a.csv") == [("Hose", "Part: Hose\nPrice: £12")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.xlsx", "text"), ("a.html", "<table>" + "<tr><td rowspan=1000 colspan=1000>a<td>b" * 1000)],
+    ids=["damaged", "too large"],
+)
+def test_a_file_that_cannot_be_read_is_named(tmp_path, name, content):
+    with pytest.raises(InputError, match=f"{name} cannot be read"):
+        text_of(tmp_path / name, content)
