@@ -159,7 +159,8 @@ def test_an_unreadable_file_is_named_and_its_passages_stay(make_engine, folder, 
         make_engine({"knowledge": [folder]})
 
 
-def test_unchanged_passages_are_not_embedded_again(make_engine, folder, embedder):
+def test_unchanged_passages_are_not_embedded_again(make_engine, folder, embedder, monkeypatch, tmp_path):
+    monkeypatch.setenv("CONATION_CACHE", str(tmp_path / "cache"))
     seen = []
     (folder / "hours.md").write_text("Kiosks never close.")
 
