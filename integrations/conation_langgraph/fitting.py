@@ -28,7 +28,9 @@ def fit(messages: Sequence[BaseMessage], room: int) -> tuple[list[BaseMessage], 
     """
     starts = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)] or [0]
     earlier, latest = messages[: starts[-1]], messages[starts[-1] :]
-    kept, note = [*_shortened(earlier, tokens_in(messages) - room), *latest], ""
+    excess = tokens_in(messages) - room
+    slack = len(messages) if excess > 0 else 0  # each message's count is rounded
+    kept, note = [*_shortened(earlier, excess + slack), *latest], ""
     size, first = tokens_in(kept), 0
     if size > room:
         reserve = int(CALLS_SHARE * room) * any(isinstance(message, ToolMessage) for message in earlier)

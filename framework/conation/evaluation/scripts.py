@@ -19,7 +19,8 @@ from conation.evaluation.trial import answer_questions, true_pick
 from conation.replies import stock_reply
 from conation.tables import read_yaml
 
-GENERAL_OUTCOMES = ("answer", "ask", "handoff", "small_talk", "knowledge")
+GENERAL_OUTCOMES = ("answer", "ask", "handoff", "small_talk", "knowledge", "open")
+NEEDS_A_PERSON = ("person", "emergency")
 
 
 def _listed(value: Any) -> Any:
@@ -92,6 +93,16 @@ class CheckedTurn:
         return not self.checked or any(holds(outcome, first) for outcome in self.turn.expect)
 
     @property
+    def deferred(self) -> bool:
+        """Whether it was left to the model, which a script cannot judge. It has then neither passed nor failed."""
+        is_open = self.replies[0].policy.about == "open"
+        return (
+            is_open
+            and not self.passed
+            and set(self.turn.expect).isdisjoint((*NEEDS_A_PERSON, "not:open", "not:answer"))
+        )
+
+    @property
     def expected(self) -> str:
         return " and ".join(self.turn.all) or " or ".join(self.turn.expect)
 
@@ -103,9 +114,9 @@ class CheckedTurn:
 def holds(outcome: str, reply: Decision) -> bool:
     """Whether a reply has an outcome such as `track_order`, `handoff` or `not:cancel_order`."""
     policy = reply.policy
-    true_of_it = {policy.action, *(f"ask:{goal}" for goal in policy.options)}
-    if policy.action == "answer":
-        true_of_it.add(policy.goal or policy.about or "answer")
+    true_of_it = {policy.action, policy.goal or policy.about}
+    if policy.action == "ask":
+        true_of_it |= {f"ask:{goal}" for goal in policy.options}
     if outcome.startswith("not:"):
         return outcome.removeprefix("not:") not in true_of_it
     return outcome in true_of_it
@@ -165,7 +176,7 @@ def _said(engine: Engine, turn: ScriptedTurn, reply: Decision) -> str | None:
 
 def _check_names(engine: Engine, turn: ScriptedTurn, where: str) -> None:
     """A misspelt goal would make `not:` hold for ever."""
-    anything = [*engine.goals, *GENERAL_OUTCOMES]
+    anything = [*engine.goals, *GENERAL_OUTCOMES, *NEEDS_A_PERSON]
     named = [(goal, list(engine.goals)) for goal in turn.all]
     for outcome in turn.expect:
         known = list(engine.goals) if outcome.startswith("ask:") else anything

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 AgentFile = Annotated[Path, typer.Argument(metavar="AGENT", help="The agent's YAML file.")]
 Tenant = Annotated[str, typer.Option(help="The tenant whose data is used.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Defer = Annotated[
+    bool | None,
+    typer.Option(
+        "--defer/--no-defer", help="Whether turns may be left to a model, in place of the agent's `defer`."
+    ),
+]
 DatabaseUrl = Annotated[
     str | None,
     typer.Option("--database", metavar="URL", help="Replaces the agent's, as CONATION_DATABASE does."),

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from conation_cli.commands._models import Judge, JudgeUrl, load_judge
-from conation_cli.commands._options import AgentFile, AsJson
+from conation_cli.commands._options import AgentFile, AsJson, Defer
 
 app = typer.Typer()
 
@@ -42,6 +42,7 @@ def evaluate(
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Only print. It takes a fifth of the time.")
     ] = False,
+    defer: Defer = None,
     judge: Judge = None,
     judge_url: JudgeUrl = None,
     as_json: AsJson = False,
@@ -62,7 +63,8 @@ def evaluate(
         rows = progress(read_requests(requests, engine), label)
         return summarise([play(engine, row, str(number), config.slip) for number, row in enumerate(rows)])
 
-    config, earlier = Config.from_file(agent), Baseline.read(baseline) if baseline else None
+    config = Config.from_file(agent, **({} if defer is None else {"defer": defer}))
+    earlier = Baseline.read(baseline) if baseline else None
     scripts = (
         read_scripts(requests) if requests.is_dir() or requests.suffix.lower() in (".yaml", ".yml") else []
     )

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from conation_cli.commands._models import Judge, JudgeUrl, load_judge
-from conation_cli.commands._options import AgentFile, AsJson
+from conation_cli.commands._options import AgentFile, AsJson, Defer
 
 app = typer.Typer()
 
@@ -17,6 +17,7 @@ app = typer.Typer()
 def play_conversations(
     agent: AgentFile,
     files: Annotated[list[Path], typer.Argument(help="YAML files of conversations, or folders of them.")],
+    defer: Defer = None,
     judge: Judge = None,
     judge_url: JudgeUrl = None,
     as_json: AsJson = False,
@@ -27,8 +28,10 @@ def play_conversations(
     from conation_cli.display import plain, print_table, progress, say
 
     scripts = [script for file in files for script in read_scripts(file)]
-    with trial_engine(Config.from_file(agent), judge=load_judge(judge, judge_url)) as engine:
+    config = Config.from_file(agent, **({} if defer is None else {"defer": defer}))
+    with trial_engine(config, judge=load_judge(judge, judge_url)) as engine:
         turns = [one for one in play_scripts(engine, progress(scripts, "Playing")) if one.checked]
+    deferred, turns = sum(one.deferred for one in turns), [one for one in turns if not one.deferred]
     failures = [
         {
             "conversation": one.conversation,
@@ -47,7 +50,13 @@ def play_conversations(
     kinds = {kind or "(no kind)": {"passed": n - failed[kind], "turns": n} for kind, n in played.items()}
     passed = len(turns) - len(failures)
     if as_json:
-        result = {"passed": passed, "turns": len(turns), "kinds": kinds, "failures": failures}
+        result = {
+            "passed": passed,
+            "turns": len(turns),
+            "deferred": deferred,
+            "kinds": kinds,
+            "failures": failures,
+        }
         typer.echo(json.dumps(result, indent=2))
     else:
         for one in failures:
@@ -59,5 +68,8 @@ def play_conversations(
         if any(played):
             print_table(("Kind", "Passed", "Turns"), [(kind, *n.values()) for kind, n in kinds.items()])
         share = f" ({passed / len(turns):.0%})" if turns else ""
-        typer.echo(f"{passed} of {len(turns)} turns passed{share}.")
+        typer.echo(
+            f"{passed} of {len(turns)} turns passed{share}."
+            + f" {deferred} more were left to the model." * bool(deferred)
+        )
     raise typer.Exit(1 if failures else 0)

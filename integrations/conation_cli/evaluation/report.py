@@ -15,12 +15,19 @@ Table = tuple[Sequence[str], list[Sequence[object]]]
 def lead(summary: dict[str, Any], unit: str) -> str:
     """The mean cost and where it comes from. `unit` is `request` or `turn`."""
     cost = summary["cost"]
+    deferred = f" {summary['deferred']:.0%} were left to the model, and are not charged for." * bool(
+        summary["deferred"]
+    )
     if not cost:
-        return f"Every {unit} of the {summary['requests']:,} went as it should, at no cost."
+        return (
+            f"No {unit} of the {summary['requests']:,} went wrong.{deferred}"
+            if deferred
+            else f"Every {unit} of the {summary['requests']:,} went as it should, at no cost."
+        )
     shares = {cause: part / cost for cause, part in summary["cost_by_cause"].items()}
     return (
         f"A {unit} costs {cost:.3f} on average. Of that, {shares['wrong']:.0%} comes from wrong answers, "
-        f"{shares['questions']:.0%} from questions and {shares['handoffs']:.0%} from needless hand-offs."
+        f"{shares['questions']:.0%} from questions and {shares['handoffs']:.0%} from needless hand-offs.{deferred}"
     )
 
 
@@ -69,6 +76,7 @@ def _figures(summary: dict[str, Any], unit: str) -> list[Sequence[object]]:
         ),
         ("Wrong answers", f"{summary['wrong']:.1%}", "The share that got an answer to something else."),
         ("Questions", f"{summary['questions']:.2f}", f"Menus and confirmations for each {unit}."),
+        ("Deferred", f"{summary['deferred']:.1%}", "The share left to the model, with no goal named."),
         ("Hand-offs", f"{summary['handoffs']:.1%}", "The share passed on, rightly or not."),
         (
             "Needless hand-offs",

@@ -42,7 +42,7 @@ class Played:
     questions: int
     ending: Policy
     right: bool
-    """Whether the ending was the right one."""
+    """Whether the ending was the right one. A turn that is left to the model counts as right, and is counted apart."""
     cost: float
     ending_cost: float
     where: str | None = None
@@ -103,7 +103,11 @@ def play(engine: Engine, request: Request, session: str, slip: float) -> Played:
 def priced_turn(engine: Engine, checked: CheckedTurn) -> Played:
     """What a scripted turn cost. One that went as its script expects, be that a question, cost nothing."""
     turn, first, last = checked.turn, checked.replies[0], checked.replies[-1]
-    right = checked.passed or any(holds(outcome, last) for outcome in (*turn.expect, *turn.wanted))
+    right = (
+        checked.passed
+        or checked.deferred
+        or any(holds(outcome, last) for outcome in (*turn.expect, *turn.wanted))
+    )
     questions = 0 if checked.passed else sum(reply.policy.action == "ask" for reply in checked.replies)
     goal = next((name for name in turn.wanted if name in engine.goals), checked.expected)
     played = _priced(engine, Request(turn.user, goal), first, questions, last, right, turn.wanted)
@@ -114,6 +118,8 @@ def _serves(engine: Engine, reply: Decision, wanted: str | None) -> bool:
     policy = reply.policy
     if policy.action != "answer":
         return wanted is None
+    if policy.about == "open":
+        return True
     if wanted is None:
         return engine.config.out_of_scope == "answer" and policy.about == "knowledge"
     answered = policy.goal or policy.about
@@ -167,6 +173,7 @@ def summarise(played: Sequence[Played]) -> dict[str, Any]:
         "wrong": sum(one.wrong for one in played) / count,
         "questions": sum(one.questions for one in played) / count,
         "handoffs": sum(one.ending.action == "handoff" for one in played) / count,
+        "deferred": sum(one.ending.about == "open" for one in played) / count,
         "needless_handoffs": sum(one.handed_off_needlessly for one in played) / count,
         "calibration_error": sum(b["requests"] * abs(b["confidence"] - b["accuracy"]) for b in reliability)
         / count,
