@@ -17,7 +17,7 @@ GUIDES = [
     ROOT / "docs" / f"{name}.md"
     for name in ("quickstart", "guide-tools", "guide-knowledge", "guide-testing", "guide-shipping")
 ]
-FIRST_MANUAL = sorted((ROOT / "tests" / "releases" / "0.1.0" / "manual").glob("*.md"))
+EARLIER_MANUALS = sorted((ROOT / "tests" / "releases").glob("*/manual/*.md"))
 LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)")
 
 
@@ -72,8 +72,8 @@ def test_the_guides_are_short():
     assert sum(len(read(page).split()) for page in GUIDES) < 5000
 
 
-@each(FIRST_MANUAL)
-def test_the_examples_of_the_first_release_still_run(page, namespace):
+@pytest.mark.parametrize("page", EARLIER_MANUALS, ids=lambda page: f"{page.parts[-3]}-{page.name}")
+def test_the_examples_of_earlier_releases_still_run(page, namespace):
     assert list(follow(page, namespace))
 
 
