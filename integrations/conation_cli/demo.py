@@ -44,6 +44,7 @@ BEFORE_OTHERS = [
     Line("12 Mill Lane, Leeds", "change_address", "Thank you. Enter that under My orders. Anything else?"),
     *TRACKING,
     Line("How often should I put oil on the chain?", "bike_care", "Every 200 km, a drop on each link."),
+    Line("I want to cancel my order", "cancel_order", "Choose Cancel under My orders. Anything else?"),
 ]
 AFTER_OTHERS = [
     Line("I also want to track my other parcel", "track_order", "Which number does that one have?"),
@@ -64,11 +65,11 @@ AFTER_OTHERS = [
 
 
 def play_demo(agent: Path) -> None:
-    config = Config.from_file(agent, database="sqlite://")
+    config = Config.from_file(agent, database="sqlite://", limits={"context_tokens": 2000})
     items = [
         goal.model_copy(update={"tool": find_order.__name__, "answer": None})
         if goal.name == "track_order"
-        else goal
+        else goal.model_copy(update={"confirm": goal.name == "cancel_order"})
         for goal in config.goals.items
     ]
     config = config.model_copy(update={"goals": config.goals.model_copy(update={"items": items})})

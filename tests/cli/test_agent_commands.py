@@ -27,6 +27,7 @@ def test_the_demo_shows_a_task_with_a_tool_and_every_type_and_leaves_no_file(tmp
     monkeypatch.chdir(tmp_path)
     output = run("demo")
     assert [type for type in PolicyType if f"  {type}  " not in output] == []
+    assert "Leave it to the model" in output
     assert "A colleague will be with you" in output
     details = output.partition("User: A-1042")[2].partition("User:")[0]
     assert ("Answer track_order" in details, "Tool find_order  with the courier" in details) == (True, True)
