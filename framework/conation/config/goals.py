@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationInfo, WrapValidator
 from conation.config.base import ExistingPath, Settings, named_by
 
 _NAME_BREAK = re.compile(r"[_./-]+|(?<=[a-z])(?=[A-Z])")
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".yaml", ".yml", ".json", ".md", ".zip")
 _PATH, _PATHS = TypeAdapter(ExistingPath), TypeAdapter(list[ExistingPath])
 
 
@@ -101,7 +102,7 @@ class Goals(Settings):
     """Where the goals come from."""
 
     file: Annotated[Path | list[Path], WrapValidator(_existing)] | None = None
-    """Examples: a table of `text,goal`, Rasa YAML or a semantic-router file; a folder of them; or a list."""
+    """Examples: a table of `text,goal`; a Rasa, Dialogflow or semantic-router file; a folder; or a list."""
     calibration: ExistingPath | None = None
     """Further requests, `text,goal`, in which an empty goal is out of scope."""
     items: list[Goal] = []
@@ -122,7 +123,13 @@ class Goals(Settings):
 
     @property
     def files(self) -> list[Path]:
-        """The files that `file` names, and those in its folders."""
+        """The files that `file` names, and those in its folders that may hold goals."""
+        sources = self.sources
+        return [path for path in self.listing if path in sources or path.suffix.lower() in _SUFFIXES]
+
+    @property
+    def listing(self) -> list[Path]:
+        """The same, with the files of other kinds."""
         found = (
             path
             for source in self.sources
@@ -142,5 +149,5 @@ def _files_in(folder: Path) -> Iterator[Path]:
             continue
         if path.is_dir() and not path.is_symlink():
             yield from _files_in(path)
-        elif path.suffix.lower() in (".csv", ".tsv", ".yaml", ".yml", ".json"):
+        elif path.is_file():
             yield path

@@ -20,7 +20,7 @@ NO_SEPARATOR = "\x1f"
 """Stands in for the separator of a single column, where commas are part of the text."""
 
 _ALIASES: Mapping[str, Sequence[str]] = {
-    "text": ("utterance", "message", "example", "query", "sentence", "phrase", "question"),
+    "text": ("utterance", "message", "example", "query", "sentence", "phrase", "question", "questions", "q"),
     "question": ("questions", "q", "faq", "question text", "frequently asked question", "customer question"),
     "answer": ("answers", "a", "response", "reply", "answer text"),
     "topic": ("category", "section"),

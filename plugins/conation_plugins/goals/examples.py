@@ -7,12 +7,14 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 from conation.config import Goal, Goals
 from conation.embedding import Embedder
-from conation.errors import ConfigError, suggest
+from conation.errors import ConfigError, InputError, suggest
 from conation.reading.language import Language
-from conation.tables import open_table
+from conation.tables import Table, open_tables, unpacking
 from conation_plugins.goals import formats
 from conation_plugins.goals.moves import MoveFinder
 
@@ -27,6 +29,8 @@ NO_GOAL = re.compile(
 ANSWER = "goal_answer"
 """A table's optional column for the answer of a row's goal."""
 
+Example = tuple[str, str, str, int]
+"""A table's text, its goal as stated, that goal's answer, and its line."""
 Labelled = tuple[str, str | None]
 """A text and its goal. None is out of scope."""
 
@@ -76,14 +80,14 @@ def read_examples(
     for goal in config.items:
         for former in goal.formerly:
             spelt.setdefault(former.casefold(), goal.name)
-    imported = formats.Imported()
-    for path in config.files:
-        _read_file(path, examples, imported, is_alone=config.sources == [path])
-    for route in imported.routes:
-        examples.add(route)
-    if imported.annotated:
-        _add_intents(examples, list(imported.intents()), MoveFinder(language or Language(), embedder))
-    for text, stated, _, line in _rows(config.calibration):
+    project = formats.Project()
+    if unread := _read_files(config, examples, project):
+        log.warning("goals.file: %s", _not_understood(unread))
+    for goal in project.goals:
+        examples.add(goal)
+    if project.intents:
+        _add_intents(examples, project, MoveFinder(language or Language(), embedder))
+    for text, stated, _, line in _labelled(config.calibration):
         if stated.casefold() not in spelt and not means_no_goal(stated, spelt):
             raise ConfigError(
                 f"goals.calibration: line {line} of {config.calibration} has the goal {stated!r}, "
@@ -93,7 +97,9 @@ def read_examples(
     if config.file and not (examples.goals or examples.moves):
         raise ConfigError(
             f"goals.file: {', '.join(map(str, config.sources))} names no goal. "
-            "Add rows of text,goal under a header, or intents with examples."
+            "Add rows of text,goal under a header, or intents with examples. "
+            + _not_understood(unread)
+            * bool(unread)
         )
     if len(examples.goals) > MAX_GOALS or len(examples.written) + len(examples.calibration) > MAX_EXAMPLES:
         raise ConfigError(f"goals: keep to {MAX_GOALS:,} goals and {MAX_EXAMPLES:,} examples.")
@@ -105,39 +111,99 @@ def read_examples(
     return examples
 
 
-def _read_file(path: Path, examples: Examples, imported: formats.Imported, *, is_alone: bool) -> None:
-    """One file among several may hold something else, such as Rasa's stories."""
-    if path.suffix.lower() in formats.SUFFIXES:
-        if not imported.read(path) and is_alone:
-            raise ConfigError(
-                f"goals.file: {path} has neither `nlu` (Rasa) nor `routes` (semantic-router). Add one."
-            )
-        return
+def _read_files(config: Goals, examples: Examples, project: formats.Project) -> list[str]:
+    """It returns the names of the files that were not understood."""
+    unread, readable = [], set(config.files)
+    for path in config.listing:
+        suffix, is_named = path.suffix.lower(), path in config.sources
+        if path not in readable:
+            unread.append(str(path))
+        elif suffix in formats.SUFFIXES:
+            unread += [] if formats.read(path, project) else [str(path)]
+        elif suffix == ".zip":
+            unread += _read_archive(path, examples, project) if is_named else [str(path)]
+        else:
+            try:
+                for table in open_tables(path, required=["text"], optional=["goal", ANSWER, "answer"]):
+                    _add_table(examples, table, path.name)
+            except InputError as error:
+                if is_named or suffix != ".xlsx":  # a folder's workbook may be about anything
+                    raise
+                log.warning("goals.file: %s", error)
+    return unread
+
+
+def _read_archive(path: Path, examples: Examples, project: formats.Project) -> list[str]:
+    with TemporaryDirectory() as folder:
+        with unpacking(path), ZipFile(path) as archive:
+            archive.extractall(folder)
+        try:
+            unread = _read_files(Goals(file=Path(folder)), examples, project)
+        except (ConfigError, InputError) as error:
+            raise ConfigError(str(error).replace(folder, str(path))) from None
+    return [name.replace(folder, str(path)) for name in unread]
+
+
+def _not_understood(names: list[str]) -> str:
+    return (
+        f"These files were not understood, and are left out: {', '.join(names[:50])}"
+        f"{f' and {len(names) - 50:,} more' * (len(names) > 50)}. Conation reads tables, "
+        "Rasa's `nlu` and `flows`, semantic-router's `routes`, and a Dialogflow ES export in its default language."
+    )
+
+
+def _add_table(examples: Examples, table: Table, file_name: str) -> None:
     known, spelt = set(examples.written), examples.spellings
-    for text, stated, answer, _ in _rows(path):
+    for text, stated, answer, _ in _answered(table) if "answer" in table.columns else _rows(table):
         if (answer or stated.casefold() not in spelt) and not means_no_goal(stated, spelt):
             examples.add(Goal(name=stated, answer=answer or None))
         # A repeat from another file, such as an export, would pass for a well-predicted request in the fit.
         if (row := (text, spelt.get(stated.casefold()))) not in known:
             examples.written.append(row)
-            examples.tables[row] = path.name
+            examples.tables[row] = file_name
 
 
-def _add_intents(examples: Examples, intents: list[formats.Intent], finder: MoveFinder) -> None:
-    """An intent that the config or another file names, or that has an answer, is always a goal."""
-    names, spelt = {intent.goal.name for intent in intents}, examples.spellings
-    moves, left_out = [], []
-    for intent in intents:
-        goal = intent.goal
+def _answered(table: Table) -> Iterator[Example]:
+    """Each answer is a goal, named by its first question, unless a column says `goal` or `intent` outright."""
+    if "goal" in table.columns and re.search("(?i)goal|intent", table.header[table.columns.index("goal")]):
+        rows = [(row, row.text("goal"), row.text("answer")) for row in table]
+        answers: dict[str, set[str]] = {}
+        for _, goal, answer in rows:
+            answers.setdefault(goal.casefold(), set()).update(filter(None, [answer]))
+        if varied := [goal for goal, found in answers.items() if goal and len(found) > 1]:
+            log.warning(
+                "%s: the answers differ within %s, so they are not used.", table.path, ", ".join(varied)
+            )
+        for row, goal, answer in rows:
+            answer = row.text(ANSWER) or answer * (len(answers[goal.casefold()]) == 1)
+            yield row.required("text"), goal, answer, row.line
+        return
+    names: dict[str, str] = {}
+    taken = set[str]()
+    for row, question, answer in table.answers("text", "answer"):
+        if answer not in names:
+            name = " ".join(question.split())
+            names[answer] = f"{name} ({row.text('goal') or row.line})" if name.casefold() in taken else name
+            taken.add(name.casefold())
+        yield question, names[answer], answer, row.line
+
+
+def _add_intents(examples: Examples, project: formats.Project, finder: MoveFinder) -> None:
+    """An intent that the config or another file names is always a goal."""
+    spelt, moves, left_out = examples.spellings, [], []
+    for name, intent in project.intents.items():
+        goal = Goal(name=project.triggers.get(name, name), examples=intent.examples, answer=intent.answer)
         if goal.name.casefold() in spelt or means_no_goal(goal.name, spelt):
             examples.add(goal)
-        elif not goal.examples or ("+" in goal.name and names.issuperset(goal.name.split("+"))):
-            left_out.append(goal.name)
-        elif not goal.answer and (kind := finder.kind(intent)):
+        elif not goal.examples or ("+" in name and project.intents.keys() >= set(name.split("+"))):
+            left_out.append(name)
+        elif kind := finder.kind(intent):
             examples.moves.setdefault(kind, []).extend(goal.examples)
-            moves.append(f"{goal.name} ({kind})")
-        else:
+            moves.append(f"{name} ({kind})")
+        elif intent.opens:
             examples.add(goal)
+        else:
+            left_out.append(name)
     if moves:
         log.warning(
             "These intents are read as moves in the dialogue, and are not goals: %s. "
@@ -146,12 +212,20 @@ def _add_intents(examples: Examples, intents: list[formats.Intent], finder: Move
         )
     if left_out:
         log.warning(
-            "These intents have no examples or join others, and are left out: %s.", ", ".join(left_out)
+            "These intents have no examples, or only join or follow up others, and are left out: %s.",
+            ", ".join(left_out),
         )
 
 
-def _rows(path: Path | None) -> Iterator[tuple[str, str, str, int]]:
-    if path is not None:
-        with open_table(path, required=["text", "goal"], optional=[ANSWER]) as table:
-            for row in table:
-                yield row.required("text"), row.text("goal"), row.text(ANSWER), row.line
+def _labelled(path: Path | None) -> Iterator[Example]:
+    for table in open_tables(path, required=["text", "goal"], optional=[ANSWER]) if path else ():
+        yield from _rows(table)
+
+
+def _rows(table: Table) -> Iterator[Example]:
+    if "goal" not in table.columns:
+        raise InputError(
+            f"{table.path}: no column named 'goal' or 'answer' among {', '.join(map(repr, table.header[:12]))}. "
+            "Start the table with a header such as text,goal or question,answer."
+        )
+    return ((row.required("text"), row.text("goal"), row.text(ANSWER), row.line) for row in table)

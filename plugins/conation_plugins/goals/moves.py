@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -9,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from conation.config import Settings
+from conation.config import Goal, Settings
 from conation.embedding import Embedder, Vectors, unit
 from conation.reading.language import ENGLISH, Language
 from conation_plugins.goals.evidence import evenly
@@ -18,6 +19,9 @@ from conation_plugins.goals.formats import Intent
 NEIGHBOURS, SAMPLED = 5, 40
 NEARLY_ALL, MOST = 0.9, 0.6
 """The share of an intent's neighbours that must be moves, without and with a hint in its name."""
+SMALL_TALK = re.compile(r"(?:chit|small)[ _-]?(?:chat|talk)", re.IGNORECASE)
+"""How Rasa's and Dialogflow's projects begin the names of such intents."""
+SOCIAL = ("assent", "greeting", "farewell", "thanks", "identity", "abilities", "waiting", "person")
 
 
 class _Signs(Settings):
@@ -38,13 +42,23 @@ class MoveFinder:
 
     def kind(self, intent: Intent) -> str | None:
         """The kind of message that an intent's examples are, or None if it is a goal."""
-        name = intent.goal.spoken_name
+        group, _, last = intent.name.replace(".", "/").rpartition("/")
+        is_chat = SMALL_TALK.match(intent.name) is not None
+        if intent.answer and group.lower().startswith("faq"):
+            return None
+        kind = self._plain_kind(intent, Goal(name=(last if is_chat else "") or intent.name).spoken_name)
+        if is_chat and kind not in (*SOCIAL, "confirms"):
+            shares = self._shares(intent.examples)
+            return max(SOCIAL, key=lambda one: shares.get(one, 0.0) * (shares.get(one, 0.0) > 1 - MOST))
+        return kind if is_chat or kind in SOCIAL or not (intent.answer and intent.opens) else None
+
+    def _plain_kind(self, intent: Intent, name: str) -> str | None:
         for kind, signs in self._signs.items():
             if _matches(name, signs.names):
                 return kind
-        if intent.bare_entities > MOST * len(intent.goal.examples):
+        if intent.bare_entities > MOST * len(intent.examples):
             return "details"
-        shares = self._shares(intent.goal.examples)
+        shares = self._shares(intent.examples)
         moves = {kind: shares.get(kind, 0.0) for kind in self._signs}
         ranked, total = sorted(moves, key=lambda kind: -moves[kind]), sum(moves.values())
         for kind in ranked:

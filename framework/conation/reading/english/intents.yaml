@@ -17,7 +17,7 @@ moves:
     hints: ["inform *", "* inform", "provide *", "give *", "enter *", "supply *", "tell *", "my * is", "* entry",
             "choose *", "select *", "specify *", "answer *", "slot *"]
   greeting:
-    names: [greet, greets, greeting, greetings, hello, hi]
+    names: [greet, greets, greeting, greetings, hello, hi, default welcome intent]
     hints: ["*greet*", "*hello*", "*how*doing*", "*how are you*", welcome]
   farewell:
     names: [goodbye, good bye, bye, farewell]
