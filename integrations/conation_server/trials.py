@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -56,18 +56,25 @@ class Trials:
         self._scratch: Engine | None = None
         self._copied: dict[Collection, Version] = {}
 
-    def play(self, tenant: str, id: str, moves: Sequence[TrialMove]) -> PlayedTrial:
+    def play(self, tenant: str, id: str, moves: Sequence[TrialMove], defer: bool | None) -> PlayedTrial:
         with self._lock:
             engine = self._up_to_date(tenant)
             history = engine.history(session=id, tenant=tenant, last=MAX_DECISIONS)
             last = history[-1].decision if history else None
+            how: dict[str, Any] = {
+                "session": id,
+                "user": id,
+                "tenant": tenant,
+                "defer": defer,
+                "settle": True,
+            }
             for move in moves[last.state.turn if last else 0 :]:
-                if last is not None:
+                if last is not None and (move.last_reply or last.policy.about != "open"):
                     engine.report(last, reply=move.last_reply or stock_reply(engine.config, last))
                 if text := _typed(engine, move, last, move is moves[-1]):
-                    last = engine.decide(text, session=id, user=id, tenant=tenant, settle=True)
+                    last = engine.decide(text, **how)
                 else:
-                    last = engine.choose(move.option, session=id, user=id, tenant=tenant, settle=True)
+                    last = engine.choose(move.option, **how)
             history = engine.history(session=id, tenant=tenant, last=MAX_DECISIONS)
             options = {option for logged in history for option in logged.decision.policy.options}
             return PlayedTrial(

@@ -36,5 +36,5 @@ def test_conversations_are_listed_counted_and_totalled(tmp_path, embedder, capsy
     )
     assert (found["count"], found["conversations"][0]["goals"]) == (1, ["lost_card"])
     assert "negative_feedback" in run("conversations", "--mark", "angry", status=1)
-    assert ["lost_card", "0", "1", "0", "0", "0", "10.0"] in map(str.split, run("overview").splitlines())
+    assert ["lost_card", "0", "1", "0", "0", "0", "0", "10.0"] in map(str.split, run("overview").splitlines())
     assert json.loads(run("overview", "--until", "2020-01-01", "--json"))["conversations"] == 0

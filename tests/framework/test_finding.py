@@ -134,6 +134,7 @@ def test_the_overview_prices_outcomes_by_day_and_goal(make_engine):
     seen = finder.overview()
     assert [(day.day.day, day.conversations, day.cost) for day in seen.days] == [(1, 2, 20), (3, 1, 4)]
     assert dict(seen.total) == {
+        "deferred": 0,
         "answered": 1,
         "wrong": 1,
         "asked": 0,

@@ -42,11 +42,14 @@ def test_an_upgrade_can_be_stopped_after_any_statement(stored_url, files, writte
 
 @pytest.mark.parametrize("files", ["sqlite"], indirect=True)
 def test_a_half_migrated_file_is_mended(stored_url, files):  # noqa: F811
-    halves = []
+    halves, statements = [], []
 
     def commit_and_copy(connection, cursor, statement, *_):
-        """As 0.2.0 did, each statement is committed by itself."""
-        if not statement.startswith(("SELECT", "PRAGMA")):
+        """As 0.2.0 did, each statement is committed by itself. Its last revision was 0003."""
+        statements.append(statement)
+        if not (
+            statement.startswith(("SELECT", "PRAGMA")) or any("'0003'" in one for one in statements[:-1])
+        ):
             cursor.connection.commit()
             halves.append(files / f"half-{len(halves)}.db")
             with closing(sqlite3.connect(halves[-1])) as copy:

@@ -211,3 +211,32 @@ def test_play_words_its_buttons_and_goes_on_after_the_agent_has_changed(page, si
     page.keyboard.type("close my account\n")
     expect(page.locator(".reply").last).to_have_text("It is closed.")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_deferred_turns_are_shown_and_counted_apart(page, site, embedder, tmp_path):
+    engine = site.start(AGENT)
+    _, deferred = say(engine, "s", "close my account", VOUCHERS[0], defer=True)
+    assert deferred.policy.about == "open"
+    page.goto(f"{site.url}#view=overview")
+    for label in ("Answered", "Deferred"):
+        expect(page.locator(".headline", has_text=label)).to_contain_text("50%")
+    page.get_by_role("link", name="left to the model").click()
+    page.locator(".conversation").click()
+    expect(page.locator(".about")).to_contain_text("Left to the model: 1 of 2 turns.")
+    expect(page.locator(".step .badge").last).to_have_text("defer")
+    scripts = read_scripts(save(page, tmp_path, "Save as a test case"))
+    with trial_engine(Config.from_mapping(AGENT), embedder) as agent:
+        assert [(turn.expected, turn.passed) for turn in play_scripts(agent, scripts)][1] == ("open", True)
+    visit(page, "Review")
+    expect(page.locator("#deferred")).to_contain_text("1 of the next 1 request")
+    expect(page.locator("#request")).to_contain_text("left to the model")
+    visit(page, "Discover")
+    expect(page.locator(".group")).to_contain_text(VOUCHERS[0])
+
+    visit(page, "Play")
+    page.get_by_label("Message").fill(VOUCHERS[0])
+    page.keyboard.press("Enter")
+    expect(page.locator(".step .badge").last).to_have_text("hand off")
+    page.get_by_label("Defer doubtful turns").check()
+    expect(page.locator(".about")).to_contain_text("Left to the model: 1 of 1 turn.")
+    expect(page.locator(".reply")).to_have_text("The model writes this reply.")

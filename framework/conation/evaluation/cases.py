@@ -40,7 +40,7 @@ def script_from_log(
                 user=first.message or "", assistant=said, expect=expect, pick=action != "ask", note=note
             )
         )
-    return Script(name=name, turns=scripted)
+    return Script(name=name, defer=any(turn.first.state.defer for turn in turns) or None, turns=scripted)
 
 
 def _happened(exchange: list[LoggedTurn], goals: Container[str]) -> list[str]:
@@ -57,7 +57,8 @@ def _wanted(exchange: list[LoggedTurn], goals: Container[str], labels: Mapping[s
     """What a label or the feedback says, if anything."""
     feedback = next((turn.feedback for turn in reversed(exchange) if turn.feedback), None)
     if exchange[0].first.id in labels:
-        return [labels[exchange[0].first.id] or "handoff"]
+        out_of_scope = "open" if exchange[0].first.state.defer else "handoff"
+        return [labels[exchange[0].first.id] or out_of_scope]
     if feedback and feedback.goal in goals:
         return [str(feedback.goal)]
     if feedback and not feedback.success:

@@ -85,7 +85,7 @@ def logged_turns(log: Iterable[LoggedDecision]) -> list[LoggedTurn]:
         decision = entry.decision
         if decision.trigger in ("message", "choice"):
             turns.append(turn := LoggedTurn([]))
-        elif decision.idle or decision.parent not in by_last:
+        elif decision.idle or decision.trigger == "hold" or decision.parent not in by_last:
             continue
         else:
             turn = by_last.pop(decision.parent)

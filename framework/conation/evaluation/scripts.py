@@ -63,6 +63,8 @@ class Script(Settings):
     """One conversation."""
 
     name: str | None = None
+    defer: bool | None = None
+    """In place of the agent's `defer`."""
     turns: list[ScriptedTurn] = Field(min_length=1)
 
 
@@ -159,7 +161,9 @@ def play_scripts(engine: Engine, scripts: Iterable[Script]) -> Iterator[CheckedT
         name, who = script.name or str(place), f"script-{place}-{secrets.token_hex(4)}"
         for number, turn in enumerate(script.turns, 1):
             _check_names(engine, turn, f"{name}, turn {number}")
-            replies = [engine.settle(engine.decide(turn.user, session=who, user=who, tenant=who))]
+            replies = [
+                engine.decide(turn.user, session=who, user=who, tenant=who, defer=script.defer, settle=True)
+            ]
             if turn.pick:
                 pick = partial(true_pick, engine.config, wanted=turn.wanted)
                 replies = answer_questions(engine, replies[0], pick)

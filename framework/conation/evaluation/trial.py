@@ -67,7 +67,7 @@ def true_pick(config: Config, asked: Policy, wanted: Collection[str | None]) -> 
 def answer_questions(engine: Engine, first: Decision, pick: Callable[[Policy], str | None]) -> list[Decision]:
     """A turn's replies: the first, and the one after each pick, up to an answer or a hand-off."""
     replies = [first]
+    who: dict[str, Any] = {"session": first.session, "user": first.user, "tenant": first.tenant}
     while (asked := replies[-1].policy).action == "ask":
-        picked = engine.choose(pick(asked), session=first.session, user=first.user, tenant=first.tenant)
-        replies.append(engine.settle(picked))
+        replies.append(engine.choose(pick(asked), **who, defer=first.state.defer, settle=True))
     return replies

@@ -20,7 +20,9 @@ class Totals(Model):
     answered: int
     """Answers that got no negative feedback."""
     wrong: int
-    """Answers that did."""
+    """Answers that did, deferred ones included."""
+    deferred: int
+    """Turns that were left to the model with no goal named, and got no negative feedback."""
     asked: int
     handed_off: int
     """Hand-offs of requests that the agent might have served."""

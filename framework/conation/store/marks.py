@@ -20,6 +20,9 @@ Mark = Literal[
     "answer_refused",
     "low_confidence",
     "plugin_failed",
+    "deferred",
+    "handoff_emergency",
+    "handoff_transferred",
 ]
 BITS: dict[str, int] = {mark: 1 << place for place, mark in enumerate(get_args(Mark))}
 """These are stored, so add a new mark at the end."""
@@ -56,7 +59,9 @@ def summarise_step(logged: LoggedDecision, words: Sequence[str]) -> StepSummary:
         marks |= BITS["repeated"] * (reading.fails > 0.5) | BITS["answer_refused"] * (reading.refuses > 0.5)
     goal, outcome = policy.goal or "", ""
     if policy.action == "answer":
-        outcome = "wrong" if has_failed else "answered"
+        outcome = "wrong" if has_failed else "deferred" if policy.about == "open" else "answered"
+        if policy.about == "open":
+            goal, marks = _likeliest_goal(decision), marks | BITS["deferred"]
     elif policy.action == "ask":
         goal, outcome = _likeliest_goal(decision), "asked"
     elif policy.action == "handoff" and not (decision.state.dialogue.held and decision.handover is None):
@@ -65,12 +70,13 @@ def summarise_step(logged: LoggedDecision, words: Sequence[str]) -> StepSummary:
         outcome = "out_of_scope" if reason == "out_of_scope" and not has_failed else "handed_off"
         goal = "" if reason == "out_of_scope" else _likeliest_goal(decision)
         goal = (logged.feedback and logged.feedback.goal) or goal
-    if outcome and policy.about != "person" and max(decision.beliefs.hypotheses()) < CONFIDENT:
+    is_guess = policy.about not in ("person", "open", "emergency", "transferred")
+    if outcome and is_guess and max(decision.beliefs.hypotheses()) < CONFIDENT:
         marks |= BITS["low_confidence"]
     return StepSummary(
         logged.sequence,
         int(decision.at.timestamp() // DAY),
-        decision.trigger != "result",
+        decision.trigger not in ("result", "hold"),
         policy.action,
         goal,
         outcome,
@@ -81,7 +87,7 @@ def summarise_step(logged: LoggedDecision, words: Sequence[str]) -> StepSummary:
 
 def _likeliest_goal(decision: Decision) -> str:
     goal, chance = next(iter(decision.beliefs.goals.items()), ("", 0.0))
-    return goal if decision.policy.options or chance > 0.5 else ""
+    return goal if (decision.policy.action == "ask" and decision.policy.options) or chance > 0.5 else ""
 
 
 def _handoff_reason(decision: Decision) -> str:

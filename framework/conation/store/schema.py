@@ -23,7 +23,7 @@ from sqlalchemy.types import TypeEngine
 from conation.embedding import Vectors
 from conation.errors import import_extra
 
-HEAD = "0003"
+HEAD = "0004"
 
 
 class Vector(TypeDecorator[Vectors]):
@@ -163,7 +163,7 @@ summary_details = Table(
     Column("steps", Text, nullable=False),
 )
 
-COUNTED = ("conversations", "answered", "wrong", "asked", "handed_off", "out_of_scope")
+COUNTED = ("conversations", "answered", "wrong", "asked", "handed_off", "out_of_scope", "deferred")
 daily_totals = Table(
     "conation_daily_totals",
     metadata,

@@ -18,7 +18,7 @@ app = typer.Typer()
 Since = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The first day, in UTC.")]
 Until = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The last day, in UTC.")]
 MARK_HELP = "What happened, such as negative_feedback or handoff_person. `conation overview` lists them all."
-OUTCOMES = ("Answered", "Wrong", "Asked", "Handed off", "Out of scope", "Cost")
+OUTCOMES = ("Answered", "Wrong", "Deferred", "Asked", "Handed off", "Out of scope", "Cost")
 
 
 @app.command()
@@ -95,5 +95,12 @@ def _finder(agent: Path, database: str | None) -> Iterator["Finder"]:
 
 
 def _cells(totals: "Totals") -> list[str]:
-    counts = (totals.answered, totals.wrong, totals.asked, totals.handed_off, totals.out_of_scope)
+    counts = (
+        totals.answered,
+        totals.wrong,
+        totals.deferred,
+        totals.asked,
+        totals.handed_off,
+        totals.out_of_scope,
+    )
     return [*(f"{count:,}" for count in counts), f"{totals.cost:,.1f}"]

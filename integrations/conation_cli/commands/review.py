@@ -41,17 +41,13 @@ def _print_json(listed: Sequence[Any]) -> None:
     typer.echo(json.dumps([one.model_dump(mode="json") for one in listed], indent=2))
 
 
-def _named(goal: str | None) -> str:
-    return goal or "(out of scope)"
-
-
 def _print_lessons(lessons: Sequence[Any]) -> None:
     from conation_cli.display import plain, say, shorten
 
     for one in lessons:
         say(
             plain(f"{one.id}  ", "dim"),
-            plain(f"{one.status}  {_named(one.goal)}: ", "bold"),
+            plain(f"{one.status}  {one.goal or '(out of scope)'}: ", "bold"),
             plain(shorten(one.text)),
             plain("" if one.is_in_force else f"\n  {one.effect}", "yellow"),
         )

@@ -24,4 +24,14 @@ export const goalName = ({ goal }) => goal ?? "out of scope";
 const ABOUT = { person: "asked for a person", failing: "answers were not helping", goal: "" };
 
 /** What a move is aimed at: its goal, its options or its cause. */
-export const target = ({ goal, options, about }) => goal ?? (options.join(" or ") || (ABOUT[about] ?? spoken(about ?? "")));
+export function target({ goal, options, about }) {
+  if (about === "open") return options.length ? `to the model: perhaps ${options.join(" or ")}` : "to the model";
+  return goal ?? (options.join(" or ") || (ABOUT[about] ?? spoken(about ?? "")));
+}
+
+/** How many of a conversation's replies were deferred, if any were. */
+export function deferredShare(entries) {
+  const replies = entries.filter(({ decision }) => !(decision.idle || decision.policy.inward || decision.trigger === "hold"));
+  const deferred = replies.filter(({ decision }) => decision.policy.about === "open").length;
+  return deferred > 0 && `Left to the model: ${deferred} of ${count(replies.length, "turn")}.`;
+}

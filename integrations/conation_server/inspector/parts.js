@@ -40,7 +40,11 @@ export const Figure = ({ value, label, note }) => html`
 
 export const Bar = ({ share, kind = "is" }) => html`<i class="bar ${kind}" style=${{ width: width(share) }} />`;
 
-export const Badge = ({ action }) => html`<span class="badge tone-${action}">${action === "handoff" ? "hand off" : action}</span>`;
+/** A policy's action. */
+export function Badge({ action, about }) {
+  const kind = about === "open" ? "defer" : action;
+  return html`<span class="badge tone-${kind}">${kind === "handoff" ? "hand off" : kind}</span>`;
+}
 
 /** A button that can be `off`. One that is `disabled` would lose the keyboard's focus. */
 export const Button = ({ off, onClick, ...rest }) =>

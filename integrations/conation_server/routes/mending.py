@@ -10,7 +10,8 @@ from pydantic import Field
 from conation.evaluation import scripts_as_yaml
 from conation.state import Model
 from conation_plugins.goals import workbench
-from conation_plugins.goals.workbench import LabelledMessage, Lesson, QueuedRequest, RequestGroup, Status
+from conation_plugins.goals.ledger import EXPORT_NAME, Lesson, Status
+from conation_plugins.goals.workbench import LabelledMessage, QueuedRequest, RequestGroup
 from conation_server.calls import Admin, Body, Name, Rows, make_router
 
 router = make_router("mending")
@@ -113,7 +114,7 @@ def add_goal(body: NewGoal, call: Admin) -> list[Lesson]:
 def export(call: Admin) -> AgentFile:
     """All that is approved, as a table of `text,goal`."""
     content = call.desk.workbench.export(tenant=call.tenant)
-    return AgentFile(name=workbench.EXPORT_NAME, content=content, advice=workbench.EXPORT_ADVICE)
+    return AgentFile(name=EXPORT_NAME, content=content, advice=workbench.EXPORT_ADVICE)
 
 
 @router.get("/case")

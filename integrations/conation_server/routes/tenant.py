@@ -23,6 +23,7 @@ class Agent(Model):
     plugins: list[str]
     learning: bool
     shadow: bool
+    defer: bool
     reviews_replies: bool
     """Whether a reply could be refused, and so must pass /v1/review before it is shown."""
 
@@ -57,6 +58,7 @@ async def agent(call: Caller) -> Agent:
         plugins=list(engine.plugins),
         learning=config.learning,
         shadow=config.shadow,
+        defer=bool(config.defer),
         reviews_replies=engine.reviews_replies,
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from conation import Engine
 from conation.evaluation import CheckedTurn, LoggedTurn, Script, play_scripts, script_from_log, trial_copy
@@ -27,13 +28,21 @@ def checked_case(engine: Engine, ledger: Ledger, name: str, log: Sequence[Logged
         ]
         tried = play_scripts(agent, [script.model_copy(update={"turns": playable})])
         for turn, played in zip(script.turns, tried, strict=True):
-            note = None
+            note, expect = None, turn.expect
             if goals := new & {*turn.expect}:
                 note = f"Export the lessons first: the agent's files lack the goal {goals.pop()}."
-            elif not played.passed:
+            elif _only_asked_first(played) and not (turn.note or ledger.label_of(turn.user[:MAX_CHARACTERS])):
+                offered = played.replies[0].policy.options
+                expect = [*expect, f"ask:{expect[0]}" if expect[0] in offered else "ask"]
+            elif not (played.passed or played.deferred):
                 note = _note(ledger, played)
-            turns.append(turn.model_copy(update={"note": note}))
+            turns.append(turn.model_copy(update={"note": note, "expect": expect}))
     return script.model_copy(update={"turns": turns})
+
+
+def _only_asked_first(played: CheckedTurn) -> bool:
+    """Whether a turn ended as expected, after a question that the live agent's lessons had spared."""
+    return not played.passed and replace(played, replies=played.replies[-1:]).passed
 
 
 def _note(ledger: Ledger, played: CheckedTurn) -> str:

@@ -28,11 +28,11 @@ NAME_WORDS, NAMES_TRIED, NAMED_BY = 3, 8, 50
 _MASK = re.compile(r"\[[a-z ]+\]")
 
 
-def is_unserved(request: LoggedRequest) -> bool:
+def is_unserved(request: LoggedRequest, goals_tools: Container[str]) -> bool:
     """Whether the agent had no goal for a request, or the user turned down the ones that it offered."""
     ending, feedback = request.ending, request.feedback
     policy, task = ending.policy, ending.state.dialogue.task
-    if (feedback and feedback.goal) or policy.about in ("small_talk", "person", "forbidden"):
+    if (feedback and feedback.goal) or policy.about in ("small_talk", "person", "forbidden", "emergency"):
         return False
     if policy.action == "handoff":
         return ending.handover is not None or not ending.state.dialogue.held
@@ -40,6 +40,11 @@ def is_unserved(request: LoggedRequest) -> bool:
         return not feedback.success
     if policy.action == "ask":
         return not (task and task.picked) and max(ending.beliefs.goals.values(), default=0) < LIKELY
+    if policy.about == "open":
+        reports = [entry.report for turn in request.turns for entry in turn.entries if entry.report]
+        is_settled = any(tool.name in goals_tools for report in reports for tool in report.tools)
+        if is_settled or sum(ending.beliefs.goals.values()) >= LIKELY:
+            return False
     if policy.goal is None:
         return ending.guidance.unanswered or not ending.guidance.passages
     later = [turn.first.reading for turn in request.turns[len(request.opening) :]]

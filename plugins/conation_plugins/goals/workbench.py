@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from conation import Engine
 from conation.calls.arguments import check_names
@@ -41,18 +41,6 @@ from conation_plugins.goals.ledger import EXPORT_NAME, Ledger, Lesson, Status
 from conation_plugins.goals.lessons import MAX_CHARACTERS
 from conation_plugins.goals.precedence import wording
 from conation_plugins.goals.queueing import doubt, most_teaching
-
-__all__ = [
-    "EXPORT_ADVICE",
-    "EXPORT_NAME",
-    "LabelledMessage",
-    "Lesson",
-    "QueuedRequest",
-    "RequestGroup",
-    "Status",
-    "Suggestion",
-    "Workbench",
-]
 
 ANSWERS = "goals.answers"
 """The collection of the answers that the owner has given to new goals."""
@@ -94,6 +82,8 @@ class QueuedRequest(Model):
     user: str
     session: str
     outcome: str
+    deferred: bool
+    """Whether it was left to the model."""
     suggestions: list[Suggestion]
     value: float
     """How many wrong first guesses its label stands to remove, among the logged requests."""
@@ -113,7 +103,7 @@ class LabelledMessage(Model):
 class Workbench:
     """Keep one for each engine, as it remembers vectors. It is safe to share between threads.
 
-    A request's id is that of the decision on the message that opened it.
+    A request's id is that of the decision on its message.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -121,20 +111,22 @@ class Workbench:
         if self._plugin.learner is None:
             raise ConfigError("goals: the agent has none, so there is nothing to review. Add goals.file.")
         self._learner = self._plugin.learner
-        self._vectors: LRUCache[bytes, Vectors] = LRUCache(4 * MAX_DISTINCT)
-        self._lock = threading.Lock()
+        # The cache holds no words, so that it keeps nothing readable of a user who has been forgotten.
+        remembering = cached(LRUCache(4 * MAX_DISTINCT), _digest, threading.Lock())
+        self._vector = remembering(engine.embedder.query)
 
     def discover(self, *, limit: int = 50, last: int = 20_000, tenant: str = "default") -> list[RequestGroup]:
         """The requests that no goal served, among the `last` decisions, in groups. The largest comes first."""
         _check_count("limit", limit, MAX_LISTED)
         # What was only marked as out of scope may yet deserve a goal.
         placed = {wording(one.text) for one in self._ledger(tenant).verdicts("approved") if one.goal}
-        unserved = [one for one in self._requests(tenant, last) if is_unserved(one)]
+        tools = {tool for goal in self._engine.goals.values() for tool in goal.tools}
+        unserved = [one for one in self._requests(tenant, last) if is_unserved(one, tools)]
         masked = {text: mask_personal(text[:MAX_CHARACTERS]) for text in {one.text for one in unserved}}
         repeats = []
         for words, same in _by_wording(unserved, masked.__getitem__).items():
             said, bare = same[0].text[:MAX_CHARACTERS], without_details(masked[same[0].text])
-            is_detail = masked[same[0].text] != said and not self._grouper.asks(self._embed([bare])[0])
+            is_detail = masked[same[0].text] != said and not self._grouper.asks(self._vector(bare))
             if not (is_detail or words in placed or wording(said) in placed):
                 repeats.append(same)
         texts = [without_details(masked[same[0].text]) for same in repeats]
@@ -146,11 +138,7 @@ class Workbench:
         groups, taken = [], set(self._engine.goals)
         for requests, rows in members[:limit]:
             taken.add(name := self._grouper.name([texts[row] for row in rows], vectors[rows], taken))
-            votes: dict[str, float] = {}
-            for row in rows[:20]:
-                goals = self._learner.believe(texts[row], vectors[row], lessons)[0].goals
-                for goal, chance in goals.items():
-                    votes[goal] = votes.get(goal, 0.0) + chance / sum(goals.values(), 1e-300)
+            typical, _ = self._learner.believe(texts[rows[0]], vectors[rows[0]], lessons)
             groups.append(
                 RequestGroup(
                     name=name,
@@ -158,7 +146,7 @@ class Workbench:
                     users=len({one.first.user for one in requests}),
                     messages=[masked[repeats[row][0].text] for row in rows],
                     requests=[repeats[row][0].first.id for row in rows],
-                    nearest_goal=max(votes, key=votes.__getitem__, default=None),
+                    nearest_goal=typical.best[0],
                 )
             )
         return groups
@@ -166,16 +154,16 @@ class Workbench:
     def queue(self, *, limit: int = 20, last: int = 5000, tenant: str = "default") -> list[QueuedRequest]:
         """The requests among the `last` decisions whose labels would teach most, the best first."""
         _check_count("limit", limit, MAX_LISTED)
-        known = {wording(one.text) for one in self._ledger(tenant).verdicts()}
+        known = {key for one in self._ledger(tenant).verdicts() for key in (one.id, wording(one.text))}
         asked = [
             one
             for one in self._requests(tenant, last)
-            if one.ending.policy.about not in ("small_talk", "person")
+            if one.ending.policy.about not in ("small_talk", "person", "emergency")
         ]
         repeats = [
             same
             for words, same in _by_wording(asked).items()
-            if not (words in known or self._learner.precedence.example(words))
+            if not (words in known or same[0].first.id in known or self._learner.precedence.example(words))
         ]
         # The logged beliefs cost nothing, and show which requests are worth embedding and matching again.
         repeats.sort(key=lambda same: -doubt(same[0].first.beliefs.about_task(), same))
@@ -197,6 +185,7 @@ class Workbench:
                     user=request.first.user,
                     session=request.first.session,
                     outcome=_outcome(request),
+                    deferred=request.ending.policy.about == "open",
                     suggestions=[
                         Suggestion(goal=goal, chance=chances[goal]) for goal in ranked[:SUGGESTIONS]
                     ],
@@ -258,7 +247,7 @@ class Workbench:
     def undo(self, id: str, *, tenant: str = "default") -> Lesson | None:
         """Take back the last label or verdict on a request. Returns the lesson that holds again, if any."""
         lesson = self._find(id, ledger := self._ledger(tenant))
-        return ledger.undo(lesson, self._embed([lesson.text])[0])
+        return ledger.undo(lesson, self._vector(lesson.text))
 
     def add_goal(
         self, name: str, requests: Sequence[str], *, answer: str | None = None, tenant: str = "default"
@@ -320,16 +309,8 @@ class Workbench:
         return logged_requests(self._engine.history(tenant=tenant, last=last))
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
-        """The cache holds no words, so that it keeps nothing readable of a user who has been forgotten."""
-        vectors = np.empty((len(texts), self._engine.embedder.dimensions), np.float32)
-        for row, text in enumerate(texts):
-            key = sha256(text[:MAX_CHARACTERS].encode(errors="replace")).digest()
-            with self._lock:
-                vector = self._vectors.get(key)
-            vectors[row] = self._engine.embedder.query(text[:MAX_CHARACTERS]) if vector is None else vector
-            with self._lock:
-                self._vectors[key] = vectors[row].copy()
-        return vectors
+        vectors = np.array([self._vector(text) for text in texts], np.float32)
+        return vectors.reshape(len(texts), self._engine.embedder.dimensions)
 
     def _ledger(self, tenant: str) -> Ledger:
         check_names(tenant=tenant)
@@ -367,8 +348,15 @@ def _by_wording(
     return repeats
 
 
+def _digest(text: str) -> bytes:
+    return sha256(text.encode(errors="replace")).digest()
+
+
 def _outcome(request: LoggedRequest) -> str:
-    steps = [describe(turn.reply) for turn in request.opening]
+    steps = [
+        "left to the model" if turn.reply.policy.about == "open" else describe(turn.reply)
+        for turn in request.opening
+    ]
     if feedback := request.feedback:
         steps.append(f"marked as {feedback.goal or ('helpful' if feedback.success else 'unhelpful')}")
     return ", then ".join(steps)

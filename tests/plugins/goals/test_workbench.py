@@ -219,14 +219,16 @@ def test_the_latest_label_on_the_same_words_holds_until_it_is_undone(shop):
     assert bench.undo(second.id).status == "personal"
 
 
-def test_a_case_says_which_lessons_the_live_agent_had(shop):
-    bench = Workbench(engine := shop())
+def test_a_case_passes_on_the_agents_files_or_says_which_lessons_they_lack(shop):
+    bench, odd = Workbench(engine := shop()), JOBS[0]
     ask(engine, UNCLEAR, "u", "change_address")
-    answered = ask(engine, UNCLEAR, "u")
-    (turn,) = bench.script(answered.session).turns
-    assert (turn.expect, "(1 on change_address). Approve" in turn.note) == (["change_address"], True)
-    bench.add_goal("amend_order", [answered.id])
-    assert "lack the goal amend_order" in bench.script(answered.session).turns[0].note
+    (turn,) = bench.script(ask(engine, UNCLEAR, "u").session).turns
+    assert (turn.expect, turn.note) == (["change_address", "ask:change_address"], None)
+    engine.feedback(ask(engine, odd, "u"), success=False, goal="book_repair")
+    answered = ask(engine, odd, "u")
+    assert "(1 on book_repair). Approve" in bench.script(answered.session).turns[0].note
+    bench.add_goal("doodads", [answered.id])
+    assert "lack the goal doodads" in bench.script(answered.session).turns[0].note
 
 
 def test_a_group_is_not_named_by_the_words_that_any_request_has(shop):

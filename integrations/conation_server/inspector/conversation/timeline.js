@@ -34,7 +34,7 @@ export function Timeline({ entries, selected, select, messages, titles, children
 
 function Opening({ decision, titles }) {
   if (decision.trigger === "tick") return html`<span class="quiet">While idle</span>`;
-  if (decision.trigger === "result") return null;
+  if (["result", "hold"].includes(decision.trigger)) return null;
   return html`<p class="said" dir="auto">${decision.message ?? `Picked: ${titles?.[decision.choice] ?? decision.choice ?? "none of these"}`}</p>`;
 }
 
@@ -45,15 +45,16 @@ function Step({ entry, isSelected, select }) {
   const { decision, feedback } = entry;
   return html`
     <button class="step" aria-current=${isSelected} onClick=${() => select(entry)}>
-      <${Badge} action=${decision.policy.action} />
+      <${Badge} ...${decision.policy} />
       <span>${target(decision.policy)}</span>
       ${decision.failures.length > 0 && html`<b class="bad">plugin failed</b>`}
       ${feedback && html`<b class=${feedback.success ? "good" : "bad"}>${feedback.success ? "✓ success" : "✗ failure"}</b>`}
     </button>`;
 }
 
-function Reply({ report, stock_reply }) {
+function Reply({ decision, report, stock_reply }) {
   if (report?.reply) return html`<p class="reply" dir="auto">${report.reply}</p>`;
+  if (decision.policy.about === "open") return html`<p class="reply planned">The model writes this reply.</p>`;
   return (
     stock_reply &&
     html`<p class="reply planned" dir="auto"><small>No reply was reported. Without a model it would be:</small>${stock_reply}</p>`

@@ -1,7 +1,7 @@
 // The stored conversation that the address names, beside one of its decisions.
 
 import { call, useAction, useData } from "../api.js";
-import { goalName } from "../format.js";
+import { deferredShare, goalName } from "../format.js";
 import { Button, Card, Download, Effect, GoalForm, Loaded, Problem } from "../parts.js";
 import { go, link } from "../place.js";
 import { html, useState } from "../preact.js";
@@ -31,6 +31,7 @@ export function Transcript({ place, agent }) {
         <div class="about">
           <h2 dir="auto">${user}</h2>
           <span class="quiet id">${session}</span>
+          <span class="quiet">${deferredShare(entries)}</span>
           <div class="row">
             ${hasGoals && html`<${Download} path="case" query=${{ session }}>Save as a test case<//>`}
             ${stretch(earlier, "Earlier turns")} ${stretch(later, "Later turns")}

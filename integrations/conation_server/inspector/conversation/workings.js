@@ -25,7 +25,7 @@ export function Workings({ entry, entries, select }) {
   const { candidates, policy, precision, beliefs } = entry.decision;
   const row = (candidate) => html`
     <tr class="tone-${candidate.policy.action} ${candidate.policy.type === policy.type ? "chosen" : ""}">
-      <th scope="row"><${Badge} action=${candidate.policy.action} /> <span class="quiet">${spoken(candidate.policy.type)}</span></th>
+      <th scope="row"><${Badge} ...${candidate.policy} /> <span class="quiet">${spoken(candidate.policy.type)}</span></th>
       ${Object.keys(COLUMNS).map((field) => html`<td class="figure">${number(candidate[field])}</td>`)}
       <td class="figure"><b>${number(candidate.efe)}</b></td>
       <td class="figure"><b>${percent(candidate.probability)}</b></td>

@@ -13,7 +13,7 @@ export const order = 10;
 const DAY = 86_400_000;
 const PERIODS = { 7: "7 days", 30: "30 days", 365: "a year", all: "all time" };
 const MOST_COLUMNS = 62;
-const OUTCOMES = { answered: "Answered", wrong: "Wrong", asked: "Asked", handed_off: "Handed off", out_of_scope: "Out of scope" };
+const OUTCOMES = { answered: "Answered", deferred: "Deferred", wrong: "Wrong", asked: "Asked", handed_off: "Handed off", out_of_scope: "Out of scope" };
 
 const isoDay = (moment) => new Date(moment).toISOString().slice(0, 10);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -45,6 +45,7 @@ function Report({ seen, since }) {
     <div class="columns">
       <${Figure} label="Conversations" value=${whole(seen.conversations)} note="with ${whole(replies(total))} replies" />
       <${Figure} label="Answered" value=${percent(total.answered / replies(total))} note="of replies, with no negative feedback" />
+      ${total.deferred > 0 && html`<${Figure} label="Deferred" value=${percent(total.deferred / replies(total))} note="of replies were left to the model" />`}
       <${Figure} label="Wrong answers" value=${whole(total.wrong)} note="answers that got negative feedback" />
       <${Figure} label="Cost of a reply" value=${number(total.cost / replies(total))} note="of wrong answers, questions and hand-offs, in the units of costs" />
     </div>

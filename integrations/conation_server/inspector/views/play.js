@@ -3,6 +3,7 @@
 import { call, useAction } from "../api.js";
 import { Decision } from "../conversation/decision.js";
 import { Timeline } from "../conversation/timeline.js";
+import { deferredShare } from "../format.js";
 import { Empty, focused, Problem, reveal, Spinner, submitted, useKept } from "../parts.js";
 import { html, useEffect, useRef, useState } from "../preact.js";
 
@@ -13,15 +14,15 @@ const STARTING_SECONDS = 120; // the first move starts a copy of the agent
 
 const newId = () => `trial-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
 // The server has played the first `played` of the moves, and the rest wait their turn.
-const fresh = () => ({ id: newId(), moves: [], played: 0, entries: [], titles: {}, left_out: [] });
+const fresh = (defer) => ({ id: newId(), defer, moves: [], played: 0, entries: [], titles: {}, left_out: [] });
 
 export default function Play({ agent }) {
-  const [trial, setTrial] = useKept(agent, "trial", fresh());
+  const [trial, setTrial] = useKept(agent, "trial", fresh(agent.defer));
   const [picked, setPicked] = useState();
   const form = useRef();
   const waiting = trial.moves.slice(trial.played);
-  const play = useAction(async ({ id, moves }) => {
-    const played = await call("trial", { body: { id, moves }, seconds: STARTING_SECONDS });
+  const play = useAction(async ({ id, moves, defer }) => {
+    const played = await call("trial", { body: { id, moves, defer }, seconds: STARTING_SECONDS });
     setTrial((now) => (now.id === id ? { ...now, ...played, played: moves.length } : now));
     setPicked();
   });
@@ -35,8 +36,9 @@ export default function Play({ agent }) {
   // After a failure, a new move takes the place of those that got no answer. The server may have played them all the same.
   const move = (made) => change({ ...trial, ...(isStuck && { id: newId() }), moves: [...trial.moves.slice(0, isStuck ? trial.played : undefined), made] });
   const say = ({ text, reply }) => (move({ text, last_reply: reply || null }), form.current.reset());
-  // In a trial the stock reply is what the agent really said.
-  const entries = trial.entries.map((entry) => ({ ...entry, report: entry.report ?? (entry.stock_reply && { reply: entry.stock_reply, tools: [] }) }));
+  // In a trial the stock reply is what the agent really said, unless it deferred.
+  const said = ({ decision, stock_reply }) => decision.policy.about !== "open" && stock_reply && { reply: stock_reply, tools: [] };
+  const entries = trial.entries.map((entry) => ({ ...entry, report: entry.report ?? (said(entry) || null) }));
   const last = entries.at(-1);
   const selected = entries.find((entry) => entry.decision.id === picked) ?? last;
   const select = (entry) => setPicked(entry.decision.id);
@@ -46,8 +48,12 @@ export default function Play({ agent }) {
   return html`
     <section class="transcript" aria-label="Trial">
       <div class="about">
-        <div class="row"><h2 class="grows">A trial</h2><button onClick=${() => change(fresh())}>Start again</button></div>
+        <div class="row"><h2 class="grows">A trial</h2><button onClick=${() => change(fresh(trial.defer))}>Start again</button></div>
         <span class="quiet">You are a new user. Nothing reaches the live data, and no model or tool is called for the reply.</span>
+        <label>
+          <input type="checkbox" checked=${trial.defer} onChange=${() => change({ ...fresh(!trial.defer), moves: trial.moves })} /> Defer doubtful turns to a model
+        </label>
+        <span class="quiet">${deferredShare(entries)}</span>
         ${trial.left_out.length > 0 && html`<span class="bad">These plugins cannot take part: ${trial.left_out.join(", ")}.</span>`}
       </div>
       <${Timeline} entries=${entries} selected=${selected} select=${select} titles=${trial.titles}>

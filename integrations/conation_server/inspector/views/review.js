@@ -1,7 +1,7 @@
 // The review queue: one request at a time, labelled with one key.
 
 import { call, SLOW, useAction, useData } from "../api.js";
-import { goalName, percent, time } from "../format.js";
+import { count, goalName, percent, time } from "../format.js";
 import { Button, Effect, Empty, focused, GoalForm, Loaded, Problem, useKept } from "../parts.js";
 import { link } from "../place.js";
 import { html, useLayoutEffect, useState } from "../preact.js";
@@ -21,6 +21,7 @@ export default function Review({ agent }) {
   const queue = useData("queue", { limit }, SLOW);
   const isOpen = ({ id }) => !skipped.includes(id) && !done.some((one) => one.request.id === id);
   const waiting = queue.data?.filter(isOpen) ?? [];
+  const deferred = waiting.filter((one) => one.deferred).length;
   const request = again ?? waiting[0];
 
   function moveOn(skips) {
@@ -69,6 +70,7 @@ export default function Review({ agent }) {
   return html`
     <div class="page">
       <p class="quiet">Which goal did the user mean? The requests that would teach most come first.</p>
+      ${deferred > 0 && html`<p id="deferred" class="quiet">Left to the model: ${deferred} of the next ${count(waiting.length, "request")}.</p>`}
       <${Loaded} of=${queue.busy ? {} : queue}>${shown}<//>
       <${Problem} error=${label.error ?? undo.error} />
       ${last &&
