@@ -225,7 +225,7 @@ def test_a_case_passes_on_the_agents_files_or_says_which_lessons_they_lack(shop)
     (turn,) = bench.script(ask(engine, UNCLEAR, "u").session).turns
     assert (turn.expect, turn.note) == (["change_address", "ask:change_address"], None)
     engine.feedback(ask(engine, odd, "u"), success=False, goal="book_repair")
-    answered = ask(engine, odd, "u")
+    answered = ask(engine, odd, "u", "book_repair")
     assert "(1 on book_repair). Approve" in bench.script(answered.session).turns[0].note
     bench.add_goal("doodads", [answered.id])
     assert "lack the goal doodads" in bench.script(answered.session).turns[0].note
