@@ -11,6 +11,7 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
+MAX_DEPTH = 150
 MAX_CELLS = 2_000_000
 """Of one table, with its merged cells taken apart."""
 _HIDDEN = {"script", "style", "nav", "footer", "template", "noscript", "select"}
@@ -31,7 +32,8 @@ _BLOCKS = {
     "th",
 }
 _HEADINGS = [f"h{level}" for level in range(1, 7)]
-_MARKUP = re.compile(r"^(?=\s*(?:#{1,6} |```|~~~))")
+_MARKUP = re.compile(r"^(?=\s*(?:#{1,6} |```|~~~|[-=]+$))")
+_ICON = re.compile(r"\b(?:(check|checkmark|tick)|cross|times|xmark)\b")
 
 Grid = list[list[Tag | None]]
 
@@ -39,16 +41,21 @@ Grid = list[list[Tag | None]]
 def as_markdown(markup: bytes | str) -> str:
     page = BeautifulSoup(markup, "lxml")
     home = page.select_one("head base[href], head link[rel=canonical][href]")
+    depths = {id(page): 0}
     for tag in page.find_all(True):
         if tag.decomposed:
             continue
+        depths[id(tag)] = depths[id(tag.parent)] + 1
         if tag.name in _HIDDEN or _GUIDES.intersection(tag.get_attribute_list("class")):
             tag.decompose()
         elif tag.name in ("img", "svg", "i", "span") and (label := _label(tag)) is not None:
-            tag.clear()
+            tag.clear(decompose=True)
             tag.name, tag.string = "span", label
         elif tag.name == "a":
             _resolve(tag, str(home["href"]) if home else "")
+        if depths[id(tag)] > MAX_DEPTH and not tag.decomposed:  # tags that are never closed nest without end
+            tag.insert_before(" ")
+            tag.unwrap()
     if page.title:  # it heads the page until a first-level heading takes its place
         page.title.name = "h1"
     plain = ["b", "strong", "i", "em", "video"]
@@ -62,6 +69,12 @@ def _label(tag: Tag) -> str | None:
     if tag.name in ("i", "span") and (tag.find(True) or tag.get_text(strip=True)):
         return None
     names = (tag.get("alt"), tag.get("aria-label"), tag.get("title"), tag.title and tag.title.get_text())
+    if (
+        not any(names)
+        and tag.find_parent("td")
+        and (icon := _ICON.search(" ".join(tag.get_attribute_list("class"))))
+    ):
+        return "✓" if icon[1] else "✗"
     return next((f" {name} " for name in names if name), "" if tag.name in ("img", "svg") else None)
 
 
@@ -69,7 +82,7 @@ def _resolve(link: Tag, home: str) -> None:
     address, link.attrs = str(link.get("href", "")).strip(), {}
     if link.find_parent(_HEADINGS):
         if not any(map(str.isalnum, link.get_text())):  # the mark by which a heading links to itself
-            link.clear()
+            link.clear(decompose=True)
     elif address and not address.lower().startswith(("#", "javascript:", "data:")):
         with suppress(ValueError):
             address = urljoin(home, address)
@@ -86,7 +99,7 @@ class _Converter(MarkdownConverter):
         if node.name in ("td", "th") and "_inline" not in within:  # of a table that only lays the page out
             node.name = "div"
         text: str = super().process_tag(node, within)  # type: ignore[misc]
-        return text
+        return f"{text.rstrip()}; " if node.name == "tr" and "_inline" in within else text
 
     def get_conv_fn(self, tag_name: str) -> Any:
         return super().get_conv_fn("div" if tag_name in _BLOCKS else tag_name)  # type: ignore[misc]
@@ -144,13 +157,15 @@ def _grid(table: Tag) -> Grid:
 
 
 def _head(rows: Grid) -> Grid:
-    """The rows that name the columns. Word marks none, so there it is the first, and any that it is merged with."""
+    """The rows that name the columns. Word marks none, so there it is the first, and more if it has merged cells."""
     marked = list(takewhile(lambda row: all(map(_may_head, row)), rows[:-1]))
     if marked or not rows:
         return marked
-    if rows[0][0] and rows[0][0].name == "th" and not any(cell and cell.name == "th" for cell in rows[0][1:]):
-        return []  # each row has its own header
-    return rows[: min(max(_span(cell, "rowspan") for cell in rows[0] if cell), max(len(rows) - 1, 1))]
+    first = [cell for cell in rows[0] if cell]
+    if [cell.name for cell in first] == ["th", "td"]:  # each row has its own header
+        return []
+    depth = max(max(_span(cell, "rowspan"), min(_span(cell, "colspan"), 2)) for cell in first)
+    return rows[: min(depth, max(len(rows) - 1, 1))]
 
 
 def _may_head(cell: Tag | None) -> bool:

@@ -26,7 +26,7 @@ MAX_PAGES = 5000
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n(?:#.*\n)*\w[\w -]*[:=](?s:.*?)\n\1(?:\n|\Z)")
 _TITLE = re.compile(r"^title ?[:=] *(.+)", re.MULTILINE)
 _UNSEEN = re.compile(r"<!--(?s:.{0,2000}?)-->|\bdata:[\w/+.-]{1,60};base64,[\w+/=]+")
-_TABLE_HEADER = re.compile(r"(?:.*\n){1,4}?(?=.*\|)[ |:-]{3,}\n")
+_TABLE_HEADER = re.compile(r"(?:.*\n){1,4}?(?=.*\|)(?!  )[ |:-]{3,}\n")
 _PADDING = re.compile(r"(?<= ) +|(?<=---)-+")
 _REFERENCE = re.compile(r"(`+)(?s:.{1,2000}?)\1|\[([^][]{1,999})\](?:\[([^][]{0,999})\]|(?![(:]))")
 ADDRESS = re.compile(r"(?<=\])\([^\s]+\)|\bhttps?://\S+")
@@ -205,7 +205,7 @@ def _markdown_blocks(text: str, *, has_html: bool = True) -> Iterator[Block]:
     if front := _FRONT_MATTER.match(text):
         yield from ((1, title.strip("\"'")) for title in _TITLE.findall(front[0]))
         text = text[front.end() :]
-    lines = text.split("\n")
+    lines, markup = text.split("\n"), ""
     found: dict[str, Any] = {"references": {}}
     tokens = MarkdownIt(options_update={"html": has_html}).disable("inline").parse(text, found)
 
@@ -221,7 +221,10 @@ def _markdown_blocks(text: str, *, has_html: bool = True) -> Iterator[Block]:
         if token.type == "heading_open":
             yield int(token.tag[1]), tokens[place + 1].content
         elif token.type == "html_block":
-            yield from _html_blocks(source)
+            markup += f"{source}\n"  # an empty line ends a block of HTML, but not its table
+            if not any(one.type == "html_block" for one in tokens[place + 1 : place + 2]):
+                yield from _html_blocks(markup)
+                markup = ""
         elif token.type in ("fence", "code_block"):
             yield 0, source
         else:

@@ -136,6 +136,11 @@ def text_of(path, content=None):
             "Air\n| To | Days |\n| --- | --- |\n| Peru | 4 |\n\nSea\n| To | Days |\n| --- | --- |\n| Peru | 30 |",
         ),
         (
+            "<tr><td>Plan<td colspan=2>Help<tr><td><td>Phone<td>Chat"
+            "<tr><td>Max<td><i class='fa fa-check'></i><td><svg><title>✗</title><path/></svg>",
+            "| Plan | Help Phone | Help Chat |\n| --- | --- | --- |\n| Max | ✓ | ✗ |",
+        ),
+        (
             "<tr><th>Weight<td>2 kg<tr><th>Colour<td>Red",
             "| | |\n| --- | --- |\n| Weight | 2 kg |\n| Colour | Red |",
         ),
@@ -149,7 +154,7 @@ def text_of(path, content=None):
             "Welcome\n\n| Item | Price |\n| --- | --- |\n| Tea | 2 |\n\nBye",
         ),
     ],
-    ids=["row headers", "merged", "groups", "no header", "google sheets", "layout"],
+    ids=["row headers", "merged", "groups", "icons", "no header", "google sheets", "layout"],
 )
 def test_every_cell_of_an_html_table_stays_under_its_headers(tmp_path, table, expected):
     assert text_of(tmp_path / "a.html", f"<h1>Prices</h1><table>{table}</table>") == expected
@@ -206,6 +211,8 @@ def test_a_word_table_keeps_its_empty_and_merged_cells(tmp_path):
             "[Form](https://x.example/f), [f](https://x.example/f), [f](https://x.example/f), [x] and `a[f]`",
         ),
         ("a.html", "<ol start=3><li>Open<ul><li>gently</ul><li>Shut</ol>", "3. Open\n   - gently\n4. Shut"),
+        ("a.md", "<table><tr><th>A<th>B\n\n<tr><td><td>1</table>", "| A | B |\n| --- | --- |\n| | 1 |"),
+        pytest.param("a.html", "<div>" * 2000 + "Deep", "Deep", id="never closed"),
         ("a.html", "<p># of seats: 4</p>", "\\# of seats: 4"),
         ("a.html", "<details><summary>Free?</summary>Yes.</details>", "Free?\nYes."),
     ],

@@ -68,7 +68,7 @@ def read(path: Path, data: Any, project: Project) -> bool:
         _examples_of(path),
     )
     for phrase in stated.userSays + (_PHRASES.validate_json(read_text(file)) if file else []):
-        intent.examples.append("".join(part.text for part in phrase.data).strip())
+        intent.examples.append(" ".join("".join(part.text for part in phrase.data).split()))
         intent.bare_entities += all(part.meta for part in phrase.data if part.text.strip())
     intent.opens = stated.parentId is None
     intent.answer = _answer(stated, file.stem.rpartition(_EXAMPLES)[2] if file else None)

@@ -89,8 +89,8 @@ def read(data: Any, project: Project) -> bool:
     for name, flow in (file.flows or {}).items():
         # Patterns repair the dialogue, and a flow whose guard is false can only be called by another.
         if not name.startswith("pattern_") and (flow.nlu_trigger or str(flow.guard).lower() != "false"):
-            description = " ".join((flow.description or "").split())
-            project.goals.append(Goal(name=name, title=flow.name, description=description))
+            title, description = (" ".join((one or "").split()) for one in (flow.name, flow.description))
+            project.goals.append(Goal(name=name, title=title or None, description=description))
             for intent in (trigger.intent for trigger in flow.nlu_trigger or ()):
                 project.triggers[intent if isinstance(intent, str) else str(intent.get("name"))] = name
     return bool(file.model_fields_set or _WITHOUT_GOALS & data.keys())
@@ -113,7 +113,7 @@ def read_markdown(text: str, project: Project) -> bool:
 
 def _add(project: Project, name: str, lines: Iterable[str]) -> None:
     intent = project.intent(name)
-    for line in filter(None, map(str.strip, lines)):
+    for line in filter(None, (" ".join(line.split()) for line in lines)):
         intent.examples.append(_ENTITY.sub(r"\1", line))
         intent.bare_entities += _ENTITY.fullmatch(line) is not None
 
