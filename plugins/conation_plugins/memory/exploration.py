@@ -15,7 +15,7 @@ from conation_plugins.memory import prospects
 from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.index import Entry, Hit, Query, Shelf
 from conation_plugins.memory.library import Library
-from conation_plugins.memory.outcomes import OUTCOMES
+from conation_plugins.memory.outcomes import OUTCOMES, outcome_record
 from conation_plugins.memory.profile import given_facts
 from conation_plugins.memory.prospects import DIRECT
 from conation_plugins.memory.retrieval import Retrieval, quotable
@@ -122,10 +122,8 @@ class Exploration:
         seen, outside = turn.observation, self._surveyor.partitions
         partitions, deep = policy.arguments["partitions"], policy.arguments["deep"]
         query, budget = self._query(turn, plan), self._host.config.limits.quoted_tokens
-        search, found = (
-            Retrieval(query, self._settings.results * (1 + deep), deep, not plan["everything"]),
-            {},
-        )
+        search = Retrieval(query, self._settings.results * (1 + deep), deep, not plan["everything"])
+        has_asked = False
         self.search_memories(seen.tenant, seen.user, partitions, search, plan["id"])
         if "documents" in partitions and self._documents is not None:
             index = self._documents.index
@@ -139,19 +137,18 @@ class Exploration:
             try:
                 with self._host.telemetry.retrieval(name) as span:
                     operation = search.in_outside(name, outside[name], seen.tenant, seen.user)
-                    found[name] = bool(span.returning(self._host.runner.run(operation)))
+                    span.returning(self._host.runner.run(operation))
+                    has_asked = True
             except Exception as error:  # the other partitions' results are still good
                 log.error("Partition %r failed", name, exc_info=error)
                 turn.failures.append(
                     Failure(plugin=f"memory.{name}", hook="perform", error=repr(error)[:500])
                 )
-        if found and turn.learning:
-            self._note_searches(turn, found)
         passages = search.passages(budget)
         if not passages:
             return Result(success=False)
         data = {}
-        if found and self._host.goals:
+        if has_asked and self._host.goals:
             # A retriever returns its nearest passages, however far off they are.
             vectors = self._host.embedder.documents([passage.text for passage in passages[:CREDITED]])
             data["known"] = prospects.relevance(
@@ -174,20 +171,12 @@ class Exploration:
         record = Record(key)
         # An answer to the wrong goal says nothing of the search.
         if feedback.goal in (None, policy.goal):
-            query = self._query(turn, search)
-            record = outcome_record(key, query, search.get("way", DIRECT), search["prior"], feedback.success)
+            record = outcome_record(key, search.get("way", DIRECT), search["prior"], feedback.success)
         turn.put(turn.collection(OUTCOMES, shared=True), record)
         used = [p.id for p in about.guidance.passages[:CREDITED] if p.partition == "episodes"]
         if used and (memories := self._library.memories(seen.tenant, seen.user, turn.versions)):
             use = use_record(key, memories, used if feedback.success else (), seen.user)
             turn.put(turn.collection(USES, shared=True), use)
-
-    def _note_searches(self, turn: Turn, found: Mapping[str, bool]) -> None:
-        user, outcomes = turn.observation.user, self._library.outcomes(turn.observation.tenant, turn.versions)
-        for name, result in found.items():
-            if outcomes is None or outcomes.found.get((name, user)) != result:
-                record = Record(f"found {name} {user}", {"partition": name, "found": result})
-                turn.put(turn.collection(OUTCOMES, shared=True), record)
 
     def _query(self, turn: Turn, search: Mapping[str, Any]) -> Query:
         """The message that a search is for, after the one before if it refers back. State holds no text."""
@@ -204,12 +193,6 @@ class Exploration:
             said = earlier or said or [turn.request or ""]
         vector = self._surveyor.vectors.pop(search["id"], None)
         return self._library.query(joined(*said), None if follows else vector)
-
-
-def outcome_record(key: str, query: Query, way: str, expected: float, success: bool, **data: bool) -> Record:
-    return Record(
-        key, {"way": way, "expected": expected, "success": success, **data}, query.text, query.vector
-    )
 
 
 def _observe(search: dict[str, Any], policy: Policy, result: Result) -> None:

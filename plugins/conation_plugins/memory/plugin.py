@@ -6,7 +6,6 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -35,12 +34,12 @@ from conation.plugin import (
 from conation_plugins.memory import prospects
 from conation_plugins.memory.answers import appraise
 from conation_plugins.memory.documents import Documents
-from conation_plugins.memory.exploration import Exploration, outcome_record
+from conation_plugins.memory.exploration import Exploration
 from conation_plugins.memory.forgetting import Forgetting, forget
 from conation_plugins.memory.index import Hit, Shelf
 from conation_plugins.memory.library import Forgotten, Library
 from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memory, memory_record, verdict_of
-from conation_plugins.memory.outcomes import OUTCOMES
+from conation_plugins.memory.outcomes import OUTCOMES, outcome_record
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.profile import as_remark
 from conation_plugins.memory.quoting import PERSONAL, quote_memories
@@ -193,7 +192,7 @@ class MemoryPlugin(Plugin):
         check_names(tenant=tenant, **({"user": user} if user else {}))
         check_text("question", question, self.host.config.limits.message_characters)
         query = self._library.query(mask_secrets(question))
-        leads, records = self._surveyor.outside_leads(None, user), []
+        leads, records = self._surveyor.outside_leads(), []
         if self._documents is not None:
             leads["documents"] = self._surveyor.consult(self._documents, [query])[0]
         for way, success in outcomes.items():
@@ -202,10 +201,8 @@ class MemoryPlugin(Plugin):
             expected = prospects.expected_success(leads, searched, deep, self.settings.priors)
             if success not in (True, False):
                 raise InputError(f"outcomes[{way!r}]: got {success!r}. Give True or False.")
-            record = outcome_record(
-                derived_id(user, question, way), query, way, expected, bool(success), taught=True
-            )
-            records.append(replace(record, user=user))
+            key = derived_id(user, question, way)
+            records.append(outcome_record(key, way, expected, bool(success), user, taught=True))
         self.host.store.put(Collection(OUTCOMES, tenant), *records)
 
     async def _rest(self, *, user: str, tenant: str = "default") -> dict[str, int]:

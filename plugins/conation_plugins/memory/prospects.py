@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from conation.embedding import Vectors
 from conation.plugin import MISSING, Act, Beliefs, Branch, PolicyType
 from conation_plugins.memory.index import Query, Shelf
 from conation_plugins.memory.memories import STRONG_MATCH, Memories
-from conation_plugins.memory.outcomes import PRIOR_OUTCOMES, Outcomes, features
+from conation_plugins.memory.outcomes import PRIOR_OUTCOMES, Outcomes
 from conation_plugins.memory.settings import Priors
 
 DIRECT = "direct"
@@ -71,16 +70,6 @@ def episode_lead(
     return Lead(best[False], priors.helpful, best[True] if best[True] > best[False] else 0.0)
 
 
-def outside_lead(name: str, cost: float, outcomes: Outcomes | None, user: str, priors: Priors) -> Lead:
-    if outcomes is None:
-        return Lead(priors.covered, priors.helpful, 0.0, cost)
-    found, empty = outcomes.searches[name, True], outcomes.searches[name, False]
-    usual = (found + 4 * priors.covered) / (found + empty + 4)
-    return Lead(
-        max(usual, priors.covered * outcomes.found.get((name, user), False)), priors.helpful, 0.0, cost
-    )
-
-
 def way_name(partitions: Iterable[str], deep: bool) -> str:
     return "+".join(sorted(partitions)) + ":deep" * deep
 
@@ -98,21 +87,17 @@ def expected_success(
 
 def weigh(
     leads: Mapping[str, Lead],
-    vector: Vectors,
     outcomes: Outcomes | None,
     user: str,
     learning: bool,
     priors: Priors,
 ) -> dict[str, Any]:
     """The hazard that something is missing, and each way of searching that no cheaper one beats, as JSON."""
-    row = features(vector) if outcomes and outcomes.corrections else None
 
     def appraise(partitions: list[str], deep: bool) -> dict[str, Any]:
         prior = expected_success(leads, partitions, deep, priors)
         name = way_name(partitions, deep) or DIRECT
-        change, tried = (
-            outcomes.correct(name, user, row, learning) if outcomes and row is not None else (0.0, 0)
-        )
+        change, tried = outcomes.correct(name, user, learning) if outcomes else (0.0, 0)
         chosen = [leads[name] for name in partitions]
         return {
             "partitions": partitions,

@@ -57,7 +57,7 @@ class MemorySettings(Settings):
     """From each partition, in a search that is not deep. A deep one takes twice as many."""
     profile: int = Field(default=8, ge=0, le=32)
     """The most standing facts about the user that every prompt holds."""
-    least_chance: float = Field(default=0.27, ge=0, le=1)
+    least_chance: float = Field(default=0.3, ge=0, le=1)
     """Passages are left out if the chance that the documents answer the question is below this."""
     partitions: dict[str, ImportString[Any]] = {}
     """Further places to search: by name, the `module:attribute` of a retriever, a store or a `Partition`."""

@@ -19,7 +19,6 @@ from conation_plugins.memory.documents import Documents
 from conation_plugins.memory.index import Hit, Index, Query
 from conation_plugins.memory.library import Library
 from conation_plugins.memory.memories import HAS_FACTS, Memories
-from conation_plugins.memory.outcomes import Outcomes
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.profile import Profiles, goal_evidence
 from conation_plugins.memory.prospects import NEGLIGIBLE, Lead
@@ -40,7 +39,7 @@ NEARER = 0.1
 """How much more a message resembles another like it than the passage that answers it."""
 ON_TOPIC = 0.4
 """The likeness of a passage to a goal's examples from which it is taken to be about that goal."""
-LEAST_SHARE = 0.015
+LEAST_SHARE = 0.005
 """A passage is dropped if it is this many times as likely to be the answer as the best."""
 NO_SEARCH: dict[str, Any] = {"ways": [], "evidence": {}, "strays": False} | dict.fromkeys(
     ("missing", "held", "known", "rival", "contests"), 0.0
@@ -107,10 +106,10 @@ class Surveyor:
         matters = any(search[part] for part in ("ways", "evidence", "silent", "strays"))
         return Survey(search if matters else None, profile, is_remark)
 
-    def outside_leads(self, outcomes: Outcomes | None, user: str) -> dict[str, Lead]:
+    def outside_leads(self) -> dict[str, Lead]:
+        priors = self._priors
         return {
-            name: prospects.outside_lead(name, one.cost, outcomes, user, self._priors)
-            for name, one in self.partitions.items()
+            name: Lead(priors.covered, priors.helpful, cost=one.cost) for name, one in self.partitions.items()
         }
 
     def consult(self, documents: Documents, queries: Sequence[Query]) -> tuple[Lead, list[Hit]]:
@@ -175,19 +174,19 @@ class Surveyor:
         before = (seen.earlier and seen.earlier.message) or ""
         follows = bool(before and query.leans and not (opens and goal))
 
-        outcomes, hits = library.outcomes(seen.tenant, turn.versions), list[Hit]()
-        leads = self.outside_leads(outcomes, seen.user) if is_inquiry else {}
-        if (
-            is_inquiry
-            and self._documents is not None
-            and (asks or coded or cue.recalls < 0.5 or not memories)
-        ):
-            queries = [query, *self._context(turn, self._documents.index, state.get("subject", ""))]
-            leads["documents"], hits = self.consult(self._documents, queries)
         personal = {}
         if memories and (is_inquiry or opens or cue.recalls > MAY_RECALL):
             asked = library.query(joined(before, query.text)) if follows else query
             personal = self._personal_leads(turn, state, asked, cue, memories, asks)
+        is_recalled = any(max(lead.holds, lead.archived) > 0.5 for lead in personal.values())
+        leads, hits = self.outside_leads() if is_inquiry else {}, list[Hit]()
+        if (
+            is_inquiry
+            and self._documents is not None
+            and (asks or coded or cue.recalls < 0.5 or not is_recalled)
+        ):
+            queries = [query, *self._context(turn, self._documents.index, state.get("subject", ""))]
+            leads["documents"], hits = self.consult(self._documents, queries)
         leads = {
             name: one for name, one in (leads | personal).items() if max(one.holds, one.archived) > NEGLIGIBLE
         }
@@ -228,7 +227,8 @@ class Surveyor:
             search["named"] = coded * known * (not is_detail)
         outside = inquires * self._priors.covered * any(name in leads for name in self.partitions)
         search.update(held=known, known=max(known, outside), rival=rival, contests=contests)
-        return search | prospects.weigh(leads, query.vector, outcomes, seen.user, turn.learning, self._priors)
+        outcomes = library.outcomes(seen.tenant, turn.versions)
+        return search | prospects.weigh(leads, outcomes, seen.user, turn.learning, self._priors)
 
     def _documented(self, chance: float) -> float:
         """The chance that the documents answer a request, given that it may as well be for a goal or for none."""

@@ -279,15 +279,15 @@ def test_one_users_feedback_and_empty_searches_stop_the_searching_for_nobody_els
     assert way(first(engine, ASK_REFUNDS, "other", "u2")) == (["wiki"], False)
 
 
-def test_logged_outcomes_teach_by_topic(make_engine):
+@pytest.mark.parametrize("good", [None, (["wiki"], False), (["wiki"], True)])
+def test_logged_outcomes_teach_which_way_works(make_engine, good):
     engine = make_engine()
     memory = engine.plugin(MemoryPlugin)
     memory.add_partition("wiki", wiki)
+    worked = {"direct": good is None, "wiki": good == (["wiki"], False), "wiki:deep": good is not None}
     for n in range(30):
-        memory.teach(f"What is {n} plus {n + 3}?", {"direct": True, "wiki": False, "wiki:deep": False})
-        memory.teach(f"Who won the cup in {1950 + n}?", {"direct": False, "wiki": True, "wiki:deep": True})
-    assert way(first(engine, "What is 70 plus 2?", "sum")) is None
-    assert way(first(engine, "Who won the cup in 1999?", "cup")) == (["wiki"], False)
+        memory.teach(f"Who won the cup in {1950 + n}?", worked)
+    assert way(first(engine, "Who won the cup in 1999?")) == good
 
 
 @pytest.mark.parametrize(("cost", "searches"), [(0.2, True), (1.0, False)])
