@@ -79,6 +79,28 @@ def test_conversations_are_found_by_what_happened(agent, finder):
 
 
 @pytest.mark.parametrize("common", [0, word_index.COMMON])
+def test_a_search_finds_whole_words_in_any_script(agent, finder, monkeypatch, common):
+    monkeypatch.setattr(word_index, "COMMON", common)
+    said = {
+        "book": "मेरी किताब खो गई",
+        "talk": "बात कितनी है",
+        "dane": "Søren Łukasz",
+        "card": "카드를 잃었어요",
+    }
+    for session, text in said.items():
+        say(agent, session, text, user="Bjørn" if session == "talk" else "u")
+    wanted = {
+        "किताब": "book",
+        "बात": "talk",
+        "soren lukasz": "dane",
+        "SØREN": "dane",
+        "bjorn": "talk",
+        "카드": "card",
+    }
+    assert {search: found(finder, search=search) for search in wanted} == {k: [v] for k, v in wanted.items()}
+
+
+@pytest.mark.parametrize("common", [0, word_index.COMMON])
 def test_a_search_finds_parts_of_ids_and_words(agent, finder, monkeypatch, common):
     monkeypatch.setattr(word_index, "COMMON", common)
     first = say(agent, "WEB-8F3k-2291", "I lost my card at the Café Zürich", user="Émile@example.com")

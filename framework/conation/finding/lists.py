@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from conation.calls.arguments import MAX_NAME
 from conation.config import Settings
+from conation.reading.words import fold
 from conation.state import Model
 from conation.store import word_index
 from conation.store.database import unindexed
@@ -113,7 +114,7 @@ def _newest(
     connection: sa.Connection, tenant: str, wanted: Filter, last: int, before: int | None
 ) -> tuple[list[int], dict[str, str]]:
     """The `latest` of the newest conversations that are wanted, and each one's decision if the search names it."""
-    columns, text = summaries.c, word_index.fold(wanted.search.strip())
+    columns, text = summaries.c, fold(wanted.search.strip())
     conditions = [columns.tenant == tenant, *_conditions(connection, wanted)]
     unordered = columns.latest + 0  # keeps the planner from walking all conversations in order to find a few
 

@@ -17,13 +17,24 @@ _TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}})).|([{_IDEOGRAPHS}]|[^ {_IDEOGRAPHS
 _ASCII_WORD = re.compile(r"[a-z\d]+")
 # Accents, Hebrew and Arabic vowel points, and invisible joiners, all of which writers may leave out.
 _OPTIONAL = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\xad\u200c\u200d\ufe00-\ufe0f]")
+# These letters have no accent to take off, and are typed so on a keyboard that lacks them.
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    return _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)
 
 
 def split_words(text: str) -> list[str]:
     """A text's words in order, without case or accents."""
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
-    text = unicodedata.normalize("NFC", _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    text = unicodedata.normalize("NFC", fold(text))
     # `\w` leaves out combining marks, which are the vowels of Hindi and Thai.
     breaks = {ord(one): " " for one in set(text) if unicodedata.category(one)[0] not in "LMN"}
     return [pair or word for pair, word in _TERM.findall(text.translate(breaks))]

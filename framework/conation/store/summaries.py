@@ -21,6 +21,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from conation.decision import LoggedDecision
+from conation.reading.words import fold
 from conation.store import word_index
 from conation.store.conversations import to_logged
 from conation.store.database import Database, bound
@@ -101,7 +102,7 @@ class ConversationSummary:
         return {
             "p_latest": steps[-1].sequence,
             "p_tenant": self.tenant,
-            "p_ids": word_index.fold(f"{self.session}\n{self.user}"),
+            "p_ids": fold(f"{self.session}\n{self.user}"),
             "p_goals": goal_list(dict.fromkeys([step.goal for step in steps if step.goal])),
             "p_marks": marks_of(steps),
             "p_started_at": self.started_at,

@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from conation.reading import words as reading
 from conation.store.schema import summary_details
 
 LONGEST_WORD = 40
 SHORTEST_PREFIX = 4
 COMMON = 10_000
 """Words in this many conversations are found sooner by reading the newest than through the index."""
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # in these scripts each character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,{LONGEST_WORD}}}")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _FTS = sa.table("conation_words", sa.column("conation_words"), sa.column("rowid"), sa.column("words"))
 _COMMAND = _FTS.c.conation_words
 
 
-def fold(text: str) -> str:
-    """Without case or accents."""
-    return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-
-
 def split_words(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    """Decomposed, so that two Korean syllables are enough letters to find the words that they begin."""
+    return [unicodedata.normalize("NFD", word[:LONGEST_WORD]) for word in reading.split_words(text)]
 
 
 def matching(connection: sa.Connection, words: Sequence[str]) -> sa.FromClause:
