@@ -90,23 +90,30 @@ def serve_call(
     kind: type[Plugin],
     method: Callable[..., Awaitable[Any]],
     caller: Any = Caller,
+    more: type[BaseModel] = Body,
 ) -> None:
     """Serve a plugin's async method at a route such as "GET /status".
 
-    Its parameters are the query of a GET or the body of a POST, and its `tenant` is the caller's.
+    Its parameters are the query of a GET or the body of a POST, and its `tenant` is the caller's. If it takes
+    any keywords, `more` has their fields.
     """
     verb, path = route.split()
     signature, name = inspect.signature(method, eval_str=True), method.__name__.strip("_")
     _, *own = (
         each.replace(kind=each.KEYWORD_ONLY)
         for each in signature.parameters.values()
-        if each.name != "tenant"
+        if each.name != "tenant" and each.kind != each.VAR_KEYWORD
     )
     if verb == "POST":
         fields: dict[str, Any] = {
             p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in own
         }
-        model = create_model(f"{router.tags[0]}_{name}".title().replace("_", ""), __base__=Body, **fields)
+        model = create_model(
+            f"{router.tags[0]}_{name}".title().replace("_", ""),
+            __base__=more,
+            __cls_kwargs__={"defer_build": False},
+            **fields,
+        )
         own = [inspect.Parameter("body", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=model)]
 
     async def endpoint(body: Any = (), call: Any = None, **query: Any) -> Any:

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from conation import Engine
 from conation.plugin.registry import installed
 from conation.tables import write_table
-from conation_plugins.next_task import NextTaskPlugin, beliefs
+from conation_plugins.next_task import NextTaskPlugin, beliefs, outcomes
 from conation_plugins.next_task.inputs import Attempt, Signals
 from conation_plugins.next_task.safety import cheapest_allowed, forbidden
 from conation_plugins.next_task.scoring import score
@@ -40,7 +40,9 @@ def compare(size):
     learner, signals = selector.newcomer("a"), Signals(flags=["dissociation"], rmssd_ms=40)
     for turn in range(10):
         made = selector.choose(learner, signals, rules, 0, "id")
-        selector.observe(learner, made, Attempt(outcome=turn % 2), rules, 0)
+        outcomes.observe(
+            selector.library, selector.settings, learner, made, Attempt(outcome=turn % 2), rules, 0
+        )
     retained = np.ones(len(library.axes))
     state, situation = (
         beliefs.to_arrays(learner.beliefs, library, retained),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -6,9 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from conation.errors import InputError
 from conation_plugins.next_task.study.cohort import CONDITION, make_cohort, make_library
-from conation_plugins.next_task.study.display import as_data
 from conation_plugins.next_task.study.learner_models import LEARNER_MODELS, Zone
-from conation_plugins.next_task.study.run import Design, count_trials, run_study
+from conation_plugins.next_task.study.run import Design, run_study
 from conation_plugins.next_task.study.selectors import SELECTORS
 from conation_plugins.next_task.study.statistics import Bootstrap
 from conation_plugins.next_task.study.trial import CohortTrial
@@ -35,7 +35,7 @@ def test_every_selector_keeps_the_safety_rules(name):
             )
             super()._deliver(slot, who, tasks)
 
-    trial = Watched(Zone(cohort, library.main_axis, difficulties), library, SELECTORS[name], 0, None)
+    trial = Watched(Zone(cohort, library.main_axis, difficulties), library, SELECTORS[name], 0, 0.15)
     assert (trial.run().deliveries["regret"] >= 0).all()
     assert {task.regulation for slot, who, task in given if cohort.rmssd[slot, who] < 15} == {True}
     assert max(task.difficulty for slot, who, task in given if trial.precision[slot, who] < 0.35) <= 10
@@ -67,10 +67,8 @@ def test_teaching_leads_the_baselines_under_each_learner_model():
         assert list(comparison.hypotheses) == ["H1", "H2", "H3", "H4"]
 
 
-def test_the_smallest_study_is_repeatable_and_counts_its_trials():
-    design, trials = Design(learners=10, days=1, tasks=10, resamples=100), []
-    first = json.dumps(as_data(run_study(design, lambda: trials.append(1))), allow_nan=False)
-    assert first == json.dumps(as_data(run_study(design)))
-    assert len(trials) == count_trials(design)
-    with pytest.raises(InputError, match="learners is 5"):
-        run_study(Design(learners=5))
+def test_the_smallest_study_is_repeatable_and_the_largest_is_refused():
+    design = Design(learners=10, days=1, tasks=10, resamples=100)
+    assert json.dumps(asdict(run_study(design)), allow_nan=False) == json.dumps(asdict(run_study(design)))
+    with pytest.raises(InputError, match="over 1,000,000"):
+        Design(learners=20_000, days=365)

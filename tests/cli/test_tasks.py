@@ -85,6 +85,7 @@ def test_simulate_prints_and_writes_its_results(run, tmp_path):
     assert (tmp_path / "study" / "study.png").read_bytes().startswith(b"\x89PNG")
     assert "zone" in json.loads((tmp_path / "study" / "results.json").read_text())["models"]
     assert "Did you mean 'zone'" in run("tasks simulate --model zoen", code=1)
+    assert "--learners" in run("tasks simulate --learners 5", code=2)
 
 
 def test_a_bad_recording_or_level_does_not_lose_a_flag(run):

@@ -27,7 +27,6 @@ from conation_plugins.monitor.advice import (
 )
 from conation_plugins.monitor.dispatch import HandlerCalls
 from conation_plugins.monitor.hypotheses import SurpriseFunction
-from conation_plugins.monitor.metrics import Metrics
 from conation_plugins.monitor.sensing import Batch
 from conation_plugins.monitor.settings import ASK_PERSON, Hypothesis, MonitorSettings
 from conation_plugins.monitor.state import Module, MonitorModel
@@ -54,8 +53,8 @@ class MonitorPlugin(Plugin):
         self._modules: dict[str, Module] = {}
 
     def start(self) -> None:
-        metrics = Metrics(self.host.telemetry.meter)
-        self._streams = Streams(self.host.store, metrics, self.host.config.limits.cache_megabytes << 18)
+        cache_bytes = self.host.config.limits.cache_megabytes << 18
+        self._streams = Streams(self.host.store, self.host.telemetry.meter, cache_bytes)
         self._calls = HandlerCalls(self.host, self._streams, lambda: self.model)
 
     @property
@@ -66,7 +65,7 @@ class MonitorPlugin(Plugin):
     def model(self) -> MonitorModel:
         """The hypotheses and actions, built once every plugin has had its chance to add some."""
         added, embed = list(self._hypotheses.values()), self.host.embedder.documents
-        return MonitorModel.build(
+        return MonitorModel(
             self.settings, self.host.config, embed, added, self._functions, self._modules, self.host.language
         )
 
@@ -110,11 +109,8 @@ class MonitorPlugin(Plugin):
         tenant: str = "default",
     ) -> Advice:
         """Take in one observation: numbers by signal, text, or both."""
-        reading = parse(
-            Sample,
-            {"values": {} if values is None else values, "text": text, "at": at, "id": id},
-            "observation",
-        )
+        given = {"values": {} if values is None else values, "text": text, "at": at, "id": id}
+        reading = parse(Sample, given, "observation")
         return (await self._observe_many([reading], stream=stream, tenant=tenant))[0]
 
     async def _observe_many(

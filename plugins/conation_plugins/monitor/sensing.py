@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import hypot
 from typing import Literal
 
@@ -93,24 +93,6 @@ class Sensed:
 
 
 @dataclass
-class BaselineRows:
-    """Some of the first rows, kept until there are enough."""
-
-    signals: list[str]
-    values: Floats
-    times: Floats
-
-
-@dataclass
-class Scatter:
-    """`Outliers`, in a form that can be stored."""
-
-    mean: Floats
-    whitening: Floats
-    cutoff: float
-
-
-@dataclass
 class Senses:
     """A stream's signals and its detector."""
 
@@ -162,9 +144,9 @@ class Senses:
             )
         self.signals = signals
 
-    def fit(self, parts: Sequence[BaselineRows], settings: MonitorSettings) -> Scatter:
+    def fit(self, parts: Sequence[Batch], settings: MonitorSettings) -> Outliers:
         """Learn what is normal from the whole baseline."""
-        rows = np.concatenate([Batch(p.signals, p.values, p.times).columns(self.signals) for p in parts])
+        rows = np.concatenate([part.columns(self.signals) for part in parts])
         times = np.concatenate([part.times for part in parts])
         for name, readings in zip(self.signals, rows.T, strict=True):
             if name in settings.limits:
@@ -173,10 +155,10 @@ class Senses:
         self.detector = Detector.fit(rows, settings.threshold)
         self.interval, self.previous = float(np.median(np.diff(times))), float(times[-1])
         fitted = Outliers.fit(np.nan_to_num(standardise(rows, self.detector.norm)))
-        return Scatter(fitted.mean, np.ascontiguousarray(fitted.whitening), fitted.cutoff)
+        return replace(fitted, whitening=np.ascontiguousarray(fitted.whitening))  # as it will be once stored
 
     def sense(
-        self, batch: Batch, scatter: Scatter | None, settings: MonitorSettings, words: MonitorWords
+        self, batch: Batch, scatter: Outliers | None, settings: MonitorSettings, words: MonitorWords
     ) -> Sensed:
         """Judge rows of numbers. For rows of text alone, the standing alarms are repeated."""
         rows = len(batch.times)
@@ -218,7 +200,7 @@ class Senses:
                 found.setdefault(row, []).append(cause)
         return found
 
-    def _detect(self, batch: Batch, scatter: Scatter, settings: MonitorSettings) -> Sensed:
+    def _detect(self, batch: Batch, scatter: Outliers, settings: MonitorSettings) -> Sensed:
         assert self.detector is not None
         signals, rows = self.watched, len(batch.times)
         values = believed = batch.columns(signals)
@@ -254,8 +236,7 @@ class Senses:
             crept = alarms[:, levels] & drifted[:, levels]
             conditions = np.where(crept, DRIFTED + (deviations[:, levels] < 0), conditions)
         scores = standardise(values, norms)
-        outliers = Outliers(scatter.mean, scatter.whitening, scatter.cutoff)
-        distances = outliers.distances(np.where(np.isnan(scores), scatter.mean, scores)) / scatter.cutoff
+        distances = scatter.distances(np.where(np.isnan(scores), scatter.mean, scores)) / scatter.cutoff
         return Sensed(
             signals,
             norms,

@@ -26,19 +26,11 @@ Module = Callable[[Mapping[str, float], str | None], Vote | None]
 """From an observation's values and text to a vote for an action, or None to abstain."""
 
 
-@dataclass(frozen=True)
 class MonitorModel:
     """The settings, and what was built from them."""
 
-    settings: MonitorSettings
-    hypotheses: Hypotheses
-    actions: Actions
-    modules: Mapping[str, Module]
-    words: MonitorWords
-
-    @classmethod
-    def build(
-        cls,
+    def __init__(
+        self,
         settings: MonitorSettings,
         config: Config,
         embed: Callable[[Sequence[str]], Vectors],
@@ -46,13 +38,12 @@ class MonitorModel:
         functions: Mapping[str, SurpriseFunction] | None = None,
         modules: Mapping[str, Module] | None = None,
         language: Language | None = None,
-    ) -> MonitorModel:
-        hypotheses = Hypotheses([*settings.hypotheses, *added], functions or {}, embed)
-        actions = Actions(settings, hypotheses, config)
-        words = MonitorWords(
-            language or Language(), actions.items, {h.name: h.action for h in hypotheses.items}
-        )
-        return cls(settings, hypotheses, actions, dict(modules or {}), words)
+    ) -> None:
+        self.settings, self.modules = settings, dict(modules or {})
+        self.hypotheses = Hypotheses([*settings.hypotheses, *added], functions or {}, embed)
+        self.actions = Actions(settings, self.hypotheses, config)
+        calls_for = {item.name: item.action for item in self.hypotheses.items}
+        self.words = MonitorWords(language or Language(), self.actions.items, calls_for)
 
 
 @dataclass

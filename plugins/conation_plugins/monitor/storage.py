@@ -4,29 +4,45 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
+from opentelemetry.metrics import Meter
 from pydantic import TypeAdapter
 
 from conation.errors import ConfigError, ConflictError
 from conation.store import Store
 from conation.store.records import Collection, Record, Version
+from conation.voting.arbiter import arbitration_counters
 from conation.voting.gate import CommitGate
+from conation.voting.outliers import Outliers
 from conation_plugins.monitor.advice import Alarm
+from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.episodes import Episodes, StreamEpisode
 from conation_plugins.monitor.history import PAGE_ROWS, HistoryPage
-from conation_plugins.monitor.metrics import Metrics
-from conation_plugins.monitor.sensing import BaselineRows, Scatter
+from conation_plugins.monitor.sensing import Batch
 from conation_plugins.monitor.state import VERSION, MonitorModel, StreamState
 from conation_plugins.monitor.stream import Stream
 
 T = TypeVar("T")
 ATTEMPTS = 200
-STATE, EPISODE, BASELINE, SCATTER = map(TypeAdapter[Any], (StreamState, StreamEpisode, BaselineRows, Scatter))
+STATE, EPISODE, BASELINE, SCATTER = map(
+    TypeAdapter[Any], (StreamState, StreamEpisode, Batch, dict[str, float | Floats])
+)
 PAGE, ALARMS = map(TypeAdapter[Any], (HistoryPage, list[Alarm]))
 PREFIX = "monitor."
+COUNTERS = {
+    "observations": "Observations counted",
+    "alarms": "Alarms raised",
+    "surprise_spikes": "Spikes of surprise",
+    "reflections": "Reflections",
+    "drifts": "Reflections that flagged a drift",
+    "episodes": "Episodes stored",
+    "silences": "Streams reported as silent",
+    "handler_failures": "Calls of handlers that raised",
+}
+ATTRIBUTES = {"reflections": "trigger", "episodes": "verdict"}
 
 
 def name_of(collection: Collection) -> str:
@@ -40,10 +56,6 @@ def _read_state(record: Record, name: str) -> StreamState:
     return state
 
 
-def collection_of(tenant: str, stream: str) -> Collection:
-    return Collection(PREFIX + stream, tenant)
-
-
 @dataclass
 class _CachedStream:
     """A stream, and how much of it the store is known to hold."""
@@ -51,7 +63,7 @@ class _CachedStream:
     stream: Stream
     version: Version | None = None
     baseline: int = 0
-    scatter: Scatter | None = None
+    scatter: Outliers | None = None
     gate: CommitGate | None = None
 
     @property
@@ -74,7 +86,7 @@ class _CachedStream:
         elif kind == "baseline":
             stream.baseline[int(number) :] = [BASELINE.validate_python(record.data)]
         elif kind == "scatter":
-            stream.scatter = SCATTER.validate_python(record.data)
+            stream.scatter = Outliers(**SCATTER.validate_python(record.data))
         elif kind == "page":
             stream.history.pages[int(number)] = PAGE.validate_python(record.data)
         elif kind == "alarms":
@@ -85,9 +97,9 @@ class _CachedStream:
     def changed(self) -> Iterator[Record]:
         stream, episodes = self.stream, self.stream.episodes
         for number, part in enumerate(stream.baseline[self.baseline :], self.baseline):
-            yield Record(f"baseline/{number}", BASELINE.dump_python(part, mode="json"))
+            yield Record(f"baseline/{number}", BASELINE.dump_python(part, mode="json", exclude={"texts"}))
         if stream.scatter and stream.scatter is not self.scatter:
-            yield Record("scatter", SCATTER.dump_python(stream.scatter, mode="json"))
+            yield Record("scatter", SCATTER.dump_python(asdict(stream.scatter), mode="json"))
         if episodes.gate.trained and episodes.gate is not self.gate:
             yield Record("gate", episodes.gate.to_json())
         for episode in filter(None, map(episodes.items.get, sorted(episodes.touched))):
@@ -117,8 +129,12 @@ class _CachedStream:
 class Streams:
     """Runs operations on stored streams, each as if it were alone, whatever other processes do."""
 
-    def __init__(self, store: Store, metrics: Metrics, cache_bytes: int) -> None:
-        self._store, self._metrics = store, metrics
+    def __init__(self, store: Store, meter: Meter, cache_bytes: int) -> None:
+        self._store = store
+        self._counters = arbitration_counters(meter) | {
+            name: meter.create_counter(f"conation.monitor.{name}", description=words)
+            for name, words in COUNTERS.items()
+        }
         self._cache: LRUCache[Collection, _CachedStream] = LRUCache(
             cache_bytes, lambda it: min(it.nbytes, cache_bytes)
         )
@@ -129,13 +145,16 @@ class Streams:
         self, model: MonitorModel, tenant: str, name: str, operation: Callable[[Stream], T], *, save: bool
     ) -> T:
         """The operation runs outside the transaction, and again if another process wrote first."""
-        collection = collection_of(tenant, name)
+        collection = Collection(PREFIX + name, tenant)
         with self._locks[hash(collection) % len(self._locks)]:
             for _ in range(ATTEMPTS):
                 loaded = self._take(collection, name, model)
                 result = operation(loaded.stream)
                 if not (save and loaded.stream.state.rows) or self._save(collection, loaded):
-                    self._metrics.publish(loaded.stream.events)
+                    for (event, kind), count in loaded.stream.events.items():
+                        self._counters[event].add(
+                            count, {ATTRIBUTES.get(event, "source"): kind} if kind else None
+                        )
                     loaded.stream.events.clear()
                     with self._cache_lock:
                         self._cache[collection] = loaded
@@ -160,7 +179,7 @@ class Streams:
         return _read_state(record, name_of(collection)) if record else None
 
     def drop(self, tenant: str, name: str) -> None:
-        collection = collection_of(tenant, name)
+        collection = Collection(PREFIX + name, tenant)
         while keys := [record.key for record in self._store.records(collection)]:
             with self._store.transaction() as transaction:
                 transaction.delete(collection, keys)

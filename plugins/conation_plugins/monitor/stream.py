@@ -8,12 +8,13 @@ from numbers import Integral
 import numpy as np
 
 from conation.errors import InputError, NotFoundError, suggest
+from conation.voting.outliers import Outliers
 from conation_plugins.monitor.advice import Advice, Alarm, Cause, Reflection, Trigger
 from conation_plugins.monitor.adviser import StreamAdviser
 from conation_plugins.monitor.arrays import Floats
 from conation_plugins.monitor.episodes import Episodes, StreamEpisode
 from conation_plugins.monitor.history import StreamHistory
-from conation_plugins.monitor.sensing import BaselineRows, Batch, Scatter, Senses
+from conation_plugins.monitor.sensing import Batch, Senses
 from conation_plugins.monitor.settings import ALERT, ASK_PERSON, UNEXPLAINED, WAIT
 from conation_plugins.monitor.state import VERSION, MonitorModel, Settlement, StreamState
 
@@ -25,8 +26,8 @@ SEGMENT_CELLS = 100_000
 class Stream(StreamAdviser):
     """A stream's whole state, and the operations on it."""
 
-    baseline: list[BaselineRows] = field(default_factory=list)
-    scatter: Scatter | None = None
+    baseline: list[Batch] = field(default_factory=list)
+    scatter: Outliers | None = None
     history: StreamHistory = field(default_factory=StreamHistory)
 
     @classmethod
@@ -176,7 +177,7 @@ class Stream(StreamAdviser):
 
     def _collect(self, part: Batch) -> None:
         senses = self.state.senses
-        self.baseline.append(BaselineRows(list(part.signals), part.values.copy(), part.times.copy()))
+        self.baseline.append(Batch(list(part.signals), part.values.copy(), part.times.copy()))
         senses.collected += len(part.times)
         senses.interval = float(part.times[-1] - self.baseline[0].times[0]) / max(senses.collected - 1, 1)
         if senses.collected >= self.model.settings.baseline_rows:

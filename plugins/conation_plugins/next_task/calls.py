@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from itertools import islice
@@ -19,21 +19,20 @@ from conation.calls.runner import Runner, resolve, twins
 from conation.errors import ConflictError, InputError, NotFoundError
 from conation.plugin import Collection, Plugin
 from conation.store.records import Versions
-from conation_plugins.next_task import calibration, ledger, outcomes, portal
+from conation_plugins.next_task import ledger, outcomes, portal
 from conation_plugins.next_task.audit import Audit, check_decisions
-from conation_plugins.next_task.calibration import FittedTask
+from conation_plugins.next_task.calibration import FittedTask, calibrate, read_answers, recorded_answers
 from conation_plugins.next_task.decisions import Standing, TaskDecision
-from conation_plugins.next_task.flags import Alert, raise_flags, salvage, stopping
+from conation_plugins.next_task.flags import Alert, raise_flags, salvage
 from conation_plugins.next_task.inputs import Attempt, Mark, Outcome, Profile, Signals
 from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.ledger import Event
 from conation_plugins.next_task.portal import Today
 from conation_plugins.next_task.progress import Progress
 from conation_plugins.next_task.roster import Roster, draw_up
-from conation_plugins.next_task.settings import Exercise, NextTaskSettings, SafetyRules
+from conation_plugins.next_task.settings import Exercise, NextTaskSettings, SafetyRules, Weights
 from conation_plugins.next_task.setup import Setup, check_cap, rules_with, stored_changes
 from conation_plugins.next_task.summary import Summary, summarise
-from conation_plugins.next_task.wording import LearnerWording
 
 logger = logging.getLogger("conation")
 
@@ -49,11 +48,6 @@ class Calls(Plugin):
     def runner(self) -> Runner:
         return self.host.runner
 
-    @property
-    def wording(self) -> LearnerWording:
-        """What learners are told, in the agent's language."""
-        return self._configured.selector.wording
-
     def add_handler(self, handler: Callable[[Alert], object]) -> None:
         """Call a function, sync or async, whenever a flag is raised, once the flag is committed."""
         if not callable(handler):
@@ -62,7 +56,6 @@ class Calls(Plugin):
 
     async def _raise_flags(self, flags: object, *, user: str, tenant: str = "default") -> list[str]:
         """Raise whatever flags can be made out in a value of any shape, and return them."""
-        check_names(user=user, tenant=tenant)
         if found := salvage(flags):
             async with self._changing(tenant, user) as (_, learner):
                 raise_flags(learner, found, self._configured.selector.flags)
@@ -73,13 +66,7 @@ class Calls(Plugin):
         /,
         *,
         user: str,
-        goal: Mapping[str, float] | Sequence[str] | str | None = None,
-        rmssd_ms: float | None = None,
-        rr: Sequence[float] | None = None,
-        load: float | None = None,
-        distress: float | None = None,
-        flags: Sequence[str] = (),
-        minutes: float | None = None,
+        goal: Weights | Sequence[str] | str | None = None,
         key: str | None = None,
         tenant: str = "default",
         **signals: Any,
@@ -87,17 +74,12 @@ class Calls(Plugin):
         """Choose the learner's next task, or say why there is none.
 
         `goal` and `flags` are kept for later calls. A repeat with the same `key` returns the first decision,
-        for as long as the safety rules allow it. Any other field of `Signals` may be given too.
+        for as long as the safety rules allow it. Any fields of `Signals` may be given too.
         """
-        check_names(user=user, tenant=tenant)
         setup, id = self._setup(tenant), secrets.token_hex(12) if key is None else key
-        heard = {"rmssd_ms": rmssd_ms, "rr": rr, "load": load, "distress": distress, "flags": flags}
-        async with self._changing(tenant, user, flags) as (book, learner):
+        async with self._changing(tenant, user, signals.get("flags")) as (book, learner):
             check_names(key=id)
-            sensed, now = (
-                parse(Signals, {**heard, **signals, "minutes": minutes}),
-                self.host.clock(),
-            )
+            sensed, now = parse(Signals, signals), self.host.clock()
             if key is not None and (made := book.decision(key)):
                 if not setup.selector.still_holds(made, learner, sensed, setup.rules, now):
                     raise ConflictError(
@@ -113,7 +95,6 @@ class Calls(Plugin):
 
     async def _sense(self, /, *, user: str, tenant: str = "default", **signals: Any) -> Standing:
         """Take in any fields of `Signals`, such as `rmssd_ms`, `distress` or `flags`, and give no task."""
-        check_names(user=user, tenant=tenant)
         setup = self._setup(tenant)
         async with self._changing(tenant, user, signals.get("flags")) as (book, learner):
             heard, now = parse(Signals, signals), self.host.clock()
@@ -138,7 +119,7 @@ class Calls(Plugin):
 
         `outcome` is a name or a grade from 0 to 1. With `amend`, it replaces the learner's latest outcome.
         """
-        check_names(user=user, tenant=tenant, **({} if decision is None else {"decision": decision}))
+        check_names(**({} if decision is None else {"decision": decision}))
         if isinstance(outcome, bool) or not (isinstance(outcome, Real) and 0 <= outcome <= 1):
             _check_choice("outcome", outcome, get_args(Outcome), ", or a grade from 0 to 1")
         attempt = parse(Attempt, {"outcome": outcome, "emotion": emotion})
@@ -146,9 +127,13 @@ class Calls(Plugin):
         async with self._changing(tenant, user) as (book, learner):
             latest = learner.last_answered if amend else learner.last_decision
             if (made := book.decision(decision or latest or "")) is None:
-                which = f"no decision {decision!r}" if decision else "been given no task"
-                if amend and not decision:
-                    raise NotFoundError(f"Learner {user!r} has no outcome that can still be amended.")
+                which = (
+                    f"no decision {decision!r}"
+                    if decision
+                    else "no outcome to amend"
+                    if amend
+                    else "been given no task"
+                )
                 raise NotFoundError(f"Learner {user!r} has {which}. Ask for the next task first.")
             if made.outcome is None:
                 book.keep("before", outcomes.snapshot(learner))
@@ -167,7 +152,7 @@ class Calls(Plugin):
                 setup.selector.opened(learner).outdated = learner.last_decision
                 change = {"decision": made.id, "outcome": {"from": made.outcome, "to": attempt.kind}}
                 book.note(self._event("amendment", user, None, change))
-            setup.selector.observe(learner, made, attempt, setup.rules, now)
+            outcomes.observe(setup.selector.library, self.settings, learner, made, attempt, setup.rules, now)
             book.save(learner)
             book.log(made)
         return setup.selector.progress(learner, now)
@@ -176,7 +161,6 @@ class Calls(Plugin):
         self, /, *, user: str, by: str | None = None, tenant: str = "default", **profile: Any
     ) -> Progress:
         """Set any fields of `Profile`: goal, levels, clear_flags, veto and so on. `by` is logged."""
-        check_names(user=user, tenant=tenant)
         selector = self._setup(tenant).selector
         async with self._changing(tenant, user, profile.get("flags"), by) as (book, learner):
             check_names(**({} if by is None else {"by": by}))
@@ -189,16 +173,10 @@ class Calls(Plugin):
         return selector.progress(learner, self.host.clock())
 
     async def _mark(
-        self,
-        pattern: str,
-        mark: Mark,
-        *,
-        user: str,
-        note: str | None = None,
-        tenant: str = "default",
+        self, pattern: str, mark: Mark, *, user: str, note: str | None = None, tenant: str = "default"
     ) -> Progress:
         """Take the learner's mark on one of `Progress.patterns`, by its id."""
-        check_names(user=user, tenant=tenant, pattern=pattern)
+        check_names(pattern=pattern)
         _check_choice("mark", mark, get_args(Mark))
         if note:
             check_text("note", note, self.host.config.limits.message_characters)
@@ -211,9 +189,7 @@ class Calls(Plugin):
 
     async def _progress(self, *, user: str, tenant: str = "default") -> Progress:
         """Where a learner stands. One who has not been seen stands at the prior."""
-        check_names(user=user, tenant=tenant)
-        learner = self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get))
-        return self._setup(tenant).selector.progress(learner, self.host.clock())
+        return self._setup(tenant).selector.progress(self._stored(tenant, user), self.host.clock())
 
     async def _learners(self, *, tenant: str = "default") -> list[str]:
         """Everyone who has a profile or has been given a task."""
@@ -225,19 +201,16 @@ class Calls(Plugin):
         users, setup, now = await self._learners(tenant=tenant), self._setup(tenant), self.host.clock()
         if not (isinstance(limit, int) and limit > 0):
             raise InputError(f"limit: got {limit!r:.100}. Give a whole number above zero.")
-        learners = (self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get)) for user in users)
-        return draw_up(setup, learners, now, everyone, limit)
+        return draw_up(setup, (self._stored(tenant, user) for user in users), now, everyone, limit)
 
     async def _today(self, *, user: str, tenant: str = "default") -> Today:
         """What a learner's own page shows. Their open task stays, for as long as it would still be given."""
-        check_names(user=user, tenant=tenant)
         setup, now = self._setup(tenant), self.host.clock()
         async with self._changing(tenant, user) as (book, learner):
             return portal.today(setup, book, learner, now)
 
     async def _issue_token(self, *, user: str, days: float = 90, tenant: str = "default") -> str:
         """A token that opens this learner's page and nothing else. It replaces their last one."""
-        check_names(user=user, tenant=tenant)
         if not (isinstance(days, Real) and 0 < days <= 3650):
             raise InputError(f"days: got {days!r:.100}. Give a number above 0, up to 3,650.")
         async with self._changing(tenant, user) as (book, learner):
@@ -264,14 +237,12 @@ class Calls(Plugin):
 
     async def _summary(self, *, user: str, tenant: str = "default") -> Summary:
         """One learner's progress, decisions and audit. `report.render` makes a page of it."""
-        check_names(user=user, tenant=tenant)
-        store, setup = self.host.store, self._setup(tenant)
+        store, setup, learner = self.host.store, self._setup(tenant), self._stored(tenant, user)
         if store.get(Collection(ledger.ROSTER, tenant), user) is None:
             raise NotFoundError(
                 f"user: tenant {tenant!r} has no learner {user!r}. Check the name and tenant."
             )
         decisions = ledger.decisions_of(store, tenant, user)
-        learner = self._learner(ledger.LearnerLedger(tenant, user, store.get))
         audit = check_decisions(store, tenant, [(user, decisions)], setup.rules)
         return summarise(setup, learner, decisions, audit, self.host.clock())
 
@@ -282,7 +253,6 @@ class Calls(Plugin):
 
     async def _rules(self, *, tenant: str = "default") -> SafetyRules:
         """The safety rules in force."""
-        check_names(tenant=tenant)
         return self._setup(tenant).rules
 
     async def _set_rules(self, /, *, by: str, tenant: str = "default", **changes: Any) -> SafetyRules:
@@ -311,12 +281,8 @@ class Calls(Plugin):
         """Fit the tasks to a `learner,item,correct` file or to the recorded answers, and keep the fit."""
         check_names(tenant=tenant)
         library, store = self._configured.selector.library, self.host.store
-        answers = (
-            calibration.recorded_answers(store, tenant, library)
-            if log is None
-            else calibration.read_answers(log, library)
-        )
-        stored, tasks = calibration.calibrate(library, answers)
+        answers = recorded_answers(store, tenant, library) if log is None else read_answers(log, library)
+        stored, tasks = calibrate(library, answers)
         event = self._event("fit", None, None, {"answers": len(answers), "tasks": len(tasks)})
         with store.transaction() as transaction:
             transaction.put(Collection(ledger.SETUP, tenant), ledger.pack("fit", stored))
@@ -344,8 +310,13 @@ class Calls(Plugin):
     fit, afit = twins(_fit)
 
     def _setup(self, tenant: str, versions: Versions | None = None) -> Setup:
+        check_names(tenant=tenant)
         changed = self.host.store.view(Collection(ledger.SETUP, tenant), self._configured.fold, versions)
         return changed or self._configured
+
+    def _stored(self, tenant: str, user: str) -> Learner:
+        check_names(user=user, tenant=tenant)
+        return self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get))
 
     def _learner(self, book: ledger.LearnerLedger) -> Learner:
         selector = self._configured.selector
@@ -360,6 +331,7 @@ class Calls(Plugin):
         self, tenant: str, user: str, flags: object = (), by: str | None = None
     ) -> AsyncIterator[tuple[ledger.LearnerLedger, Learner]]:
         """A learner under lock, with changes to their flags on the record. `flags` outlive a refused call."""
+        check_names(user=user, tenant=tenant)
         try:
             with ledger.locked(self.host.store, tenant, user) as book:
                 before = set((learner := self._learner(book)).flags)
@@ -379,8 +351,7 @@ class Calls(Plugin):
 
     async def _tell(self, tenant: str, learner: Learner) -> None:
         """If a handler fails, the flags stay untold, and the learner's next call tries again."""
-        setup, failed = self._setup(tenant), False
-        stopped = bool(stopping(learner.flags, setup.selector.flags, setup.rules))
+        stopped, failed = self._setup(tenant).stops(learner), False
         alert = Alert(learner=learner.id, tenant=tenant, flags=learner.untold, tasks_stopped=stopped)
         for handler in self._handlers:
             try:

@@ -65,15 +65,11 @@ class Numbering:
         return np.array([axis for _, axis in self.tasks], dtype=np.int64)
 
 
-@dataclass(frozen=True, slots=True)
-class Predicted:
-    rows: int
-    unseen: int
-    """Rows whose item was not among those fitted."""
+def predict_log(log: FilePath, train: FilePath, out: FilePath) -> tuple[int, int]:
+    """Fit the tasks on `train`, and write each row of `log` with `p_correct`, from earlier rows alone.
 
-
-def predict_log(log: FilePath, train: FilePath, out: FilePath) -> Predicted:
-    """Fit the tasks on `train`, and write each row of `log` with `p_correct`, from earlier rows alone."""
+    Returns how many rows there were, and how many of them are of items that were not fitted.
+    """
     model, numbering = ResponseModel(), Numbering()
     with open_log(train) as table:
         training = numbering.read(entries(table))
@@ -92,4 +88,4 @@ def predict_log(log: FilePath, train: FilePath, out: FilePath) -> Predicted:
         with write_table(out, [*(table.header[index] for index in kept), PREDICTION], like=table) as write:
             for row, chance in zip(rows, predicted.round(7).tolist(), strict=True):
                 write([*(row.cells[index] for index in kept), chance])
-    return Predicted(len(rows), int((answers.tasks >= len(fitted_axes)).sum()))
+    return len(rows), int((answers.tasks >= len(fitted_axes)).sum())

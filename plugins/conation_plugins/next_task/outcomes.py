@@ -17,6 +17,7 @@ from conation_plugins.next_task.settings import Exercise, NextTaskSettings, Rest
 
 _LEARNED = {"beliefs", "occasions", "setbacks", "sitting_since", "answered_at"}
 _LEARNED |= {"refusals", "refused_difficulty", "refused_at"}
+_FULL_LOAD_MINUTES = 180
 _SETBACK_HALF_LIFE = 7 * beliefs.DAY
 
 
@@ -71,7 +72,7 @@ def observe(
     task, grade = decision.task, attempt.grade
     if task is None or decision.score is None:
         raise InputError(f"Decision {decision.id!r} gave no task, so it takes no response.")
-    _bear(settings, learner, decision, task, attempt, now)
+    _bear(settings.rest, learner, decision, task, attempt, now)
     _count(library, learner, decision, task, attempt, decision.score.p_correct, now)
     decision.outcome, decision.grade, decision.levels = attempt.kind, grade, {}
     decision.emotion = decision.emotion if attempt.emotion is None else attempt.emotion
@@ -79,10 +80,8 @@ def observe(
     learner.last_answered = decision.id
     if grade is None:
         before = refusals_now(learner, rules, now)
-        easiest = (
-            learner.refused_difficulty if before and learner.refused_difficulty is not None else math.inf
-        )
-        learner.refused_difficulty = min(easiest, max(map(task.difficulty_on, task.axes)))
+        hardest, earlier = max(map(task.difficulty_on, task.axes)), learner.refused_difficulty
+        learner.refused_difficulty = min(hardest, earlier) if before and earlier is not None else hardest
         learner.refusals, learner.refused_at = before + 1, now
         return
     learner.refusals, learner.refused_difficulty = 0, None
@@ -97,17 +96,12 @@ def observe(
 
 
 def _bear(
-    settings: NextTaskSettings,
-    learner: Learner,
-    decision: TaskDecision,
-    task: Exercise,
-    attempt: Attempt,
-    now: float,
+    rest: Rest, learner: Learner, decision: TaskDecision, task: Exercise, attempt: Attempt, now: float
 ) -> None:
     """The toll of a task. An amended outcome adds no load twice, and its emotion replaces the first."""
-    precision.recover(learner, settings.readiness, now)
+    precision.recover(learner, now)
     if attempt.grade is not None and decision.outcome in (None, "refused"):
-        effort = task.duration / settings.readiness.full_load_minutes
+        effort = task.duration / _FULL_LOAD_MINUTES
         learner.excess_load = min(learner.excess_load + effort, 1 - learner.load_setpoint)
     if decision.outcome is None:
         learner.felt = 0
@@ -117,12 +111,10 @@ def _bear(
         learner.felt = -attempt.emotion / 2 * room
         learner.excess_distress = before + learner.felt
     grade = np.array(attempt.grade, dtype=float)
-    learner.setbacks = float(
-        scoring.setbacks_after(np.array(setbacks_now(learner, settings.rest, now)), grade)
-    )
+    learner.setbacks = float(scoring.setbacks_after(np.array(setbacks_now(learner, rest, now)), grade))
     # A task that lay open for much longer than it takes was put aside, which is a break too.
     began = max(decision.at.timestamp(), now - 60 * task.duration)
-    if began - learner.answered_at >= 60 * settings.rest.minutes:
+    if began - learner.answered_at >= 60 * rest.minutes:
         learner.sitting_since = began
     learner.answered_at = now
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from conation.errors import ConfigError, InputError, suggest
 from conation.plugin import Guidance, Policy, PolicyType, Selection, Turn, hookimpl
-from conation_plugins.next_task import flags, ledger
+from conation_plugins.next_task import ledger
 from conation_plugins.next_task.calls import Calls
 from conation_plugins.next_task.inputs import Signals
 from conation_plugins.next_task.learner import Learner
@@ -93,7 +93,7 @@ class NextTaskPlugin(Calls):
 
     @hookimpl
     def protect(self, tenant: str, user: str) -> str | None:
-        learner = self._learner(ledger.LearnerLedger(tenant, user, self.host.store.get))
+        learner = self._stored(tenant, user)
         if learner.flags:
             return "Erasing this learner would lift their safety flags."
         if learner.vetoed or learner.difficulty_cap is not None:
@@ -117,6 +117,4 @@ class NextTaskPlugin(Calls):
 
     def _in_crisis(self, turn: Turn) -> bool:
         percept = turn.percepts.get(self.name)
-        if percept is None:
-            return False
-        return bool(flags.stopping(percept.learner.flags, percept.setup.selector.flags, percept.setup.rules))
+        return percept is not None and percept.setup.stops(percept.learner)

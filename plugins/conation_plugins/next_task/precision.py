@@ -23,7 +23,9 @@ PACED = 9.0
 """Breaths a minute. Slower breathing lies below the HF band."""
 _CALM_BREATHING, _BREATH_COST = 20.0, 0.15
 _HF_PER_SQUARED_RMSSD = 0.37
-_STRAINED = 0.35
+_STRAINED, _NIGHT_COST, _CONTEXT_HOURS = 0.35, 0.5, 12
+NORM_WEIGHT = 0.15
+"""Of the norm against the learner's own baseline, once there is one."""
 _BASELINE_READINGS, _MIN_BASELINE_READINGS = 30, 3
 _DAY = (("night", 5), ("morning", 12), ("afternoon", 17), ("evening", 23), ("night", 24))
 
@@ -48,7 +50,7 @@ def from_rmssd(
     mean: Floats | float,
     sd: Floats | float,
     baseline: Floats | float | None,
-    norm_weight: float,
+    norm_weight: float = NORM_WEIGHT,
 ) -> Floats:
     """σ((RMSSD − reference) / sd). The reference is the baseline drawn towards the norm, or else the norm.
 
@@ -58,24 +60,24 @@ def from_rmssd(
     return sigmoid((rmssd - reference) / sd)
 
 
-def strain(learner: Learner, readiness: Readiness) -> float:
+def strain(learner: Learner) -> float:
     """0 at the learner's setpoint, and more as load and distress rise above it."""
-    return readiness.load_gain * learner.excess_load + readiness.distress_gain * learner.excess_distress
+    return 2 * learner.excess_load + 3 * learner.excess_distress
 
 
-def recover(learner: Learner, readiness: Readiness, now: float) -> None:
-    left = 0.5 ** (max(now - learner.strain_at, 0) / 60 / readiness.half_life_minutes)
+def recover(learner: Learner, now: float) -> None:
+    left = 0.5 ** (max(now - learner.strain_at, 0) / HOUR)
     learner.excess_load *= left
     learner.excess_distress *= left
     learner.felt *= left
     learner.strain_at = now
 
 
-def take_in(learner: Learner, signals: Signals, readiness: Readiness, now: float) -> None:
+def take_in(learner: Learner, signals: Signals, now: float) -> None:
     """Keep all that the signals say, but for their flags."""
     if signals.rr is not None and signals.rmssd_ms is not None:
         raise InputError("Both rr and rmssd_ms are given. Give one of them.")
-    recover(learner, readiness, now)
+    recover(learner, now)
     if signals.load is not None:
         learner.excess_load = signals.load - learner.load_setpoint
     if signals.distress is not None:
@@ -96,9 +98,9 @@ def take_in(learner: Learner, signals: Signals, readiness: Readiness, now: float
         learner.breathing_rate, learner.breathing_at = signals.breathing_rate, now
 
 
-def contexts(learner: Learner, readiness: Readiness, now: float) -> list[str]:
+def contexts(learner: Learner, now: float) -> list[str]:
     """The stated contexts that still hold, and the part of the learner's day."""
-    held = learner.context if now - learner.context_at <= readiness.context_hours * HOUR else []
+    held = learner.context if now - learner.context_at <= _CONTEXT_HOURS * HOUR else []
     if learner.utc_offset_hours is not None:
         hour = int((now / HOUR + learner.utc_offset_hours + 1e-6) % 24)
     elif learner.timezone:
@@ -112,13 +114,13 @@ def estimate(
     learner: Learner, readiness: Readiness, rmssd: float | None, held: Sequence[str], now: float
 ) -> tuple[float, Literal["hrv", "readiness"]]:
     """γ and its source, given the reading and the contexts that hold."""
-    gamma, by_hrv = float(sigmoid(-strain(learner, readiness))), False
+    gamma, by_hrv = float(sigmoid(-strain(learner))), False
     if rmssd is not None:
         measured = _from_reading(learner, readiness, rmssd)
         # A good reading does not overrule marked distress or load.
         if by_hrv := gamma >= min(_STRAINED, measured):
             gamma = measured
-    cost = readiness.night_cost * ("night" in held) + sum(learner.sensitivities.get(name, 0) for name in held)
+    cost = _NIGHT_COST * ("night" in held) + sum(learner.sensitivities.get(name, 0) for name in held)
     if learner.breathing_rate is not None and now - learner.breathing_at <= HOUR:
         cost += _BREATH_COST * max(learner.breathing_rate - _CALM_BREATHING, 0)
     if cost:
@@ -142,5 +144,5 @@ def _from_reading(learner: Learner, readiness: Readiness, rmssd: float) -> float
     if learner.hf_ms2 is not None and not _paced(learner):
         rmssd = (rmssd + _as_rmssd(learner.hf_ms2)) / 2
     norm = norm_for(readiness.norms, learner.age, learner.sex)
-    gamma = float(from_rmssd(rmssd, *norm, baseline, readiness.norm_weight))
+    gamma = float(from_rmssd(rmssd, *norm, baseline))
     return min(gamma, 0.5) if _paced(learner) else gamma

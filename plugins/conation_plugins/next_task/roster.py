@@ -78,7 +78,7 @@ def _concerns(rules: SafetyRules, learner: Learner, now: Conditions, days_away: 
 
 def entry_of(setup: Setup, learner: Learner, now: float) -> RosterEntry:
     selector, settings, seen = setup.selector, setup.selector.settings, learner.answered_at
-    precision.recover(learner, settings.readiness, now)
+    precision.recover(learner, now)
     conditions = selector.conditions(learner, setup.rules, now, None)
     retained = beliefs.retention(learner.beliefs, selector.library, settings.fading, now)
     return RosterEntry(

@@ -13,6 +13,9 @@ from conation_plugins.next_task.response import Learners, mix_axes
 from conation_plugins.next_task.safety import Mask, Situation
 from conation_plugins.next_task.settings import Fading, Rest, Scoring
 
+INFORMATION, LEARNING, ENGAGEMENT, STRAIN = 24.0, 12.0, 0.5, 4.0
+COMFORT = 0.6
+"""The chance of success at which a learner is most likely to take a task up."""
 PRIOR_WILLINGNESS, PRIOR_OFFERS = 0.75, 10.0
 PRACTICE_MEMORY, PRIOR_PRACTICE = 0.99, 4.0
 """What each task leaves of the count of earlier practice, and how many tasks in the goal's shares it starts from."""
@@ -153,12 +156,12 @@ def score(
             np.float32
         )
         willing = experience.willingness.astype(np.float32).take(library.row_axis, axis=1)
-        taken = library.load * kernel.engagement(predicted, willing, scoring.comfort)
-        information *= gamma * scoring.information_weight * weight
-        learning = gamma * scoring.learning_weight * weight * taken * kernel.learning_gain(success, belief)
+        taken = library.load * kernel.engagement(predicted, willing, COMFORT)
+        information *= gamma * INFORMATION * weight
+        learning = gamma * LEARNING * weight * taken * kernel.learning_gain(success, belief)
         learning *= 1 + STRETCH * gamma * (0.5 - predicted)
-        engagement = scoring.engagement_weight * taken
-        strain = scoring.strain_weight * np.maximum(1 - 2 * gamma, 0) ** 2 * (1 - by_task) ** 2
+        engagement = ENGAGEMENT * taken
+        strain = STRAIN * np.maximum(1 - 2 * gamma, 0) ** 2 * (1 - by_task) ** 2
         if experience.distress.any():
             strain -= RELIEF * experience.distress[:, None] ** 2 * library.regulation
     else:

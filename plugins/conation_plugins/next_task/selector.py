@@ -13,7 +13,7 @@ from conation.errors import InputError, NotFoundError, suggest
 from conation.kernel.tasks import Floats
 from conation_plugins.next_task import beliefs, flags, outcomes, patterns, precision, scoring
 from conation_plugins.next_task.decisions import Conditions, Score, TaskDecision
-from conation_plugins.next_task.inputs import Attempt, Mark, Profile, Signals
+from conation_plugins.next_task.inputs import Mark, Profile, Signals
 from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.progress import Pattern, Progress
@@ -116,22 +116,16 @@ class Selector:
                 raise InputError(f"{name} is {level:g}. Give a level from {levels[0]:g} to {levels[-1]:g}.")
         for axis, level in profile.levels.items():
             beliefs.place(learner.beliefs, library.model, axis, level, now)
-        if profile.goal is not None:
-            self._change_goal(learner, profile.goal)
+        if profile.goal is not None and profile.goal != learner.goal:
+            learner.goal = profile.goal
+            for track in learner.beliefs.tracks.values():  # a new goal owes nothing for the past
+                track.practice = 0
         if profile.clear_cap:
             learner.difficulty_cap = None
         if profile.timezone:
             learner.utc_offset_hours = None
-        for name in (
-            "age",
-            "sex",
-            "baseline_rmssd_ms",
-            "load_setpoint",
-            "distress_setpoint",
-            "timezone",
-            "difficulty_cap",
-        ):
-            if (value := getattr(profile, name)) is not None:
+        for name, value in profile:  # the single values, such as age and difficulty_cap
+            if name in Learner.model_fields and isinstance(value, str | float):
                 setattr(learner, name, value)
         learner.vetoed = self._relisted(learner.vetoed, profile, "veto", "clear_vetoes")
         learner.assigned = self._relisted(learner.assigned, profile, "assign", "clear_assignments")
@@ -144,13 +138,6 @@ class Selector:
         if profile.levels or profile.clear_refusals:
             learner.last_answered = None  # amending it would undo this change
 
-    def _change_goal(self, learner: Learner, goal: dict[str, float]) -> None:
-        """A new goal is shared out from now on, and owes nothing for the past."""
-        if goal != learner.goal:
-            for track in learner.beliefs.tracks.values():
-                track.practice = 0
-        learner.goal = goal
-
     def _relisted(self, held: list[str], profile: Profile, adding: str, clearing: str) -> list[str]:
         added, cleared = getattr(profile, adding), getattr(profile, clearing)
         _check_names(adding, added, self.library.task_index)
@@ -162,14 +149,14 @@ class Selector:
 
     def sense(self, learner: Learner, signals: Signals, now: float) -> None:
         flags.raise_flags(learner, signals.flags, self.flags)
-        precision.take_in(learner, signals, self.settings.readiness, now)
+        precision.take_in(learner, signals, now)
 
     def conditions(
         self, learner: Learner, rules: SafetyRules, now: float, minutes: float | None
     ) -> Conditions:
         library, readiness, rest = self.library, self.settings.readiness, self.settings.rest
         rmssd = learner.rmssd_ms if now - learner.rmssd_at <= rules.hrv_hours * precision.HOUR else None
-        contexts = precision.contexts(learner, readiness, now)
+        contexts = precision.contexts(learner, now)
         gamma, source = precision.estimate(learner, readiness, rmssd, contexts, now)
         refusals = outcomes.refusals_now(learner, rules, now)
         found = Conditions(
@@ -188,7 +175,7 @@ class Selector:
             contexts=contexts,
             setbacks=outcomes.setbacks_now(learner, rest, now),
             sitting_minutes=outcomes.sitting_minutes(learner, rest, now),
-            strain=precision.strain(learner, readiness),
+            strain=precision.strain(learner),
         )
         if refusals >= rules.refusals:
             situation = situation_of(library, found)
@@ -284,11 +271,6 @@ class Selector:
             conditions=conditions,
             rules=rules,
         )
-
-    def observe(
-        self, learner: Learner, decision: TaskDecision, attempt: Attempt, rules: SafetyRules, now: float
-    ) -> None:
-        outcomes.observe(self.library, self.settings, learner, decision, attempt, rules, now)
 
     def mark(self, learner: Learner, pattern: str, mark: Mark) -> Pattern:
         noticed = {found.id: found for found in patterns.notice(learner, self.library, self.wording)}

@@ -164,20 +164,16 @@ class Scoring(Settings):
 
     rule: Literal["teaching", "paper"] = "teaching"
     """`paper` scores only information and alignment with the goal."""
-    information_weight: float = Field(default=24.0, ge=0, le=100)
-    learning_weight: float = Field(default=12.0, ge=0, le=100)
-    engagement_weight: float = Field(default=0.5, ge=0, le=100)
-    strain_weight: float = Field(default=4.0, ge=0, le=100)
-    """What a likely failure costs a learner who has no readiness left."""
     balance: float = Field(default=1.0, ge=0, le=100)
     """How firmly practice is held to the goal's weights. At 0 the heaviest axis gets nearly all of it."""
-    comfort: Share = 0.6
-    """The chance of success at which a learner is most likely to take a task up."""
     task_penalty: float = Field(default=0.15, ge=0, le=100)
     """The paper's rule charges it for a task among the last `window`, and teaching half of it for each time."""
     axis_penalty: float = Field(default=0.10, ge=0, le=100)
     """For the main axis of the last task."""
-    window: int = Field(default_factory=lambda data: 10 if data.get("rule") == "paper" else 40, ge=1, le=1000)
+
+    @property
+    def window(self) -> int:
+        return 10 if self.rule == "paper" else 40
 
 
 class Rest(Settings):
@@ -221,18 +217,6 @@ class Readiness(Settings):
     """Where γ comes from."""
 
     norms: tuple[Norm, ...] = Field(default_factory=_default_norms, min_length=1)
-    norm_weight: Share = 0.15
-    """Of the norm against the learner's own baseline, once there is one."""
-    load_gain: float = Field(default=2.0, ge=0, le=20)
-    distress_gain: float = Field(default=3.0, ge=0, le=20)
-    full_load_minutes: float = Field(default=180.0, gt=0)
-    """Minutes of tasks that would take load from 0 to 1, without recovery."""
-    half_life_minutes: float = Field(default=60.0, gt=0)
-    """How fast load and distress return to the learner's setpoint."""
-    night_cost: float = Field(default=0.5, ge=0, le=20)
-    """Taken from the logit of γ between 23:00 and 05:00 of the learner's day."""
-    context_hours: float = Field(default=12.0, gt=0, le=720)
-    """How long a context such as poor sleep holds, unless a newer one replaces it."""
 
 
 class NextTaskSettings(Settings):

@@ -11,6 +11,8 @@ from conation.errors import InputError
 from conation.plugin import Record
 from conation.reading.language import Language
 from conation_plugins.next_task.calibration import calibrated
+from conation_plugins.next_task.flags import stopping
+from conation_plugins.next_task.learner import Learner
 from conation_plugins.next_task.ledger import unpack
 from conation_plugins.next_task.library import TaskLibrary, check_spellings, read_tasks
 from conation_plugins.next_task.selector import Selector
@@ -60,6 +62,9 @@ class Setup:
         selector = Selector(TaskLibrary(tasks, settings.axes, settings.levels), settings, wording)
         check_spellings(selector.flags, settings.conditions)
         return cls(selector, rules_with(settings, {}))
+
+    def stops(self, learner: Learner) -> bool:
+        return bool(stopping(learner.flags, self.selector.flags, self.rules))
 
     @property
     def nbytes(self) -> int:

@@ -46,7 +46,7 @@ def readings(values, signals=SIGNALS):
 
 
 def make_stream(settings=None, **parts):
-    return Stream.begin("s", MonitorModel.build(MonitorSettings(**(settings or {})), Config(), None, **parts))
+    return Stream.begin("s", MonitorModel(MonitorSettings(**(settings or {})), Config(), None, **parts))
 
 
 def status(stream):

@@ -1,5 +1,6 @@
 """Small libraries and a clock that the next-task tests share."""
 
+from conation_plugins.next_task import outcomes
 from conation_plugins.next_task.inputs import Attempt, Profile, Signals
 from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.selector import Selector
@@ -47,7 +48,7 @@ class Lesson:
 
     def answer(self, decision, outcome, emotion=None):
         attempt = Attempt(outcome=outcome, emotion=emotion)
-        self.selector.observe(self.learner, decision, attempt, self.rules, self.now)
+        outcomes.observe(self.library, self.settings, self.learner, decision, attempt, self.rules, self.now)
 
     def progress(self):
         return self.selector.progress(self.learner, self.now)

@@ -78,9 +78,9 @@ def test_teaching_leaves_a_mastered_axis_where_the_papers_rule_stays():
 
 @pytest.mark.parametrize("level", [8, 12])
 def test_the_estimate_finds_a_learners_level(level):
-    lesson, rng = Lesson(readiness={"load_gain": 0}).revise(goal="reading"), np.random.default_rng(0)
+    lesson, rng = Lesson().revise(goal="reading"), np.random.default_rng(0)
     for _ in range(80):
-        decision = lesson.choose()
+        decision = lesson.choose(load=0)
         outcome = "correct" if rng.random() < expit(level - decision.task.difficulty) else "incorrect"
         lesson.answer(decision, outcome)
     progress = lesson.progress()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from conation_cli import DatabaseUrl, Tenant
+from conation_cli import DatabaseUrl, Tenant, agent_config
 
 
 def register_commands(cli: typer.Typer) -> None:
@@ -52,21 +52,20 @@ def monitor(
     date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, where it is unclear.")] = None,
 ) -> None:
     """Watch a file of observations for faults. No row's result uses a later row."""
+    from conation import Engine
+    from conation_plugins.monitor import MonitorPlugin
     from conation_plugins.monitor.commands.watching import (
         Columns,
         check_outputs,
-        open_watcher,
+        configured,
         read_limits,
         watch,
     )
 
     check_outputs(file, out, plot)
-    stated = {
-        "baseline_rows": baseline_rows,
-        "threshold": threshold,
-        "may_drift": may_drift or None,
-        "limits": read_limits(lowest or [], highest or []) or None,
-    }
+    stated = {"baseline_rows": baseline_rows, "threshold": threshold, "may_drift": may_drift or None}
     overrides = {key: value for key, value in stated.items() if value is not None}
-    with open_watcher(config, overrides, stream, tenant, database) as watcher:
-        watch(watcher, file, Columns(time, text, ignore or [], decimal, date_order), out, plot)
+    agent = configured(config, overrides, read_limits(lowest or [], highest or []))
+    with Engine(agent_config(agent, database if stream else "sqlite://")) as engine:
+        columns = Columns(time, text, ignore or [], decimal, date_order)
+        watch(engine.plugin(MonitorPlugin), stream, tenant, file, columns, out, plot)

@@ -4,38 +4,25 @@ from __future__ import annotations
 
 import gc
 import logging
-import os
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress, TextColumn
-
 from conation.config import Config
-from conation.config.base import validate
-from conation.embedding import Embedder, OnnxEmbeddings, Vectors
 from conation.errors import InputError, suggest
+from conation.plugin.registry import installed
 from conation.tables import open_table, write_table
-from conation_cli import agent_config
-from conation_plugins.monitor import MonitorPlugin, reports
-from conation_plugins.monitor.advice import Advice, Status
+from conation_cli.display import progress
+from conation_plugins.monitor import MonitorPlugin
+from conation_plugins.monitor.advice import Advice
 from conation_plugins.monitor.commands.alarms import AlarmReport, note
 from conation_plugins.monitor.commands.files import ObservationFile
 from conation_plugins.monitor.commands.plot import Plot
-from conation_plugins.monitor.sensing import Batch
-from conation_plugins.monitor.settings import MonitorSettings
-from conation_plugins.monitor.state import MonitorModel
-from conation_plugins.monitor.stream import Stream
 
 HEADER = ("time", "alarm", "score", "causes", "outlier", "late", "hypothesis", "action")
-PROGRESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -47,17 +34,6 @@ class Columns:
     ignore: Sequence[str]
     decimal: str | None
     date_order: str | None
-
-
-@dataclass(frozen=True)
-class Watcher:
-    """A stream, in memory or in an engine."""
-
-    model: MonitorModel
-    observe: Callable[[Batch], list[Advice]]
-    status: Callable[[], Status]
-    embed: Callable[[Sequence[str]], Vectors]
-    stored: bool = False
 
 
 def read_limits(lowest: Sequence[str], highest: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -81,45 +57,28 @@ def check_outputs(file: Path, *outputs: Path | None) -> None:
             raise InputError(f"{output} is the file being read. Write to another.")
 
 
-@contextmanager
-def open_watcher(
-    path: Path | None, overrides: dict[str, Any], stream: str | None, tenant: str, database: str | None
-) -> Iterator[Watcher]:
-    """With no config and no named stream there is nothing to load or store, and no engine is started."""
-    config = Config.from_file(path) if path else Config()
-    stated = config.plugins.get("monitor")
-    stated = stated if isinstance(stated, dict) else {}
-    settings = stated | overrides
-    if "limits" in overrides and isinstance(known := stated.get("limits"), dict):
+def configured(path: Path | None, overrides: dict[str, Any], limits: dict[str, dict[str, float]]) -> Config:
+    """An agent's config with the options' settings, or else the monitor alone."""
+    config = Config.from_file(path) if path else Config(plugins=dict.fromkeys(installed(), False))
+    settings = (stated if isinstance(stated := config.plugins.get("monitor"), dict) else {}) | overrides
+    if isinstance(known := settings.get("limits") or {}, dict):
         settings["limits"] = known | {
-            name: {**(known.get(name) or {}), **bounds} for name, bounds in overrides["limits"].items()
+            name: (known.get(name) or {}) | bounds for name, bounds in limits.items()
         }
-    if path is None and stream is None:
-        embed = Embedder(OnnxEmbeddings()).documents
-        own = Stream.begin(
-            "file", MonitorModel.build(validate(MonitorSettings, settings, config.folder), config, embed)
-        )
-
-        def observe_alone(batch: Batch) -> list[Advice]:
-            own.news.clear()  # there are no handlers to take it
-            return own.observe(batch, explain=False)
-
-        yield Watcher(own.model, observe_alone, partial(reports.status, own, 0), embed)
-        return
-    from conation.engine import Engine
-
-    config = agent_config(config, database if stream else "sqlite://")
-    config = config.model_copy(update={"plugins": {**config.plugins, "monitor": settings}})
-    with Engine(config) as engine:
-        monitor, name = engine.plugin(MonitorPlugin), stream or "file"
-        observe = partial(monitor.observe_batch, stream=name, tenant=tenant)
-        status = partial(monitor.status, stream=name, tenant=tenant)
-        yield Watcher(monitor.model, observe, status, monitor.embed, stored=bool(stream))
+    return config.model_copy(update={"plugins": config.plugins | {"monitor": settings}})
 
 
-def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot_path: Path | None) -> None:
-    settings = watcher.model.settings
-    named = dict.fromkeys([*watcher.model.hypotheses.signals, *settings.limits, *settings.may_drift])
+def watch(
+    monitor: MonitorPlugin,
+    stream: str | None,
+    tenant: str,
+    file: Path,
+    columns: Columns,
+    out: Path | None,
+    plot_path: Path | None,
+) -> None:
+    settings, where = monitor.settings, {"stream": stream or "file", "tenant": tenant}
+    named = dict.fromkeys([*monitor.model.hypotheses.signals, *settings.limits, *settings.may_drift])
     expected = [name for name in named if name not in columns.ignore]
     with ExitStack() as stack:
         # A batch's objects die together; looking for cycles among them took a third of the time.
@@ -128,28 +87,27 @@ def watch(watcher: Watcher, file: Path, columns: Columns, out: Path | None, plot
         logger = logging.getLogger("conation.monitor")  # the report says what it would warn of
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.ERROR)
-        if watcher.stored and file.is_file():
+        if stream and file.is_file():
             # Else the rows above a bad cell would be stored, and count again once it was mended.
             with _open_source(file, columns, expected) as trial:
                 deque(trial.batches(None), maxlen=0)
         source = stack.enter_context(_open_source(file, columns, expected))
         plot = plot_path and Plot(plot_path, source.signals, settings.threshold)
         write = stack.enter_context(write_table(out, HEADER)) if out else None
-        report = AlarmReport(watcher.model, live=not file.is_file())
-        progress = stack.enter_context(_progress(file))
-        for batch, times in source.batches(watcher.embed):
-            advice = watcher.observe(batch)
+        report = AlarmReport(monitor.model, live=not file.is_file())
+        batches = source.batches(monitor.embed)
+        for batch, times in progress(batches, "Reading") if file.is_file() else batches:
+            advice = monitor.observe_batch(batch, **where)
             if write:
                 for time, item in zip(times, advice, strict=True):
                     write(_cells(time, item))
             if plot:
                 plot.add(batch.values, advice)
             report.add(times, advice)
-            progress(report.rows)
         if not report.rows:
             raise InputError(f"{file}: there are no rows below the header. Give at least the baseline.")
-        status = watcher.status()
-        if not (watcher.stored or source.text or (reason := report.unjudged(status)) is None):
+        status = monitor.status(**where)
+        if not (stream or source.text or (reason := report.unjudged(status)) is None):
             raise InputError(f"{file}: no row was judged. {reason}")
     report.finish(status)
     _describe(source)
@@ -187,29 +145,3 @@ def _cells(time: str, item: Advice) -> tuple[object, ...]:
     causes = " + ".join([cause.signal for cause in item.causes]) if item.alarm else ""
     score, outlier, late = round(item.score, 3), int(item.outlier), int(item.late)
     return time, int(item.alarm), score, causes, outlier, late, item.hypothesis, item.action
-
-
-@contextmanager
-def _progress(file: Path) -> Iterator[Callable[[int], object]]:
-    """A bar on a terminal; elsewhere a line every few seconds."""
-    if not sys.stderr.isatty():
-        due = monotonic() + PROGRESS_SECONDS
-
-        def log(rows: int) -> None:
-            nonlocal due
-            if monotonic() > due:
-                note(f"{rows:,} rows so far.")
-                due = monotonic() + PROGRESS_SECONDS
-
-        yield log
-        return
-    total = None
-    if os.path.isfile(file):
-        with open(file, "rb") as raw:
-            total = sum(block.count(b"\n") for block in iter(partial(raw.read, 1 << 20), b""))
-    parts = (*Progress.get_default_columns(), TextColumn("{task.completed:,} rows"))
-    with Progress(
-        *parts, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
-        task = bar.add_task("Reading", total=total)
-        yield lambda rows: bar.update(task, completed=rows)

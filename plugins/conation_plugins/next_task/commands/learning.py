@@ -19,6 +19,7 @@ from conation_plugins.next_task.commands.shared import (
     echo,
     opened,
     print_progress,
+    stated,
 )
 
 if TYPE_CHECKING:
@@ -47,46 +48,37 @@ def _print_decision(decision: TaskDecision) -> None:
 
 @app.command("next", cls=KeepsFlags)
 def next_task(
+    invocation: typer.Context,
     source: Source = AGENT,
     learner: User = "learner",
     goal: Goal = None,
-    rr: Annotated[Path | None, typer.Option("--rr", "--hrv", help="A file of RR intervals.")] = None,
-    rmssd: Annotated[float | None, typer.Option(help="RMSSD in milliseconds.")] = None,
-    hf: Annotated[float | None, typer.Option(help="HF-HRV in milliseconds squared.")] = None,
+    recording: Annotated[Path | None, typer.Option("--rr", "--hrv", help="A file of RR intervals.")] = None,
+    rmssd_ms: Annotated[float | None, typer.Option("--rmssd", help="RMSSD in milliseconds.")] = None,
+    hf_ms2: Annotated[float | None, typer.Option("--hf", help="HF-HRV in milliseconds squared.")] = None,
     breathing_rate: Annotated[float | None, typer.Option(help="Breaths a minute.")] = None,
     hour: Annotated[float | None, typer.Option(help="The learner's time of day, from 0 to 24.")] = None,
     context: Annotated[list[str] | None, typer.Option(help="Such as poor_sleep; may be repeated.")] = None,
     load: Annotated[float | None, typer.Option(help="The learner's load, from 0 to 1.")] = None,
     distress: Annotated[float | None, typer.Option(help="The learner's distress, from 0 to 1.")] = None,
-    flag: Flags = None,
+    flags: Flags = None,
     minutes: Annotated[float | None, typer.Option(help="The time that the learner has.")] = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
     """Choose a learner's next task, and say why."""
     from conation_plugins.next_task.hrv import current_rmssd, read_intervals
+    from conation_plugins.next_task.inputs import Signals
 
+    signals = stated(invocation, Signals)
     with opened(source) as plugin:
-        if rr is not None:
-            if flag:  # first, so that a bad recording cannot lose them
-                plugin.sense(user=learner, flags=flag, tenant=tenant)
-            if rmssd is not None:
+        if recording is not None:
+            plugin.raise_flags(
+                flags, user=learner, tenant=tenant
+            )  # first, so that a bad recording cannot lose them
+            if rmssd_ms is not None:
                 raise typer.BadParameter("Give either --rr or --rmssd.")
-            rmssd = current_rmssd(read_intervals(rr))
-        decision = plugin.next_task(
-            user=learner,
-            goal=";".join(goal) if goal else None,
-            rmssd_ms=rmssd,
-            hf_ms2=hf,
-            breathing_rate=breathing_rate,
-            hour=hour,
-            context=context,
-            load=load,
-            distress=distress,
-            flags=flag or (),
-            minutes=minutes,
-            tenant=tenant,
-        )
+            signals["rmssd_ms"] = current_rmssd(read_intervals(recording))
+        decision = plugin.next_task(user=learner, goal=";".join(goal or ()) or None, tenant=tenant, **signals)
     if as_json:
         typer.echo(decision.model_dump_json())
     else:
@@ -109,12 +101,12 @@ def respond(
     as_json: AsJson = False,
 ) -> None:
     """Say what came of a task."""
-    stated: Any = outcome
+    result: Any = outcome
     with suppress(ValueError):
-        stated = float(outcome)
+        result = float(outcome)
     with opened(source, existing=True) as plugin:
         progress = plugin.respond(
-            stated, user=learner, decision=decision, emotion=emotion, amend=amend, tenant=tenant
+            result, user=learner, decision=decision, emotion=emotion, amend=amend, tenant=tenant
         )
     print_progress(progress, as_json)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +11,7 @@ from typing import Annotated
 import typer
 
 from conation_cli import AsJson, Tenant
-from conation_plugins.next_task.commands.shared import (
-    AGENT,
-    Source,
-    echo,
-    opened,
-)
+from conation_plugins.next_task.commands.shared import AGENT, Source, echo, opened
 
 app = typer.Typer()
 
@@ -43,17 +39,21 @@ def predict(
     """Predict each answer in a log from that learner's earlier rows."""
     from conation_plugins.next_task.logs import predict_log
 
-    done = predict_log(log, train, out)
-    typer.echo(f"Wrote {done.rows:,} predictions to {out}; {done.unseen:,} are of items not in {train}.")
+    rows, unseen = predict_log(log, train, out)
+    typer.echo(f"Wrote {rows:,} predictions to {out}; {unseen:,} are of items not in {train}.")
 
 
 @app.command()
 def simulate(
-    learners: Annotated[int, typer.Option(help="How many learners to simulate.")] = 1000,
-    days: Annotated[int, typer.Option(help="How long they practise.")] = 28,
-    library_size: Annotated[int, typer.Option("--tasks", help="The size of the library.")] = 150,
-    resamples: Annotated[int, typer.Option(help="For the bootstrap intervals.")] = 10_000,
-    seed: Annotated[int, typer.Option(help="Makes the run repeatable.")] = 0,
+    learners: Annotated[int, typer.Option(min=10, max=20_000, help="How many learners to simulate.")] = 1000,
+    days: Annotated[int, typer.Option(min=1, max=365, help="How long they practise.")] = 28,
+    library_size: Annotated[
+        int, typer.Option("--tasks", min=10, max=10_000, help="The size of the library.")
+    ] = 150,
+    resamples: Annotated[
+        int, typer.Option(min=100, max=20_000, help="For the bootstrap intervals.")
+    ] = 10_000,
+    seed: Annotated[int, typer.Option(min=0, help="Makes the run repeatable.")] = 0,
     model: Annotated[
         list[str] | None, typer.Option(help="zone, mastery or practice; may be repeated. [default: all]")
     ] = None,
@@ -63,27 +63,21 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Compare the selector with baselines on a simulated cohort."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from conation_plugins.next_task.study import display, run
 
     models = tuple(dict.fromkeys(model or run.Design().models))
     design = run.Design(learners, days, library_size, resamples, seed, models, sensitivity)
-    design.check()
     if plots and find_spec("matplotlib") is None:
         typer.echo("Leaving out the plots, which need the plots extra.", err=True)
         plots = False
     out.mkdir(parents=True, exist_ok=True)
-    with Progress(console=Console(stderr=True)) as progress:
-        bar = progress.add_task("Simulating", total=run.count_trials(design))
-        results = run.run_study(design, lambda: progress.advance(bar))
-    text = json.dumps(display.as_data(results), indent=1, allow_nan=False)
+    results = run.run_study(design)
+    text = json.dumps(asdict(results), indent=1, allow_nan=False)
     (out / "results.json").write_text(text, encoding="utf-8")
     if plots:
         display.plot_results(results, out / "study.png")
     if as_json:
         typer.echo(text)
     else:
-        display.print_results(results, Console(markup=False, highlight=False))
+        display.print_results(results)
         typer.echo(f"Wrote results.json{' and study.png' * plots} to {out}.")

@@ -13,6 +13,8 @@ from typer.core import TyperCommand
 from conation_cli import agent_config
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from conation_plugins.next_task import NextTaskPlugin, Progress
 
 Source = Annotated[
@@ -22,7 +24,9 @@ User = Annotated[str, typer.Option("--learner", "--user", help="The learner's id
 Goal = Annotated[list[str] | None, typer.Option(help="AXIS or AXIS=WEIGHT; may be repeated. It is kept.")]
 Flags = Annotated[
     list[str] | None,
-    typer.Option(help="crisis, suicidal_ideation or a condition. Any other stops all tasks. It is kept."),
+    typer.Option(
+        "--flag", help="crisis, suicidal_ideation or a condition. Any other stops all tasks. It is kept."
+    ),
 ]
 AGENT = Path("agent.yaml")
 
@@ -68,7 +72,7 @@ class KeepsFlags(TyperCommand):
 
     def _raise_flags(self, args: list[str]) -> None:
         lenient = self.make_context(self.name, args, resilient_parsing=True, ignore_unknown_options=True)
-        if flags := (given := lenient.params).get("flag"):
+        if flags := (given := lenient.params).get("flags"):
             source = next(
                 (Path(word) for word in (given["source"], *lenient.args) if _is_source(word)), AGENT
             )
@@ -80,6 +84,16 @@ class KeepsFlags(TyperCommand):
 def _is_source(word: object) -> bool:
     path = Path(str(word))
     return path.suffix.casefold() in (".yaml", ".yml", ".csv", ".tsv") and path.is_file()
+
+
+def stated(invocation: typer.Context, model: type[BaseModel]) -> dict[str, Any]:
+    """The options that were given and are named like a model's fields."""
+    given = invocation.params.items()
+    return {
+        name: value
+        for name, value in given
+        if name in model.model_fields and value not in (None, (), []) and value is not False
+    }
 
 
 def echo(text: str) -> None:

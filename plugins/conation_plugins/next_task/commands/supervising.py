@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +19,7 @@ from conation_plugins.next_task.commands.shared import (
     echo,
     opened,
     print_progress,
+    stated,
 )
 
 By = Annotated[str | None, typer.Option(help="Who makes the change, for the audit. [default: your login]")]
@@ -25,50 +27,51 @@ By = Annotated[str | None, typer.Option(help="Who makes the change, for the audi
 app = typer.Typer()
 
 
-def _login(by: str | None) -> str:
-    import getpass
-
-    return by or getpass.getuser()
-
-
 @app.command(cls=KeepsFlags)
 def profile(
+    invocation: typer.Context,
     source: Source = AGENT,
     learner: User = "learner",
     goal: Goal = None,
     level: Annotated[list[str] | None, typer.Option(help="AXIS=LEVEL; may be repeated.")] = None,
     age: Annotated[float | None, typer.Option(help="For the RMSSD norm.")] = None,
     sex: Annotated[Literal["female", "male"] | None, typer.Option(help="For the RMSSD norm.")] = None,
-    baseline: Annotated[float | None, typer.Option(help="Resting RMSSD in milliseconds.")] = None,
+    baseline_rmssd_ms: Annotated[
+        float | None, typer.Option("--baseline", help="Resting RMSSD in milliseconds.")
+    ] = None,
     load_setpoint: Annotated[float | None, typer.Option(help="Their usual load, from 0 to 1.")] = None,
     distress_setpoint: Annotated[float | None, typer.Option(help="Their usual distress, likewise.")] = None,
-    flag: Flags = None,
-    clear_flag: Annotated[list[str] | None, typer.Option(help="A flag that no longer holds.")] = None,
+    flags: Flags = None,
+    clear_flags: Annotated[
+        list[str] | None, typer.Option("--clear-flag", help="A flag that no longer holds.")
+    ] = None,
     clear_refusals: Annotated[bool, typer.Option("--clear-refusals", help="End a run of refusals.")] = False,
     timezone: Annotated[str | None, typer.Option(help="Such as Europe/Lisbon, for the time of day.")] = None,
-    cap: Annotated[float | None, typer.Option(help="Give this learner no task above this level.")] = None,
+    difficulty_cap: Annotated[
+        float | None, typer.Option("--cap", help="Give this learner no task above this level.")
+    ] = None,
     clear_cap: Annotated[bool, typer.Option("--clear-cap", help="Lift their cap.")] = False,
     assign: Annotated[list[str] | None, typer.Option(help="A task to give next, if the rules allow.")] = None,
-    clear_assignment: Annotated[list[str] | None, typer.Option(help="A task no longer assigned.")] = None,
+    clear_assignments: Annotated[
+        list[str] | None, typer.Option("--clear-assignment", help="A task no longer assigned.")
+    ] = None,
     veto: Annotated[list[str] | None, typer.Option(help="A task never to give them.")] = None,
-    clear_veto: Annotated[list[str] | None, typer.Option(help="A task no longer vetoed.")] = None,
+    clear_vetoes: Annotated[
+        list[str] | None, typer.Option("--clear-veto", help="A task no longer vetoed.")
+    ] = None,
     by: By = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
     """Show where a learner stands, after any changes to their profile."""
-    levels = dict(value.partition("=")[::2] for value in level or ())
-    fields: dict[str, Any] = {"goal": ";".join(goal or ()), "levels": levels, "sex": sex}
-    fields |= {"flags": flag, "clear_flags": clear_flag, "clear_refusals": clear_refusals}
-    fields |= {"timezone": timezone, "clear_cap": clear_cap, "veto": veto, "clear_vetoes": clear_veto}
-    fields |= {"assign": assign, "clear_assignments": clear_assignment}
-    changes = {name: value for name, value in fields.items() if value}
-    numbers = {"age": age, "baseline_rmssd_ms": baseline, "difficulty_cap": cap}
-    numbers |= {"load_setpoint": load_setpoint, "distress_setpoint": distress_setpoint}
-    changes |= {name: value for name, value in numbers.items() if value is not None}
+    from conation_plugins.next_task.inputs import Profile
+
+    changes = stated(invocation, Profile) | ({"goal": ";".join(goal)} if goal else {})
+    if level:
+        changes["levels"] = dict(value.partition("=")[::2] for value in level)
     with opened(source) as plugin:
         if changes:
-            plugin.update_learner(user=learner, by=_login(by), tenant=tenant, **changes)
+            plugin.update_learner(user=learner, by=by or getpass.getuser(), tenant=tenant, **changes)
         print_progress(plugin.progress(user=learner, tenant=tenant), as_json)
 
 
@@ -167,5 +170,5 @@ def rules(
     parse(SafetyRules, changes, "rules")
     with opened(source) as plugin:
         if changes:
-            plugin.set_rules(by=_login(by), tenant=tenant, **changes)
+            plugin.set_rules(by=by or getpass.getuser(), tenant=tenant, **changes)
         typer.echo(plugin.rules(tenant=tenant).model_dump_json(indent=2))

@@ -18,11 +18,10 @@ from starlette.types import Message
 from conation.calls.arguments import parse
 from conation.errors import ConationError, InputError
 from conation_plugins.next_task.calibration import FittedTask
-from conation_plugins.next_task.decisions import Standing, TaskDecision
+from conation_plugins.next_task.decisions import TaskDecision
 from conation_plugins.next_task.flags import salvage
 from conation_plugins.next_task.inputs import Profile, Signals
 from conation_plugins.next_task.plugin import NextTaskPlugin
-from conation_plugins.next_task.progress import Progress
 from conation_plugins.next_task.report import render
 from conation_plugins.next_task.settings import SafetyRules, Weights
 from conation_server.calls import CALL, IDEMPOTENT, Admin, Body, Call, Caller, Name, make_router, serve_call
@@ -84,13 +83,10 @@ def _say_raised(error: Exception, flags: list[str]) -> None:
 router.route_class = _FlagKeepingRoute
 
 
-class LearnerSignals(Signals):
+class TaskRequest(Signals):
     model_config = ConfigDict(defer_build=False)
 
     user: Name
-
-
-class TaskRequest(LearnerSignals):
     goal: Weights | None = None
     """Weights by axis. It is kept for later calls."""
 
@@ -106,14 +102,6 @@ class LearnerToken(Body):
     """Of the learner's page on this server, with the token."""
 
 
-class ProfileChange(Profile):
-    model_config = ConfigDict(defer_build=False)
-
-    user: Name
-    by: Name | None = None
-    """Who makes the change, for the audit."""
-
-
 class RulesChange(Body):
     by: Name
     """Who makes the change, for the audit."""
@@ -125,18 +113,6 @@ class RulesChange(Body):
 async def next_task(body: TaskRequest, call: Caller) -> TaskDecision:
     """Choose a learner's next task, or say why there is none."""
     return await call.plugin(NextTaskPlugin).anext_task(**dict(body), key=call.key, tenant=call.tenant)
-
-
-@router.post("/sense")
-async def sense_learner(body: LearnerSignals, call: Caller) -> Standing:
-    """Take in a reading or raise flags, and give no task."""
-    return await call.plugin(NextTaskPlugin).asense(**dict(body), tenant=call.tenant)
-
-
-@router.post("/profile")
-async def update_learner(body: ProfileChange, call: Admin) -> Progress:
-    """Change a learner's profile. This is how a flag is cleared, and a cap, assignment or veto set."""
-    return await call.plugin(NextTaskPlugin).aupdate_learner(**dict(body), tenant=call.tenant)
 
 
 @router.post("/token")
@@ -176,3 +152,5 @@ serve_call(router, "GET /summary", NextTaskPlugin, NextTaskPlugin.asummary, Admi
 serve_call(router, "GET /audit", NextTaskPlugin, NextTaskPlugin.aaudit, Admin)
 serve_call(router, "GET /rules", NextTaskPlugin, NextTaskPlugin.arules, Admin)
 serve_call(router, "GET /library", NextTaskPlugin, NextTaskPlugin.alibrary, Admin)
+serve_call(router, "POST /sense", NextTaskPlugin, NextTaskPlugin.asense, more=Signals)
+serve_call(router, "POST /profile", NextTaskPlugin, NextTaskPlugin.aupdate_learner, Admin, more=Profile)

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.inputs import Mark, Outcome
 from conation_plugins.next_task.portal import Today
+from conation_plugins.next_task.wording import load_wording
 from conation_server.calls import Name
 from conation_server.problems import RateError, UnknownKeyError
 from conation_server.routes.inspector import asset
@@ -60,7 +61,7 @@ def page(request: Request) -> Response:
 
 @router.get("/wording")
 def wording(request: Request) -> dict[str, str]:
-    return _tasks(request).wording.page
+    return load_wording(_tasks(request).host.language).page
 
 
 @router.post("/today")

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 from pathlib import Path
-from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from conation.errors import import_extra
+from conation_cli.display import print_table
 from conation_plugins.next_task.prose import listed
 from conation_plugins.next_task.study.run import Results
 from conation_plugins.next_task.study.statistics import Estimate
@@ -33,26 +28,13 @@ _CURVES = {
 }
 
 
-def as_data(value: Any) -> Any:
-    """Results as plain data for JSON."""
-    if dataclasses.is_dataclass(value):
-        return {field.name: as_data(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, Estimate):
-        return value._asdict()
-    if isinstance(value, dict):
-        return {key: as_data(item) for key, item in value.items()}
-    return [as_data(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _print_rows(console: Console, title: str, rows: dict[str, dict[str, Estimate]]) -> None:
-    """In parts, so that the intervals fit a terminal of 100 columns."""
+def _print_rows(title: str, rows: dict[str, dict[str, Estimate]]) -> None:
+    """In parts, so that the intervals fit a terminal."""
     names = [name for name in _HEADINGS if name in next(iter(rows.values()))]
-    console.print(f"\n{title}", style="bold")
-    for part in (names[:-5], names[-5:-3], names[-3:]):
-        table = Table("", *(_HEADINGS[name] for name in part), box=box.SIMPLE_HEAD, show_edge=False)
-        for label, row in rows.items():
-            table.add_row(label, *(str(row[name]) for name in part))
-        console.print(table, "")
+    for at in range(0, len(names), 3):
+        part = names[at : at + 3]
+        cells = ([label, *(row[name] for name in part)] for label, row in rows.items())
+        print_table(["", *(_HEADINGS[name] for name in part)], cells, "" if at else title)
 
 
 def _summary(results: Results) -> str:
@@ -74,10 +56,10 @@ def _summary(results: Results) -> str:
     )
 
 
-def print_results(results: Results, console: Console) -> None:
+def print_results(results: Results) -> None:
     design = results.design
-    console.print(_summary(results))
-    console.print(
+    print(_summary(results))
+    print(
         f"{design.learners:,} simulated learners, {design.days} days, {design.tasks:,} tasks, "
         f"seed {design.seed}. Gains are in true levels; brackets hold 95% bootstrap intervals."
     )
@@ -85,21 +67,19 @@ def print_results(results: Results, console: Console) -> None:
         rows = {
             name: {**row, "ratio": comparison.gain_ratio[name]} for name, row in comparison.selectors.items()
         }
-        _print_rows(console, f"Learner model: {model} (best baseline: {comparison.best_baseline})", rows)
+        _print_rows(f"Learner model: {model} (best baseline: {comparison.best_baseline})", rows)
         tests = ", ".join(f"{name} p = {p:.1g}" for name, p in comparison.p_values.items())
-        console.print(f"Teaching's gain against {tests} (Mann–Whitney, Bonferroni).")
+        print(f"Teaching's gain against {tests} (Mann–Whitney, Bonferroni).")
         for name, finding in comparison.hypotheses.items():
             figures = "; ".join(f"{label} {figure}" for label, figure in finding.figures.items())
             verdict = "supported" if finding.supported else "not supported"
-            console.print(f"{name} {verdict}: {finding.claim}.\n   {figures}")
+            print(f"{name} {verdict}: {finding.claim}.\n   {figures}")
     if results.sensitivity:
-        _print_rows(
-            console, f"Sensitivity: the paper's rule, {design.models[0]} learners", results.sensitivity
-        )
+        _print_rows(f"Sensitivity: the paper's rule, {design.models[0]} learners", results.sensitivity)
 
 
 def _with_errors(estimates: list[Estimate]) -> tuple[list[float], list[list[float]]]:
-    known = [(value or 0, low or 0, high or 0) for value, low, high in estimates]
+    known = [(each.value or 0, each.low or 0, each.high or 0) for each in estimates]
     below, above = [max(value - low, 0) for value, low, _ in known], [max(h - v, 0) for v, _, h in known]
     return [value for value, _, _ in known], [below, above]
 

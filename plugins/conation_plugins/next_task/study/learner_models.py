@@ -1,12 +1,10 @@
 """How simulated learners answer and learn. No selector sees any of this.
 
 `Zone` is close to what the selector assumes. `Mastery` and `Practice` answer and learn in other ways.
+`who` and `tasks` broadcast, to cover one task each or all of them.
 """
 
 from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import numpy as np
 
@@ -16,10 +14,8 @@ from conation_plugins.next_task.safety import Mask
 from conation_plugins.next_task.study.cohort import HIGHEST, Cohort
 
 
-class LearnerModel(ABC):
-    """A cohort's true state. `who` and `tasks` broadcast, to cover one task each or all of them."""
-
-    name: ClassVar[str]
+class Zone:
+    """Logistic answers. Skill grows smoothly, fastest where success is even, and is never forgotten."""
 
     def __init__(self, cohort: Cohort, task_axes: Integers, difficulties: Floats) -> None:
         self.cohort, self.task_axes, self.difficulties = cohort, task_axes, difficulties
@@ -36,35 +32,12 @@ class LearnerModel(ABC):
         """The paper's slope of 4 in γ, less for boredom, overreach and fatigue. Goals play no part."""
         return sigmoid(4 * (precision - 0.5) + 1.2 - 0.25 * (stretch + 0.5) ** 2 - 0.2 * tasks_today)
 
-    @abstractmethod
     def success(self, who: Integers, stretch: Floats) -> Floats:
         """The chance of a right answer."""
-
-    @abstractmethod
-    def expected_gain(self, who: Integers, tasks: Integers, stretch: Floats) -> Floats:
-        """In levels on the task's axis, if the task is taken up, before the top of the scale limits it."""
-
-    @abstractmethod
-    def learn(self, who: Integers, tasks: Integers, correct: Mask, luck: Floats) -> None:
-        """Change the true state after one task each."""
-
-    @abstractmethod
-    def sleep(self) -> None:
-        """End a day."""
-
-    def _raise(self, who: Integers, tasks: Integers, gain: Floats) -> None:
-        self.levels[who, self.task_axes[tasks]] = np.minimum(self.level(who, tasks) + gain, HIGHEST)
-
-
-class Zone(LearnerModel):
-    """Logistic answers. Skill grows smoothly, fastest where success is even, and is never forgotten."""
-
-    name = "zone"
-
-    def success(self, who: Integers, stretch: Floats) -> Floats:
         return sigmoid(-self.cohort.sharpness[who] * stretch)
 
     def expected_gain(self, who: Integers, tasks: Integers, stretch: Floats) -> Floats:
+        """In levels on the task's axis, if the task is taken up, before the top of the scale limits it."""
         success = self.success(who, stretch)
         return 0.06 * self.cohort.aptitude[who] * 4 * success * (1 - success)
 
@@ -72,16 +45,17 @@ class Zone(LearnerModel):
         self._raise(who, tasks, self.expected_gain(who, tasks, self.stretch(who, tasks)))
 
     def sleep(self) -> None:
-        pass
+        """End a day."""
+
+    def _raise(self, who: Integers, tasks: Integers, gain: Floats) -> None:
+        self.levels[who, self.task_axes[tasks]] = np.minimum(self.level(who, tasks) + gain, HIGHEST)
 
 
-class Mastery(LearnerModel):
+class Mastery(Zone):
     """All or nothing, as in knowledge tracing: slips, guesses, and sudden jumps of a whole level.
 
     Only a task within the next level up can bring a jump.
     """
-
-    name = "mastery"
 
     def __init__(self, cohort: Cohort, task_axes: Integers, difficulties: Floats) -> None:
         super().__init__(cohort, task_axes, difficulties)
@@ -97,17 +71,12 @@ class Mastery(LearnerModel):
     def learn(self, who: Integers, tasks: Integers, correct: Mask, luck: Floats) -> None:
         self._raise(who, tasks, 1.0 * (luck < self.expected_gain(who, tasks, self.stretch(who, tasks))))
 
-    def sleep(self) -> None:
-        pass
 
-
-class Practice(LearnerModel):
+class Practice(Zone):
     """Learns mostly from success, by a power law. Tasks wear out, and gains fade overnight.
 
     Answers follow a straight ramp above a floor of guessing. Diminishing returns favour spreading practice.
     """
-
-    name = "practice"
 
     def __init__(self, cohort: Cohort, task_axes: Integers, difficulties: Floats) -> None:
         super().__init__(cohort, task_axes, difficulties)
@@ -137,4 +106,4 @@ class Practice(LearnerModel):
         self.levels -= 0.01 * (self.levels - self.cohort.levels)
 
 
-LEARNER_MODELS: dict[str, type[LearnerModel]] = {model.name: model for model in (Zone, Mastery, Practice)}
+LEARNER_MODELS: dict[str, type[Zone]] = {"zone": Zone, "mastery": Mastery, "practice": Practice}

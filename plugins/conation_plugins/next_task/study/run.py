@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,6 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from conation.errors import InputError, suggest
+from conation.kernel.tasks import Floats
+from conation_cli.display import progress
+from conation_plugins.next_task.precision import NORM_WEIGHT
 from conation_plugins.next_task.settings import Scoring
 from conation_plugins.next_task.study import hypotheses
 from conation_plugins.next_task.study.cohort import make_cohort, make_library
@@ -30,7 +32,6 @@ from conation_plugins.next_task.study.statistics import (
 )
 from conation_plugins.next_task.study.trial import CohortTrial, TrialRecord
 
-_LIMITS = {"learners": (10, 20_000), "days": (1, 365), "tasks": (10, 10_000), "resamples": (100, 20_000)}
 MAX_LEARNER_DAYS = 1_000_000
 
 
@@ -46,13 +47,10 @@ class Design:
     models: tuple[str, ...] = tuple(LEARNER_MODELS)
     sensitivity: bool = True
 
-    def check(self) -> None:
-        for name, (low, high) in (_LIMITS | {"seed": (0, 2**32)}).items():
-            if not low <= getattr(self, name) <= high:
-                raise InputError(f"{name} is {getattr(self, name)}. Give a number from {low:,} to {high:,}.")
+    def __post_init__(self) -> None:
         if self.learners * self.days > MAX_LEARNER_DAYS:
             raise InputError(f"learners × days is over {MAX_LEARNER_DAYS:,}. Give fewer of either.")
-        for name in self.models or ("",):
+        for name in self.models:
             if name not in LEARNER_MODELS:
                 raise InputError(f"There is no learner model {name!r}. {suggest(name, LEARNER_MODELS)}")
 
@@ -79,30 +77,31 @@ class Results:
 
 
 class _World:
-    def __init__(self, design: Design, advance: Callable[[], object]) -> None:
-        self.seed, self.advance = design.seed, advance
+    def __init__(self, design: Design) -> None:
+        self.seed = design.seed
         library, cohort, resampling = np.random.default_rng(design.seed).spawn(3)
         self.library, self.difficulties = make_library(design.tasks, library)
         self.cohort = make_cohort(design.learners, design.days, cohort)
         self.bootstrap = Bootstrap(design.learners, design.resamples, resampling)
 
-    def trial(self, model: str, selector: Chooser, norm_weight: float | None = None) -> TrialRecord:
+    def trial(self, model: str, selector: Chooser, norm_weight: float = NORM_WEIGHT) -> TrialRecord:
         truth = LEARNER_MODELS[model](self.cohort, self.library.main_axis, self.difficulties)
-        outcome = CohortTrial(truth, self.library, selector, self.seed, norm_weight).run()
-        self.advance()
-        return outcome
+        return CohortTrial(truth, self.library, selector, self.seed, norm_weight).run()
 
     def estimates(
-        self, model: str, selector: Chooser, norm_weight: float | None = None
+        self, model: str, selector: Chooser, norm_weight: float = NORM_WEIGHT
     ) -> dict[str, Estimate]:
-        draws = measures(self.trial(model, selector, norm_weight), self.bootstrap)
-        return {name: Estimate.of(values) for name, values in draws.items()}
+        return _estimates(measures(self.trial(model, selector, norm_weight), self.bootstrap))
+
+
+def _estimates(draws: dict[str, Floats]) -> dict[str, Estimate]:
+    return {name: Estimate.of(values) for name, values in draws.items()}
 
 
 def _compare(world: _World, model: str) -> SelectorComparison:
     from scipy.stats import mannwhitneyu
 
-    outcomes = {name: world.trial(model, selector) for name, selector in SELECTORS.items()}
+    outcomes = {name: world.trial(model, selector) for name, selector in progress(SELECTORS.items(), model)}
     draws = {name: measures(outcome, world.bootstrap) for name, outcome in outcomes.items()}
     gains = {name: values["goal_weighted_gain"] for name, values in draws.items()}
     best = max(BASELINES, key=lambda name: gains[name][0])
@@ -111,9 +110,7 @@ def _compare(world: _World, model: str) -> SelectorComparison:
         for name in BASELINES
     }
     return SelectorComparison(
-        selectors={
-            name: {key: Estimate.of(row) for key, row in rows.items()} for name, rows in draws.items()
-        },
+        selectors={name: _estimates(rows) for name, rows in draws.items()},
         best_baseline=best,
         gain_ratio={name: Estimate.of(ratio(gain, gains[best])) for name, gain in gains.items()},
         p_values={name: float(np.fmin(1, test.pvalue * len(tests))) for name, test in tests.items()},
@@ -132,30 +129,24 @@ def _penalties_times(factor: float) -> Chooser:
     return partial(free_energy, Scoring(rule="paper", task_penalty=task, axis_penalty=axis))
 
 
-_VARIANTS: dict[str, tuple[Chooser, float | None]] = {
-    "I from 10 samples": (partial(sampled_free_energy, 10), None),
-    "I from 200 samples": (partial(sampled_free_energy, 200), None),
+_VARIANTS: dict[str, tuple[Chooser, float]] = {
+    "I from 10 samples": (partial(sampled_free_energy, 10), NORM_WEIGHT),
+    "I from 200 samples": (partial(sampled_free_energy, 200), NORM_WEIGHT),
     "no population norm": (SELECTORS["paper"], 0.0),
-    "penalties ÷ 3": (_penalties_times(1 / 3), None),
-    "penalties × 3": (_penalties_times(3), None),
+    "penalties ÷ 3": (_penalties_times(1 / 3), NORM_WEIGHT),
+    "penalties × 3": (_penalties_times(3), NORM_WEIGHT),
 }
 
 
-def count_trials(design: Design) -> int:
-    return len(design.models) * len(SELECTORS) + design.sensitivity * (len(_VARIANTS) + 1)
-
-
-def run_study(design: Design = Design(), advance: Callable[[], object] = lambda: None) -> Results:
-    """Run it all. `advance` is called after each of `count_trials(design)` trials."""
-    design.check()
+def run_study(design: Design) -> Results:
     with threadpool_limits(1):  # the products are small, and threads stall on a busy machine
-        world = _World(design, advance)
+        world = _World(design)
         models = {model: _compare(world, model) for model in design.models}
         sensitivity = {}
         if design.sensitivity:
             model = design.models[0]
             sensitivity["unchanged"] = models[model].selectors["paper"]
             sensitivity |= {name: world.estimates(model, *variant) for name, variant in _VARIANTS.items()}
-            doubled = _World(replace(design, learners=2 * design.learners), advance)
+            doubled = _World(replace(design, learners=2 * design.learners))
             sensitivity["twice the learners"] = doubled.estimates(model, SELECTORS["paper"])
     return Results(design, models, sensitivity)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from conation_plugins.next_task.study.cohort import SLOTS_A_DAY
 from conation_plugins.next_task.study.trial import TrialRecord
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Estimate:
     """A figure with its 95% interval. All three are None where the cohort is too small to give one."""
 
     value: float | None

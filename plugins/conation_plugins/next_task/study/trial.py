@@ -11,9 +11,9 @@ from conation_plugins.next_task import scoring
 from conation_plugins.next_task.library import TaskLibrary
 from conation_plugins.next_task.precision import from_rmssd, sigmoid
 from conation_plugins.next_task.safety import Situation, cheapest_allowed, forbidden, on_main_goal
-from conation_plugins.next_task.settings import Fading, Readiness, Rest, SafetyRules, Scoring
+from conation_plugins.next_task.settings import Fading, Rest, SafetyRules, Scoring
 from conation_plugins.next_task.study.cohort import CONDITION, HIGHEST, SLOTS_A_DAY
-from conation_plugins.next_task.study.learner_models import LearnerModel
+from conation_plugins.next_task.study.learner_models import Zone
 from conation_plugins.next_task.study.selectors import Chooser, Knowledge, free_energy
 
 _BLOCK = 256  # learners scored at once; their arrays then stay in the processor's cache
@@ -49,24 +49,18 @@ class CohortTrial:
     """The true learners, what the selector believes of them, and the record of what was given."""
 
     def __init__(
-        self,
-        truth: LearnerModel,
-        library: TaskLibrary,
-        selector: Chooser,
-        seed: int,
-        norm_weight: float | None,
+        self, truth: Zone, library: TaskLibrary, selector: Chooser, seed: int, norm_weight: float
     ) -> None:
         self.truth, self.library, self.selector, self.rules = truth, library, selector, SafetyRules()
         self.rng = np.random.default_rng([seed, 1])
         self.cohort = cohort = truth.cohort
         learners, axes = cohort.goal.shape
-        readings = cohort.rmssd, cohort.norm_mean, cohort.norm_sd, cohort.baseline
         # The paper's γ drives the learners, whatever the selector makes of their readings.
         self.true_precision = sigmoid(
             (cohort.rmssd - (cohort.norm_mean + cohort.baseline) / 2) / cohort.norm_sd
         )
         self.precision = from_rmssd(
-            *readings, Readiness().norm_weight if norm_weight is None else norm_weight
+            cohort.rmssd, cohort.norm_mean, cohort.norm_sd, cohort.baseline, norm_weight
         )
         self.goal = cohort.goal / np.linalg.norm(cohort.goal, axis=1, keepdims=True)
         self.state = library.model.newcomers(learners, learners * axes)
@@ -140,11 +134,8 @@ class CohortTrial:
 
     def _deliver(self, slot: int, who: Integers, tasks: Integers) -> None:
         truth, library, model = self.truth, self.library, self.library.model
-        stretch, luck, axes = (
-            truth.stretch(who, tasks),
-            self.cohort.luck[slot][:, who],
-            library.main_axis[tasks],
-        )
+        stretch, axes = truth.stretch(who, tasks), library.main_axis[tasks]
+        luck = self.cohort.luck[slot][:, who]
         engaged = luck[0] < truth.engagement(stretch, self.true_precision[slot, who], self.tasks_today[who])
         correct = luck[1] < truth.success(who, stretch)
         forecast = model.forecast(self.state, library.attempts(who, tasks))
