@@ -8,7 +8,7 @@ def test_every_business_reads_and_gives_a_valid_config():
     businesses = corpus.load()
     assert {turn.act for b in businesses for turns in b.conversations for turn in turns} == set(corpus.ACTS)
     for business in businesses:
-        assert len(Config.model_validate(business.config(drafted=True)).goals) >= 8
+        assert len(Config.model_validate(business.config(drafted=True)).goals.items) >= 8
 
 
 def test_a_wrong_label_is_refused_with_its_line(tmp_path):
