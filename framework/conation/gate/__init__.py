@@ -1,0 +1,1 @@
+"""The gate: every tool call passes it, whichever host makes the call."""

@@ -1,0 +1,193 @@
+"""What a plain yes is: one that adds no condition, change, delay or question. In doubt, a message is not one.
+
+A clause passes if it holds only agreement, courtesy and the question's own words. So a hedge needs no listing to
+be caught. Any other clause is judged by its meaning, against the samples in `consent.yaml`.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from re import Pattern
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from conation.config.base import Settings
+from conation.embedding import Embedder
+from conation.reading.gauge import Anchors, Gauge
+from conation.reading.language import Language
+from conation.reading.words import has_question_mark, sentences, split_words
+
+Answer = Literal["yes", "no"]
+MAX_CHARACTERS, MAX_JUDGED = 1500, 6
+SURE = 2.0
+"""The log-likelihood ratio from which a clause is taken to mean what a kind of sample does."""
+LEEWAY = 1.5
+KINDS = ("agrees", "aside", "refuses", "adds")
+_CLAUSE_END = re.compile(r"[,;:.!](?!\w)|[,;!\n()\u2013\u2014\u2026\u3001\u3002\uff01\uff0c]|\s-\s")
+_ENDING = re.compile(r"(?<=\w{3})(?:ication|ation|ate|at|ing|ed|ion|ment|[eisyl])+$")
+_CODE = re.compile(r"\d{3}|[a-z]\d|^[a-z]$")
+_EMOJI_STYLE = dict.fromkeys([*range(0x1F3FB, 0x1F400), 0xFE0F])
+
+
+class ConsentWording(Settings):
+    """`consent.yaml`. Its patterns see lower-case words with single spaces between."""
+
+    emoji: dict[str, str]
+    idioms: Pattern[str]
+    hedges: Pattern[str]
+    limits: Pattern[str]
+    sequel: Pattern[str]
+    order: Pattern[str]
+    remark: Pattern[str]
+    wish: Pattern[str]
+    restating: str
+    go_ahead: Pattern[str]
+    refusal: Pattern[str]
+    courtesy: Pattern[str]
+    harmless: str
+    again: Pattern[str]
+    asks: Pattern[str]
+    asks_in_general: Pattern[str]
+    asks_otherwise: Pattern[str]
+    rules_out: Pattern[str]
+    synonyms: list[str] = []
+    samples: dict[Literal["agrees", "aside", "refuses", "adds"], str] = Field(min_length=4)
+
+
+class _Picks(BaseModel):
+    yes: str
+
+
+class _YesWords(BaseModel):
+    """What is needed of `wording.yaml`."""
+
+    picks: _Picks
+
+
+def spaced(text: str) -> str:
+    return " ".join(split_words(text))
+
+
+def stems(words: Iterable[str]) -> set[str]:
+    """So that "cancel", "cancelled" and "cancellation" are one word."""
+    return {_ENDING.sub("", word) for word in words}
+
+
+class Consent:
+    """Reads the reply to a question that asks for a yes."""
+
+    def __init__(self, language: Language, embedder: Embedder) -> None:
+        self._language, self._embedder = language, embedder
+
+    @cached_property
+    def wording(self) -> ConsentWording:
+        return self._language.load("consent.yaml", ConsentWording)
+
+    def read(self, text: str, question: str = "", verbs: Collection[str] = ()) -> Answer | None:
+        """None for all but a plain yes or no. A clause that opens with one of the `verbs` orders what was asked."""
+        text, wording, asked = self.answering(text), self.wording, spaced(question)
+        if len(text) > MAX_CHARACTERS or has_question_mark(text) or "So" in map(unicodedata.category, text):
+            return None
+        parts = [clauses for part in sentences(text) if (clauses := self._clauses(part))]
+        clauses = [clause for part in parts for clause in part]
+        known = self._harmless | stems(asked.split())
+        if clauses and wording.refusal.match(clauses[0]):
+            rest = [wording.refusal.sub("", clause) for clause in clauses]
+            rest = [clause for clause in rest if not self._is_known(clause, known)]
+            return "no" if self._meanings(rest) <= {"refuses", "aside"} else None
+        if any(wording.hedges.search(clause) for clause in clauses):
+            return None
+        if is_order := any(wording.order.search(one) and not self._is_limited(one, asked) for one in clauses):
+            known |= self._restating
+        agrees, unknown = False, []
+        for part in parts:
+            # Once the user has given the order in so many words, another sentence may say how they feel.
+            may_remark = is_order and not any(map(wording.order.search, part))
+            for clause in part:
+                if self._only_yes.fullmatch(clause):
+                    agrees = True
+                elif may_remark and wording.remark.match(clause) and self._is_remark(clause):
+                    continue
+                elif self._is_limited(clause, asked):
+                    return "no" if self._meanings(clauses) == {"refuses"} else None
+                elif self._is_known(wording.go_ahead.sub("", clause), known):
+                    first, *more = wording.courtesy.sub("", clause).split() or [""]
+                    agrees |= bool(wording.go_ahead.search(clause) or (more and stems([first]) <= {*verbs}))
+                else:
+                    unknown.append(clause)
+        meanings = self._meanings(unknown)
+        if meanings == {"refuses"} and not agrees:
+            return "no"
+        return "yes" if meanings <= {"agrees", "aside"} and (agrees or "agrees" in meanings) else None
+
+    def answering(self, text: str) -> str:
+        """The part of a message that answers, without the sentences that go on to the next request."""
+        parts = sentences(self.in_words(text[: MAX_CHARACTERS + 1]))
+        for place, part in enumerate(parts[1:], start=1):
+            if self.wording.sequel.match(spaced(part)) and not has_question_mark(text):
+                return "\n".join(parts[:place])
+        return "\n".join(parts) if len(text) <= MAX_CHARACTERS else text
+
+    def hedges(self, text: str) -> bool:
+        """Whether a text has a question, or a word of condition or delay."""
+        said = self.wording.idioms.sub("", spaced(text[:MAX_CHARACTERS]))
+        return has_question_mark(text) or self.wording.hedges.search(said) is not None
+
+    def in_words(self, text: str) -> str:
+        """The text with the emoji that answer a question put into words, whatever their colour."""
+        return text if text.isascii() else text.translate(_EMOJI_STYLE).translate(self._emoji).strip(", ")
+
+    def _clauses(self, sentence: str) -> list[str]:
+        parts = (spaced(self.wording.idioms.sub("", spaced(part))) for part in _CLAUSE_END.split(sentence))
+        return [part for part in parts if part and not self.wording.courtesy.fullmatch(part)]
+
+    def _is_limited(self, clause: str, asked: str) -> bool:
+        """A word such as "only" limits the yes, unless the clause has it from the question."""
+        pairs = [clause[found.start() :].split()[:2] for found in self.wording.limits.finditer(clause)]
+        return any(len(pair) < 2 or f" {' '.join(pair)} " not in f" {asked} " for pair in pairs)
+
+    def _is_remark(self, clause: str) -> bool:
+        """A statement that wishes for nothing, and is no nearer to a refusal or an addition than to an aside."""
+        agrees, aside, refuses, adds = self._gauge(self._embedder.query(clause))
+        return not self.wording.wish.search(clause) and max(agrees, aside) > max(refuses, adds) - LEEWAY
+
+    def _is_known(self, clause: str, known: set[str]) -> bool:
+        """Whether each word is harmless or the question's. Ids and numbers are for the gate to check."""
+        words = self.wording.courtesy.sub("", clause).split()
+        return stems(word for word in words if not _CODE.search(word)) <= known
+
+    def _meanings(self, clauses: Sequence[str]) -> set[str | None]:
+        if len(clauses) > MAX_JUDGED:
+            return {None}
+        best = [max(zip(self._gauge(self._embedder.query(one)), KINDS, strict=True)) for one in clauses]
+        return {kind if ratio > SURE else None for ratio, kind in best}
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        anchors = [
+            Anchors(labels={kind: 1.0}, texts=[spaced(text) for text in re.split(r"[,\n]", texts.strip())])
+            for kind, texts in self.wording.samples.items()
+        ]
+        return Gauge(self._embedder, anchors, flags=KINDS)
+
+    @cached_property
+    def _harmless(self) -> set[str]:
+        return stems(split_words(self.wording.harmless))
+
+    @cached_property
+    def _restating(self) -> set[str]:
+        return stems(split_words(self.wording.restating))
+
+    @cached_property
+    def _only_yes(self) -> Pattern[str]:
+        yes = self._language.load("wording.yaml", _YesWords).picks.yes
+        word = f"(?:{yes}|{self.wording.go_ahead.pattern}|{self.wording.courtesy.pattern})"
+        return re.compile(f"{word}(?: {word}){{0,5}}")
+
+    @cached_property
+    def _emoji(self) -> dict[int, str]:
+        return {ord(one): f", {words}, " for words, emoji in self.wording.emoji.items() for one in emoji}
