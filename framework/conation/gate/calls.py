@@ -32,8 +32,8 @@ class Verdict(Model):
     """Make the call only on `run`."""
     result: str = ""
     """For any other outcome, what to give the model in place of the tool's result."""
-    rule: str | None = None
-    """What a `review` hook refused it with."""
+    reason: str | None = None
+    """Why it was refused or handed off."""
 
 
 class Gated(Model):

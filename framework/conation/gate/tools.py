@@ -11,9 +11,10 @@ from conation.errors import ConfigError, suggest
 
 logger = logging.getLogger("conation")
 LOOKING = frozenset("get find list search look lookup check read fetch query show view track calculate think".split())
-ACTING = frozenset(
-    "add apply book buy cancel change charge close create delete end exchange issue modify pay place post refund "
-    "remove reserve reset return schedule send set stop submit transfer update".split()
+SETTING = frozenset("change modify set switch turn update".split())
+ACTING = SETTING.union(
+    "add apply book buy cancel charge close create delete end exchange issue pay place post refund "
+    "remove reserve reset return schedule send stop submit transfer".split()
 )
 """How a tool's name may open. Where nothing else tells what a tool is, this decides only whether it may run twice."""
 
@@ -60,6 +61,10 @@ class Tools:
             return True
         return False if verb in LOOKING else True if verb in ACTING or name in self._stated else None
 
+    def is_setting(self, name: str) -> bool:
+        """Whether a later call replaces what an earlier one did."""
+        return name_words(name)[0] in SETTING
+
     def meet(self, offered: Mapping[str, bool | None], *, are_all: bool = False) -> None:
         """Take a host's tools, each with its read-only hint, and refuse a config that would leave one open."""
         if (names := frozenset(offered)) in self._met and not are_all:
@@ -71,9 +76,10 @@ class Tools:
         for name in sorted(absent):
             if near := get_close_matches(name.casefold(), unnamed, 1, 0.85):
                 raise ConfigError(f"tools: there is no tool {name!r}. Did you mean {unnamed[near[0]]!r}?")
-            if name in self.confirmed and (open_ := [n for n in unnamed.values() if self.acts(n) is not False]):
+            if name in self.confirmed:
+                open_ = [one for one in unnamed.values() if self.acts(one) is not False]
                 problem = f"tools: {name!r} needs confirming, but there is no such tool. {suggest(name, open_)}"
-                if are_all:
+                if are_all and open_:
                     raise ConfigError(f"{problem} If it is none of them, list them under `tools`.")
                 logger.warning("%s", problem)
         self._met.add(names)

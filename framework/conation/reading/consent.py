@@ -50,6 +50,7 @@ class ConsentWording(Settings):
     courtesy: Pattern[str]
     harmless: str
     again: Pattern[str]
+    thanks_for: Pattern[str]
     asks: Pattern[str]
     asks_in_general: Pattern[str]
     asks_otherwise: Pattern[str]

@@ -29,6 +29,8 @@ remark: '(?:and |so |oh )?(?:i|we|it|that|this|they|you|thank|thanks|there|havin
 wish: '\b(?:want|need|like|prefer|mean|meant|expect|assum\w+|must|should|sure|please|you (?:can|may|ll|will)|chang\w+|moved?|free|new)\b'
 # The user asks for something to be done once more.
 again: '\b(?:again|another|(?:one|once) more|second (?:one|time)|retry|redo|resend|repeat|twice)\b'
+# These words speak of something that was done, and ask for nothing.
+thanks_for: '\b(?:thanks?(?: you)?(?: again| for .*)|(?:the|my|your|that|this) \w+|\w+(?:ed|ing))\b'
 # A sentence of the agent's that asks for a yes, and one that does so without saying to what.
 asks: '\b(?:(?:shall|should|may|can) (?:i|we)|(?:would|do) you (?:still )?(?:like|want|wish)|want me to|do you (?:give|agree|approve|authori\w+)|are you (?:sure|happy|ready|ok)|confirm|(?:reply|respond|say|type|answer)(?: with)?(?: a)? yes|let me know if|(?:is|are|does|do) .{0,40}(?:correct|right|ok|okay|good)|ok(?:ay)? to)\b'
 asks_in_general: '\b(?:proceed|go ahead|continue|do (?:it|that|this|so)|(?:confirm|sure)$|confirm (?:if|that|the (?:details|following|above)|these|this|with|by)|yes|correct|(?:that|this|look|sound) (?:all )?(?:right|ok|okay|good))\b'

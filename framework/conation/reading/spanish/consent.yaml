@@ -14,6 +14,7 @@ restating: cambio cambios solicitud proceso datos correcto correctos para en a y
 remark: '(?:es|son|me|estoy|eres|que|gracias)\b'
 wish: '\b(?:quiero|necesito|prefiero|gustaria|gratis|nuev[oa])\b'
 again: '\b(?:otra vez|de nuevo|otr[oa]|un[oa] mas|repite\w*|reenvia\w*)\b'
+thanks_for: '\bgracias (?:de nuevo|por .*)'
 asks: '\b(?:quieres?|deseas?|confirmas?|confirme|procedo|sigo|continuo|es correcto|estas? segur[oa]|te parece bien)\b'
 asks_in_general: '\b(?:proced\w+|adelante|continu\w+|lo hag[oa]|confirmas?$|correcto|segur[oa]$|parece bien)\b'
 asks_otherwise: '^(?:y )?(?:que|cual|cuando|donde|como|quien)\b|\b(?:algo mas|o (?!no\b)|mantener|mantenga|en vez|en lugar|que no)'

@@ -1,0 +1,109 @@
+"""What the user's latest message allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from conation.calls.pipeline import derived_id
+from conation.decision import Decision, LoggedDecision, ToolCall
+from conation.gate.calls import PastCall, digest
+from conation.gate.questions import held_by
+from conation.gate.showing import Showing, call_codes, codes, is_passed_over
+from conation.plugin import Host
+from conation.reading.consent import Answer, spaced, stems
+from conation.reading.questions import Phrasing
+
+
+class Permission:
+    """One turn's message, read against the reply before it. Nothing is fetched until a call needs it."""
+
+    def __init__(self, host: Host, decision: Decision, last_reply: str | None) -> None:
+        self._host, self._decision, self._last_reply = host, decision, last_reply
+
+    @cached_property
+    def opening(self) -> Decision:
+        """The decision on the turn's message."""
+        decision = self._decision
+        while decision.trigger == "result" and (logged := self._logged(decision.parent)):
+            decision = logged.decision
+        return decision
+
+    def given(self, call: ToolCall, earlier: Sequence[PastCall], *, anew: bool) -> tuple[Answer, str] | None:
+        """The user's yes or no to this call, with a digest of what it covers. `anew` is for one that has run."""
+        if self._is_late:
+            return None
+        host, opening, reply = self._host, self.opening, self._reply
+        text, verbs = opening.message or "", self._showing.verbs(call.name)
+        if self.held:
+            covers = digest(call) if digest(call) in self.held else None
+        elif self._picked(call.name):
+            is_other = is_passed_over(call, opening.request or "") or is_passed_over(call, text)
+            return None if is_other else ("yes", call.name)
+        elif anew and not host.consent.wording.again.search(spaced(reply)):
+            return None
+        else:
+            shown = self._showing.shown(call, reply, host.consent.answering(text), earlier)
+            covers = None if shown is None else derived_id(call.name, shown)
+        if covers is None:
+            return None
+        if opening.trigger == "choice":
+            return ("yes" if opening.choice == "yes" else "no", covers) if self.held else None
+        answer, text = host.consent.read(text, reply, verbs), host.consent.answering(text)
+        if answer == "yes" and (is_passed_over(call, text) or codes(text) - codes(reply) - call_codes(call)):
+            return None
+        return (answer, covers) if answer else None
+
+    def asks_again(self, tool: str) -> bool:
+        """Whether the message asks for what a tool does, and does not merely speak of it."""
+        host, opening = self._host, self.opening
+        text, wording = opening.message or "", host.consent.wording
+        said = spaced(text)
+        if wording.refusal.match(said) or wording.rules_out.search(said):
+            return False
+        if host.language.load("questions.yaml", Phrasing).seeks_information(text):
+            return bool(wording.again.search(said))
+        goal, verbs = host.goals.get(opening.policy.goal or ""), self._showing.verbs(tool)
+        if goal and tool in goal.tools and opening.reading and opening.reading.opens > 0.5:
+            return True
+        said = wording.thanks_for.sub("", said)
+        return bool(wording.again.search(said) or verbs & stems(said.split()))
+
+    @cached_property
+    def held(self) -> dict[str, str]:
+        """The tool of each call that Conation's last question showed, by its digest."""
+        return held_by(self._before.decision.state.question) if self._before else {}
+
+    def _picked(self, tool: str) -> bool:
+        """Whether the message confirmed the tool's goal at the early question."""
+        state, reading = self.opening.state, self.opening.reading
+        picked = state.dialogue.task.picked if state.dialogue.task and reading and reading.picks > 0.5 else None
+        goal = self._host.goals.get(picked or "")
+        return bool(goal and goal.confirm and tool in goal.tools and not state.defer)
+
+    @cached_property
+    def _showing(self) -> Showing:
+        return Showing(self._host.tools, self._host.consent.wording)
+
+    @cached_property
+    def _before(self) -> LoggedDecision | None:
+        return self._logged(self.opening.parent)
+
+    @property
+    def _reply(self) -> str:
+        before = self._before
+        if before and self.held:
+            return before.decision.policy.text or ""
+        return self._last_reply or (before.report.reply if before and before.report else "")
+
+    @property
+    def _is_late(self) -> bool:
+        if self._before is None:  # the first turn, or one whose question has been pruned
+            return self.opening.parent is not None
+        silence = (self.opening.at - self._before.decision.at).total_seconds()
+        return silence > 60 * self._host.config.limits.idle_minutes
+
+    def _logged(self, id: str | None) -> LoggedDecision | None:
+        who = self._decision
+        found = list(self._host.store.conversations.history(who.tenant, id=id, last=1)) if id else []
+        return found[0] if found and found[0].decision.user == who.user else None
