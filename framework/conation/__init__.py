@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from conation.decision import Decision, Guidance, Memory, Policy, PolicyType, Result, ToolCall, ToolUse
     from conation.engine import Engine
     from conation.errors import ConationError
+    from conation.gate.calls import HandOff, PastCall
     from conation.state import ConversationState
 
 __all__ = [
@@ -20,7 +21,9 @@ __all__ = [
     "Engine",
     "Goal",
     "Guidance",
+    "HandOff",
     "Memory",
+    "PastCall",
     "Policy",
     "PolicyType",
     "Result",
@@ -32,7 +35,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Imported on demand, so that `conation.kernel` loads with NumPy alone.
     if name in __all__:
-        for module in ("errors", "config", "state", "decision", "engine"):
+        for module in ("errors", "config", "state", "decision", "gate.calls", "engine"):
             if found := getattr(import_module(f"conation.{module}"), name, None):
                 return found
     raise AttributeError(f"module 'conation' has no attribute {name!r}")

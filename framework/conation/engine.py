@@ -18,18 +18,23 @@ from opentelemetry.trace import TracerProvider
 
 from conation.calls import arguments
 from conation.calls.arguments import check_names, check_ruled_out, check_text, parse
-from conation.calls.pipeline import Pipeline, derived_id, no_such_decision
+from conation.calls.pipeline import derived_id, no_such_decision
 from conation.calls.progress import CallProgress
 from conation.calls.runner import Runner, twins
 from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
+from conation.gate.calls import Gated, PastCall
+from conation.gate.keeper import Gate
+from conation.gate.pipeline import GatedPipeline
+from conation.gate.tools import Tools
 from conation.masking import mask_secrets
 from conation.plugin import Host, Plugin
 from conation.plugin.dispatch import Dispatcher
 from conation.plugin.registry import declared_actions, load_plugins, register
 from conation.plugin.turn import Observation
+from conation.reading.consent import Consent
 from conation.reading.language import Language
 from conation.replies import as_completer
 from conation.state import ConversationState
@@ -78,7 +83,7 @@ class Engine:
             raise ConfigError("soul.guardrails: no plugin enforces them. Turn on one that has a review hook.")
         self.embedder = Embedder(_local_embeddings(config) if embedder is None else embedder)
         self.goals = {goal.name: goal for goal in config.goals.items}
-        self.clock = clock
+        self.tools, self.clock = Tools(config, self.goals), clock
         with ExitStack() as stack:
             self.store = Store(
                 database_url(config, claim=True),
@@ -101,6 +106,8 @@ class Engine:
                 self.telemetry,
                 Language(config.language),
                 judge,
+                self.tools,
+                Consent(Language(config.language), self.embedder),
             )
             for plugin in self.plugins.values():
                 plugin.host = host
@@ -109,7 +116,8 @@ class Engine:
                 plugin.start()
                 stack.callback(plugin.close)
             stack.callback(self.runner.close)
-            self._pipeline = Pipeline(host, self.hooks, self.telemetry, np.random.default_rng(seed))
+            self._pipeline = GatedPipeline(host, self.hooks, self.telemetry, np.random.default_rng(seed))
+            self.keeper = Gate(host, self.hooks, self._pipeline)
             self._resources = stack.pop_all()
 
     @classmethod
@@ -240,14 +248,44 @@ class Engine:
         """The guardrail that a reply or a tool call breaks, or None if it may go ahead."""
         if not isinstance(output, str | ToolCall):
             raise InputError(f"output: got {reprlib.repr(output)}. Give the reply's text, or a ToolCall.")
-        for implementation in self.hooks.implementations["review"]:
-            try:
-                if refusal := await self.hooks.call(implementation, {"output": output, "tenant": tenant}):
-                    return str(refusal)
-            except Exception as error:
-                self.hooks.note(implementation.plugin, "review", error)
-                return f"the review of {implementation.plugin.name} failed"
-        return None
+        return await self.keeper.review(output, tenant)
+
+    async def _gate(
+        self,
+        decision: Decision | str,
+        calls: Sequence[ToolCall],
+        *,
+        earlier: Sequence[PastCall] = (),
+        last_reply: str | None = None,
+        tenant: str | None = None,
+    ) -> Gated:
+        """Say which of the calls in one reply of the model's may run. Pass each one that does to `ran`.
+
+        `earlier` has the conversation's calls so far, with their results. `last_reply` is as in `decide`.
+        """
+        calls, earlier = (
+            arguments.as_list(ToolCall, calls, "calls"),
+            arguments.as_list(PastCall, earlier, "earlier"),
+        )
+        if last_reply is not None:
+            last_reply = arguments.as_reply("last_reply", last_reply, self.config.limits.message_characters)
+        return await self.keeper.check_reply(self._as_decision(decision, tenant), calls, earlier, last_reply)
+
+    async def _ran(
+        self,
+        decision: Decision | str,
+        call: ToolCall,
+        *,
+        result: str = "",
+        success: bool = True,
+        tenant: str | None = None,
+    ) -> None:
+        """Say how a call ended. One that failed may be tried again, and a repeat of any other gets its `result`."""
+        ending = parse(
+            PastCall, {**dict(parse(ToolCall, call, "call")), "result": result, "success": success}
+        )
+        stated = {"result": ending.result, "success": ending.success}
+        self.keeper.settle(self._as_decision(decision, tenant), ending, stated)
 
     async def _report(
         self,
@@ -268,6 +306,7 @@ class Engine:
         }
         about = self._as_decision(decision, tenant)
         await self._pipeline.learn(about, {n: v for n, v in signals.items() if v}, report=report)
+        self.keeper.reported(about, report)
         hand_offs = {tool.name for tool in self.config.tools if tool.hands_off}
         outcomes = [tool.success for tool in report.tools if tool.name in hand_offs]
         if about.handover and outcomes and not any(outcomes):
@@ -391,6 +430,8 @@ class Engine:
     hold, ahold = twins(_hold)
     release, arelease = twins(_release)
     review, areview = twins(_review)
+    gate, agate = twins(_gate)
+    ran, aran = twins(_ran)
     report, areport = twins(_report)
     feedback, afeedback = twins(_feedback)
     remember, aremember = twins(_remember)

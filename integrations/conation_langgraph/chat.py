@@ -20,6 +20,7 @@ from langgraph.types import Checkpointer, Command, Send
 from conation import Engine
 from conation.calls.runner import resolve
 from conation.errors import InputError
+from conation_langgraph.gating import interposed, withheld
 from conation_langgraph.ordering import in_order
 from conation_langgraph.progress import TurnProgress, describe, marked
 from conation_langgraph.prompts import build_prompt, cache_mark_of, with_readable_calls
@@ -27,7 +28,8 @@ from conation_langgraph.relay import Decisions, Relay
 from conation_langgraph.routes import INWARD_ACTIONS, Routes
 from conation_langgraph.runs import NodeRun, OperationNode
 from conation_langgraph.steering import IDLE_SECONDS, Steering
-from conation_langgraph.tool_calls import ToolGuard
+from conation_langgraph.tool_calls import read_only_hints
+from conation_langgraph.tool_nodes import GuardedToolNode
 from conation_langgraph.transcript import latest_turn, refusal_in, text_of
 
 logger = logging.getLogger("conation")
@@ -81,12 +83,15 @@ def chat_graph(
     for action in INWARD_ACTIONS:
         builder.add_node(action, OperationNode(engine, perform))
     own = [tool for tool in tools if not isinstance(tool, dict)]
-    tool_node = ToolGuard(steering, approve).node(own, handle_tool_errors=_tool_failed)
+    tool_node = GuardedToolNode(steering, own, approve, handle_tool_errors=_tool_failed)
+    engine.tools.meet(read_only_hints(tool_node.tools_by_name.values()), are_all=True)
     if model is not None:
         built_in = [tool for tool in tools if isinstance(tool, dict)]
         writer = Writer(steering, model, tool_node.tools_by_name, built_in, system_prompt, tool_rounds)
         ends = ("tools", END) if own else (END,)
-        builder.add_node("answer", OperationNode(engine, writer.answer), destinations=ends)
+        builder.add_node(
+            "answer", OperationNode(engine, functools.partial(writer.answer, relay)), destinations=ends
+        )
     if own:
         builder.add_node("tools", tool_node).add_edge("tools", "answer")
     relay.wire(builder)
@@ -120,14 +125,15 @@ class Writer:
         self._with_tools = with_tools
         with_tools(tuple(tools))  # a model that takes no tools fails now
 
-    async def answer(self, state: ChatState, run: NodeRun) -> Command[str]:
+    async def answer(self, relay: Relay, state: ChatState, run: NodeRun) -> Command[str]:
         turn, messages = await self._steering.load(run), state["messages"]
         if turn is None:
             raise InputError("The answer node ran before the relay. Send a message to start a turn.")
         if turn.decision is None and not self._engine.config.shadow:
             reply = await self._steering.stock_reply(turn, run)
         else:
-            reply = self._direct_reply(messages) or await self._write(turn, messages, run)
+            own = await interposed(self._engine, turn, messages, run) or self._direct_reply(messages)
+            reply = own or await self._write(turn, messages, run)
             reply = await self._guard.checked(reply, turn, run)
             self._guard.release(reply, run.config)
         if turn.decision:
@@ -138,7 +144,7 @@ class Writer:
             reply, errors = with_readable_calls(reply)
             return Command(update={"messages": [reply, *errors]}, goto=calls or "answer")
         await self._steering.finish(turn, [*messages, reply], run)
-        return Command(update={"messages": [reply], **turn.update()})
+        return Command(update={"messages": [reply], **turn.update()}, goto=relay.pauses(turn))
 
     def _direct_reply(self, messages: Sequence[BaseMessage]) -> AIMessage | None:
         """The last round's results, if they all come from tools with `return_direct`."""
@@ -152,8 +158,8 @@ class Writer:
 
     async def _write(self, turn: TurnProgress, messages: Sequence[BaseMessage], run: NodeRun) -> AIMessage:
         replies = self._engine.config.replies
-        withheld = self._steering.tool_limits.withheld(turn.decision)
-        model = self._with_tools(tuple(name for name in self._tools if name not in withheld))
+        out_of_play = withheld(self._engine, turn.decision)
+        model = self._with_tools(tuple(name for name in self._tools if name not in out_of_play))
         prompt = build_prompt(self._engine, turn.decision, [*self._preamble, *messages], self._cache_mark)
         with self._guard.holding_back(run.config):
             reply: AIMessage = await resolve(run.invoker(model)(prompt))

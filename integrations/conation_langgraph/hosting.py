@@ -12,7 +12,6 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Overwrite
 from pydantic import BaseModel
 
@@ -22,7 +21,6 @@ from conation_langgraph.guarding import without_words
 from conation_langgraph.progress import SERVED, TurnProgress, current_turn, describe, marked, open_decision
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
-from conation_langgraph.tool_calls import ToolGuard
 from conation_langgraph.transcript import as_messages, as_reply, is_message
 
 Closing = Callable[[Any, TurnProgress | None, NodeRun], Operation[Any]]
@@ -32,16 +30,11 @@ def hosted(
     node: Any, steering: Steering, key: str, close: Closing | None = None, is_inner: bool = False
 ) -> dict[str, Any]:
     """The fields that put a compiled node inside a `HostNode`. A subgraph has its own nodes put inside them."""
-    runnable, engine = node.bound, steering.engine
-    has_rules = engine.reviews_replies or engine.config.soul.guardrails
-    is_guarded = (has_rules or steering.tool_limits.is_on) and not engine.config.shadow
-    if is_guarded and isinstance(runnable, CompiledStateGraph):
+    runnable = node.bound
+    if steering.guard.is_on and isinstance(runnable, CompiledStateGraph):
         inner = internals.with_nodes(runnable, lambda _, child: hosted(child, steering, key, is_inner=True))
         bound = HostNode(inner, steering, key, close, is_inner, holds_back=False)
         return {"bound": bound, "subgraphs": [inner] if node.subgraphs else []}
-    if is_guarded and type(runnable) is ToolNode:
-        tools, options = list(runnable.tools_by_name.values()), internals.tool_node_options(runnable)
-        runnable = ToolGuard(steering).node(tools, **options)
     return {"bound": HostNode(runnable, steering, key, close, is_inner)}
 
 
@@ -100,13 +93,10 @@ class HostNode(Runnable[Any, Any]):
 
     @contextmanager
     def _serving(self, turn: TurnProgress | None, run: NodeRun) -> Iterator[RunnableConfig]:
-        token, limits = SERVED.set(turn), self._steering.tool_limits
+        token = SERVED.set(turn)
         try:
-            if self._holds_back and (self._guard.is_on or limits.is_on):
-                with (
-                    self._guard.holding_back(run.config) as hidden,
-                    limits.enforced(open_decision(turn), hidden) as config,
-                ):
+            if self._holds_back and self._guard.is_on:
+                with self._guard.holding_back(run.config) as config:
                     yield config
             else:
                 yield run.config

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
@@ -105,9 +106,9 @@ def around_compile(builder: Builder, before: Callable[[], Callable[[Graph], Grap
 def copied(graph: Graph, kind: type[G], **fields: Any) -> G:
     """A copy of a graph, as a subclass or with other fields. `graph.copy` drops those that `compile` sets last."""
     fields = {name: value for name, value in vars(graph).items() if name != "__orig_class__"} | fields
-    copy = kind(**fields)
-    vars(copy).update({name: value for name, value in fields.items() if name.startswith("_")})
-    return copy
+    made = kind(**fields)
+    vars(made).update({name: value for name, value in fields.items() if name.startswith("_")})
+    return made
 
 
 def with_nodes(graph: G, change: Callable[[str, PregelNode], dict[str, Any]]) -> G:
@@ -116,10 +117,26 @@ def with_nodes(graph: G, change: Callable[[str, PregelNode], dict[str, Any]]) ->
     return copied(graph, type(graph), nodes=graph.nodes | changed)
 
 
-def tool_node_options(node: ToolNode) -> dict[str, Any]:
-    """The keywords with which a `ToolNode` was made."""
+def copied_tool_node(node: ToolNode) -> tuple[ToolNode, str]:
+    """A copy of a `ToolNode` of any subclass, and the key of its messages."""
+    made = copy.copy(node)
+    for name in ("func", "afunc"):
+        if getattr(method := getattr(node, name), "__self__", None) is node:
+            setattr(made, name, method.__func__.__get__(made))
+    return made, _of_tool_node(node, "_messages_key")
+
+
+def tool_wrappers(node: ToolNode) -> tuple[Any, Any]:
+    """Its `wrap_tool_call` and `awrap_tool_call`."""
+    return _of_tool_node(node, "_wrap_tool_call"), _of_tool_node(node, "_awrap_tool_call")
+
+
+def set_tool_wrappers(node: ToolNode, wrapper: Any, async_wrapper: Any) -> None:
+    vars(node).update(_wrap_tool_call=wrapper, _awrap_tool_call=async_wrapper)
+
+
+def _of_tool_node(node: ToolNode, name: str) -> Any:
     try:
-        private = ("handle_tool_errors", "messages_key", "wrap_tool_call", "awrap_tool_call")
-        return {"name": node.name, "tags": node.tags} | {name: getattr(node, f"_{name}") for name in private}
-    except AttributeError as error:
-        raise LangGraphChangedError(f"ToolNode.{error.name}") from error
+        return getattr(node, name)
+    except AttributeError:
+        raise LangGraphChangedError(f"ToolNode.{name}") from None

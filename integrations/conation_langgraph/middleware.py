@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
 
 from langchain_core.messages import AIMessage, SystemMessage
@@ -14,14 +15,15 @@ from langgraph.types import Command
 
 from conation import Decision, Engine
 from conation.calls.runner import resolve
-from conation.errors import import_extra
+from conation.errors import InputError, import_extra
 from conation_langgraph import internals
+from conation_langgraph.gating import concluded, interposed, offered
 from conation_langgraph.ordering import TurnOrder
 from conation_langgraph.progress import TurnProgress, describe, marked
 from conation_langgraph.prompts import build_prompt, cache_mark_of
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import IDLE_SECONDS, Steering
-from conation_langgraph.tool_calls import ToolGuard
+from conation_langgraph.tool_calls import ToolGuard, read_only_hints
 from conation_langgraph.transcript import last_reply, latest_turn
 
 if not TYPE_CHECKING:
@@ -95,7 +97,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
 
     async def _steer(self, request: Request, handler: Handler, run: NodeRun) -> ExtendedModelResponse[Any]:
         messages, shadow = request.state["messages"], self._engine.config.shadow
-        self._tools.check_spelling(request.tools)
+        self._meet(read_only_hints(request.tools))
         # Middleware cannot make a run wait for its checkpoint, but it can refuse one that overlaps another.
         with self._order.held(f"{run.thread}\0\0model") if run.checkpointed and not shadow else nullcontext():
             turn = await self._steering.begin(messages, run, shown=request.messages)
@@ -114,6 +116,8 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
     async def _respond(
         self, turn: TurnProgress, request: Request, handler: Handler, run: NodeRun
     ) -> Response:
+        if reply := await interposed(self._engine, turn, request.state["messages"], run):
+            return ModelResponse([await self._guard.checked(reply, turn, run)])
         decision = turn.decision
         if decision is None or not (
             decision.policy.action == "answer" or decision.policy.about == "emergency"
@@ -127,7 +131,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         guided = request.override(
             system_message=cast(SystemMessage, system),
             messages=cast(Any, messages),
-            tools=self._steering.tool_limits.offered(request.tools, decision),
+            tools=offered(self._engine, request.tools, decision),
         )
         with self._guard.holding_back(run.config):
             response = await self._checked(await resolve(handler(guided)), turn, run)
@@ -153,8 +157,18 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
             return None
         if message is not None and message.id != turn.record["message"]:
             return None  # other middleware ended this turn before the model
-        await self._steering.finish(turn, state["messages"], run)
-        return turn.update()
+        # A held call to a tool with `return_direct` ends the loop before its question.
+        reply = await concluded(self._engine, turn, latest_turn(state["messages"])[1], run)
+        added = [await self._guard.checked(reply, turn, run)] if reply else []
+        await self._steering.finish(turn, [*state["messages"], *added], run)
+        return turn.update() | ({"messages": added} if added else {})
+
+    def _meet(self, hints: Mapping[str, bool | None]) -> None:
+        """An agent's tools may change, so only a name that resembles a tool's is known to be a mistake."""
+        self._engine.tools.meet(hints)
+        for name in set(self._tools.approve).difference(hints):
+            if near := get_close_matches(name, set(hints).difference(self._tools.approve), 1, cutoff=0.85):
+                raise InputError(f"approvals: there is no tool {name!r}. Did you mean {near[0]!r}?")
 
 
 def _has_a_reviewer(request: ToolCallRequest, run: NodeRun) -> bool:

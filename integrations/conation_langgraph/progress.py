@@ -31,8 +31,8 @@ class TurnRecord(TypedDict):
     """The conversation's state before this turn, for an edit to start from."""
     state: dict[str, Any]
     decisions: list[str]
-    phase: Literal["deciding", "performing", "replying", "done", "asked"]
-    """`asked` is done, with the reply to an interrupt on its way."""
+    phase: Literal["deciding", "performing", "replying", "stopped", "done", "asked"]
+    """The gate has ended a turn that is `stopped`. `asked` is done, with the reply to an interrupt on its way."""
     tools: dict[str, dict[str, Any]]
 
 
@@ -104,11 +104,11 @@ def refusals_in(messages: Sequence[BaseMessage]) -> int:
 
 
 def tools_used(messages: Sequence[BaseMessage], approvals: Collection[str] = ()) -> dict[str, dict[str, Any]]:
-    """The fields of a `ToolUse` for each call that got past the guardrails, by the id of its result."""
+    """The fields of a `ToolUse` for each call that got past the gate, by the id of its result."""
     names = {c["id"]: c["name"] for m in messages if isinstance(m, AIMessage) for c in m.tool_calls}
     used = {}
     for message in messages:
-        if isinstance(message, ToolMessage) and not marks(message).get("refused"):
+        if isinstance(message, ToolMessage) and marks(message).keys().isdisjoint(("refused", "gate")):
             name = names.get(message.tool_call_id) or message.name or "tool"
             outcome = message.artifact.get("outcome") if isinstance(message.artifact, dict) else None
             used[message.id or message.tool_call_id] = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -32,7 +32,19 @@ def build_prompt(
     Anthropic where that rest ends. The transcript is unchanged.
     """
     systems = [m for m in messages if isinstance(m, SystemMessage) and m.content]
-    rest = _with_results(_without_blanks(m) for m in messages if not isinstance(m, SystemMessage))
+
+    def late_result(call: ToolCall) -> ToolMessage:
+        """A call may have finished in a turn that was cut short, and whose results never reached the transcript."""
+        kept = decision and engine.keeper.kept_result(decision, call["name"], call["args"])
+        return (
+            ToolMessage(kept, name=call["name"], tool_call_id=call["id"])
+            if kept
+            else _failed(call, NO_RESULT)
+        )
+
+    rest = _with_results(
+        (_without_blanks(m) for m in messages if not isinstance(m, SystemMessage)), late_result
+    )
     if decision is None or decision.shadow:
         return [_joined(systems), *rest] if systems else rest
     config, guidance = engine.config, decision.guidance
@@ -139,13 +151,15 @@ def _is_blank(block: str | dict[str, Any]) -> bool:
     return block.get("type") == "text" and not (block.get("text", "").strip() or block.get("extras"))
 
 
-def _with_results(messages: Iterable[BaseMessage]) -> list[BaseMessage]:
+def _with_results(
+    messages: Iterable[BaseMessage], late: Callable[[ToolCall], ToolMessage]
+) -> list[BaseMessage]:
     """Each tool call with a result straight after it, no result without its call, and no empty reply."""
     kept: list[BaseMessage] = []
     waiting: dict[str | None, ToolMessage | ToolCall] = {}
 
     def give_up() -> None:
-        kept.extend(w if isinstance(w, ToolMessage) else _failed(w, NO_RESULT) for w in waiting.values())
+        kept.extend(w if isinstance(w, ToolMessage) else late(w) for w in waiting.values())
         waiting.clear()
 
     for message in messages:

@@ -20,6 +20,7 @@ from conation.calls.runner import resolve
 from conation.errors import InputError, suggest
 from conation.state import ConversationState
 from conation_langgraph import internals
+from conation_langgraph.gating import concluded, offered
 from conation_langgraph.guarding import ReplyGuard, without_words
 from conation_langgraph.handing_over import HandoverNode, give_back
 from conation_langgraph.hosting import hosted
@@ -29,7 +30,7 @@ from conation_langgraph.prompts import build_prompt
 from conation_langgraph.routes import OUTWARD, Routes
 from conation_langgraph.runs import NodeRun, OperationNode
 from conation_langgraph.steering import IDLE_SECONDS, Steering
-from conation_langgraph.tool_calls import ToolGuard
+from conation_langgraph.tool_nodes import GuardedToolNode, protected
 from conation_langgraph.transcript import as_messages, last_reply, latest_turn, text_of
 
 T = TypeVar("T")
@@ -111,15 +112,18 @@ class Relay:
         return CheckedModel(self.engine, self._guard, model) if self._guard.is_on else model
 
     def tools(self, tools: Sequence[T]) -> list[T]:
-        """Those to offer the model now: all but the tools of goals that are not confirmed, or not in play."""
-        return self._steering.tool_limits.offered(tools, open_decision(current_turn(NodeRun())))
+        """Those to offer the model now: all, unless `tools_in_play` is on."""
+        return offered(self.engine, tools, open_decision(current_turn(NodeRun())))
 
     def tool_node(
         self, tools: Sequence[BaseTool | Callable[..., Any]], *, approve: Collection[str] = (), **options: Any
     ) -> ToolNode:
-        """A `ToolNode` that checks each call against the guardrails, and interrupts before those in `approve`."""
-        guard = ToolGuard(self._steering, approve)
-        return guard.node(tools, **{"messages_key": self._key, **options})
+        """A `ToolNode` that interrupts before the tools in `approve`. The gate is in this and any other."""
+        return GuardedToolNode(self._steering, tools, approve, **{"messages_key": self._key, **options})
+
+    def pauses(self, turn: TurnProgress) -> list[str]:
+        """The node that waits for an answer, if a turn has ended in a question and the graph is to pause."""
+        return [self._waiter] if self._waiter and turn.decision and turn.decision.state.question else []
 
     def attach(self, builder: StateGraph[Any, Any, Any, Any], *, closes: bool = True) -> None:
         """Add the relay's nodes. `closes` adds one that reviews and reports after the routed nodes have run."""
@@ -160,7 +164,11 @@ class Relay:
                 fields["bound"] = HandoverNode(fields["bound"], self.engine)
             return fields
 
-        return lambda graph: in_order(internals.with_nodes(graph, host), self.engine)
+        def ready(graph: internals.Graph) -> internals.Graph:
+            gated = protected(graph, self._steering, self._key)
+            return in_order(internals.with_nodes(gated, host), self.engine)
+
+        return ready
 
     async def _relay(self, state: dict[str, Any], run: NodeRun) -> Command[str]:
         messages = as_messages(state.get(self._key))
@@ -175,7 +183,7 @@ class Relay:
         if target is None:
             added.append(reply := await self._steering.stock_reply(turn, run))
             await self._steering.finish(turn, [*messages[: len(messages) - len(turn.superseded)], reply], run)
-            goto = [self._waiter] if self._waiter and turn.decision and turn.decision.state.question else []
+            goto = self.pauses(turn)
         else:
             goto = [target, self._closer] if self._closes and target not in self._self_closing else [target]
         update = turn.update() | ({self._key: added} if added else {})
@@ -222,7 +230,7 @@ class Relay:
         await self._steering.finish(turn, [*as_messages(run.read(self._key)), reply], run)
         return {**output, "conation": turn.record}
 
-    async def _close(self, state: dict[str, Any], run: NodeRun) -> dict[str, Any]:
+    async def _close(self, state: dict[str, Any], run: NodeRun) -> dict[str, Any] | Command[str]:
         turn = await self._steering.load(run)
         if turn is None or turn.is_done:
             return {}
@@ -238,7 +246,15 @@ class Relay:
                         checked = without_words(message)
                     messages[index] = checked
                     added.append(messages[index])
+        if reply := await concluded(self.engine, turn, after, run):
+            messages.append(reply := await self._guard.checked(reply, turn, run))
+            added.append(reply)
         stated, decision = state.get("conation_result"), turn.decision
+        is_stopped = turn.record["phase"] == "stopped"
+        if is_stopped and decision and decision.handover and (node := self._routes.handoff):
+            turn.record["phase"] = "replying"
+            goto = [node] if node in self._self_closing else [node, self._closer]
+            return Command(update=turn.update() | ({self._key: added} if added else {}), goto=goto)
         has_failed = bool(
             stated and not stated["success"] and decision and decision.policy.action == "handoff"
         )
@@ -250,11 +266,9 @@ class Relay:
                 added[0].content = self.engine.config.replies.unreachable
             messages += added
         await self._steering.finish(turn, messages, run)
-        return (
-            turn.update()
-            | ({self._key: added} if added else {})
-            | ({"conation_result": None} if stated else {})
-        )
+        update = turn.update() | ({self._key: added} if added else {})
+        update |= {"conation_result": None} if stated else {}
+        return Command(update=update, goto=self.pauses(turn)) if is_stopped else update
 
 
 class CheckedModel(Runnable[Any, Any]):

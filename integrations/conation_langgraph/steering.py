@@ -33,7 +33,6 @@ from conation_langgraph.prompts import context_tokens
 from conation_langgraph.routes import INWARD_TYPES
 from conation_langgraph.runs import NodeRun, Participant, within
 from conation_langgraph.streams import backstage
-from conation_langgraph.tool_limits import ToolLimits
 from conation_langgraph.transcript import (
     is_from_user,
     last_reply,
@@ -72,7 +71,7 @@ class Steering:
         self.defers = has_model and engine.config.defer is not False
         self._settles = settles and not engine.config.shadow
         self._without = check_ruled_out("without", without, engine.actions)
-        self.guard, self.tool_limits = ReplyGuard(engine), ToolLimits(engine)
+        self.guard = ReplyGuard(engine)
         self._ticker = Ticker(engine, idle_seconds) if idle_seconds and not engine.config.shadow else None
 
     async def load(self, run: NodeRun, turn: TurnProgress | None = None) -> TurnProgress | None:
@@ -111,7 +110,7 @@ class Steering:
                 # A turn that broke off before its reply starts over, with the messages that have come since.
                 restarts = earlier["phase"] not in ("done", "asked")
                 waiting = waiting if restarts else waiting[ids.index(earlier["message"]) + 1 :]
-            elif earlier["phase"] == "replying" and (known := await self.load(run)):
+            elif earlier["phase"] in ("replying", "stopped") and (known := await self.load(run)):
                 await self.finish(known, before_them, run)  # the graph came round without ending
         elif (
             unchanged and (known := await self.load(run)) and (known.record["decisions"] or not known.is_done)
@@ -243,7 +242,7 @@ class Steering:
         for text, reply in reversed(turns):
             with suppress(InputError):  # such as a message that was too long then, too
                 state = (await decide(text, state=state, last_reply=reply, **options)).state
-        return state
+        return state.model_copy(update={"decision": None})  # none of those was stored
 
     async def _take(
         self, turn: TurnProgress, deciding: Callable[[Each], Awaitable[object]], run: NodeRun

@@ -5,18 +5,19 @@ No tool takes a user, tenant or session: the host supplies them.
 
 import functools
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, cast
 
 from pydantic import Field
 from typing_extensions import TypedDict  # pydantic refuses that of Python 3.11
 
-from conation import ConationError, Engine
+from conation import ConationError, Decision, Engine, PastCall, ToolCall
 from conation.calls.arguments import as_names
 from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin.registry import register
 from conation.replies import stock_reply
+from conation_langgraph.gating import withheld
 from conation_langgraph.runs import Participant
-from conation_langgraph.tool_limits import ToolLimits
 
 Json = dict[str, Any]
 Tool = Callable[..., Mapping[str, Any]]
@@ -43,6 +44,16 @@ class Recommendation(TypedDict):
     handover: Annotated[str | None, Field(description="For a hand-off, a summary for the colleague.")]
 
 
+class Clearance(TypedDict):
+    """What is to become of some calls."""
+
+    verdicts: Annotated[
+        list[Json], Field(description="In order. Make a call only if its `outcome` is `run`.")
+    ]
+    reply: Annotated[str | None, Field(description="If there is one, say this and nothing more.")]
+    handover: Annotated[str | None, Field(description="For a hand-off, a summary for the colleague.")]
+
+
 class FeedbackReceipt(TypedDict):
     recorded: bool
 
@@ -65,7 +76,7 @@ class Toolkit:
     """A tool's docstring is what the model reads."""
 
     def __init__(self, engine: Engine, caller: Callable[[], Participant]) -> None:
-        self._engine, self._caller, self._limits = engine, caller, ToolLimits(engine)
+        self._engine, self._caller = engine, caller
 
     def decide(
         self,
@@ -83,6 +94,9 @@ class Toolkit:
             message, session=caller.session, last_reply=last_reply, settle=True, **self.who()
         )
         policy, guidance = decision.policy, decision.guidance
+        served = engine.goals.get(policy.goal or "")
+        unconfirmed = set() if decision.state.defer else engine.tools.confirmed & engine.tools.goals.keys()
+        unconfirmed -= {*(served.tools if served and served.confirm else ())}
         return {
             "decision": decision.id,
             "action": policy.action,
@@ -90,7 +104,7 @@ class Toolkit:
             "about": policy.about,
             "options": policy.options or policy.replies,
             "pending": guidance.pending,
-            "withheld_tools": sorted(self._limits.withheld(decision)),
+            "withheld_tools": sorted(withheld(engine, decision) | unconfirmed),
             "reason": decision.reason,
             "suggested_reply": stock_reply(engine.config, decision),
             "instructions": guidance.instructions,
@@ -101,6 +115,37 @@ class Toolkit:
             "handover": decision.handover.summary if decision.handover else None,
         }
 
+    def gate(
+        self,
+        decision: Annotated[str, Field(description="The id that `decide` returned in this turn.")],
+        calls: Annotated[
+            list[ToolCall], Field(max_length=100, description="The calls that you want to make.")
+        ],
+        earlier: Annotated[
+            list[PastCall] | None, Field(description="Your earlier calls, with results.")
+        ] = None,
+        last_reply: Annotated[str | None, Field(description="As you gave it to `decide`.")] = None,
+    ) -> Clearance:
+        """Ask whether calls to your other tools may run. After the user's yes to a held call, pass it again."""
+        engine = self._engine
+        gated = engine.gate(self._own(decision), calls, earlier=earlier or (), last_reply=last_reply)
+        ending = gated.decision
+        return {
+            "verdicts": [verdict.model_dump(include={"outcome", "result"}) for verdict in gated.verdicts],
+            "reply": stock_reply(engine.config, ending) if ending else None,
+            "handover": ending.handover.summary if ending and ending.handover else None,
+        }
+
+    def ran(
+        self,
+        decision: Annotated[str, Field(description="The id that you gave to `gate`.")],
+        call: ToolCall,
+        success: bool = True,
+    ) -> FeedbackReceipt:
+        """Say how a call ended that `gate` let through."""
+        self._engine.ran(self._own(decision), call, success=success)
+        return {"recorded": True}
+
     def feedback(
         self,
         decision: Annotated[str, Field(description="The id that `decide` returned.")],
@@ -108,14 +153,7 @@ class Toolkit:
         goal: Annotated[str | None, Field(description="The goal that they really had, if known.")] = None,
     ) -> FeedbackReceipt:
         """Say how a decision turned out, once the user has shown it."""
-        caller = self._caller()
-        try:
-            found = self._engine.lookup(decision, tenant=caller.tenant)
-        except NotFoundError:
-            found = None
-        if found is None or found.user != caller.user:
-            raise NotFoundError(f"decision: this user has no decision {decision!r}. Use an id from `decide`.")
-        self._engine.feedback(found, success=success, goal=goal)
+        self._engine.feedback(self._own(decision), success=success, goal=goal)
         return {"recorded": True}
 
     def remember(
@@ -136,6 +174,13 @@ class Toolkit:
         dumps = [memory.model_dump(mode="json", include={"id", "text", "at"}) for memory in found]
         return {"memories": cast(list[RecalledMemory], dumps)}
 
+    def _own(self, decision: str) -> Decision:
+        caller = self._caller()
+        with suppress(NotFoundError):
+            if (found := self._engine.lookup(decision, tenant=caller.tenant)).user == caller.user:
+                return found
+        raise NotFoundError(f"decision: this user has no decision {decision!r}. Use an id from `decide`.")
+
     def who(self) -> Json:
         caller = self._caller()
         return {"user": caller.user, "tenant": caller.tenant}
@@ -147,6 +192,7 @@ def make_tools(
     """The tools that this engine can serve. They raise `failure` with what the model should be told."""
     kit = Toolkit(engine, caller)
     offered: list[Tool] = [kit.decide, kit.feedback]
+    offered += [kit.gate, kit.ran] if engine.keeper.may_stop or engine.config.tools else []
     offered += [kit.remember, kit.recall] if engine.hooks.implementations["recall"] else []
     offered += [tool for own in register(engine.plugins).hook.register_tools(who=kit.who) for tool in own]
     by_name = {tool.__name__: tool for tool in offered}

@@ -17,6 +17,7 @@ from pydantic_core import from_json, to_json
 from conation.calls.arguments import check_names
 from conation.decision import Decision, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.errors import ConationError, UnavailableError
+from conation.gate.calls import Gated
 from conation_server.problems import KINDS, Problem, RateError
 
 ERRORS = {kind.code: error for error, kind in KINDS.items()}
@@ -83,6 +84,15 @@ class Client:
     async def review(self, output: str | ToolCall) -> str | None:
         refusal: str | None = (await self.call("review", {"output": output}))["refusal"]
         return refusal
+
+    async def gate(self, decision: Decision | str, calls: Sequence[ToolCall], **options: Any) -> Gated:
+        """The options are `earlier` and `last_reply`."""
+        body = {"decision": _id(decision), "calls": calls, **options}
+        return Gated.model_validate_json(await self._send("gate", body))
+
+    async def ran(self, decision: Decision | str, call: ToolCall, **ending: Any) -> None:
+        """The ending is `result` and `success`."""
+        await self._send("ran", {"decision": _id(decision), "call": call, **ending})
 
     async def report(
         self, decision: Decision | str, *, reply: str = "", tools: Sequence[ToolUse | str] = (), **counts: int

@@ -151,14 +151,14 @@ def test_only_tools_in_play_are_offered_and_run(with_tools, shop, tools, ran):
     assert (offered(model), sorted(ran)) == (["track", "clock"], ["clock", "track"])
 
 
-def test_a_tool_runs_only_once_its_goal_is_confirmed(with_tools, shop, tools, ran, driver):
-    model = RecordingModel(replies=[calls("cancel"), "Tomorrow.", "Which order?", calls("cancel"), "Done."])
+def test_a_goals_confirm_protects_its_tool_at_the_call(with_tools, shop, tools, ran, driver):
+    model = RecordingModel(replies=["Tomorrow.", "Which order?", calls("cancel"), "Done."])
     graph = with_tools(shop(), model, tools)
     driver.say(graph, TRACK)
-    assert offered(model) == ["track", "book", "clock"]
-    assert driver.say(graph, CANCEL).response_metadata["conation"]["options"] == ["cancel_order"]
-    assert (driver.say(graph, "yes").text, ran) == ("Which order?", [])
-    assert (driver.say(graph, "48213").text, ran) == ("Done.", ["cancel"])
+    assert offered(model) == ["track", "cancel", "book", "clock"]
+    assert driver.say(graph, CANCEL).text == "Which order?"
+    assert (driver.say(graph, "48213").response_metadata["conation"]["options"], ran) == (["yes", "no"], [])
+    assert (driver.say(graph, "yes").text, ran) == ("Done.", ["cancel"])
 
 
 def test_a_confirmation_outlasts_the_wait_for_an_approval(with_tools, shop, tools, ran, driver):
@@ -176,7 +176,7 @@ def test_a_node_that_calls_tools_itself_cannot_run_a_forbidden_one(bank, tools, 
     builder = StateGraph(MessagesState).add_node(bot)
     engine = bank({"soul": {"guardrails": [{"rule": "Never cancel", "tools": ["cancel"]}]}})
     add_relay(builder, engine, {"answer": "bot"})
-    with pytest.raises(ToolException, match="forbids this tool: Never cancel"):
+    with pytest.raises(ToolException, match="forbidden: Never cancel"):
         driver.say(builder.compile(), "I lost my card")
     assert ran == []
 
@@ -189,8 +189,7 @@ def test_a_node_that_calls_tools_itself_cannot_run_one_unconfirmed(shop, tools, 
     builder = StateGraph(MessagesState).add_node(bot)
     add_relay(builder, shop(), {"answer": "bot"})
     graph = builder.compile(InMemorySaver())
-    with pytest.raises(ToolException, match="has yet to confirm"):
-        driver.say(graph, TRACK)
+    assert driver.say(graph, TRACK).text.endswith("go ahead with this?\n- cancel")
     driver.say(graph, CANCEL, thread("other"))
     assert ran == []
     driver.say(graph, "yes", thread("other"))

@@ -136,6 +136,12 @@ def check_affect(affect: Mapping[str, float]) -> None:
         ) from None
 
 
+def as_list(model: type[M], items: Any, field: str) -> list[M]:
+    if not isinstance(items, list | tuple):
+        raise InputError(f"{field}: got {reprlib.repr(items)}. Give a list of {model.__name__}.")
+    return [parse(model, item, field) for item in items]
+
+
 def parse(model: type[M], data: Any, *field: str) -> M:
     """`data` as a model, or an `InputError` that names each bad field."""
     try:

@@ -182,6 +182,8 @@ class Replies(Settings):
     """It follows a stock answer while other requests wait, and must hold `{goals}`."""
     confirm: str = "Just to check, is this what you mean: {option}?"
     """The confirmation of one goal, which must hold `{option}`."""
+    consent: str = "Just to check, shall I go ahead with this?\n{calls}"
+    """The question about calls that need a yes, which must hold `{calls}`."""
     menu: str = "Which of these do you mean?\n{options}\nOr tell me if it is none of these."
     """A menu of goals, which must hold `{options}`."""
     refused: str = "I'm sorry, I can't help with that."
@@ -193,7 +195,8 @@ class Replies(Settings):
 
     @model_validator(mode="after")
     def _check_places(self) -> Self:
-        for name, place in (("pending", "{goals}"), ("confirm", "{option}"), ("menu", "{options}")):
+        places = {"pending": "{goals}", "confirm": "{option}", "consent": "{calls}", "menu": "{options}"}
+        for name, place in places.items():
             if place not in getattr(self, name):
                 raise ValueError(f"{name} is {getattr(self, name)!r}. Put {place} where the names belong.")
         return self

@@ -34,7 +34,7 @@ class Goal(Settings):
     stakes: float = Field(default=1.0, gt=0, le=1e6)
     """It multiplies the cost of answering this goal wrongly, so that a confirmation comes sooner."""
     confirm: bool = False
-    """Whether the user must always pick or confirm it before it is answered."""
+    """Whether it needs a yes: to each call of its tools or, with `defer` off or no tool, before it is answered."""
     formerly: list[str] = []
     """Its earlier names, whose lessons, procedures and open tasks it keeps."""
 

@@ -14,6 +14,7 @@ from conation.errors import InputError, NotFoundError
 from conation.finding import lists
 from conation.finding.overview import Overview, read_overview
 from conation.finding.transcripts import Transcript, read_transcript
+from conation.gate.record import read_calls
 from conation.store.conversations import Conversations
 from conation.store.database import Database
 from conation.store.location import database_url
@@ -81,7 +82,12 @@ class Finder:
         self, *, session: str | None = None, decision: str | None = None, tenant: str = "default"
     ) -> Transcript:
         """A session's last decisions, or those around one decision."""
-        return read_transcript(self._database, self._conversations, self._config, tenant, session, decision)
+        found = read_transcript(self._database, self._conversations, self._config, tenant, session, decision)
+        entries = {entry.decision.id: entry for entry in found.entries}
+        for call in read_calls(self._database, tenant, found.user, found.session):
+            if call.decision in entries:
+                entries[call.decision].calls.append(call.model_copy(update={"result": None}))
+        return found
 
     def _prepare(self, tenant: str, filters: dict[str, Any]) -> tuple[lists.Filter, bool]:
         check_names(tenant=tenant)

@@ -10,6 +10,7 @@ from conation.calls.arguments import check_names
 from conation.config import Config
 from conation.decision import LoggedDecision
 from conation.errors import InputError, NotFoundError
+from conation.gate.record import LoggedCall
 from conation.replies import stock_reply
 from conation.state import Model
 from conation.store.conversations import Conversations
@@ -24,6 +25,8 @@ class TranscriptEntry(LoggedDecision):
 
     stock_reply: str | None
     """What the agent says when no model writes the reply. None for a step that has no reply."""
+    calls: list[LoggedCall] = []
+    """The calls under this decision that the gate has a record of."""
 
     @classmethod
     def of(cls, config: Config, logged: LoggedDecision) -> Self:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+from conation.calls.pipeline import derived_id
 from conation.decision import Decision, Report, ToolCall
-from conation.gate.calls import HandOff, PastCall, Verdict, digest
+from conation.gate.calls import Gated, HandOff, PastCall, Verdict, digest
 from conation.gate.permission import Permission
+from conation.gate.pipeline import GatedPipeline
+from conation.gate.questions import ask_about
 from conation.gate.record import CallRecord, LoggedCall, Records
 from conation.masking import mask_secrets
-from conation.plugin import Host
+from conation.plugin import Host, Observation
 from conation.plugin.dispatch import Dispatcher
 from conation.reading.consent import Answer
 
@@ -19,8 +22,12 @@ RUN = Verdict(outcome="run")
 HELD = "This call has not run yet. The user is being asked to confirm it."
 DECLINED = "This call was declined, and has not run. Do not make it again."
 HANDED_OFF = "This call has not run: the conversation is being passed to a person."
-UNFINISHED = "This call was started earlier, and its outcome is unknown. It has not been made again."
-DONE_BEFORE = "This call ran earlier, and has not been made again, as the user did not ask for that. It gave: "
+UNFINISHED = (
+    "The same call has been started already, and its result is not known here. It has not been made again."
+)
+DONE_BEFORE = (
+    "This call ran earlier, and has not been made again, as the user did not ask for that. It gave: "
+)
 MAX_RESULT = 100_000
 
 
@@ -36,8 +43,13 @@ class Case(NamedTuple):
 class Gate:
     """Checks calls against the rules, the user's consent and the record of the conversation's earlier calls."""
 
-    def __init__(self, host: Host, hooks: Dispatcher) -> None:
-        self._host, self._hooks, self._tools = host, hooks, host.tools
+    def __init__(self, host: Host, hooks: Dispatcher, pipeline: GatedPipeline) -> None:
+        self._host, self._hooks, self._tools, self._pipeline = host, hooks, host.tools, pipeline
+        reviews = any(one.plugin.reviews_calls for one in hooks.implementations["review"])
+        self.may_stop = (
+            bool(reviews or host.tools.confirmed or host.tools.required) and not host.config.shadow
+        )
+        """Whether a call could be held or refused."""
         self.records = Records(host.store)
 
     async def review(self, output: str | ToolCall, tenant: str, **about: object) -> str | None:
@@ -84,36 +96,89 @@ class Gate:
                     )
                     if verdict is not RUN or self._is_recorded(call.name):
                         record.calls.append(entry)
-            span.returning({"outcome": verdict.outcome})
+            span.returning(verdict.outcome)
             return verdict
 
-    def settle(self, decision: Decision, call: ToolCall, **ending: object) -> None:
-        """Say how a call that was let through has ended, in the fields of a `LoggedCall`. None takes it back."""
-        if self._host.config.shadow or not self._is_recorded(call.name):
+    async def check_reply(
+        self,
+        decision: Decision,
+        calls: Sequence[ToolCall],
+        earlier: Sequence[PastCall],
+        last_reply: str | None,
+    ) -> Gated:
+        """Check the calls of one reply, for a host that makes them itself."""
+        self._pipeline.check_is_current(decision)
+        verdicts = [await self.check(decision, call, earlier, last_reply) for call in calls]
+        held = [call for call, verdict in zip(calls, verdicts, strict=True) if verdict.outcome == "held"]
+        hands_off = any(verdict.outcome == "handoff" for verdict in verdicts)
+        ending = await self.conclude(decision, held, hands_off=hands_off) if held or hands_off else None
+        return Gated(verdicts=verdicts, decision=ending)
+
+    def agreed(self, decision: Decision, calls: Sequence[ToolCall], last_reply: str | None) -> list[ToolCall]:
+        """Those of some held calls to which the turn's message says yes. They have yet to be checked."""
+        permission = Permission(self._host, decision, last_reply)
+        return [call for call in calls if (permission.given(call, (), anew=False) or "?")[0] == "yes"]
+
+    async def conclude(self, decision: Decision, held: Sequence[ToolCall], *, hands_off: bool) -> Decision:
+        """The decision that ends a turn whose calls were held or handed off. A repeat gets the same one."""
+        host, id = self._host, derived_id("gate", decision.id, hands_off or sorted(set(map(digest, held))))
+        if not hands_off:
+            return await self._pipeline.follow(ask_about(host, decision, held, id))
+        seen = Observation("hold", decision.tenant, decision.user, decision.session, host.clock(), id)
+        return await self._pipeline.hand_over(seen, hold=host.config.hold_after_handoff)
+
+    def settle(
+        self,
+        decision: Decision,
+        call: ToolCall,
+        ending: Mapping[str, object],
+        *,
+        is_one_of_many: bool = False,
+    ) -> None:
+        """Say how a call that was let through has ended, in fields of a `LoggedCall`. With none, it never began.
+
+        A look-up's result is kept only if its turn could be cut short while other calls still run.
+        """
+        is_recorded, key = self._is_recorded(call.name), digest(call)
+        if self._host.config.shadow or not (
+            is_recorded or (is_one_of_many and ending) or "outcome" in ending
+        ):
             return
-        if isinstance(result := ending.get("result"), str):
-            is_kept = self._tools.acts(call.name) is not False
-            ending["result"] = mask_secrets(result[:MAX_RESULT].encode(errors="replace").decode()) if is_kept else None
+        result = ending.get("result")
+        if isinstance(result, str) and (is_one_of_many or self._tools.acts(call.name) is not False):
+            result = mask_secrets(result[:MAX_RESULT].encode(errors="replace").decode())
+        else:
+            result = None
+        turn = Permission(self._host, decision, None).opening.id
         with self.records.changing(decision) as record:
-            begun = (digest(call), "run", None)
-            for place, entry in reversed(list(enumerate(record.calls))):
-                if (entry.digest, entry.outcome, entry.success) == begun:
-                    record.calls[place : place + 1] = [entry.model_copy(update=ending)] if ending else []
+            begun = LoggedCall(decision=decision.id, turn=turn, name=call.name, digest=key, outcome="run")
+            for entry in record.calls:
+                if (entry.turn, entry.digest, entry.outcome, entry.success) == (turn, key, "run", None):
+                    record.calls.remove(begun := entry)
                     break
+            if ending:
+                record.calls.append(begun.model_copy(update={**ending, "result": result}))
             if ending.get("success") and call.name in self._tools.required.difference(record.succeeded):
                 record.succeeded.append(call.name)
 
     def reported(self, decision: Decision, report: Report) -> None:
         """Drop the results that the host has shown it has. Those of a turn that broke off stay."""
-        used = Counter(tool.name for tool in report.tools if self._is_recorded(tool.name))
-        if used and not self._host.config.shadow:
-            with self.records.changing(decision) as record:
-                own = [entry for entry in record.calls if entry.decision == decision.id and entry.result]
-                unreported = Counter(entry.name for entry in own) - used
-                for entry in own:
-                    entry.result = entry.result if entry.name in unreported else None
-                worked = {tool.name for tool in report.tools if tool.success} & self._tools.required
-                record.succeeded = sorted(worked.union(record.succeeded))
+        used, own = Counter(tool.name for tool in report.tools), (decision.id, decision.parent)
+        if self._host.config.shadow or not (used.total() > 1 or any(map(self._is_recorded, used))):
+            return
+        with self.records.changing(decision) as record:
+            ran = [entry for entry in record.calls if entry.decision in own and entry.outcome == "run"]
+            unreported = Counter(entry.name for entry in ran if entry.result) - used
+            for entry in ran:
+                entry.result = entry.result if entry.name in unreported else None
+            worked = {tool.name for tool in report.tools if tool.success} - {entry.name for entry in ran}
+            record.succeeded = sorted({*record.succeeded, *(worked & self._tools.required)})
+
+    def kept_result(self, decision: Decision, name: str, arguments: dict[str, Any]) -> str | None:
+        """Of a call that finished in a turn that broke off."""
+        calls = self.records.read(decision.tenant, decision.user, decision.session).calls
+        key = digest(ToolCall(name=name, arguments=arguments))
+        return next((entry.result for entry in reversed(calls) if entry.digest == key and entry.result), None)
 
     def _is_recorded(self, tool: str) -> bool:
         """A look-up that no other tool requires costs no write."""

@@ -77,7 +77,9 @@ class Permission:
     def _picked(self, tool: str) -> bool:
         """Whether the message confirmed the tool's goal at the early question."""
         state, reading = self.opening.state, self.opening.reading
-        picked = state.dialogue.task.picked if state.dialogue.task and reading and reading.picks > 0.5 else None
+        picked = (
+            state.dialogue.task.picked if state.dialogue.task and reading and reading.picks > 0.5 else None
+        )
         goal = self._host.goals.get(picked or "")
         return bool(goal and goal.confirm and tool in goal.tools and not state.defer)
 

@@ -13,6 +13,7 @@ from conation.dialogue import Heard, OpenQuestion, Reading
 from conation.gate.calls import digest
 from conation.gate.showing import Showing
 from conation.gate.tools import name_words
+from conation.masking import mask_secrets
 from conation.plugin import Host, Turn
 
 _PLACE = re.compile(r"\{(\w+)\}")
@@ -31,7 +32,7 @@ def ask_about(host: Host, decision: Decision, calls: Sequence[ToolCall], id: str
         type=PolicyType.CLARIFYING_INTERACTION,
         action="ask",
         replies=choices,
-        text=_word(host, list(held.values())),
+        text=mask_secrets(_word(host, list(held.values()))),
         arguments={"calls": names},
     )
     dialogue = replace(decision.state.dialogue, question=OpenQuestion(id, choices, policy.arguments))
@@ -102,7 +103,7 @@ def hear_about_calls(host: Host, turn: Turn) -> Heard | None:
     return None
 
 
-def hear_about_goal(host: Host, turn: Turn, heard: Heard, is_late: bool) -> Heard:
+def hear_about_goal(host: Host, turn: Turn, heard: Heard) -> Heard:
     """Hold the early question about a goal with `confirm` to the same rules as a question about a call."""
     question, task, text = turn.dialogue.question, turn.dialogue.current, turn.observation.text
     if question is None or task is None or "question" in question.arguments:
@@ -118,10 +119,13 @@ def hear_about_goal(host: Host, turn: Turn, heard: Heard, is_late: bool) -> Hear
         answer = None if host.consent.hedges(text) else "yes"
     else:
         verbs = Showing(host.tools, host.consent.wording).verbs(goal.name)
-        answer = host.consent.read(text, " ".join([_asked(turn), goal.spoken_name, turn.request or ""]), verbs)
+        answer = host.consent.read(
+            text, " ".join([_asked(turn), goal.spoken_name, turn.request or ""]), verbs
+        )
     if answer == "no":
         return Heard(Reading(abandons=1.0), chat="stop")
-    if answer == "yes" and not is_late:
+    silence = turn.observation.now - (turn.conversation.at or 0)
+    if answer == "yes" and silence <= 60 * host.config.limits.idle_minutes:
         belief = task.belief.given_pick(question.choices, goal.name, host.config.slip)
         return heard if heard.picked else Heard(Reading(picks=1.0), continued=belief, picked=goal.name)
     return Heard(Reading(picks=1.0)) if heard.picked or answer else heard

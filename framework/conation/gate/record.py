@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict
 
 from conation.calls.pipeline import no_such_decision
 from conation.decision import Decision
 from conation.gate.calls import Outcome
 from conation.store import Store
-from conation.store.records import CALLS, Collection, Record
+from conation.store.database import Database
+from conation.store.records import CALLS, Collection, Record, stored_key
+from conation.store.schema import records
+from conation.store.transaction import RECORD_COLUMNS, to_record, within
 
 MAX_CALLS = 500
 """Beyond these, a conversation's oldest calls leave the record."""
@@ -66,6 +70,14 @@ class Records:
             yield (record := _parsed(transaction.get(collection, decision.session)))
             del record.calls[:-MAX_CALLS]
             transaction.put(collection, Record(decision.session, record.model_dump(exclude_none=True)))
+
+
+def read_calls(database: Database, tenant: str, user: str, session: str) -> list[LoggedCall]:
+    """For a reader that has no engine."""
+    own = within(records, Collection(CALLS, tenant, user)), records.c.key == stored_key(session)
+    with database.read() as connection:
+        row = connection.execute(sa.select(*RECORD_COLUMNS).where(*own)).first()
+    return _parsed(to_record(*row) if row else None).calls
 
 
 def _parsed(stored: Record | None) -> CallRecord:

@@ -13,7 +13,7 @@ from conation.reading.consent import ConsentWording, spaced, stems
 from conation.reading.words import has_question_mark, sentences
 
 MAX_CHARACTERS = 8000
-REMARKS = frozenset("reason note notes comment comments summary memo country state".split())
+REMARKS = frozenset(["reason", "note", "notes", "comment", "comments", "summary", "memo", "country", "state"])
 """Arguments that identify nothing."""
 _CODE = re.compile(r"[\w@.+-]*[\d@][\w@-]*(?:\.\w+)*|\b[A-Z]{6}\b")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
@@ -51,11 +51,15 @@ class Showing:
             return own.union(*([line for line in acting if line & own] or acting))
         return own
 
-    def shown(self, call: ToolCall, reply: str, message: str, earlier: Sequence[PastCall]) -> list[str] | None:
+    def shown(
+        self, call: ToolCall, reply: str, message: str, earlier: Sequence[PastCall]
+    ) -> list[str] | None:
         """The call's values that the reply or the yes gave, or None if the reply did not ask about this call."""
         wording, verbs = self._wording, self.verbs(call.name)
         parts = [(part, spaced(part)) for part in sentences(reply[-MAX_CHARACTERS:])]
-        asking = [(part, said) for part, said in parts if has_question_mark(part) or wording.asks.search(said)]
+        asking = [
+            (part, said) for part, said in parts if has_question_mark(part) or wording.asks.search(said)
+        ]
         questions = [said for part, said in asking if has_question_mark(part)]
         if not asking or any(map(wording.asks_otherwise.search, [*questions, asking[-1][1]])):
             return None
@@ -66,9 +70,13 @@ class Showing:
             return bool(wording.asks_in_general.search(said)) and not is_passed_over(call, part)
 
         last = next((one for one in reversed(asking) if has_question_mark(one[0])), asking[-1])
-        if not is_about_it(*last) or not wording.asks.search(last[1]) and not verbs & stems(last[1].split()[:1]):
+        if not is_about_it(*last) or (
+            not wording.asks.search(last[1]) and not verbs & stems(last[1].split()[:1])
+        ):
             return None
-        offered = "\n".join(part for part, said in parts if not wording.rules_out.search(said) or part == last[0])
+        offered = "\n".join(
+            part for part, said in parts if not wording.rules_out.search(said) or part == last[0]
+        )
         if not verbs & stems(spaced(offered).split()):
             return None
         # Of two actions on two orders, each goes with its own.
@@ -81,7 +89,7 @@ class Showing:
 def _given(call: ToolCall, text: str, rivals: set[str], earlier: Sequence[PastCall]) -> list[str] | None:
     """The values that the text gives. Any other must come from a look-up, and nothing in the reply may rival it."""
     named, said = codes(text), stems(spaced(text).split())
-    given, missing = [], []
+    given, missing = list[str](), list[str]()
     for name, value in _values(call.arguments):
         if not (REMARKS.intersection(name_words(name)) or value in (None, "", 0)):
             stated = name if value is True else str(value)
@@ -91,9 +99,11 @@ def _given(call: ToolCall, text: str, rivals: set[str], earlier: Sequence[PastCa
     for value in missing:
         results = [past.result for past in earlier if value in past.result]
         if _is_id(value):
-            is_settled = results and kinds.isdisjoint(map(_shape, codes(value)))
+            is_settled = bool(results) and kinds.isdisjoint(map(_shape, codes(value)))
         else:  # such as a date that is already on the booking
-            is_settled = _DATE.fullmatch(value) and any(id in result for result in results for id in ids)
+            is_settled = bool(_DATE.fullmatch(value)) and any(
+                id in result for result in results for id in ids
+            )
         if not (is_settled and any(map(codes, given))):
             return None
     return sorted(value.casefold() for value in given)

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
+from functools import cached_property, lru_cache
 
 from conation.config import Config, Goal, Tool
 from conation.errors import ConfigError, suggest
 
 logger = logging.getLogger("conation")
-LOOKING = frozenset("get find list search look lookup check read fetch query show view track calculate think".split())
-SETTING = frozenset("change modify set switch turn update".split())
-ACTING = SETTING.union(
-    "add apply book buy cancel charge close create delete end exchange issue pay place post refund "
-    "remove reserve reset return schedule send stop submit transfer".split()
+LOOKING = re.compile(
+    "get|find|list|search|look|lookup|check|read|fetch|query|show|view|track|calculate|think"
+)
+SETTING = re.compile("change|modify|set|switch|turn|update")
+ACTING = re.compile(
+    f"{SETTING.pattern}|add|apply|book|buy|cancel|charge|close|create|delete|end|exchange|issue|pay|place|post|"
+    "refund|remove|reserve|reset|return|schedule|send|stop|submit|transfer"
 )
 """How a tool's name may open. Where nothing else tells what a tool is, this decides only whether it may run twice."""
+UNSTATED = Tool(name="unstated")
 
 
+@lru_cache(maxsize=1024)
 def name_words(name: str) -> list[str]:
-    return Goal(name=name).spoken_name.split() if name else [""]
+    return (name and Goal(name=name).spoken_name.split()) or [""]
 
 
 class Tools:
@@ -30,21 +37,38 @@ class Tools:
         self._stated = {tool.name: tool for tool in config.tools}
         self._hints: dict[str, bool] = {}
         self._met: set[frozenset[str]] = set()
-        self.goals: dict[str, list[Goal]] = {}
-        """Those that each tool serves."""
-        for goal in goals.values():
-            for name in goal.tools:
-                self.goals.setdefault(name, []).append(goal)
-        self.confirmed = {tool.name for tool in config.tools if tool.confirm} | {
-            name
-            for name, served in self.goals.items()
-            if any(goal.confirm for goal in served) and not self[name].reads
-        }
+        self._goals = goals
         self.required = {name for tool in config.tools for name in tool.requires}
+        if len(self._stated) < len(config.tools):
+            name, _ = Counter(tool.name for tool in config.tools).most_common(1)[0]
+            raise ConfigError(f"tools: {name!r} is listed twice. Put its settings in one entry.")
+        for tool in config.tools:
+            if tool.reads and (tool.confirm or tool.hands_off):
+                raise ConfigError(
+                    f"tools: {tool.name!r} has `reads`, so it would run unasked. Remove one setting."
+                )
+            if tool.name in tool.requires:
+                raise ConfigError(f"tools: {tool.name!r} requires itself, so it could never run.")
         self._banned = {name for guardrail in config.soul.guardrails for name in guardrail.tools}
 
+    @cached_property
+    def goals(self) -> dict[str, list[Goal]]:
+        """Those that each tool serves. Plugins may add goals until they have started."""
+        served: dict[str, list[Goal]] = {}
+        for goal in self._goals.values():
+            for name in goal.tools:
+                served.setdefault(name, []).append(goal)
+        return served
+
+    @cached_property
+    def confirmed(self) -> set[str]:
+        """Those whose calls need a yes. One goal's `confirm` protects a tool, whichever others it serves."""
+        by_goal = {name for name, served in self.goals.items() if any(goal.confirm for goal in served)}
+        own = {name for name, tool in self._stated.items() if tool.confirm}
+        return own | {name for name in by_goal if not self[name].reads}
+
     def __getitem__(self, name: str) -> Tool:
-        return self._stated.get(name) or Tool.model_construct(name=name)
+        return self._stated.get(name, UNSTATED)
 
     def reads(self, name: str) -> bool:
         """Whether it is safe to run unasked. The config has the last word, and then the tool's own hint."""
@@ -57,13 +81,20 @@ class Tools:
         if self.reads(name):
             return False
         tool, verb = self[name], name_words(name)[0]
-        if name in self.confirmed or tool.hands_off or "reads" in tool.model_fields_set or name in self._hints:
+        if (
+            name in self.confirmed
+            or tool.hands_off
+            or "reads" in tool.model_fields_set
+            or name in self._hints
+        ):
             return True
-        return False if verb in LOOKING else True if verb in ACTING or name in self._stated else None
+        if LOOKING.fullmatch(verb):
+            return False
+        return True if ACTING.fullmatch(verb) or name in self._stated else None
 
     def is_setting(self, name: str) -> bool:
         """Whether a later call replaces what an earlier one did."""
-        return name_words(name)[0] in SETTING
+        return SETTING.fullmatch(name_words(name)[0]) is not None
 
     def meet(self, offered: Mapping[str, bool | None], *, are_all: bool = False) -> None:
         """Take a host's tools, each with its read-only hint, and refuse a config that would leave one open."""
@@ -78,7 +109,9 @@ class Tools:
                 raise ConfigError(f"tools: there is no tool {name!r}. Did you mean {unnamed[near[0]]!r}?")
             if name in self.confirmed:
                 open_ = [one for one in unnamed.values() if self.acts(one) is not False]
-                problem = f"tools: {name!r} needs confirming, but there is no such tool. {suggest(name, open_)}"
+                problem = (
+                    f"tools: {name!r} needs confirming, but there is no such tool. {suggest(name, open_)}"
+                )
                 if are_all and open_:
                     raise ConfigError(f"{problem} If it is none of them, list them under `tools`.")
                 logger.warning("%s", problem)

@@ -15,10 +15,13 @@ from conation.decision import Candidate, Decision, Guidance, Memory, Policy, Pol
 from conation.dialogue import Dialogue, Evidence, GoalBelief, Heard, Reading, Task
 from conation.embedding import Embedder
 from conation.errors import ConfigError
+from conation.gate.calls import HandOff, PastCall
+from conation.gate.tools import Tools
 from conation.kernel.dialogue import QuestionTree
 from conation.plugin.hooks import State, hookimpl
 from conation.plugin.proposals import Act, Branch, Ending, Probe, Proposal, Questions, Selection
 from conation.plugin.turn import Observation, Turn
+from conation.reading.consent import Consent
 from conation.reading.language import Language
 from conation.store import Store
 from conation.store.records import Collection, Record
@@ -43,11 +46,13 @@ __all__ = [
     "ExistingPath",
     "GoalBelief",
     "Guidance",
+    "HandOff",
     "Heard",
     "Homeostasis",
     "Host",
     "Memory",
     "Observation",
+    "PastCall",
     "Plugin",
     "Policy",
     "PolicyType",
@@ -92,6 +97,10 @@ class Host:
     language: Language
     judge: Any
     """The engine's `judge=`, or None."""
+    tools: Tools
+    """What each of the model's tools is."""
+    consent: Consent
+    """Reads a plain yes or no."""
 
 
 class Plugin:
@@ -111,6 +120,8 @@ class Plugin:
     """The folder of Alembic revisions that create `tables`. Without it, missing tables are just created."""
     reviews_replies: bool = True
     """Set to false if its `review` hook never refuses a reply, so that replies may stream."""
+    reviews_calls: bool = True
+    """Set to false if its `review` hook never refuses a call."""
 
     host: Host
     settings: Any

@@ -18,6 +18,7 @@ import pluggy
 from conation.beliefs import Beliefs, Homeostasis, Preferences
 from conation.decision import Candidate, Decision, Guidance, Memory, Policy, Result, ToolCall
 from conation.dialogue import Heard
+from conation.gate.calls import PastCall
 from conation.plugin.proposals import Proposal, Selection
 from conation.plugin.turn import Turn
 
@@ -83,8 +84,18 @@ class IOHooks:
         """Carry out an act that this plugin proposed. Store through `turn.put`, so that it happens once."""
 
     @hookspec
-    def review(self, output: str | ToolCall, tenant: str) -> str | None:
-        """Return why a reply or a tool call is forbidden. A review that fails forbids it."""
+    def review(
+        self,
+        output: str | ToolCall,
+        tenant: str,
+        user: str | None,
+        session: str | None,
+        earlier: Sequence[PastCall],
+    ) -> str | None:
+        """Return why a reply or a tool call is forbidden, or for a call a `HandOff`. A review that fails forbids it.
+
+        A call that comes through the gate has its `user`, its `session` and the conversation's `earlier` calls.
+        """
 
     @hookspec
     def learn(self, turn: Turn) -> None:

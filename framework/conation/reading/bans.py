@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from re import Pattern
 
 from conation.config import Guardrail, Settings
 from conation.reading.language import Language
@@ -10,12 +11,15 @@ from conation.reading.phrases import Phrases, words_of
 
 # An apostrophe within a word neither opens nor closes a quotation.
 _QUOTED = re.compile(r""""([^"]+)"|“([^”]+)”|`([^`]+)`|(?<!\w)['\u2018](.+?)['’](?!\w)""")
+_IDENTIFIER = re.compile(r"\b(?:[^\W_]+(?:_[^\W_]+)+|[A-Za-z][a-z]+(?:[A-Z][a-z\d]+)+)\b")
+_ONLY_WORD = re.compile(r"^([\w-]+)(?= tool\b|\(\)|\W*$)")
 
 
 class BanWording(Settings):
     """`guardrails.yaml`."""
 
     bans: str
+    calls: Pattern[str] = re.compile("$^")
 
 
 def quoted_bans(guardrail: Guardrail, language: Language) -> list[str]:
@@ -27,4 +31,8 @@ def quoted_bans(guardrail: Guardrail, language: Language) -> list[str]:
 
 def banned_tools(guardrail: Guardrail, language: Language) -> set[str]:
     """The names, without case, of the tools that it forbids."""
-    return {name.casefold() for name in (*guardrail.tools, *quoted_bans(guardrail, language))}
+    names = [*guardrail.tools, *quoted_bans(guardrail, language)]
+    if call := language.load("guardrails.yaml", BanWording).calls.match(guardrail.rule):
+        rest = guardrail.rule[call.end() :]
+        names += [*_IDENTIFIER.findall(rest), *_ONLY_WORD.findall(rest)]
+    return {name.casefold() for name in names}

@@ -256,8 +256,7 @@ class Decider:
             goals = [
                 self._catalog[name] for name in (policy.goal, *possible, *pending) if name in self._catalog
             ]
-            # A pending goal that needs confirming gets its tool when its own turn comes.
-            tools = [tool for g in goals if g.name == policy.goal or not g.confirm for tool in g.tools]
+            tools = [tool for goal in goals for tool in goal.tools]
         if pending != guidance.pending or tools != guidance.tools:
             guidance = guidance.model_copy(update={"pending": pending, "tools": tools})
         return guidance

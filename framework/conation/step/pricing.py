@@ -164,7 +164,8 @@ class Planner:
         built_in = len(expected) - len(self._endings)
         task, best, to_confirm = self._turn.dialogue.task, min(expected[:built_in]), None
         for index, goal in enumerate(() if self._turn.observation.idle else self._goals):
-            if goal.confirm and not (task and task.picked == goal.name):
+            is_gated = goal.tools and self._turn.defers  # consent is then asked for at the call
+            if goal.confirm and not (is_gated or (task and task.picked == goal.name)):
                 to_confirm = self._names[index] if expected[index] == best else to_confirm
                 expected[index] = FORBIDDEN
         if to_confirm and self._turn.defers:

@@ -16,8 +16,8 @@ from conation.embedding import Embedder, Vectors, alike
 from conation.store import personal
 from conation.store.conversations import Conversations
 from conation.store.database import Database, unindexed
-from conation.store.records import Collection, Record, Version, Versions, stored_key
-from conation.store.schema import collections, decisions, embedders, records
+from conation.store.records import CALLS, Collection, Record, Version, Versions, stored_key
+from conation.store.schema import collections, decisions, embedders, records, sessions
 from conation.store.summaries import Summaries
 from conation.store.transaction import RECORD_COLUMNS, RecordStatements, Transaction, to_record, within
 
@@ -214,6 +214,14 @@ class Store:
                 batch = connection.scalars(old.where(sequence > after).order_by(sequence).limit(BATCH)).all()
             if not batch:
                 self.summaries.prune(tenant, before)
+                idle = (
+                    sa.select(sessions.c.session)
+                    .filter_by(tenant=tenant)
+                    .where(sessions.c.updated_at < before)
+                )
+                with self.database.write() as connection:
+                    calls = records.delete().filter_by(tenant=tenant, topic=CALLS)
+                    connection.execute(calls.where(records.c.key.in_(idle)))
                 return total
             with self.database.write() as connection:
                 total += connection.execute(decisions.delete().where(sequence.in_(batch))).rowcount

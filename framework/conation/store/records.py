@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from conation.embedding import Vectors
 
+CALLS = "calls"
+"""The topic under which the gate keeps a record for each of a user's sessions."""
 MAX_KEY_BYTES = 300
 """With a tenant and an owner, a longer key could be too much for an index of PostgreSQL's."""
 

@@ -20,6 +20,7 @@ from conation.telemetry.attributes import (
     of_answer,
     of_decision,
     of_feedback,
+    of_identity,
     of_report,
     of_review,
 )
@@ -39,6 +40,7 @@ KINDS = {
     "retrieval": RETRIEVER,
     "search_memory": RETRIEVER,
     "feedback": ("EVALUATOR", "evaluator", "chain"),
+    "gate": ("GUARDRAIL", "guardrail", "chain"),
     "review": ("GUARDRAIL", "guardrail", "chain"),
 }
 _W3C = TraceContextTextMapPropagator()
@@ -137,6 +139,17 @@ class Telemetry:
         if not self._is_tracing():
             return UNTRACED
         return self._start(f"retrieval {source}", "retrieval", {"gen_ai.data_source.id": source})
+
+    def gate(self, decision: Decision, tool: str) -> Operation:
+        """A span around the check of one call. Pass its outcome through `returning`."""
+        if not self._is_tracing():
+            return UNTRACED
+        attributes = of_identity(decision) | {"tool.name": tool}
+        return self._start(f"gate {tool}", "gate", attributes, describe=self._of_outcome)
+
+    @staticmethod
+    def _of_outcome(outcome: str) -> Attributes:
+        return {"conation.gate.outcome": outcome, "output.value": outcome}
 
     def hook(self, plugin: str, hook: str, arguments: Mapping[str, Any]) -> Operation:
         """For `with`, around one I/O hook. Pass the hook's answer through `returning`."""

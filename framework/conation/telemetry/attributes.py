@@ -36,7 +36,7 @@ def labels(type: str, action: str) -> dict[str, str]:
 
 def of_decision(decision: Decision, capture: bool) -> Attributes:
     policy, beliefs = decision.policy, decision.beliefs
-    attributes = _identity(decision) | _dialogue(decision) | _probabilities(decision)
+    attributes = of_identity(decision) | _dialogue(decision) | _probabilities(decision)
     attributes |= {
         "conation.trigger": decision.trigger,
         "conation.decision.parent": decision.parent,
@@ -74,7 +74,7 @@ def of_decision(decision: Decision, capture: bool) -> Attributes:
 
 def of_report(about: Decision, report: Report, capture: bool) -> Attributes:
     tools = [{"name": tool.name, "success": tool.success} for tool in report.tools]
-    attributes = _identity(about) | {
+    attributes = of_identity(about) | {
         "conation.report.tools": [tool.name for tool in report.tools],
         "conation.report.refusals": report.refusals,
     }
@@ -88,7 +88,7 @@ def of_report(about: Decision, report: Report, capture: bool) -> Attributes:
 def of_feedback(about: Decision, feedback: Feedback) -> Attributes:
     label = "success" if feedback.success else "failure"
     return {
-        **_identity(about),
+        **of_identity(about),
         **_evaluation("feedback", label, feedback.success, "trace.evaluations"),
         "conation.feedback.goal": feedback.goal,
     }
@@ -133,7 +133,7 @@ def as_output(value: Mapping[str, object]) -> Attributes:
     return {"output.value": json.dumps(dict(value), default=str), "output.mime_type": "application/json"}
 
 
-def _identity(decision: Decision) -> Attributes:
+def of_identity(decision: Decision) -> Attributes:
     return {
         "gen_ai.conversation.id": decision.session,
         "session.id": decision.session,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from conation.decision import Decision, Result, ToolCall, ToolUse
+from conation.gate.calls import Gated, PastCall
 from conation.state import Model
 from conation_server.calls import IDEMPOTENT, Body, Caller, Name, make_router
 
@@ -65,6 +66,23 @@ class Output(Body):
 class Verdict(Model):
     refusal: str | None
     """The guardrail that is broken, or null if the output may go ahead."""
+
+
+class Calls(Body):
+    decision: Name
+    calls: list[ToolCall] = Field(max_length=100)
+    """Those of one reply of the model's, in order."""
+    earlier: list[PastCall] = Field(default_factory=list, max_length=1000)
+    """The conversation's earlier calls, with their results. They are not stored."""
+    last_reply: str | None = None
+    """What the agent said before the user's message, if you have not reported it."""
+
+
+class Ending(Body):
+    decision: Name
+    call: ToolCall
+    result: str = ""
+    success: bool = True
 
 
 class WhatWasDone(Body):
@@ -131,6 +149,18 @@ async def release(body: SessionBody, call: Caller) -> None:
 async def review(body: Output, call: Caller) -> Verdict:
     """Check a reply or a tool call against the guardrails."""
     return Verdict(refusal=await call.engine.areview(body.output, tenant=call.tenant))
+
+
+@router.post("/gate")
+async def gate(body: Calls, call: Caller) -> Gated:
+    """Say which of the model's calls may run. A call that acts is let through once, so a repeat is not."""
+    return await call.engine.agate(**dict(body), tenant=call.tenant)
+
+
+@router.post("/ran", status_code=204)
+async def ran(body: Ending, call: Caller) -> None:
+    """Say how a call ended that the gate let through."""
+    await call.engine.aran(**dict(body), tenant=call.tenant)
 
 
 @router.post("/report", status_code=204)

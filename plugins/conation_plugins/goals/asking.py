@@ -50,7 +50,9 @@ def menu_questions(
     # Padding a menu makes any one slip rarer, which G would count as a gain.
     costs = [math.inf if ranked[menu[-1]] < FAR_FETCHED * ranked[menu[0]] else cost for menu in menus]
     for index, menu in enumerate(menus if asked else ()):
-        if tuple(sorted(names[place] for place in menu)) in asked:
+        goal = catalog.get(names[menu[0]])
+        is_repeatable = len(menu) == 1 and goal and goal.confirm  # after a reply that was no plain yes
+        if not is_repeatable and tuple(sorted(names[place] for place in menu)) in asked:
             costs[index] = math.inf
 
     def policy(index: int) -> Policy:

@@ -4,3 +4,4 @@ bans: |
   nunca|no|jamas digas|menciones|escribas|uses|llames|decir|mencionar|escribir|usar
   never|dont say|mention|write|use|call
   do not say|mention|write|use|call
+calls: '(?i)\W*(?:nunca|no|jam[aá]s|never|do not|don.?t) (?:llames(?: a)?|llamar(?: a)?|uses|usar|ejecutes|call|use|run) (?:la herramienta |the )?'

@@ -11,6 +11,7 @@ replies:
   noted: Gracias, lo tendré en cuenta.
   pending: "También preguntaste por esto: {goals}. ¿Seguimos con ello?"
   confirm: "Solo para confirmar, ¿te refieres a esto: {option}?"
+  consent: "Solo para confirmar, ¿sigo adelante con esto?\n{calls}"
   menu: "¿A cuál de estas opciones te refieres?\n{options}\nSi no es ninguna, dímelo."
   refused: Lo siento, no puedo ayudarte con eso.
   empty: Solo puedo leer texto. ¿Puedes escribir lo que necesitas?

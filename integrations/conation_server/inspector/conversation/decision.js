@@ -134,7 +134,9 @@ const Passages = ({ passages }) => html`
     )}
   <//>`;
 
-function Outcome({ decision: { guidance, traceparent, config_version }, report, feedback }) {
+const STOPPED = { held: "Call held", repeated: "Call repeated", declined: "Call declined", refused: "Call refused", handoff: "Call handed off" };
+
+function Outcome({ decision: { guidance, traceparent, config_version }, report, feedback, calls = [] }) {
   const pairs = [
     ...guidance.instructions.map((text) => ["Instruction", text]),
     ["Summary", guidance.summary],
@@ -142,6 +144,9 @@ function Outcome({ decision: { guidance, traceparent, config_version }, report, 
     ["Token budget", guidance.token_budget],
     ["Tools offered", guidance.tools?.join(", ")],
     ["Tools called", report?.tools.map(({ name, success }) => (success ? name : `${name} (failed)`)).join(" → ")],
+    ...calls
+      .filter(({ outcome }) => outcome !== "run")
+      .map(({ name, outcome, reason }) => [STOPPED[outcome], reason ? `${name}: ${reason}` : name]),
     ["Refusals", report?.refusals],
     ["Feedback", feedback && (feedback.success ? "success" : "failure")],
     ["Wanted", feedback?.goal],

@@ -1,0 +1,99 @@
+"""The gate in the bare engine, and the early question under the same rules."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from conation import ToolCall
+from conation.errors import ConfigError, ConflictError, InputError
+from conation.finding import Finder
+from conation.replies import stock_reply
+
+WHO = {"session": "s", "user": "ann", "settle": True}
+CANCEL = ToolCall(name="stop_order", arguments={"number": "A-1042"})
+OTHER = ToolCall(name="stop_order", arguments={"number": "A-1043"})
+GATED = {"tools": [{"name": "stop_order", "confirm": True}], "defer": True}
+GOALS = [
+    {"name": "cancel", "tool": "stop_order", "confirm": True, "examples": ["cancel my order", "call it off"]},
+    {"name": "track", "examples": ["where is my order", "has it shipped"]},
+]
+
+
+def outcomes(engine, decision, *calls):
+    return [verdict.outcome for verdict in engine.gate(decision, calls).verdicts]
+
+
+def test_held_then_run_once_among_many_workers(make_engine):
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    engine, second = make_engine(GATED, tracer_provider=provider), make_engine(GATED)
+    first = engine.decide("Cancel A-1042", **WHO)
+    asked = engine.gate(first, [CANCEL]).decision
+    assert (asked.policy.action, engine.gate(first.id, [CANCEL]).decision) == ("ask", asked)
+    agreed = engine.decide("yes", **WHO)
+    with ThreadPoolExecutor(4) as pool:
+        got = sorted(pool.map(lambda one: outcomes(one, agreed, CANCEL)[0], [engine, second] * 2))
+    assert got == ["repeated"] * 3 + ["run"]
+    engine.ran(agreed, CANCEL, result="Cancelled.")
+    assert engine.gate(agreed, [CANCEL]).verdicts[0].result == "Cancelled."
+    with pytest.raises(ConflictError):
+        engine.gate(first, [OTHER])
+    traced = {s.attributes.get("conation.gate.outcome") for s in spans.get_finished_spans()}
+    assert {"held", "repeated"} <= traced
+    entries = Finder.of(engine).transcript(session="s").entries
+    assert [call.outcome for call in entries[0].calls] == ["held", "held"]
+    engine.prune(before=datetime.now(UTC))
+    assert engine.keeper.records.read("default", "ann", "s").calls == []
+
+
+def test_bad_input_is_named(make_engine):
+    engine = make_engine(GATED)
+    with pytest.raises(InputError, match=r"calls: .* Give a list of ToolCall"):
+        engine.gate(engine.decide("Hello", **WHO), CANCEL)
+    with pytest.raises(ConfigError, match="listed twice"):
+        make_engine({"tools": [{"name": "pay"}, {"name": "pay", "confirm": True}]})
+
+
+@pytest.fixture
+def early(make_engine):
+    """With `defer` off, and the early question just asked."""
+    now = [1.8e9]
+    engine = make_engine({"goals": GOALS}, clock=lambda: now[0])
+    assert engine.decide("cancel my order", **WHO).policy.options == ["cancel"]
+    return engine, now
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+class TestTheEarlyQuestion:
+    def test_a_yes_covers_one_call_in_its_own_turn(self, early):
+        engine, _ = early
+        agreed = engine.decide("👍🏽", **WHO)
+        assert (agreed.policy.goal, outcomes(engine, agreed, CANCEL, OTHER)) == ("cancel", ["run", "held"])
+
+    def test_a_yes_does_not_reach_past_the_next_message(self, early):
+        engine, _ = early
+        engine.report(engine.decide("yes", **WHO), reply="Which order?")
+        assert outcomes(engine, engine.decide("A-1042", **WHO), CANCEL) == ["held"]
+
+    @pytest.mark.parametrize("text", ["yes, only if it's free", "correct the address instead", "sure, later"])
+    def test_a_hedge_is_no_yes(self, early, text):
+        engine, _ = early
+        assert engine.decide(text, **WHO).policy.goal != "cancel"
+
+    def test_a_hedge_is_asked_about_again(self, early):
+        engine, _ = early
+        assert engine.decide("yes, only if it's free", **WHO).policy.options == ["cancel"]
+        assert engine.decide("um yes", **WHO).policy.goal == "cancel"
+
+    def test_a_yes_comes_too_late(self, early):
+        engine, now = early
+        now[0] += 30 * 86400
+        assert engine.decide("ok", **WHO).policy.goal != "cancel"
+
+    def test_a_no_is_acknowledged(self, early):
+        engine, _ = early
+        assert stock_reply(engine.config, engine.decide("no", **WHO)) == engine.config.goals.small_talk.stop
