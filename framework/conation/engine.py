@@ -463,7 +463,7 @@ class Engine:
         check_names(session=session, user=user, tenant=tenant)
         before = None if state is None else parse(ConversationState, state, "state")
         if key is None:
-            id = f"{time.time_ns():016x}{secrets.token_hex(8)}"  # in order of time, which keeps the index compact
+            id = secrets.token_hex(16)
         else:
             check_names(key=key)
             id = derived_id(kind, tenant, user, session, key, content, before and before.decision)

@@ -119,12 +119,12 @@ def test_a_search_finds_parts_of_ids_and_words(agent, finder, monkeypatch, commo
         "card": app + web,
         "stolen zürich": [],
         first.id: web,
-        first.id[:16].upper(): web,
+        first.id[:6].upper(): web,
         first.id[20:30]: web,
         "'\" OR * NEAR( & | ! :* \\": [],
     }.items():
         assert found(finder, search=search) == sessions, search
-    assert finder.conversations(search=first.id[:16])[0].decision == first.id
+    assert finder.conversations(search=first.id[:6])[0].decision == first.id
     assert found(finder, search=first.id, tenant="other") == []
     assert found(finder, search="card", goal="close_account") == []
 

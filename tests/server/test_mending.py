@@ -149,7 +149,7 @@ def test_the_start_of_an_id_finds_its_step_and_the_search_keeps_the_focus(page, 
     wanted, _ = say(engine, "wanted", "I lost my card", "close my account")
     say(engine, "other", "I lost my card")
     page.goto(site.url)
-    for text in (wanted.id[-6:], wanted.id):
+    for text in (wanted.id[:6], wanted.id):
         page.get_by_label("Search").fill(text)
         page.keyboard.press("Enter")
         expect(page).to_have_url(re.compile(f"search={text}$"))
@@ -159,7 +159,7 @@ def test_the_start_of_an_id_finds_its_step_and_the_search_keeps_the_focus(page, 
         expect(page.locator("#heading .id")).to_contain_text(wanted.id)
     page.go_back()
     page.go_back()
-    expect(page.get_by_label("Search")).to_have_value(wanted.id[-6:])
+    expect(page.get_by_label("Search")).to_have_value(wanted.id[:6])
 
 
 def test_escape_leaves_the_goal_field_and_a_label_is_undone(page, site):
