@@ -16,7 +16,7 @@ export function Decision({ entry, entries, select, children }) {
     <section class="decision" aria-label="Decision">
       <div id="heading">
         <div class="title">
-          <${Badge} action=${policy.action} />
+          <${Badge} ...${policy} />
           <h2>${target(policy)}</h2>
           ${decision.shadow && html`<span class="quiet">shadow mode</span>`}
           <span class="quiet id">${time(decision.at)} · ${decision.id}</span>
@@ -45,6 +45,7 @@ const READINGS = {
   abandons: "drops the request",
   returns: "goes back to an earlier task",
   person: "asks for a person",
+  emergency: "tells of an emergency",
   small_talk: "is small talk",
 };
 
@@ -69,7 +70,7 @@ function Alternatives({ decision: { candidates, policy } }) {
   const highest = Math.max(...candidates.map((candidate) => candidate.expected_cost)) || 1;
   const row = (candidate) => html`
     <tr class="tone-${candidate.policy.action} ${isChosen(candidate) ? "chosen" : ""}">
-      <td><${Badge} action=${candidate.policy.action} /></td>
+      <td><${Badge} ...${candidate.policy} /></td>
       <th scope="row">${target(candidate.policy)}</th>
       <td class="wide"><${Bar} share=${candidate.expected_cost / highest} /></td>
       <td class="figure">${number(candidate.expected_cost)}</td>
