@@ -31,7 +31,7 @@ class Retrieval:
     lists: list[tuple[float, list[Memory]]] = field(default_factory=list)
     """Each with the match of its best result."""
     stretch: float = 0.0
-    """The tokens of the best passage's whole section, for which a search may take the room of a deep one."""
+    """The room of a deep search, which any may take if the best passage has grown to its whole section."""
 
     def in_memories(
         self, memories: Memories, partitions: Sequence[str], skip: Callable[[Entry], bool]
@@ -58,7 +58,7 @@ class Retrieval:
     def in_documents(self, index: Index, hits: Sequence[Hit], budget: int) -> None:
         room, most = budget * PASSAGE_SHARE[self.deep], budget * PASSAGE_SHARE[True]
         kept = in_sections(index, hits, self.query, self.count, room, most)
-        self.stretch = min(count_tokens(kept[0].entry.text), most) if kept else 0.0
+        self.stretch = most if kept and kept[0].entry is not hits[0].entry else 0.0
         self.add(in_order(kept))
 
     async def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:

@@ -12,8 +12,11 @@ from conation_plugins.memory.index import Entry, Hit, Index, Query
 
 SINGLED_OUT = 0.75
 """A subsection with this share of its section's chance is what the question is about."""
+SPREAD = 0.5
+"""With less than this, one word of the section's heading shows that the question is about all of it."""
 _STEP = re.compile(r"^\W{0,4}(?:(\d{1,3})[.)]\W|[^\W\d]+ (\d{1,2})(?:[.:)*]| [-–—]|$))", re.MULTILINE)
 """"2." or "Step 2" at the start of a line."""
+_ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]) ")
 
 
 def in_sections(
@@ -28,9 +31,10 @@ def in_sections(
         if hit.entry.key in given:
             continue
         for entries in _surroundings(index, hit, hits, query, room if kept else most):
-            size, keys = sum(count_tokens(_body(entry)) for entry in entries) + 8, {e.key for e in entries}
+            whole, keys = _joined(hit.entry, entries), {entry.key for entry in entries}
+            size = count_tokens(_body(whole)) + 8
             if given.isdisjoint(keys) and (size <= room or (not kept and (size <= most or len(keys) == 1))):
-                kept.append(hit._replace(entry=_joined(hit.entry, entries)))
+                kept.append(hit._replace(entry=whole))
                 room, given = room - size, given | keys
                 break
     return kept
@@ -49,10 +53,9 @@ def _surroundings(
     entry, path = hit.entry, _path(hit.entry)
     section = _run(index, entry, room, lambda a, b: bool(path and a.thread == b.thread) or _counts_on(a, b))
     for above in (path[:-1], path):  # the hit may be one of a how-to's steps, or its introduction
-        if above:
-            whole = _run(index, entry, room, partial(_are_under, above))
-            if len(whole) > len(section) and _is_meant(index, whole, above, hit, hits, query):
-                return [whole, section, [entry]]
+        whole = _run(index, entry, room, partial(_are_under, above))
+        if len(whole) > len(section) and _is_meant(index, whole, above, hit, hits, query):
+            return [whole, section, [entry]]
     return [section, [entry]]
 
 
@@ -64,15 +67,17 @@ def _is_meant(
     if len(titles) < 2 or any(map(has_question_mark, titles)):
         return False
     steps = [step for title in titles if (step := _STEP.match(title))]
-    if sum(bool(step[2]) for step in steps) > 1:
-        return True
     own, keys = _path(hit.entry)[len(above) :], {entry.key for entry in whole}
+    if [step[2] for step in steps[:2]] == ["1", "2"]:  # but "Error 2" is asked about by its number
+        return not (own and (step := _STEP.match(own[0])) and step[2] in query.codes)
     shares = [(one.score, one.entry.thread == hit.entry.thread) for one in hits if one.entry.key in keys]
-    if own and sum(score * is_own for score, is_own in shares) > SINGLED_OUT * sum(s for s, _ in shares):
+    share = sum(score * is_own for score, is_own in shares) / (sum(s for s, _ in shares) + 1e-9) * bool(own)
+    if not above or share > SINGLED_OUT:
         return False
     asked, heading = set(query.terms), set(index.lexicon.terms(above[-1]))
     names_own = (asked - heading).intersection(index.lexicon.terms(" ".join(own)))
-    return not names_own and (len(steps) > 1 or 2 * len(asked & heading) > len(asked))
+    names_whole = len(asked & heading) > (0 if own and share < SPREAD else len(asked) / 2)
+    return not names_own and (len(steps) > 1 or names_whole)
 
 
 def _run(index: Index, entry: Entry, room: float, belong: Callable[[Entry, Entry], bool]) -> list[Entry]:
@@ -89,7 +94,9 @@ def _run(index: Index, entry: Entry, room: float, belong: Callable[[Entry, Entry
 
 
 def _counts_on(earlier: Entry, later: Entry) -> bool:
-    """Whether a numbered list goes on from one passage to the next, as it may over the pages of a PDF."""
+    """Whether a list goes on from one passage to the next, as it may over the pages of a PDF."""
+    if _ITEM.match(_body(earlier).rpartition("\n")[2]) and _ITEM.match(_body(later)) and not _path(later):
+        return True
     before, after = ([int(a or b) for a, b in _STEP.findall(_body(entry))] for entry in (earlier, later))
     return bool(before and after) and after[0] == before[-1] + 1
 

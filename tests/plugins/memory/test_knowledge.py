@@ -267,6 +267,8 @@ HOW_TOS = {
     "steps.md": "# Pitching your tent\n" + "".join(f"## Step {n}\n{s}\n" for n, s in enumerate(STEPS, 1)),
     "titles.md": "# Pitching your tent\n" + "".join(map("## {}\n{}\n".format, TITLES, STEPS)),
     "list.html": "<h1>Pitching your tent</h1><ol>" + "".join(f"<li>{step}" for step in STEPS),
+    "bullets.txt": "Pitching your tent:\n" + "".join(f"- {step}\n" for step in STEPS),
+    "untitled.md": "".join(f"## Step {n}\nTo pitch the tent: {s}\n" for n, s in enumerate(STEPS, 1)),
     "plain.txt": "Pitching your tent\n\n" + "\n\n".join(NUMBERED),
 }
 
@@ -278,6 +280,14 @@ def test_a_how_to_is_given_whole_and_in_order(make_engine, folder, name):
     decision = say(engine, "How do I pitch my tent?")
     for text in (best(decision), stock_reply(engine.config, decision)):
         assert re.search(".*".join(map(re.escape, STEPS)), text, re.DOTALL)
+
+
+def test_numbered_sections_that_are_no_steps_stay_apart(make_engine, tmp_path):
+    faults = "".join(
+        f"## Error {n}\nCheck the {part}.\n" for n, part in enumerate(["door", "tap", "drain"], 1)
+    )
+    (tmp_path / "a.md").write_text(f"# Faults\n{faults}")
+    assert best(say(make_engine({"knowledge": [tmp_path / "a.md"]}), "what is error 2?")) == "Check the tap."
 
 
 def test_a_section_too_long_to_give_whole_keeps_its_order(make_engine, tmp_path):
