@@ -94,12 +94,13 @@ def read_examples(
                 f"which has no examples. {suggest(stated, examples.goals)}"
             )
         examples.calibration.append((text, spelt.get(stated.casefold())))
-    if config.file and not (examples.goals or examples.moves):
+    is_alone = len(config.sources) == 1 and config.sources[0].suffix.lower() in formats.SUFFIXES
+    is_useless = is_alone and not (project.goals or project.intents)
+    if is_useless or (config.file and not (examples.goals or examples.moves)):
         raise ConfigError(
-            f"goals.file: {', '.join(map(str, config.sources))} names no goal. "
-            "Add rows of text,goal under a header, or intents with examples. "
-            + _not_understood(unread)
-            * bool(unread)
+            f"goals.file: {', '.join(map(str, config.sources))} names no goal. It has neither `nlu` with "
+            "examples, `flows` or `routes`, nor rows of text,goal under a header. Add some."
+            + (f" {_not_understood(unread)}" if unread else "")
         )
     if len(examples.goals) > MAX_GOALS or len(examples.written) + len(examples.calibration) > MAX_EXAMPLES:
         raise ConfigError(f"goals: keep to {MAX_GOALS:,} goals and {MAX_EXAMPLES:,} examples.")
