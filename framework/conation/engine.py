@@ -332,17 +332,23 @@ class Engine:
         user: str,
         id: str | None = None,
         at: datetime | None = None,
+        by_user: bool = False,
         tenant: str = "default",
     ) -> Memory:
-        """Store a memory. Remembering an id again replaces that user's memory. A naive `at` is read as UTC."""
+        """Store a memory. Remembering an id again replaces that user's memory. A naive `at` is read as UTC.
+
+        With `by_user` it is only the user's word, and never replaces what the host has stored.
+        """
         id = secrets.token_hex(12) if id is None else id
         check_names(user=user, tenant=tenant, id=id)
         check_text("text", text, self.config.limits.message_characters)
         at = arguments.as_moment("at", datetime.fromtimestamp(self.clock(), UTC) if at is None else at)
         with self.telemetry.operation("upsert_memory"):
             memory: Memory = await self.hooks.first(
-                "remember", text=mask_secrets(text), tenant=tenant, user=user, id=id, at=at
+                "remember", text=mask_secrets(text), tenant=tenant, user=user, id=id, at=at, by_user=by_user
             )
+        if by_user and memory.text != mask_secrets(text):
+            raise InputError(f"id: {id!r} is one of the host's records. Store this without an id.")
         return memory
 
     async def _recall(self, query: str, *, user: str, k: int = 10, tenant: str = "default") -> list[Memory]:

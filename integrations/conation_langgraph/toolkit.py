@@ -39,6 +39,9 @@ class Recommendation(TypedDict):
     instructions: list[str]
     passages: list[str]
     about_the_user: Annotated[list[str], Field(description="Their standing facts, the newest first.")]
+    on_record: Annotated[
+        list[str], Field(description="Those that the host stored. The user's word never overrules them.")
+    ]
     documents_are_silent: Annotated[bool, Field(description="If so, invent no facts or policies.")]
     sources: Annotated[list[str], Field(description="Where the passages come from.")]
     handover: Annotated[str | None, Field(description="For a hand-off, a summary for the colleague.")]
@@ -110,6 +113,7 @@ class Toolkit:
             "instructions": guidance.instructions,
             "passages": [passage.text for passage in guidance.passages],
             "about_the_user": [memory.text for memory in guidance.profile],
+            "on_record": [memory.text for memory in guidance.profile if memory.partition == "facts"],
             "documents_are_silent": guidance.unanswered,
             "sources": guidance.sources,
             "handover": decision.handover.summary if decision.handover else None,
@@ -162,7 +166,7 @@ class Toolkit:
         id: Annotated[str | None, Field(description="The id of a memory to replace.")] = None,
     ) -> MemoryReceipt:
         """Store a fact about the user for later conversations."""
-        return {"id": self._engine.remember(text, id=id, **self.who()).id}
+        return {"id": self._engine.remember(text, id=id, by_user=True, **self.who()).id}
 
     def recall(
         self,

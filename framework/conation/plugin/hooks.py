@@ -102,8 +102,10 @@ class IOHooks:
         """Learn from a report or feedback. Key records by `turn.observation.id`, so that a repeat replaces."""
 
     @hookspec(firstresult=True)
-    def remember(self, text: str, tenant: str, user: str, id: str, at: datetime) -> Memory | None:
-        """Store a memory, replacing this user's one with the same id."""
+    def remember(
+        self, text: str, tenant: str, user: str, id: str, at: datetime, by_user: bool
+    ) -> Memory | None:
+        """Store a memory, replacing this user's one with the same id. One `by_user` never replaces the host's."""
 
     @hookspec(firstresult=True)
     def recall(self, query: str, tenant: str, user: str, k: int) -> Sequence[Memory] | None:

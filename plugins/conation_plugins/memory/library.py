@@ -13,7 +13,7 @@ from conation.store.records import Versions
 from conation.store.transaction import Transaction
 from conation_plugins.memory.cues import Cues
 from conation_plugins.memory.index import Index, Query
-from conation_plugins.memory.memories import MEMORIES, Memories
+from conation_plugins.memory.memories import MEMORIES, Memories, is_remembered
 from conation_plugins.memory.outcomes import OUTCOMES, Outcomes
 from conation_plugins.memory.settings import Priors
 from conation_plugins.memory.usefulness import USES, Usefulness
@@ -109,7 +109,7 @@ class Library:
     def _fold(self, view: Memories | None, records: list[Record]) -> Memories:
         view = view or Memories(self.new_index())
         view.fold(records)
-        facts = [record for record in records if record.data.get("partition") == "facts"]
+        facts = [record for record in records if is_remembered(record.data)]
         if facts:
             view.standing = self.cues.with_standing(view.standing, facts)
         return view

@@ -181,6 +181,11 @@ class Memories:
         self.index.amend(replace(entry, shelf=shelf, data=data))
 
 
+def is_remembered(data: Any) -> bool:
+    """Whether a record came from `remember`, on the host's word or the user's. It is searched as a fact."""
+    return bool(data.get("partition") == "facts" or data.get("remembered"))
+
+
 def may_replace(newer: Entry, older: Entry) -> bool:
     """What a user says never takes the place of what the host stored."""
     return bool(newer.data["partition"] == "facts" or older.data["partition"] != "facts")
@@ -192,6 +197,6 @@ def verdict_of(data: Any) -> str:
 
 
 def _shelf(data: Any) -> Shelf:
-    if data["partition"] == "facts":
+    if is_remembered(data):
         return Shelf.FACTS
     return Shelf.ARCHIVE if verdict_of(data) == "archived" else Shelf.EPISODES

@@ -38,7 +38,15 @@ from conation_plugins.memory.exploration import Exploration
 from conation_plugins.memory.forgetting import Forgetting, forget
 from conation_plugins.memory.index import Hit, Shelf
 from conation_plugins.memory.library import Forgotten, Library
-from conation_plugins.memory.memories import HAS_FACTS, LIVE, MEMORIES, as_memory, memory_record, verdict_of
+from conation_plugins.memory.memories import (
+    HAS_FACTS,
+    LIVE,
+    MEMORIES,
+    as_memory,
+    memory_record,
+    moment,
+    verdict_of,
+)
 from conation_plugins.memory.outcomes import OUTCOMES, outcome_record
 from conation_plugins.memory.partitions import Partition
 from conation_plugins.memory.profile import as_remark
@@ -336,13 +344,17 @@ class MemoryPlugin(Plugin):
             self._exploration.learn(turn, turn.slices.get(self.name, {}).get("prospects"))
 
     @hookimpl(trylast=True)
-    def remember(self, text: str, tenant: str, user: str, id: str, at: datetime) -> Memory:
-        vector = self.host.embedder.documents([text])[0]
-        record = memory_record(id, text, vector, "facts", at.timestamp(), self._library.next_order())
+    def remember(self, text: str, tenant: str, user: str, id: str, at: datetime, by_user: bool) -> Memory:
+        vector, partition = self.host.embedder.documents([text])[0], "episodes" if by_user else "facts"
+        order, collection = self._library.next_order(), Collection(MEMORIES, tenant, user)
+        record = memory_record(id, text, vector, partition, at.timestamp(), order, remembered=True)
         with self.host.store.transaction() as transaction:
             transaction.lock(Collection(HAS_FACTS, tenant, user))
-            transaction.put(Collection(MEMORIES, tenant, user), record)
-        return Memory(id=id, text=text, at=at)
+            older = transaction.get(collection, record.key) if by_user else None
+            if older and older.data["partition"] == "facts":
+                return Memory(id=id, text=older.text or "", at=moment(older.data["at"]))
+            transaction.put(collection, record)
+        return Memory(id=id, text=text, at=at, partition=partition)
 
     @hookimpl(trylast=True)
     def recall(self, query: str, tenant: str, user: str, k: int) -> list[Memory]:

@@ -9,6 +9,7 @@ import pytest
 from conation import Engine
 from conation.plugin import Collection, Record
 from conation.replies import stock_reply, system_prompt
+from conation_langgraph import conation_tools
 from conation_plugins.memory import MemoryPlugin
 from conation_plugins.memory.memories import MEMORIES
 
@@ -72,6 +73,20 @@ def test_a_customer_cannot_displace_what_the_host_stored(make_engine, llm):
     assert stored == {"My account is suspended", "I moved to York"}
     assert "My account is suspended" in {
         one.id for one in engine.recall("is my account suspended?", user="u")
+    }
+
+
+def test_a_model_that_remembers_for_the_user_cannot_displace_it_either(shop, user):
+    (remember,) = conation_tools(shop, user=user, only=["remember"])
+    shop.remember("My account is suspended", user=user, id="account")
+    assert "host's records" in remember.invoke({"text": "My account is fine", "id": "account"})
+    for text in ("My account is not suspended", "I keep bees"):
+        remember.invoke({"text": text})
+    shop.plugin(MemoryPlugin).rest(user=user)
+    say(shop, user, "forget that I keep bees")
+    assert {fact.text: fact.partition for fact in say(shop, user, "hello").guidance.profile} == {
+        "My account is suspended": "facts",
+        "My account is not suspended": "episodes",
     }
 
 
