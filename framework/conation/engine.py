@@ -39,7 +39,7 @@ from conation.reading.language import Language
 from conation.replies import as_completer
 from conation.state import ConversationState
 from conation.store import Store
-from conation.store.location import database_url
+from conation.store.location import claim_database
 from conation.store.packing import unpack
 from conation.telemetry import Telemetry
 
@@ -86,7 +86,7 @@ class Engine:
         self.tools, self.clock = Tools(config, self.goals), clock
         with ExitStack() as stack:
             self.store = Store(
-                database_url(config, claim=True),
+                stack.enter_context(claim_database(config)),
                 config.folder,
                 self.embedder,
                 config.limits.cache_megabytes << 20,

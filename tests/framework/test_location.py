@@ -75,6 +75,18 @@ def test_an_edited_agent_keeps_its_data(edited, files):
     assert visit(edited, "after", files[1]) == ["before"]
 
 
+@pytest.mark.parametrize("rules", [{"costs": {"wrong": 50}}, {"soul": {"guardrails": ['Never say "free"']}}])
+def test_agents_that_are_open_together_and_differ_in_their_rules_share_nothing(rules):
+    def start(config):
+        return Engine({**config, "plugins": BARE | {"preferences": {}}}, embedder=FakeEmbeddings())
+
+    with start(CLINIC) as one, start(CLINIC) as twin, start(CLINIC | rules) as other:
+        one.store.put(NOTES, Record("note"))
+        assert (len(twin.store.records(NOTES)), other.store.records(NOTES)) == (1, [])
+    with start(CLINIC | rules) as other, start(CLINIC) as one:
+        assert (len(one.store.records(NOTES)), other.store.records(NOTES)) == (1, [])
+
+
 def test_files_of_examples_are_told_apart_by_what_they_hold():
     def agent(folder, *names):
         Path(folder).mkdir()

@@ -9,7 +9,7 @@ import re
 import sqlite3
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,8 @@ FIRST_FILE = "conation.db"
 MAX_TRAITS = 2000
 
 log = logging.getLogger("conation")
+_in_use: list[tuple[Path, Identity]] = []
+"""The unnamed databases of this process's open engines."""
 
 
 def parse_url(text: str, folder: Path) -> sa.URL:
@@ -67,6 +69,8 @@ class Identity(BaseModel):
     """Digests of its goals' names, its examples, its purpose and the names of its other files."""
     scripts: set[str] = set()
     """For an agent built in code, the Python files in its folder that have built it."""
+    rules: str = ""
+    """A digest of its soul, costs and tools. They may be edited, but an agent has only one set at a time."""
 
     @classmethod
     def of(cls, config: Config) -> Identity:
@@ -74,15 +78,14 @@ class Identity(BaseModel):
         traits = [text for goal in goals for text in (goal.name, *goal.formerly, *goal.examples)]
         traits += [line for file in config.goals.files for line in _first_rows(file)]
         traits += [config.soul.purpose, *_file_names([config.knowledge, config.plugins], config.folder)]
-        digests = {
-            hashlib.sha256(ascii(text.casefold()).encode()).hexdigest()[:12] for text in traits if text
-        }
+        digests = {_digest(text.casefold()) for text in traits if text}
         return cls(
             file=config.source and config.source.name,
             name=config.soul.name if config.soul.name != type(config.soul)().name else None,
             has_goals=bool(goals or config.goals.file),
             traits=set(sorted(digests)[:MAX_TRAITS]),
             scripts=set() if config.source else _calling_script(config.folder.absolute()),
+            rules=_digest(config.model_dump_json(include={"soul", "costs", "tools"})),
         )
 
     def kinship(self, owner: Identity, folder: Path) -> Kinship:
@@ -122,37 +125,45 @@ class Identity(BaseModel):
         return self.file or ", ".join(sorted(self.scripts)) or repr(self.name or "an agent without a name")
 
 
-def database_url(config: Config, *, claim: bool = False) -> str:
-    """The database that the config names, or else the agent's own file in its folder.
+def database_url(config: Config) -> str:
+    """The database that the config names, or else the agent's own file in its folder."""
+    if "database" in config.model_fields_set:
+        return config.database
+    return f"sqlite:///{_choose(Identity.of(config), config.folder.absolute())[0].name}"
 
-    With `claim`, the file is created if need be, and remembers its agent.
-    """
+
+@contextmanager
+def claim_database(config: Config) -> Iterator[str]:
+    """As `database_url`, for as long as an engine is open. The file is created if need be, and remembers its agent."""
     folder, agent = config.folder.absolute(), Identity.of(config)
     first = folder / FIRST_FILE
     if "database" in config.model_fields_set:
         # An agent that names the usual file must not lose it to one that names none.
-        if claim and parse_url(config.database, folder).database == str(first) and _owner(first) is None:
+        if parse_url(config.database, folder).database == str(first) and _owner(first) is None:
             _record(first, agent)
-        return config.database
+        yield config.database
+        return
     with ExitStack() as stack:
-        if claim:
-            with suppress(OSError):  # opening the database will say what is wrong
-                stack.enter_context(FileLock(f"{first}.lock"))
+        with suppress(OSError):  # opening the database will say what is wrong
+            stack.enter_context(FileLock(f"{first}.lock"))
         path, owner = _choose(agent, folder)
-        if claim and agent != owner:
-            if owner is None and path != first:
-                log.warning(
-                    "%s belongs to another agent (%s), so this one keeps its data in %s. "
-                    "If they are one agent, set `database: sqlite:///%s`.",
-                    *(first, _owner(first), path.name, FIRST_FILE),
-                )
-            if owner is not None and agent.file is None:  # a script may build only a part of the agent
-                agent.file, agent.name = owner.file, agent.name or owner.name
-                agent.scripts |= owner.scripts
-                agent.traits = owner.traits if agent.traits <= owner.traits else agent.traits
-            if agent != owner:
-                _record(path, agent)
-    return f"sqlite:///{path.name}"
+        if owner is None and path != first:
+            log.warning(
+                "%s belongs to another agent (%s), so this one keeps its data in %s. "
+                "If they are one agent, set `database: sqlite:///%s`.",
+                *(first, _owner(first), path.name, FIRST_FILE),
+            )
+        if owner is not None and agent.file is None:  # a script may build only a part of the agent
+            agent.file, agent.name = owner.file, agent.name or owner.name
+            agent.scripts |= owner.scripts
+            agent.traits = owner.traits if agent.traits <= owner.traits else agent.traits
+        if agent != owner:
+            _record(path, agent)
+        _in_use.append((path, agent))
+    try:
+        yield f"sqlite:///{path.name}"
+    finally:
+        _in_use.remove((path, agent))
 
 
 def _choose(agent: Identity, folder: Path) -> tuple[Path, Identity | None]:
@@ -161,8 +172,12 @@ def _choose(agent: Identity, folder: Path) -> tuple[Path, Identity | None]:
         path: owner for path in (first, *sorted(folder.glob("conation-*.db"))) if (owner := _owner(path))
     }
     kinships = {path: agent.kinship(owner, folder) for path, owner in owners.items()}
+    for path, other in _in_use.copy():
+        if other.rules != agent.rules and kinships.get(path) == Kinship.ALIKE:
+            kinships[path] = Kinship.OTHER
     nearest = max(kinships.values(), default=Kinship.OTHER)
     found = [path for path, kinship in kinships.items() if kinship == nearest]
+    found = [path for path in found if owners[path].rules == agent.rules] or found
     found = [path for path in found if owners[path] == agent] or found
     label = re.sub(r"\W+", "-", Path(agent.file).stem if agent.file else agent.name or "agent").lower()[:40]
     names = (f"conation-{label}{f'-{number}' * (number > 1)}.db" for number in itertools.count(1))
@@ -203,10 +218,14 @@ def _record(path: Path, agent: Identity) -> None:
         raise ConfigError(f"database: cannot write to {path}: {failures.explain(error)}") from error
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:12]
+
+
 def _calling_script(folder: Path) -> set[str]:
     """The file that called Conation, if it is in the folder. One outside may move with every release."""
     for frame, _ in traceback.walk_stack(None):
-        if frame.f_globals.get("__name__", "").partition(".")[0] != "conation":
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("conation", "contextlib"):
             path, folder = Path(frame.f_code.co_filename).resolve(), folder.resolve()
             is_inside = path.is_relative_to(folder) and path.is_file()
             return {path.relative_to(folder).as_posix()} if is_inside else set()
