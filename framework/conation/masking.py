@@ -10,12 +10,12 @@ import re
 CARD, SECRET = "[card number]", "[secret]"
 
 _NUMBER = re.compile(
-    r"(?<![^\W_])(?:\d{13,19}|\d{4}(?:[\s.-]{1,3}\d{4}){3}|\d{4}[\s.-]{1,3}\d{6}[\s.-]{1,3}\d{4,5})(?![^\W_])"
+    r"(?<![\dA-Z])(?:\d{13,19}|\d{4}(?:[\s.-]{1,3}\d{4}){3}|\d{4}[\s.-]{1,3}\d{6}[\s.-]{1,3}\d{4,5})(?![\dA-Z])"
 )
 _CARD_WORD = re.compile(r"(?i)\b(?:card|visa|mastercard|amex|tarjeta|carte|\w*karte|cartão|carta)\b\D{0,30}$")
 
 _PASSWORD = (
-    r"pass ?(?:word|phrase|code)s?|passwd|pwd?|(?:api|secret|access)[ _-]?(?:key|token)"
+    r"pass ?(?:word|phrase|code)s?|passwd|pwd?|(?:api|secret|access)[ _-]?(?:key|token)|(?:secret|security) answer"
     r"|contraseña|clave|(?:pass|kenn)wort|mot de passe|senha|wachtwoord"
 )
 _PIN = r"pins?(?:[ -]?(?:code|number))?|cv[vc]2?|otp|(?:security|verification|one[ -]time|2fa) code"
@@ -35,7 +35,8 @@ _ASKED = re.compile(
 )
 
 _QUOTED = r"""(?:["“][^"”\n]{1,80}["”]|['\u2018`][^'’`\n]{1,80}['’`]|\*\*[^*\n]{1,80}\*\*)"""
-_DIGITS = r"\d(?:[ -]?\d){2,11}(?!\w)"
+_DIGIT = r"(?:\d|(?i:zero|oh|one|two|three|four|five|six|seven|eight|nine)\b)"
+_DIGITS = rf"{_DIGIT}(?:[ -]?{_DIGIT}){{2,11}}(?!\w)"
 # No word of a language: it has a digit, or a sign or a capital inside it.
 _ODD = r"(?=\S{0,64}?(?:\d|[!@#$%^&*_+=~]\w|[a-z][A-Z]|\w[@#$%^&*+=~]))\S{3,200}(?<![.,;)])"
 _VALUE = rf"(?:{_QUOTED}|{_DIGITS}(?![^\s.,;!?)])|{_ODD})"
@@ -47,10 +48,15 @@ _UP_TO_PIN = re.compile(
 )
 _ODD_VALUE = re.compile(_VALUE + _FURTHER.format(_VALUE))
 _ANY_VALUE = re.compile(rf"(?:{_VALUE}|{_PLAIN_WORDS})" + _FURTHER.format(_VALUE))
+# "My password is the same as before, Abc12345". Ids are in capitals, or are introduced as such.
+_LATER_VALUE = re.compile(
+    r"(?<!\S)(?<!user )(?<!name )(?<!account )(?<!order )(?<!for )(?<!id )(?<!login is )"
+    r"(?!\S*@\S+\.|\d+-?[a-z]+\b|http)(?=\S{0,64}[a-z])(?=\S{0,64}\d)\S{6,64}(?<![.,;)])"
+)
 _LONE_VALUE = re.compile(rf"(?<![^\s(:]){_VALUE}")
 # "My password is ..." more often goes on with a complaint than with the password.
 _REMARK = re.compile(
-    r"(?i)\[|(?:\w{2,}(?:ed|ly)|\w+ing(?= \w)|missing|failing|not?|never|always|also|too|very|so|an?|the|my|your|that"
+    r"(?i)\[|(?:\w{2,}ed|\w+(?:ing|ly)(?= \w)|missing|failing|not?|never|always|also|too|very|so|an?|the|my|your|that"
     r"|this|it|i|you|we|what|how|where|and|but|or|about|at|in|on|for|of|to|out|\d+ (?:char|digit|letter)\w*"
     r"|(?:(?:in|un)?(?:correct[ao]?|valid|safe|secure)|wrong|right|fine|ok(?:ay)?|good|bad|weak|strong|old|new|lost|gone"
     r"|stolen|broken|forgotten|reset|sent|blank|empty|due|long|short|case|different|same)(?!(?: [a-z]{5,}){2})"
@@ -82,6 +88,8 @@ def mask_secrets(text: str, after: str | None = None) -> str:
     if _NAMED.search(text):
         text = _NAMED_AFTER.sub(lambda said: SECRET if _ODD_VALUE.fullmatch(said[1]) else said[1], text)
         text = _mask_named(text)
+        if named := re.search(rf"(?i)\b(?:{_PASSWORD})\b((?:(?![.!?]\s).){{1,120}})", text):
+            text = text[: named.start(1)] + _LATER_VALUE.sub(SECRET, named[1]) + text[named.end() :]
     if after and (SECRET in after or _ASKED.search(after)):
         is_one_word = SECRET not in after and re.fullmatch(r"\s*\S{7,}\s*", text) and not _REMARK.match(text)
         text = SECRET if is_one_word else _LONE_VALUE.sub(SECRET, text)

@@ -40,6 +40,11 @@ I log in with password «P@ssw0rd» every day
 «hunter2» is my password
 my username and password are «bob and hunter2»
 I forgot my password, it was «fluffy99»
+我的卡号是«4111111111111111»谢谢
+my password is «kelly»
+my password is «abc123» and the new one is «xyz789»
+my password is the same as before, «Abc12345».
+my PIN is «one two three four»
 MY PIN IS «4821»
 pin «4821»
 my PIN number is «4 8 2 1», is that ok?
@@ -61,6 +66,7 @@ my password was stolen
 How do I change my password to something stronger?
 the password must be 12 characters long
 password reset link never came for order 48213
+reset the password for mia_li_3668, or mail ann2@example.com within 24hours
 my PIN is blocked
 I forgot the PIN for the card ending 4821
 I typed my pin 3 times

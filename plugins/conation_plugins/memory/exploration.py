@@ -18,7 +18,7 @@ from conation_plugins.memory.library import Library
 from conation_plugins.memory.outcomes import OUTCOMES, outcome_record
 from conation_plugins.memory.profile import given_facts
 from conation_plugins.memory.prospects import DIRECT
-from conation_plugins.memory.retrieval import Retrieval, quotable
+from conation_plugins.memory.retrieval import Retrieval
 from conation_plugins.memory.settings import MemorySettings
 from conation_plugins.memory.survey import Survey, Surveyor, joined
 from conation_plugins.memory.usefulness import USES, use_record
@@ -154,7 +154,7 @@ class Exploration:
             data["known"] = prospects.relevance(
                 0.9 * self._library.scale(float(np.vecdot(vectors, query.vector).max()))
             )
-        return Result(guidance=Guidance(passages=passages, reply=quotable(search.best(passages))), data=data)
+        return Result(guidance=Guidance(passages=passages, reply=search.best(passages).text), data=data)
 
     def learn(self, turn: Turn, search: Mapping[str, Any] | None) -> None:
         """Feedback on a search, or on the answer to its request, says how good that way was."""

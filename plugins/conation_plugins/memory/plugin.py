@@ -331,7 +331,8 @@ class MemoryPlugin(Plugin):
             return self._resting.perform(turn, policy)
         result = self._exploration.perform(turn, policy, turn.slices[self.name]["prospects"])
         found, asked = result.guidance.passages, turn.observation.previous
-        if turn.observation.defer or not (asked and found and found[0].partition in PERSONAL):
+        is_personal = any(one.partition in PERSONAL and one.text == result.guidance.reply for one in found)
+        if turn.observation.defer or not (asked and is_personal):
             return result
         reply = quote_memories(
             asked.message or asked.request or "", found, asked.guidance.profile, self._library

@@ -125,10 +125,3 @@ def _interleaved(lists: Sequence[Sequence[Memory]]) -> list[Memory]:
         for memory in filter(None, rank):
             merged.setdefault((memory.partition, memory.id), memory)
     return list(merged.values())
-
-
-def quotable(passage: Memory) -> str:
-    """A passage as a reply, for an agent without a model."""
-    if passage.partition in ("facts", "episodes"):
-        return f"You told me: “{passage.text}”"
-    return passage.text
