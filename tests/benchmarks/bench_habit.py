@@ -18,7 +18,8 @@ from tests.benchmarks.stored_embeddings import stored_embeddings
 from tests.benchmarks.support import DATA
 
 EMBEDDINGS = stored_embeddings()
-OFF = {"caution": 0, "haste": 0, "arousal_gain": 0, "dominance_gain": 0}
+NO_COSTS, NO_GAMMA = {"caution": 0, "haste": 0}, {"arousal_gain": 0, "dominance_gain": 0}
+OFF = NO_COSTS | NO_GAMMA
 REQUESTS = 400
 TONES = {
     "as written": "{}",
@@ -28,8 +29,8 @@ TONES = {
 }
 
 
-def agents(**goals):
-    for precision in ({}, OFF):
+def agents(settings=({}, OFF), **goals):
+    for precision in settings:
         with trial_engine(
             Config.from_mapping({"goals": goals, "precision": precision}), EMBEDDINGS
         ) as engine:
@@ -50,20 +51,42 @@ def pairs():
     folder = DATA / "intents" / "banking77"
     rows = read_rows(folder / "dev.csv")
     requests = [rows[row][0] for row in np.random.default_rng(0).permutation(len(rows))[:REQUESTS]]
-    on, off = (
-        {tone: list(first_replies(engine, tone, requests)) for tone in TONES}
-        for engine in agents(file=folder / "examples.csv", calibration=folder / "calibration.csv")
+    files = {"file": folder / "examples.csv", "calibration": folder / "calibration.csv"}
+    off, *others = (
+        {tone: [one.policy.action for one in first_replies(engine, tone, requests)] for tone in TONES}
+        for engine in agents((OFF, NO_COSTS, NO_GAMMA, {}), **files)
     )
-    print(f"{REQUESTS} banking77 requests     γ  asked: off     on  changed  reason says so")
+    print(f"moves changed, of {REQUESTS} banking77 requests: by γ, by the costs, by both")
     for tone in TONES:
-        both = list(zip(on[tone], off[tone], strict=True))
-        changed = [one for one, other in both if one.policy.action != other.policy.action]
-        said = sum("dominance" in one.reason or "arousal" in one.reason for one in changed)
-        asked = [np.mean([one.policy.action == "ask" for one in played[tone]]) for played in (off, on)]
-        gamma = np.mean([one.precision for one in on[tone]])
-        print(
-            f"{tone:22} {gamma:5.2f} {asked[0]:11.1%} {asked[1]:6.1%} {len(changed):8} {said:15}", flush=True
-        )
+        print(f"{tone:22}", *(f"{np.sum(np.array(one[tone]) != off[tone]):5}" for one in others), flush=True)
+
+
+def habit():
+    """An agent hears how each request went. A move has changed if the same plans would lose with the first habit."""
+    folder = DATA / "intents" / "banking77"
+    rows = read_rows(folder / "dev.csv")
+    rows = [rows[row] for row in np.random.default_rng(0).permutation(len(rows))[: 2 * REQUESTS]]
+    config = Config.from_mapping({"goals": {"file": folder / "examples.csv"}})
+    with trial_engine(config, EMBEDDINGS, learning=True) as engine:
+        for number, (text, goal) in enumerate(rows[:REQUESTS]):
+            first = engine.decide(text, session=str(number), user=str(number), settle=True)
+            last = answer_questions(engine, first, partial(true_pick, config, wanted=[goal]))[-1]
+            engine.feedback(last, success=last.policy.goal == goal)
+        print(f"\nmoves changed by the habit that {REQUESTS} rated requests taught, of {REQUESTS} others")
+        for dominance in (0, -1):
+            changed = 0
+            for text, _ in rows[REQUESTS:]:
+                made = engine.decide(
+                    text, session="new", user="new", commit=False, affect={"dominance": dominance}
+                )
+                usual = min(
+                    made.candidates,
+                    key=lambda c: (
+                        made.precision * c.efe - np.log(config.precision.habit.get(c.policy.type, 1))
+                    ),
+                )
+                changed += usual.policy != made.policy
+            print(f"  at a dominance of {dominance:2}: {changed}")
 
 
 def calm(count):
@@ -121,6 +144,7 @@ def main():
     options = parser.parse_args()
     if not options.outlook:
         pairs()
+        habit()
         calm(options.conversations)
     outlook(options.outlook or "dev", options.conversations)
 

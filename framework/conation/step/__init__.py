@@ -22,6 +22,7 @@ from conation.plugin.dispatch import Dispatcher, instance_of
 from conation.plugin.proposals import Act, Ending, Probe, Proposal, Questions, Selection, check_reply
 from conation.plugin.turn import Turn
 from conation.state import ConversationState
+from conation.step.affect import under_affect
 from conation.step.habit import weigh
 from conation.step.handover import REASONS, reason_for
 from conation.step.outlook import turns_expected
@@ -44,6 +45,7 @@ class Decider:
 
     def __call__(self, turn: Turn) -> Decision:
         self._believe(turn)
+        turn.preferences, mood = under_affect(turn, self._catalog)
         observation, before, dialogue = turn.observation, turn.conversation, turn.dialogue
         within_turn = observation.kind == "result"
         performed = [*before.performed, before.action or ""] if within_turn else []
@@ -51,11 +53,11 @@ class Decider:
 
         planner = self._propose(turn, performed, {*without, *self._config.disabled})
         plans = planner.best_plans(lambda policy: self._hooks.guard(turn, policy))
-        gamma, candidates, sway = weigh(turn, plans, planner, self._catalog)
+        gamma, candidates = weigh(turn, plans)
         selection = self._select(turn, candidates)
         policy = selection.policy
         why = next((plan.why for plan in plans if plan.policy is policy), "")
-        reason = selection.reason or explain(turn, policy, candidates, why, planner.refusals, sway)
+        reason = selection.reason or explain(turn, policy, candidates, why, planner.refusals, mood)
 
         if policy.action == "handoff":
             cause = reason_for(turn, bool(planner.refusals))

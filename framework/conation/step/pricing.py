@@ -107,13 +107,6 @@ class Planner:
                 self._ending_costs[:, len(self._goals) + HANDOFF, index] = 0
                 self._ending_costs[:, index] = FORBIDDEN
 
-    def handoff(self) -> PricedPlan:
-        """The plan that gives up at once, though an answer is expected to cost less."""
-        now = 0 if self._paths is None else int(self._context_of_path[0])
-        cost = float(self._ending_costs[now, len(self._names) + HANDOFF].dot(self._belief)) + self._later[now]
-        policy = Policy(type=PolicyType.PRAGMATIC_EXPLOITATION, action="handoff", about="failing")
-        return PricedPlan(policy, dialogue.ending_terms(cost, self._beta))
-
     def _expand(self) -> tuple[dialogue.Paths | None, list[float], list[float]]:
         """The paths through the inward acts; and for each context p_missing, and the chance that no other
         hazard strikes."""

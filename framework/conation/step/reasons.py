@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from conation.beliefs import Beliefs
 from conation.decision import Candidate, Policy
 from conation.plugin.turn import Turn
-from conation.step.habit import Sway
 
 
 def explain(
@@ -16,7 +15,7 @@ def explain(
     candidates: Sequence[Candidate],
     why: str,
     refusals: Sequence[str],
-    sway: Sway | None,
+    mood: str,
 ) -> str:
     """The move, its evidence, and its expected cost beside that of the next best way to reply."""
     move = _move(policy)
@@ -31,19 +30,15 @@ def explain(
     if chosen is None:
         return f"{sentence}."
     sentence += f", for an expected cost of {chosen.expected_cost:.2f}"
-    if sway and chosen is candidates[0]:
-        calm = sway.instead_of
-        return f"{sentence} against {calm.expected_cost:.2f} to {_move(calm.policy)}, but {sway.cause}."
     rival = next((c for c in candidates if c is not chosen and not c.policy.inward), None)
-    if rival is None:
-        return f"{sentence}."
-    instead = "ask" if rival.policy.action == "ask" else _move(rival.policy)
-    sentence += f" against {rival.expected_cost:.2f} to {instead}"
-    if chosen.efe > rival.efe:
-        sentence += ", a gap that habit or the selector overruled"
-    elif chosen.expected_cost > rival.expected_cost:
-        sentence += f", and {chosen.information_gain + chosen.novelty:.2f} nats to be learned"
-    return f"{sentence}."
+    if rival is not None:
+        instead = "ask" if rival.policy.action == "ask" else _move(rival.policy)
+        sentence += f" against {rival.expected_cost:.2f} to {instead}"
+        if chosen.efe > rival.efe:
+            sentence += ", a gap that habit or the selector overruled"
+        elif chosen.expected_cost > rival.expected_cost:
+            sentence += f", and {chosen.information_gain + chosen.novelty:.2f} nats to be learned"
+    return f"{sentence}; {mood}." if mood else f"{sentence}."
 
 
 def _move(policy: Policy) -> str:
