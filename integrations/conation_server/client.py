@@ -58,14 +58,14 @@ class Client:
     async def decide(
         self, text: str, *, session: str, user: str, key: str | None = None, **options: Any
     ) -> Decision:
-        """The options are `settle`, `without`, `affect`, `context`, `commit` and `last_reply`."""
+        """The options are `settle`, `without`, `defer`, `affect`, `context`, `commit` and `last_reply`."""
         body = {"text": text, "session": session, "user": user, **options}
         return Decision.model_validate_json(await self._send("decide", body, key=key))
 
     async def choose(
         self, option: str | None, *, session: str, user: str, key: str | None = None, **options: Any
     ) -> Decision:
-        """The options are `settle` and `without`."""
+        """The options are `settle`, `without` and `defer`."""
         body = {"option": option, "session": session, "user": user, **options}
         return Decision.model_validate_json(await self._send("choose", body, key=key))
 
@@ -77,6 +77,9 @@ class Client:
 
     async def settle(self, decision: Decision) -> Decision:
         return await self.perform(decision, settle=True) if decision.policy.inward else decision
+
+    async def hold(self, *, session: str, user: str) -> Decision:
+        return Decision.model_validate_json(await self._send("hold", {"session": session, "user": user}))
 
     async def release(self, *, session: str, user: str) -> None:
         await self._send("release", {"session": session, "user": user})

@@ -30,6 +30,10 @@ async def test_the_client_mirrors_the_engine(make_engine):
             open_question(engine, session="s2", user="u", tenant="acme")
             assert (await api.choose(None, session="s2", user="u")).trigger == "choice"
             assert await api.review(ToolCall(name="track")) is None
+            who = {"session": "s3", "user": "u"}
+            assert (await api.decide("bake me a cake", **who, defer=True, settle=True)).policy.about == "open"
+            assert (await api.hold(**who)).handover.reason == "transferred"
+            assert (await api.decide("my card never came", **who)).policy.action == "handoff"
 
             memory = await api.remember("I live in Leeds", user="u2", at=datetime(2020, 1, 1))
             assert [found.id for found in await api.recall("where do I live?", user="u2")] == [memory.id]

@@ -27,6 +27,8 @@ class SessionBody(Body):
 class TurnBody(Settling, SessionBody):
     without: list[Name] = Field(default_factory=list, max_length=100)
     """Actions or policy types to rule out for this turn."""
+    defer: bool | None = None
+    """Whether the turn may be left to your model, in place of the agent's `defer`."""
 
 
 class Affect(Body):
@@ -110,6 +112,7 @@ async def decide(body: Message, call: Caller) -> Decision:
         tenant=call.tenant,
         key=call.key,
         without=body.without,
+        defer=body.defer,
         affect=body.affect.model_dump(exclude_none=True) if body.affect else None,
         context=body.context,
         commit=body.commit,
@@ -128,6 +131,7 @@ async def choose(body: Choice, call: Caller) -> Decision:
         tenant=call.tenant,
         key=call.key,
         without=body.without,
+        defer=body.defer,
         settle=body.settle,
     )
 
@@ -137,6 +141,12 @@ async def perform(body: Performance, call: Caller) -> Decision:
     """Carry out an inward policy and return the next decision. A repeat gives the first result."""
     decision = await call.engine.aperform(body.decision, tenant=call.tenant, result=body.result)
     return await call.engine.asettle(decision) if body.settle and decision.policy.inward else decision
+
+
+@router.post("/hold")
+async def hold(body: SessionBody, call: Caller) -> Decision:
+    """Give a conversation to a person until it is released. The hand-off has the summary for them."""
+    return await call.engine.ahold(**dict(body), tenant=call.tenant)
 
 
 @router.post("/release", status_code=204)
