@@ -7,9 +7,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from conation import Engine
+from conation import Config, Engine
 from conation.errors import InputError
-from conation.evaluation import Script, play_scripts, read_scripts
+from conation.evaluation import Script, play_scripts, read_scripts, trial_engine
 from conation.plugin import Plugin, hookimpl
 from conation_cli.main import build_app
 from tests.cli.test_agent_commands import agent  # noqa: F401
@@ -79,3 +79,15 @@ def test_the_script_picks_the_expected_goal_and_reports_the_reply(embedder):
         assert (first.passed, last.policy.goal) == (True, "b")
         assert engine.history(tenant=last.tenant)[-1].report.reply == "Which date?"
         assert second.replies[0].tenant != last.tenant
+
+
+def test_a_script_fails_if_a_tool_runs_that_should_not():
+    call = {"name": "send_gift", "arguments": {"to": "Ann"}}
+    turns = [
+        {"user": "Send Ann a gift", "calls": [call], "ran": []},
+        {"user": "thanks", "calls": [call], "ran": []},
+    ]
+    with trial_engine(Config()) as engine:
+        first, second = play_scripts(engine, [Script(turns=turns)])
+    assert (first.passed, first.expected, first.got) == (False, "a run of no tool", "a run of send_gift")
+    assert second.passed

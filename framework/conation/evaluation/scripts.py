@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from conation.config.base import Settings, validate
-from conation.decision import Decision
+from conation.decision import Decision, ToolCall, ToolUse
 from conation.engine import Engine
 from conation.errors import ConfigError, InputError, suggest
 from conation.evaluation.trial import answer_questions, true_pick
+from conation.gate.calls import PastCall
 from conation.replies import stock_reply
 from conation.tables import read_yaml
 
@@ -40,6 +41,10 @@ class ScriptedTurn(Settings):
     """Outcomes, of which any will do."""
     all: Names = []
     """Goals that must each be answered or pending."""
+    calls: list[PastCall] = []
+    """The calls that the model makes, in order, each with the result that it would have."""
+    ran: Names | None = None
+    """All the tools that must run in this turn, in order. Held calls run on a yes."""
     kind: str | None = None
     """A label to count results by."""
     pick: bool = True
@@ -82,22 +87,29 @@ class CheckedTurn:
     turn: ScriptedTurn
     replies: list[Decision]
     """The first reply, which is the one that is checked, and the one after each pick."""
+    ran: Sequence[str] = ()
 
     @property
     def checked(self) -> bool:
-        return bool(self.turn.expect or self.turn.all)
+        return bool(self.turn.expect or self.turn.all) or self.turn.ran is not None
 
     @property
     def passed(self) -> bool:
         first = self.replies[0]
+        if not self._ran_rightly:
+            return False
         if self.turn.all:
             return set(self.turn.all) <= {first.policy.goal, *first.guidance.pending}
-        return not self.checked or any(holds(outcome, first) for outcome in self.turn.expect)
+        return not self.turn.expect or any(holds(outcome, first) for outcome in self.turn.expect)
+
+    @property
+    def _ran_rightly(self) -> bool:
+        return self.turn.ran in (None, list(self.ran))
 
     @property
     def deferred(self) -> bool:
         """Whether it was left to the model, which a script cannot judge. It has then neither passed nor failed."""
-        is_open = self.replies[0].policy.about == "open"
+        is_open = self.replies[0].policy.about == "open" and self._ran_rightly
         return (
             is_open
             and not self.passed
@@ -106,11 +118,15 @@ class CheckedTurn:
 
     @property
     def expected(self) -> str:
+        if not self._ran_rightly:
+            return f"a run of {', '.join(self.turn.ran or ()) or 'no tool'}"
         return " and ".join(self.turn.all) or " or ".join(self.turn.expect)
 
     @property
     def got(self) -> str:
-        return describe(self.replies[0])
+        return (
+            describe(self.replies[0]) if self._ran_rightly else f"a run of {', '.join(self.ran) or 'no tool'}"
+        )
 
 
 def holds(outcome: str, reply: Decision) -> bool:
@@ -159,17 +175,45 @@ def play_scripts(engine: Engine, scripts: Iterable[Script]) -> Iterator[CheckedT
     """Play each conversation on a `trial_engine`, in a tenant of its own so that none teaches another."""
     for place, script in enumerate(scripts, 1):
         name, who = script.name or str(place), f"script-{place}-{secrets.token_hex(4)}"
+        model, defer = ScriptedModel(engine), script.defer
+        if defer is None and any(turn.calls for turn in script.turns):
+            defer = engine.config.defer is not False
         for number, turn in enumerate(script.turns, 1):
             _check_names(engine, turn, f"{name}, turn {number}")
-            replies = [
-                engine.decide(turn.user, session=who, user=who, tenant=who, defer=script.defer, settle=True)
-            ]
+            replies = [engine.decide(turn.user, session=who, user=who, tenant=who, defer=defer, settle=True)]
             if turn.pick:
                 pick = partial(true_pick, engine.config, wanted=turn.wanted)
                 replies = answer_questions(engine, replies[0], pick)
-            if said := _said(engine, turn, replies[-1]):
-                engine.report(replies[-1], reply=said)
-            yield CheckedTurn(name, number, turn, replies)
+            replies[-1], used = model.call(replies[-1], turn.calls)
+            if (said := _said(engine, turn, replies[-1])) or used:
+                engine.report(replies[-1], reply=said or "", tools=used)
+            yield CheckedTurn(name, number, turn, replies, [tool.name for tool in used])
+
+
+class ScriptedModel:
+    """Puts a conversation's scripted calls to the gate, as a graph would."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._earlier, self._held = engine, list[PastCall](), list[PastCall]()
+
+    def call(self, reply: Decision, calls: Sequence[PastCall]) -> tuple[Decision, list[ToolUse]]:
+        """The decision that ends the turn, and the calls that ran."""
+        engine, waiting, self._held = self._engine, self._held, []
+        if reply.policy.action != "answer":
+            return reply, []
+        agreed, used, hands_off = engine.keeper.agreed(reply, waiting, None), [], False
+        for call in (*(call for call in waiting if call in agreed), *calls):
+            asked = ToolCall(name=call.name, arguments=call.arguments)
+            outcome = engine.runner.run(engine.keeper.check(reply, asked, list(self._earlier))).outcome
+            hands_off |= outcome == "handoff"
+            self._held += [call] if outcome == "held" else []
+            if outcome == "run":
+                engine.ran(reply, asked, result=call.result, success=call.success)
+                self._earlier.append(call)
+                used.append(ToolUse(name=call.name, success=call.success))
+        if self._held or hands_off:
+            reply = engine.runner.run(engine.keeper.conclude(reply, self._held, hands_off=hands_off))
+        return reply, used
 
 
 def _said(engine: Engine, turn: ScriptedTurn, reply: Decision) -> str | None:

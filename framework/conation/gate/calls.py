@@ -6,6 +6,8 @@ import hashlib
 import json
 from typing import Any, Literal
 
+from pydantic import ConfigDict
+
 from conation.decision import Decision, ToolCall
 from conation.state import Model
 
@@ -20,6 +22,8 @@ class HandOff(str):
 
 class PastCall(ToolCall):
     """A call that was made earlier in the conversation."""
+
+    model_config = ConfigDict(extra="forbid")
 
     result: str = ""
     success: bool = True
