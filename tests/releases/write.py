@@ -106,7 +106,7 @@ def paying_graph(engine, saver, kind, paid):
         return "paid"
 
     call = AIMessage("", tool_calls=[{"name": "pay", "args": {}, "id": "call-pay"}])
-    model = FakeChatModel(replies=[lambda prompt: "Paid." if prompt[-1].type == "tool" else call])
+    model = FakeChatModel(replies=[lambda prompt: "Paid." if "tool" in {m.type for m in prompt} else call])
     if kind == "chat":
         return chat_graph(engine, model, [pay], saver, approve=["pay"], idle_seconds=None)
     from langchain.agents import create_agent
