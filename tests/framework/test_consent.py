@@ -42,6 +42,28 @@ def test_a_yes_that_adds_something_is_no_answer(consent, text):
     assert consent.read(text, QUESTION, {"canc"}) is None
 
 
+SUMMARY = """To confirm, I will cancel order A-1042, which holds a desk lamp and a water bottle. The refund of
+$80.10 will go to your gift card within five business days. Would you like me to proceed?"""
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        (
+            "Yes, cancel the whole order with the desk lamp and refund my gift card. Also, I've moved house.",
+            "yes",
+        ),
+        ("Yes, that's right. I was never happy with the lamp.", "yes"),
+        ("Yes, cancel the order with the desk lamp and refund the gift card in March.", None),
+        ("Yes, cancel the desk lamp order and refund it to my sister.", None),
+        ("Yes, cancel the desk lamp, not the water bottle.", None),
+        ("Yes. Also, make sure that it is free.", None),
+    ],
+)
+def test_a_summary_may_be_said_over_again_but_not_changed(consent, text, answer):
+    assert consent.read(text, SUMMARY, {"canc"}) == answer
+
+
 @each("no|nope, thanks|don't cancel A-1042|👎🏽|no, keep it|I changed my mind|not now")
 def test_a_plain_no(consent, text):
     assert consent.read(text, QUESTION) == "no"

@@ -14,6 +14,9 @@ from conation.plugin import Host
 from conation.reading.consent import Answer, spaced, stems
 from conation.reading.questions import Phrasing
 
+SHORTEST_ID = 4
+"""Such as a card's last digits."""
+
 
 class Permission:
     """One turn's message, read against the reply before it. Nothing is fetched until a call needs it."""
@@ -50,8 +53,15 @@ class Permission:
         if opening.trigger == "choice":
             return ("yes" if opening.choice == "yes" else "no", covers) if self.held else None
         answer, text = host.consent.read(text, reply, verbs), host.consent.answering(text)
-        if answer == "yes" and (is_passed_over(call, text) or codes(text) - codes(reply) - call_codes(call)):
-            return None
+        if answer == "yes":
+            # A yes may name some of the calls and leave out the rest, or bring a number of its own.
+            is_for_all = host.consent.wording.every.search(spaced(text))
+            known = " ".join([reply, str(call.arguments), *(past.result for past in earlier)]).casefold()
+            brought = codes(text) - codes(reply) - call_codes(call)
+            if any(len(code) < SHORTEST_ID or code not in known for code in brought):
+                return None
+            if is_passed_over(call, text) and not is_for_all:
+                return None
         return (answer, covers) if answer else None
 
     def asks_again(self, tool: str) -> bool:

@@ -18,6 +18,8 @@ REMARKS = frozenset(["reason", "note", "notes", "comment", "comments", "summary"
 _CODE = re.compile(r"[\w@.+-]*[\d@][\w@-]*(?:\.\w+)*|\b[A-Z]{6}\b")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _AMOUNT = re.compile(r"\d{1,4}|\d+\.\d+")
+_MARK = re.compile(r"\b(?:\d+\.\d\d|[A-Z]{3}|\d{6,})\b")
+_NAME = re.compile(r"""["'](?:name|title)["']: ?["']([A-Z][^"']{3,60})""")
 _DATE = re.compile(r"\d{4}-\d\d-(\d\d)")
 
 
@@ -60,53 +62,79 @@ class Showing:
         asking = [
             (part, said) for part, said in parts if has_question_mark(part) or wording.asks.search(said)
         ]
-        questions = [said for part, said in asking if has_question_mark(part)]
-        if not asking or any(map(wording.asks_otherwise.search, [*questions, asking[-1][1]])):
+        if any(wording.asks_otherwise.search(said) for part, said in asking if has_question_mark(part)):
             return None
+        asking = [(part, said) for part, said in asking if not wording.asks_for_detail.search(said)]
 
         def is_about_it(part: str, said: str) -> bool:
-            if verbs & stems(said.split()):
-                return not is_passed_over(call, part)
-            return bool(wording.asks_in_general.search(said)) and not is_passed_over(call, part)
+            is_asked = wording.asks.search(said) or verbs & stems(said.split()[:1])
+            is_named = verbs & stems(said.split()) or wording.asks_in_general.search(said)
+            return bool(is_asked and is_named) and not is_passed_over(call, part)
 
-        last = next((one for one in reversed(asking) if has_question_mark(one[0])), asking[-1])
-        if not is_about_it(*last) or (
-            not wording.asks.search(last[1]) and not verbs & stems(last[1].split()[:1])
-        ):
+        # A bare yes answers the last question. One that names the action, or orders it, may answer an earlier one.
+        about, answer = [one for one in asking if is_about_it(*one)], spaced(message)
+        last = next(
+            (one for one in reversed(asking) if has_question_mark(one[0])), asking[-1] if asking else None
+        )
+        names_it = bool(verbs & stems(answer.split()))
+        if not (last in about or (about and wording.order.search(answer)) or (last and names_it)):
+            return None
+        if last and verbs & stems(last[1].split()) and is_passed_over(call, last[0]):
             return None
         offered = "\n".join(
-            part for part, said in parts if not wording.rules_out.search(said) or part == last[0]
+            part for part, said in parts if (part, said) in about or not wording.rules_out.search(said)
         )
-        if not verbs & stems(spaced(offered).split()):
+        if not (names_it or verbs & stems(spaced(offered).split())):
             return None
         # Of two actions on two orders, each goes with its own.
         naming = [part for part, said in parts if verbs & stems(said.split()) and codes(part)]
         if naming and all(is_passed_over(call, part) for part in naming):
             return None
-        return _given(call, f"{offered}\n{message}", codes(reply), earlier)
+        return _given(call, f"{offered}\n{message}", _rivals(call, [part for part, _ in parts]), earlier)
 
 
-def _given(call: ToolCall, text: str, rivals: set[str], earlier: Sequence[PastCall]) -> list[str] | None:
+def _rivals(call: ToolCall, parts: Sequence[str]) -> set[str]:
+    """The kinds of id of which a reply names others: beside the call's own, or in place of them all."""
+    own, each = call_codes(call), list(map(codes, parts))
+    beside = {code for named in each if named & own for code in named - own}
+    whole = set[str]().union(*each)
+    return {*map(_shape, beside)} | ({*map(_shape, whole - own)} - {*map(_shape, whole & own)})
+
+
+def _given(call: ToolCall, text: str, kinds: set[str], earlier: Sequence[PastCall]) -> list[str] | None:
     """The values that the text gives. Any other must come from a look-up, and nothing in the reply may rival it."""
     named, said = codes(text), stems(spaced(text).split())
     given, missing = list[str](), list[str]()
     for name, value in _values(call.arguments):
-        if not (REMARKS.intersection(name_words(name)) or value in (None, "", 0)):
+        if not (REMARKS.intersection(name_words(name)) or value in (None, "", 0, "no")):
             stated = name if value is True else str(value)
             (given if _is_in(stated, named, said, text) else missing).append(stated)
-    ids = [value for value in given if _is_id(value)]
-    kinds = {_shape(code) for code in rivals - call_codes(call)}
+    known = [f"{past.arguments} {past.result}" for past in earlier if past.success] if missing else []
+    is_described = any(_is_described(value, text, earlier) for value in missing if _is_id(value))
     for value in missing:
-        results = [past.result for past in earlier if value in past.result]
+        results = [one for one in known if value in one]
         if _is_id(value):
-            is_settled = bool(results) and kinds.isdisjoint(map(_shape, codes(value)))
-        else:  # such as a date that is already on the booking
-            is_settled = bool(_DATE.fullmatch(value)) and any(
-                id in result for result in results for id in ids
-            )
-        if not (is_settled and any(map(codes, given))):
+            is_settled = bool(results) and (any(map(codes, given)) or is_described)
+        else:  # such as the street of "your Chicago address", or a date that is already on the booking
+            is_name = not (codes(value) or value.isupper() or value.islower()) or _AMOUNT.fullmatch(value)
+            is_beside = any(one in result for result in results for one in given)
+            is_settled = is_beside and any(map(_is_id, given)) and not (is_name or "@" in value)
+        if not is_settled or not kinds.isdisjoint(map(_shape, codes(value))):
             return None
     return sorted(value.casefold() for value in given)
+
+
+def _is_described(id: str, text: str, earlier: Sequence[PastCall]) -> bool:
+    """Whether a text has a price, a code or a name that only the look-up of this id gave."""
+    own = [past for past in earlier if id in past.arguments.values()]
+    others = [past for past in earlier if own and past.name == own[0].name and past not in own]
+    names = {
+        name for past in own for name in _NAME.findall(past.result) if name.casefold() in text.casefold()
+    }
+    return any(
+        any(mark in past.result for past in own) and not any(mark in past.result for past in others)
+        for mark in names.union(_MARK.findall(text))
+    )
 
 
 def _is_in(value: str, named: set[str], said: set[str], text: str) -> bool:

@@ -23,12 +23,15 @@ from conation.reading.words import has_question_mark, sentences, split_words
 
 Answer = Literal["yes", "no"]
 MAX_CHARACTERS, MAX_JUDGED = 1500, 6
+SUMMARY_WORDS = 25
+"""A question this long is a summary, which users tend to say over again in their own words."""
 SURE = 2.0
 """The log-likelihood ratio from which a clause is taken to mean what a kind of sample does."""
 LEEWAY = 1.5
+"""By how much a remark may lean towards the other kinds, once the user has given the order in so many words."""
 KINDS = ("agrees", "aside", "refuses", "adds")
 _CLAUSE_END = re.compile(r"[,;:.!](?!\w)|[,;!\n()\u2013\u2014\u2026\u3001\u3002\uff01\uff0c]|\s-\s")
-_ENDING = re.compile(r"(?<=\w{3})(?:ication|ation|ate|at|ing|ed|ion|ment|[eisyl])+$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ication|ation|ate|at|ing|ed|ion|ment|er|est|[eisyl])+$")
 _CODE = re.compile(r"\d{3}|[a-z]\d|^[a-z]$")
 _EMOJI_STYLE = dict.fromkeys([*range(0x1F3FB, 0x1F400), 0xFE0F])
 
@@ -41,6 +44,9 @@ class ConsentWording(Settings):
     hedges: Pattern[str]
     limits: Pattern[str]
     sequel: Pattern[str]
+    giving_in: Pattern[str]
+    redirects: Pattern[str]
+    narrows: Pattern[str]
     order: Pattern[str]
     remark: Pattern[str]
     wish: Pattern[str]
@@ -49,10 +55,12 @@ class ConsentWording(Settings):
     refusal: Pattern[str]
     courtesy: Pattern[str]
     harmless: str
+    every: Pattern[str]
     again: Pattern[str]
     thanks_for: Pattern[str]
     asks: Pattern[str]
     asks_in_general: Pattern[str]
+    asks_for_detail: Pattern[str]
     asks_otherwise: Pattern[str]
     rules_out: Pattern[str]
     synonyms: list[str] = []
@@ -102,22 +110,24 @@ class Consent:
             return "no" if self._meanings(rest) <= {"refuses", "aside"} else None
         if any(wording.hedges.search(clause) for clause in clauses):
             return None
-        if is_order := any(wording.order.search(one) and not self._is_limited(one, asked) for one in clauses):
+        agrees, unknown, is_summary = False, [], len(asked.split()) >= SUMMARY_WORDS
+        orders = (
+            one for one in clauses if wording.order.search(one) or (is_summary and self._bids(one, verbs))
+        )
+        if is_order := any(not self._is_limited(one, asked) for one in orders):
             known |= self._restating
-        agrees, unknown = False, []
         for part in parts:
-            # Once the user has given the order in so many words, another sentence may say how they feel.
-            may_remark = is_order and not any(map(wording.order.search, part))
+            if (is_order or (agrees and is_summary)) and self._is_remark(" ".join(part)):
+                continue
             for clause in part:
-                if self._only_yes.fullmatch(clause):
+                if self._only_yes.fullmatch(clause) or (
+                    is_summary and (agrees or is_order) and self._restates(clause, asked)
+                ):
                     agrees = True
-                elif may_remark and wording.remark.match(clause) and self._is_remark(clause):
-                    continue
                 elif self._is_limited(clause, asked):
                     return "no" if self._meanings(clauses) == {"refuses"} else None
                 elif self._is_known(wording.go_ahead.sub("", clause), known):
-                    first, *more = wording.courtesy.sub("", clause).split() or [""]
-                    agrees |= bool(wording.go_ahead.search(clause) or (more and stems([first]) <= {*verbs}))
+                    agrees |= bool(wording.go_ahead.search(clause)) or self._bids(clause, verbs)
                 else:
                     unknown.append(clause)
         meanings = self._meanings(unknown)
@@ -126,8 +136,8 @@ class Consent:
         return "yes" if meanings <= {"agrees", "aside"} and (agrees or "agrees" in meanings) else None
 
     def answering(self, text: str) -> str:
-        """The part of a message that answers, without the sentences that go on to the next request."""
-        parts = sentences(self.in_words(text[: MAX_CHARACTERS + 1]))
+        """The part of a message that answers, without a grumble that it gives up, or the next request."""
+        parts = sentences(self.wording.giving_in.sub("", self.in_words(text[: MAX_CHARACTERS + 1])))
         for place, part in enumerate(parts[1:], start=1):
             if self.wording.sequel.match(spaced(part)) and not has_question_mark(text):
                 return "\n".join(parts[:place])
@@ -143,18 +153,38 @@ class Consent:
         return text if text.isascii() else text.translate(_EMOJI_STYLE).translate(self._emoji).strip(", ")
 
     def _clauses(self, sentence: str) -> list[str]:
-        parts = (spaced(self.wording.idioms.sub("", spaced(part))) for part in _CLAUSE_END.split(sentence))
+        parts = (self.wording.idioms.sub("it", spaced(part)) for part in _CLAUSE_END.split(sentence))
         return [part for part in parts if part and not self.wording.courtesy.fullmatch(part)]
+
+    def _bids(self, clause: str, verbs: Collection[str]) -> bool:
+        first, *more = self.wording.courtesy.sub("", clause).split() or [""]
+        return bool(more) and stems([first]) <= {*verbs}
 
     def _is_limited(self, clause: str, asked: str) -> bool:
         """A word such as "only" limits the yes, unless the clause has it from the question."""
         pairs = [clause[found.start() :].split()[:2] for found in self.wording.limits.finditer(clause)]
         return any(len(pair) < 2 or f" {' '.join(pair)} " not in f" {asked} " for pair in pairs)
 
-    def _is_remark(self, clause: str) -> bool:
+    def _restates(self, clause: str, asked: str) -> bool:
+        """Whether a clause says a long summary over again, in mostly the same words and with nothing denied."""
+        words, own = self.wording.go_ahead.sub("", clause).split(), stems(asked.split())
+        if self._is_limited(self.wording.narrows.sub("", clause), asked):
+            return False
+        content = stems(words) - self._harmless - self._restating
+        is_redirected = (content - own) & stems(self.wording.redirects.findall(clause))
+        return len(content & own) >= max(2, len(content - own)) and not is_redirected
+
+    def _is_remark(self, sentence: str) -> bool:
         """A statement that wishes for nothing, and is no nearer to a refusal or an addition than to an aside."""
-        agrees, aside, refuses, adds = self._gauge(self._embedder.query(clause))
-        return not self.wording.wish.search(clause) and max(agrees, aside) > max(refuses, adds) - LEEWAY
+        wording = self.wording
+        if (
+            not wording.remark.match(sentence)
+            or wording.wish.search(sentence)
+            or wording.order.search(sentence)
+        ):
+            return False
+        agrees, aside, refuses, adds = self._gauge(self._embedder.query(sentence))
+        return max(agrees, aside) > max(refuses, adds) - LEEWAY
 
     def _is_known(self, clause: str, known: set[str]) -> bool:
         """Whether each word is harmless or the question's. Ids and numbers are for the gate to check."""

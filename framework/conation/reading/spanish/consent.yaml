@@ -4,20 +4,25 @@ idioms: '\b(?:no hay problema|sin problemas?|sin duda|cuanto antes|ahora mismo)\
 # Without its accent, "sí" is also "if".
 hedges: '\b(?:si (?:es|son|esta|hay|me|se|puede\w*|fuera)|siempre que|a menos|salvo|excepto|pero|aunque|mejor|en vez|en lugar|espera\w*|luego|despues|antes|manana|cuando|hasta|primero|todavia|quizas?|tal vez|creo|supongo|cuanto|como|cual|donde)\b'
 limits: '\b(?:solo|solamente|o|no|nunca|ni|sin|otr[oa]s?)\b'
+narrows: '\b(?:solo|solamente)\b'
+redirects: '\b(?:en|a|con|por) (?:mi |su |una? )?(\w+)'
 sequel: '(?:y )?(?:despues de eso|cuando termines|tambien (?:quiero|necesito))\b'
 go_ahead: '\b(?:si+|sip|aja|vale|ok|dale|venga|claro|adelante|hazlo|procede|confirmo|de acuerdo|por supuesto|perfecto|(?:esta|es|todo) (?:bien|correcto))\b'
 refusal: '\b(?:(?:ah|pues|mejor|ahora|todavia|claro que) )*(?:no+(?! (?:lo )?se\b)|nop|dejalo|olvidalo|para nada)\b'
 courtesy: '\b(?:e+h+|e+m+|ah|pues|bueno|por favor(?= \w)|porfa|(?:muchas |mil )?gracias(?: por (?:tu|su|la) ayuda)?)\b'
 harmless: el la lo los las un una mi mis me eso esto ese esa con de del que es todo todos quiero puedes hacerlo hagas ya ahora por favor
+giving_in: '(?is)^.*\bpero (?=(?:bueno|vale)[,.!] )'
 order: '\b(?:adelante|procede|confirmo|hazlo)\b'
 restating: cambio cambios solicitud proceso datos correcto correctos para en a y favor mismo misma
 remark: '(?:es|son|me|estoy|eres|que|gracias)\b'
 wish: '\b(?:quiero|necesito|prefiero|gustaria|gratis|nuev[oa])\b'
+every: '\b(?:tod[oa]s?|amb[oa]s)\b'
 again: '\b(?:otra vez|de nuevo|otr[oa]|un[oa] mas|repite\w*|reenvia\w*)\b'
 thanks_for: '\bgracias (?:de nuevo|por .*)'
 asks: '\b(?:quieres?|deseas?|confirmas?|confirme|procedo|sigo|continuo|es correcto|estas? segur[oa]|te parece bien)\b'
 asks_in_general: '\b(?:proced\w+|adelante|continu\w+|lo hag[oa]|confirmas?$|correcto|segur[oa]$|parece bien)\b'
-asks_otherwise: '^(?:y )?(?:que|cual|cuando|donde|como|quien)\b|\b(?:algo mas|o (?!no\b)|mantener|mantenga|en vez|en lugar|que no)'
+asks_for_detail: '^(?:y )?(?:que|cual|cuando|donde|como|quien)\b|\bo (?!no\b)'
+asks_otherwise: '^o\b|\b(?:algo mas|mantener|mantenga|en vez|en lugar|que no)\b'
 rules_out: '\b(?:no (?:se )?pued\w+|no es posible|ya (?:esta|se|he|ha)|he \w+[ai]do|mantengo)\b(?! deshacer)'
 synonyms:
   - cancel stop end cancelar cancele cancelo cancelación anular anule
