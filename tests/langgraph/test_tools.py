@@ -140,3 +140,20 @@ async def test_the_server_states_its_version_outputs_and_hints(make_engine):
         "feedback",
         "remember",
     ]
+
+
+async def test_a_model_may_ask_the_gate_itself(make_engine):
+    engine = make_engine({"tools": [{"name": "pay", "confirm": "Pay {amount}?"}], "defer": True})
+    pay, outcomes = {"name": "pay", "arguments": {"amount": 5}}, []
+    async with Client(mcp_server(engine, user="ann")) as client:
+
+        async def use(name, **arguments):
+            return (await client.call_tool(name, arguments)).structured_content
+
+        for message in ("Pay my bill", "yes", "did it work?"):
+            decision = (await use("decide", message=message))["decision"]
+            cleared = await use("gate", decision=decision, calls=[pay])
+            outcomes.append((cleared["verdicts"][0]["outcome"], cleared["reply"]))
+            if message == "yes":
+                assert await use("ran", decision=decision, call=pay) == {"recorded": True}
+    assert outcomes == [("held", "Pay 5?"), ("run", None), ("repeated", None)]

@@ -106,3 +106,16 @@ async def test_a_lost_answer_is_asked_for_again_and_counts_once(make_engine, mon
         with pytest.raises(UnavailableError, match="did not answer"):
             await api.remember("I live in Leeds", user="u2")
     assert len(engine.recall("Leeds", user="u2", tenant="acme")) == 1
+
+
+async def test_a_call_is_held_and_then_runs_once(make_engine):
+    engine = make_engine({"tools": [{"name": "pay", "confirm": "Pay {amount}?"}], "defer": True})
+    pay = ToolCall(name="pay", arguments={"amount": 5})
+    with serving(create_app(engine, ServerSettings(keys=KEYS))) as url:
+        async with Client(url, api_key=secret("acme", "app")) as api:
+            held = await api.gate(await api.decide("Pay my bill", **WHO, settle=True), [pay])
+            assert (held.verdicts[0].outcome, held.decision.policy.text) == ("held", "Pay 5?")
+            agreed = await api.choose("yes", **WHO, settle=True)
+            assert (await api.gate(agreed, [pay])).verdicts[0].outcome == "run"
+            await api.ran(agreed, pay, result="Paid.")
+            assert (await api.gate(agreed, [pay])).verdicts[0].result == "Paid."

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from conation import Engine
+from conation import Engine, ToolCall
 from conation.finding import transcripts
 from conation.plugin import Guidance, Memory, Plugin, hookimpl
 from conation_plugins.memory import MemoryPlugin
@@ -259,3 +259,17 @@ def test_nothing_scrolls_sideways_on_a_phone(page, url):
         page.goto(f"{url}/#{place}")
         expect(page.locator(ready).first).to_be_visible()
         assert not scrolls_sideways(page), place
+
+
+def test_stopped_calls_are_shown(page, embedder):
+    config = {"tools": [{"name": "pay", "confirm": True}, {"name": "close", "requires": ["sign_in"]}]}
+    with Engine({**config, "defer": True, "database": "sqlite://"}, embedder=embedder) as engine:
+        first = engine.decide("Pay my bill", session="s", user="al", settle=True)
+        engine.gate(first, [ToolCall(name="pay", arguments={"to": MARKUP}), ToolCall(name="close")])
+        with serving(create_app(engine, ServerSettings(tick_seconds=0))) as url:
+            page.goto(f"{url}/#conversations?session=s&decision={first.id}")
+            expect(page.locator("#guidance")).to_contain_text("Call held")
+            expect(page.locator("#guidance")).to_contain_text("close: sign_in must succeed first.")
+            page.locator(".step").last.click()
+            expect(page.get_by_text("pay needs a yes").first).to_be_visible()
+            expect(page.locator(".reply").last).to_contain_text("<u>x</u>")

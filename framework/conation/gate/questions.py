@@ -110,7 +110,10 @@ def hear_about_goal(host: Host, turn: Turn, heard: Heard) -> Heard:
         return heard
     is_alone = len(question.choices) == 1
     goal = host.goals.get(question.choices[0] if is_alone else heard.picked or "")
-    if goal is None or not goal.confirm or (turn.observation.defer and goal.tools):
+    if goal is None:
+        return heard
+    needs_yes = goal.confirm and not (turn.observation.defer and goal.tools)
+    if not needs_yes and (heard.picked or not is_alone):
         return heard
     answer: str | None
     if text is None:
@@ -122,10 +125,12 @@ def hear_about_goal(host: Host, turn: Turn, heard: Heard) -> Heard:
         answer = host.consent.read(
             text, " ".join([_asked(turn), goal.spoken_name, turn.request or ""]), verbs
         )
+    if not needs_yes and (answer != "yes" or text is None):  # a check of the topic only gains the plain yeses
+        return heard
     if answer == "no":
         return Heard(Reading(abandons=1.0), chat="stop")
     silence = turn.observation.now - (turn.conversation.at or 0)
-    if answer == "yes" and silence <= 60 * host.config.limits.idle_minutes:
+    if answer == "yes" and (silence <= 60 * host.config.limits.idle_minutes or not needs_yes):
         belief = task.belief.given_pick(question.choices, goal.name, host.config.slip)
         return heard if heard.picked else Heard(Reading(picks=1.0), continued=belief, picked=goal.name)
     return Heard(Reading(picks=1.0)) if heard.picked or answer else heard

@@ -126,6 +126,8 @@ def closing(make_engine):
     [
         ("yes, and also what's my balance?", True),
         ("go ahead", True),
+        ("uh huh", True),
+        ("👍🏿", True),
         ("do not close my account", False),
         ("no, I don't want to leave this bank", False),
         ("what happens if I close my account?", False),
