@@ -267,7 +267,7 @@ def test_stopped_calls_are_shown(page, embedder):
         first = engine.decide("Pay my bill", session="s", user="al", settle=True)
         engine.gate(first, [ToolCall(name="pay", arguments={"to": MARKUP}), ToolCall(name="close")])
         with serving(create_app(engine, ServerSettings(tick_seconds=0))) as url:
-            page.goto(f"{url}/#conversations?session=s&decision={first.id}")
+            page.goto(f"{url}#decision={first.id}")
             expect(page.locator("#guidance")).to_contain_text("Call held")
             expect(page.locator("#guidance")).to_contain_text("close: sign_in must succeed first.")
             page.locator(".step").last.click()
