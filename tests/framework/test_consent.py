@@ -24,7 +24,8 @@ def each(texts):
 
 
 @each(
-    "yes|um yes|uh huh|YES!!|👍|👍🏿|✅ thanks|sure, go for it|yes, cancel A-1042|please cancel it|I consent|aye aye|"
+    "yes|um yes|uh huh|YES!!|👍|👍🏿|✅ thanks|sure, go for it|yes, cancel A-1042|"
+    "yes, go ahead with A-1|please cancel it|I consent|aye aye|"
     "no problem, go ahead|yes thank you, you've been great|Please proceed. That's a lot of money.|"
     "Yes, go ahead. Once that's done, show me my other orders."
 )

@@ -96,4 +96,6 @@ class TestTheEarlyQuestion:
 
     def test_a_no_is_acknowledged(self, early):
         engine, _ = early
-        assert stock_reply(engine.config, engine.decide("no", **WHO)) == engine.config.goals.small_talk.stop
+        refused = engine.decide("no", **WHO)
+        assert stock_reply(engine.config, refused) == engine.config.goals.small_talk.stop
+        assert outcomes(engine, refused, CANCEL) == ["declined"]

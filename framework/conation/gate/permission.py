@@ -40,6 +40,8 @@ class Permission:
         text, verbs = opening.message or "", self._showing.verbs(call.name)
         if self.held:
             covers = digest(call) if digest(call) in self.held else None
+        elif opening.state.dialogue.chat == "stop" and not opening.state.defer:
+            return "no", call.name  # such as a no to the early question
         elif self._picked(call.name):
             is_other = is_passed_over(call, opening.request or "") or is_passed_over(call, text)
             return None if is_other else ("yes", call.name)

@@ -15,7 +15,7 @@ from conation.reading.words import has_question_mark, sentences
 MAX_CHARACTERS = 8000
 REMARKS = frozenset(["reason", "note", "notes", "comment", "comments", "summary", "memo", "country", "state"])
 """Arguments that identify nothing."""
-_CODE = re.compile(r"[\w@.+-]*[\d@][\w@-]*(?:\.\w+)*|\b[A-Z]{6}\b")
+_CODE = re.compile(r"(?<![\w@.+-])[\w@.+-]*[\d@][\w@-]*(?:\.\w+)*|\b[A-Z]{6}\b")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _AMOUNT = re.compile(r"\d{1,4}|\d+\.\d+")
 _MARK = re.compile(r"\b(?:\d+\.\d\d|[A-Z]{3}|\d{6,})\b")

@@ -33,6 +33,7 @@ KINDS = ("agrees", "aside", "refuses", "adds")
 _CLAUSE_END = re.compile(r"[,;:.!](?!\w)|[,;!\n()\u2013\u2014\u2026\u3001\u3002\uff01\uff0c]|\s-\s")
 _ENDING = re.compile(r"(?<=\w{3})(?:ication|ation|ate|at|ing|ed|ion|ment|er|est|[eisyl])+$")
 _CODE = re.compile(r"\d{3}|[a-z]\d|^[a-z]$")
+_HYPHENATED_ID = re.compile(r"(?<=[A-Za-z])-(?=\d)")
 _EMOJI_STYLE = dict.fromkeys([*range(0x1F3FB, 0x1F400), 0xFE0F])
 
 
@@ -153,6 +154,7 @@ class Consent:
         return text if text.isascii() else text.translate(_EMOJI_STYLE).translate(self._emoji).strip(", ")
 
     def _clauses(self, sentence: str) -> list[str]:
+        sentence = _HYPHENATED_ID.sub("", sentence)
         parts = (self.wording.idioms.sub("it", spaced(part)) for part in _CLAUSE_END.split(sentence))
         return [part for part in parts if part and not self.wording.courtesy.fullmatch(part)]
 
