@@ -29,9 +29,13 @@ _LINK = (
 )
 _NAMED = re.compile(rf"(?i){_NAME}(?:(?P<link>{_LINK})|(?P<to> (?:to|from|as)\b)|\s?[-–(,])?\s{{0,3}}")
 _NAMED_AFTER = re.compile(rf"(?i)(?<!\S)(\S{{3,64}})(?= (?:is|was|as) (?:my|the|our) (?:\w+ )?{_NAME})")
-_ASKED = re.compile(
-    r"(?i)(?<!never )(?<!not )(?<!n't )\b(?:what(?:['’]s| is| was)?|enter|give|tell|provide|type|send|share|confirm"
-    rf"|have|need|choose|and)(?: me| us)?(?: your| the| a)? (?:[\w-]+ ){{0,2}}?{_NAME}"
+_SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
+# A sentence that wants something, unless it warns, or is answered by a yes or a no, or by a time or a reason.
+_WANTS = re.compile(
+    r"(?i)(?!.*(?:\bnever|\bnot|n['’]t) (?:\w+ ){1,4}(?:your|the) )"
+    r"(?!\W*(?:d(?:o|id|oes)|ha(?:ve|s)|is|are|w(?:as|ere)|sh(?:all|ould)|would you like|why|when|how|where)\b"
+    r"(?! you (?:have|know|remember)))"
+    r"(?:.*(?:[?:]\W*$|\b(?:please|need|require|enter|give|tell|provide|type|send|share|confirm|choose)\b))"
 )
 
 _QUOTED = r"""(?:["“][^"”\n]{1,80}["”]|['\u2018`][^'’`\n]{1,80}['’`]|\*\*[^*\n]{1,80}\*\*)"""
@@ -54,14 +58,32 @@ _LATER_VALUE = re.compile(
     r"(?!\S*@\S+\.|\d+-?[a-z]+\b|http)(?=\S{0,64}[a-z])(?=\S{0,64}\d)\S{6,64}(?<![.,;)])"
 )
 _LONE_VALUE = re.compile(rf"(?<![^\s(:]){_VALUE}")
-# "My password is ..." more often goes on with a complaint than with the password.
-_REMARK = re.compile(
-    r"(?i)\[|(?:\w{2,}ed|\w+(?:ing|ly)(?= \w)|missing|failing|not?|never|always|also|too|very|so|an?|the|my|your|that"
-    r"|this|it|i|you|we|what|how|where|and|but|or|about|at|in|on|for|of|to|out|\d+ (?:char|digit|letter)\w*"
-    r"|(?:(?:in|un)?(?:correct[ao]?|valid|safe|secure)|wrong|right|fine|ok(?:ay)?|good|bad|weak|strong|old|new|lost|gone"
-    r"|stolen|broken|forgotten|reset|sent|blank|empty|due|long|short|case|different|same)(?!(?: [a-z]{5,}){2})"
-    r")(?=[.,;!?]*(?:\s|$))"
+# Any word can be a password, so what is listed is how a remark goes: with a word of grammar, or with one of the few
+# states that a password can be in, and then no further noun. In doubt, it is masked.
+_GRAMMAR = (
+    r"(?:not?|never|always|also|too|very|so|an?|the|my|your|that|this|it|i|you|we|what|how|where|why|when|which|who"
+    r"|and|but|or|if|as|because|since|though|about|at|in|on|for|of|to|out|up|by|with|from|after|before|every|all|some\w*"
+    r"|any\w*|no(?:thing|ne)|me|is|be(?:ing|en)|get(?:ting)?|can|do|again|now|today|yesterday|last|already|still|yet"
+    r"|here|there|enough|twice|please|\w{4,}ly(?= \w)|\w+n['’]t|dont|cant|\d+ (?:char|digit|letter)\w*)(?:['’]\w+)?"
 )
+_STATE = (
+    r"(?:(?:in|un|de|dis)?(?:correct[ao]?|valid|safe|secure|known|b?locked|changed|accepted|recogni[sz]ed|activated)"
+    r"|wrong|right|fine|ok(?:ay)?|good|bad|weak|strong|old|new|lost|gone|stolen|broken|forgotten|reset|sent|blank|empty"
+    r"|due|long|short|case.sensitive|different|same|missing|failing|working|expir(?:ed|ing)|disabled|suspended|hacked"
+    r"|compromised|leaked|exposed|rejected|refused|denied|declined|required|needed|saved|updated|outdated|revoked)"
+)
+_END = r"(?=[.,;!?]*(?:\s|$))"
+_REMARK = re.compile(
+    rf"(?i)\[|{_GRAMMAR}{_END}|{_STATE}(?:\s*(?:[^\w\s]|$)|(?: \w+ly| {_GRAMMAR}){_END})"
+    rf"|\w+(?:ed|ing) (?!and|but|so|please|i\b)(?:\w+ly|{_GRAMMAR}){_END}"
+)
+# What people say to a request for a password when they do not give it.
+_REPLY = re.compile(
+    r"(?i)(?:y(?:es|eah|ep)|nope|sure|thanks?|sorry|h(?:i|ello|elp|m+|old|ang)|wait|stop|cancel|skip|done|forg[eo]t"
+    r"|agent|human|(?:one|just) (?:a )?(?:sec|mo|min)\w*|never ?mind)\b"
+)
+_LEAD = r"(?i)\s*(?:(?:sure|ok(?:ay)?|yes|yeah)\W+)?(?:(?:i think )?(?:it['’]?s|it is|that['’]s|try|here it is):? )?"
+_BARE = re.compile(rf"{_LEAD}(?P<words>[^\s.,;!?]+(?: [^\s.,;!?]+){{0,4}})(?:,? (?:thanks|i think))?[.!\s]*")
 _NEW_WORD = re.compile(r"\w{6,}(?=[.,;!]|$| (?:and|but|please)\b)")
 
 _PERSONAL = {
@@ -90,9 +112,14 @@ def mask_secrets(text: str, after: str | None = None) -> str:
         text = _mask_named(text)
         if named := re.search(rf"(?i)\b(?:{_PASSWORD})\b((?:(?![.!?]\s).){{1,120}})", text):
             text = text[: named.start(1)] + _LATER_VALUE.sub(SECRET, named[1]) + text[named.end() :]
-    if after and (SECRET in after or _ASKED.search(after)):
-        is_one_word = SECRET not in after and re.fullmatch(r"\s*\S{7,}\s*", text) and not _REMARK.match(text)
-        text = SECRET if is_one_word else _LONE_VALUE.sub(SECRET, text)
+    asked = _asked_for(after or "")
+    if asked or SECRET in (after or ""):
+        text = _LONE_VALUE.sub(SECRET, text)
+    if any(named["password"] for named in asked) and (bare := _BARE.fullmatch(text)):
+        words = bare["words"]
+        has_grammar = re.search(rf"(?i) {_GRAMMAR}{_END}", words)
+        if not (has_grammar or is_masked(words) or _REMARK.match(words) or _REPLY.match(words)):
+            return text[: bare.start("words")] + SECRET + text[bare.end("words") :]
     return text
 
 
@@ -107,6 +134,16 @@ def mask_personal(text: str) -> str:
 def is_masked(text: str) -> bool:
     """Whether a secret has been taken out of the text."""
     return CARD in text or SECRET in text
+
+
+def _asked_for(said: str) -> list[re.Match[str]]:
+    """Where the other side asks for a secret. In "your password reset link", it only describes something else."""
+    return [
+        named
+        for sentence in _SENTENCE.findall(said[-2000:])
+        for named in re.finditer(rf"(?i){_NAME}(?=\s*(?:[^\w\s]|$)| {_GRAMMAR}\b| below| would)", sentence)
+        if _WANTS.match(sentence)
+    ]
 
 
 def _mask_cards(text: str) -> str:

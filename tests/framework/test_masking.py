@@ -42,6 +42,12 @@ my username and password are «bob and hunter2»
 I forgot my password, it was «fluffy99»
 我的卡号是«4111111111111111»谢谢
 my password is «kelly»
+my password is «wicked»
+my password is «enchanted» and it fails
+my password is «correct horse battery»
+my password is «strong red ox»
+the password is «dancing queen», can you check?
+my password is «lovely»
 my password is «abc123» and the new one is «xyz789»
 my password is the same as before, «Abc12345».
 my PIN is «one two three four»
@@ -63,6 +69,14 @@ My password is wrong!
 my password is expired, what now?
 my password is too short
 my password was stolen
+my password is locked
+my password was changed yesterday
+my password is getting rejected
+my password is apparently incorrect
+my password is correct but it fails
+my password was flagged by your system
+my password is driving me mad
+my password is case sensitive
 How do I change my password to something stronger?
 the password must be 12 characters long
 password reset link never came for order 48213
@@ -96,6 +110,18 @@ def test_talk_of_secrets_and_other_numbers_are_left(text):
         ("What is your PIN?", "it's 4821", "it's [secret]"),
         ("Please enter your current password.", "sunshine", "[secret]"),
         ("my password is [secret]", 'Noted: "sunshine" it is.', "Noted: [secret] it is."),
+        ("Could I get the PIN on the account?", "4821", "[secret]"),
+        ("Thanks. Your 4-digit PIN, please.", "sure, 4821", "sure, [secret]"),
+        ("Which code did we text you? I mean the verification code:", "482913", "[secret]"),
+        ("Password?", "tiger", "[secret]"),
+        ("What would you like your new password to be?", "blue whale song", "[secret]"),
+        ("May I have your password to continue?", "ok, it's wicked.", "ok, it's [secret]."),
+        ("What is your password?", "no idea", "no idea"),
+        ("What is your password?", "cancel", "cancel"),
+        ("What is your password?", "talk to a person", "talk to a person"),
+        ("Did you forget your password?", "totally", "totally"),
+        ("I have reset your password.", "brilliant", "brilliant"),
+        ("Which email should the password reset link go to?", "ann2@example.com", "ann2@example.com"),
         ("What is your PIN?", "I forgot it", "I forgot it"),
         ("Never share your PIN. Which order is it?", "48213", "48213"),
     ],

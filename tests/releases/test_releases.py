@@ -85,6 +85,21 @@ def test_every_users_export_and_history_are_whole(engine, written):
             assert logged.decision.beliefs.goals == row["decision"]["beliefs"]["goals"]
 
 
+def test_a_stored_secret_is_masked_by_the_upgrade(request, stored_url, files):
+    with sa.create_engine(stored_url, poolclass=sa.NullPool).begin() as connection:
+        if stored_url.startswith("sqlite"):
+            connection.exec_driver_sql("PRAGMA secure_delete=ON")
+        for table, column in (("conation_decisions", "decision"), ("conation_records", "body")):
+            typed = f"replace({column}, 'plastic has vanished', 'plastic has vanished, PIN 90817263')"
+            connection.exec_driver_sql(f"UPDATE {table} SET {column} = {typed}")
+    engine = request.getfixturevalue("engine")
+    on_disk = b"".join(file.read_bytes() for file in files.glob("conation.db*"))
+    held = engine.export(user="ann")
+    assert all("vanished, PIN [secret]" in json.dumps(held[part]) for part in ("decisions", "records"))
+    assert b"90817263" not in on_disk + json.dumps(held).encode()
+    assert engine.decide("the plastic has vanished", session="new", user="ann").failures == []
+
+
 def test_an_open_menu_can_be_answered(engine, written):
     asked = engine.history(session="menu")[-1].decision
     assert engine.decide(VAGUE, session="menu", user="eve", key="asked").id == asked.id

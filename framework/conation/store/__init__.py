@@ -13,10 +13,11 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from conation.embedding import Embedder, Vectors, alike
-from conation.store import personal
+from conation.store import personal, word_index
 from conation.store.conversations import Conversations
 from conation.store.database import Database, unindexed
-from conation.store.records import CALLS, Collection, Record, Version, Versions, stored_key
+from conation.store.records import CALLS, Collection, Edit, Record, Version, Versions, stored_key
+from conation.store.rewriting import Rewriting
 from conation.store.schema import collections, decisions, embedders, records, sessions
 from conation.store.summaries import Summaries
 from conation.store.transaction import RECORD_COLUMNS, RecordStatements, Transaction, to_record, within
@@ -85,7 +86,7 @@ class Store:
             yield self.on(connection)
 
     def on(self, connection: sa.Connection) -> Transaction:
-        return Transaction(connection, self._statements, self._identify_embedder)
+        return Transaction(connection, self._statements, self._identify_embedder, self._rewrite)
 
     def put(self, collection: Collection, *new: Record) -> None:
         with self.transaction() as transaction:
@@ -222,6 +223,7 @@ class Store:
                 with self.database.write() as connection:
                     calls = records.delete().filter_by(tenant=tenant, topic=CALLS)
                     connection.execute(calls.where(records.c.key.in_(idle)))
+                self.database.scrub()
                 return total
             with self.database.write() as connection:
                 total += connection.execute(decisions.delete().where(sequence.in_(batch))).rowcount
@@ -229,6 +231,13 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
+
+    def _rewrite(self, connection: sa.Connection, spared: Collection, edit: Edit) -> None:
+        rewriting = Rewriting(connection, spared.tenant, spared.owner, edit)
+        has_changed = rewriting.of_log()
+        rewriting.of_records(spared.topic)
+        if has_changed and self.summaries.renew(connection, spared.tenant, spared.owner):
+            word_index.purge(connection)
 
     def _cached(self, key: object, version: Version) -> _Cached | None:
         with self._views_lock:

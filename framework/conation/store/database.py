@@ -190,7 +190,8 @@ class Database:
     def migrate(self, owner: str = "core", revisions: Path = MIGRATIONS / "versions") -> None:
         """Bring the framework's tables, or a plugin's, to their newest revision."""
         table = f"conation_migrations_{owner}"
-        if owner == "core" and self._revision(table) == HEAD:
+        found = self._revision(table) if owner == "core" else None
+        if found == HEAD:
             self._backend.resume_scrub()
             return  # spares every later start the import of Alembic
         from alembic import command, config, util
@@ -200,13 +201,15 @@ class Database:
         settings.set_main_option("path_separator", "newline")
         settings.set_main_option("version_locations", str(revisions).replace("%", "%%"))
         with _ALEMBIC_LOCK, self.migration() as connection:
-            settings.attributes.update(connection=connection, version_table=table)
+            settings.attributes.update(connection=connection, version_table=table, database=self)
             try:
                 command.upgrade(settings, "head")
             except util.CommandError as error:
                 raise ConfigError(
                     f"database: {self.url} was written by a newer release ({error}). Upgrade Conation."
                 ) from error
+        if found:  # a migration may have taken secrets out
+            self.scrub()
 
     def _revision(self, table: str) -> str | None:
         with self._starting(), self.read() as connection:

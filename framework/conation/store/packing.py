@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import threading
 from binascii import a2b_base64, b2a_base64
+from typing import Any
 
 import zstandard
 from pydantic import BaseModel
@@ -16,6 +17,7 @@ from conation.decision import Decision
 from conation.state import ConversationState
 
 OPENING = '{"packed":"'
+PLAIN = ("trigger", "parent", "message", "request")
 
 # What most rows have in common. Stored rows cannot be read without it, so it must never change.
 SKELETON = (
@@ -63,7 +65,13 @@ _CODEC = _Codec()
 
 
 def pack_decision(decision: Decision) -> str:
-    return _pack(decision, "trigger", "parent", "message", "request")
+    return _pack(decision, *PLAIN)
+
+
+def repack(decision: dict[str, Any]) -> str:
+    """From the JSON of a decision that any release stored."""
+    rest = {name: value for name, value in decision.items() if name not in PLAIN}
+    return _join(to_json(rest), {name: decision.get(name) for name in PLAIN})
 
 
 def pack_state(state: ConversationState) -> str:
@@ -83,5 +91,9 @@ def unpack(stored: str) -> str:
 
 def _pack(model: BaseModel, *names: str) -> str:
     plain = {name: getattr(model, name) for name in names}
-    packed = b2a_base64(_CODEC.compress(model.model_dump_json(exclude={*names}).encode()), newline=False)
+    return _join(model.model_dump_json(exclude={*names}).encode(), plain)
+
+
+def _join(rest: bytes, plain: dict[str, Any]) -> str:
+    packed = b2a_base64(_CODEC.compress(rest), newline=False)
     return f'{OPENING}{packed.decode()}",{to_json(plain)[1:].decode()}'

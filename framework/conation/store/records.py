@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -55,12 +55,18 @@ class Record:
         return json.dumps([dict(self.data), self.text, *long_key], allow_nan=False)
 
 
+Edit = Callable[[str, str | None], str]
+"""From a text, and what the other side said before it if that is known, to what may be kept of it."""
+
+
 class Change(NamedTuple):
     """Records to write and keys to delete."""
 
     collection: Collection
     put: Sequence[Record] = ()
     delete: Sequence[str] = ()
+    elsewhere: Edit | None = None
+    """For the copies of what is deleted: it rewrites the owner's logged decisions and all their other records."""
 
 
 class Version(NamedTuple):

@@ -23,7 +23,7 @@ from sqlalchemy.types import TypeEngine
 from conation.embedding import Vectors
 from conation.errors import import_extra
 
-HEAD = "0005"
+HEAD = "0006"
 
 
 class Vector(TypeDecorator[Vectors]):

@@ -147,13 +147,27 @@ class Summaries:
 
     def erase(self, connection: sa.Connection, tenant: str, user: str) -> None:
         """Call this in the transaction that has deleted the user's decisions."""
+        if self._drop(connection, tenant, user):
+            word_index.purge(connection)
+
+    def renew(self, connection: sa.Connection, tenant: str, user: str) -> bool:
+        """Call this in the transaction that has rewritten them. If it says so, the word index needs a purge."""
+        had_any = self._drop(connection, tenant, user)
+        own = sa.select(decisions.c.sequence).filter_by(tenant=tenant, user=user)
+        # With new places in the queue, whatever another process has just read of them is not added.
+        connection.execute(unsummarised.delete().where(unsummarised.c.sequence.in_(own)))
+        connection.execute(
+            unsummarised.insert().from_select(["sequence"], own.order_by(decisions.c.sequence))
+        )
+        return had_any
+
+    def _drop(self, connection: sa.Connection, tenant: str, user: str) -> bool:
         self._lock(connection)
         own, has_erased = WITH_DETAILS.where(summaries.c.tenant == tenant, summaries.c.user == user), False
         while rows := connection.execute(own.limit(BATCH)).all():
             self._replace(connection, rows, [])
             has_erased = True
-        if has_erased:
-            word_index.purge(connection)
+        return has_erased
 
     def export(self, connection: sa.Connection, tenant: str, user: str) -> list[dict[str, Any]]:
         rows = connection.execute(WITH_DETAILS.where(summaries.c.tenant == tenant, summaries.c.user == user))

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from conation.embedding import Vectors
 from conation.store.database import Database, bound, equal
-from conation.store.records import Change, Collection, Record, Version, stored_key
+from conation.store.records import Change, Collection, Edit, Record, Version, stored_key
 from conation.store.schema import collections, decisions, records
 
 KEYS_A_QUERY = 5000
@@ -85,9 +85,13 @@ class Transaction:
     """Changes that commit together. `connection` is there for a plugin's own tables."""
 
     def __init__(
-        self, connection: sa.Connection, statements: RecordStatements, space: Callable[[sa.Connection], str]
+        self,
+        connection: sa.Connection,
+        statements: RecordStatements,
+        space: Callable[[sa.Connection], str],
+        rewrite: Callable[[sa.Connection, Collection, Edit], None],
     ) -> None:
-        self.connection, self._statements, self._space = connection, statements, space
+        self.connection, self._statements, self._space, self._rewrite = connection, statements, space, rewrite
 
     def lock(self, collection: Collection) -> None:
         """Hold off the collection's other writers until this transaction ends. Call it before reading."""
@@ -158,3 +162,6 @@ class Transaction:
             if change.delete:
                 self.delete(change.collection, change.delete)
             self.put(change.collection, *change.put)
+        for change in changes:
+            if change.elsewhere:
+                self._rewrite(self.connection, change.collection, change.elsewhere)

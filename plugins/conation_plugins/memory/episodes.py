@@ -14,7 +14,7 @@ from conation.voting.gate import verdict
 from conation.voting.outliers import Outliers
 from conation_plugins.memory.index import Shelf
 from conation_plugins.memory.library import Library
-from conation_plugins.memory.memories import CURSOR, MEMORIES, Memories, memory_record
+from conation_plugins.memory.memories import CURSOR, FORGOTTEN, MEMORIES, Memories, memory_record
 from conation_plugins.memory.salience import HISTORY, describe
 from conation_plugins.memory.vectors import fold
 
@@ -35,6 +35,7 @@ def record_episodes(library: Library, tenant: str, user: str, vectors: Mapping[s
     while batch := list(islice(log, BATCH)):
         said = [logged.decision for logged in batch if (logged.decision.message or "").strip()]
         said = [one for one in said if library.lexicon.to_forget(one.message or "") is None]
+        said = [one for one in said if FORGOTTEN not in (one.message or "")]
         if not said:
             continue
         memories = library.memories(tenant, user)

@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from conation.plugin import Guidance, Record, Turn
 from conation.reading.words import sentences
+from conation.store.records import Change, Edit
 from conation_plugins.memory.claims import claim
 from conation_plugins.memory.library import Library
-from conation_plugins.memory.memories import MEMORIES
+from conation_plugins.memory.memories import FORGOTTEN, MEMORIES
 from conation_plugins.memory.profile import STATED
+from conation_plugins.memory.words import Lexicon
 
 PARAPHRASE = 0.6
 """The likeness from which a statement says the same as a request with which it shares no word."""
+ANSWERS, MARGIN = 0.33, 0.04
+"""The likeness from which a statement answers "what is my address?", unless it answers another such question better."""
 INSTRUCTIONS = {
     True: "The user asked you to forget something that they said. It has been erased from your memory of them. "
-    "Say so, and make no more use of it.",
+    "Say so without repeating it, and make no more use of it.",
     False: "The user asked you to forget something, but nothing was erased: no statement of theirs has those words, "
     "and what is on record is not theirs to remove.",
 }
@@ -57,11 +63,18 @@ def forget(turn: Turn, what: str, library: Library) -> Forgetting | None:
     is_plain = bool(stated or words.of_memory.search(what))
     if not (is_plain or (named and lexicon.words.speaker.search(what))):
         return None
+    if not is_plain:  # "forget my order" may only drop a request, so mere mentions of one stay
+        episodes = [record for record in episodes if lexicon.discloses(record.text or "")]
     for topic, records in ((STATED, stated), (MEMORIES, episodes)):
         turn.delete(
             turn.collection(topic), *(kind + record.key[2:] for record in records for kind in ("m:", "n:"))
         )
     ids = frozenset(record.key[2:] for record in (*stated, *episodes))
+    if ids:
+        whole = [record.text or "" for record in (*stated, *episodes)]
+        edit = _without(_telling(whole, [str(one.text) for one in stated], named, lexicon), named, lexicon)
+        turn.changes.append(Change(turn.collection(MEMORIES), elsewhere=edit))
+        turn.request = turn.request and edit(turn.request, None)
     rest = [part for part in sentences(seen.text or "") if lexicon.to_forget(part) is None]
     rest += [part.partition(what)[2] for part in sentences((seen.text or "").replace("’", "'")) if what]
     is_all = set(lexicon.terms(" ".join(rest))) <= framing
@@ -74,6 +87,55 @@ def forget(turn: Turn, what: str, library: Library) -> Forgetting | None:
     )
 
 
+def _stems(terms: Sequence[str]) -> list[str]:
+    """A stemmer leaves "allergy" and "allergic" apart."""
+    return [term[:6] if term.isalpha() else term for term in terms]
+
+
+def _telling(texts: Sequence[str], stated: Sequence[str], named: Sequence[str], lexicon: Lexicon) -> set[str]:
+    """The parts of the deleted texts that tell what is to be forgotten, or all of them if that is unknown."""
+    found = set(stated)
+    for text in texts:
+        parts = sentences(text)
+        telling = [part for part in parts if {*_stems(named)} & {*_stems(lexicon.terms(part))}]
+        if not any(one in text for one in stated):
+            found.update(telling or parts)
+    return found
+
+
+def _without(told: set[str], named: Sequence[str], lexicon: Lexicon) -> Edit:
+    """Takes out those statements, the request to forget them, and any sentence that repeats their words."""
+    statements = [_stems(lexicon.terms(one)) for one in told if lexicon.discloses(one)]
+    gists = [set(terms[len(terms) > 2 :]) for terms in statements if terms]  # the verb may be another
+
+    def edit(text: str, _: str | None) -> str:
+        for part in sentences(text):
+            terms = set(_stems(lexicon.terms(part)))
+            is_request = named and terms >= set(_stems(named)) and lexicon.to_forget(part) is not None
+            if is_request or part in told or any(terms >= gist for gist in gists):
+                text = text.replace(part, FORGOTTEN)
+        return text
+
+    return edit
+
+
+def _on_topic(what: str, said: Sequence[Record], library: Library) -> set[str]:
+    """The statements that tell of a topic such as "my address", in whatever words."""
+    lexicon, words = library.lexicon, library.lexicon.personal
+    topic = words.topic.fullmatch(what)
+    said = [r for r in said if topic and r.vector is not None and lexicon.discloses(r.text or "")]
+    if not (topic and said):
+        return set()
+    questions = [words.topic_question.replace("{topic}", one) for one in (topic["topic"], *words.topics)]
+    asked = np.stack([library.host.embedder.query(question) for question in questions])
+    likeness = library.scale(np.stack([np.asarray(record.vector) for record in said]) @ asked.T)
+    return {
+        record.text or ""
+        for record, row in zip(said, likeness, strict=True)
+        if row[0] >= max(ANSWERS, row.max() - MARGIN)
+    }
+
+
 def _meant(what: str, named: Sequence[str], said: Sequence[Record], library: Library) -> set[str]:
     """The texts that hold the words, though perhaps with another verb, or that say the same in other words.
 
@@ -81,14 +143,13 @@ def _meant(what: str, named: Sequence[str], said: Sequence[Record], library: Lib
     """
     lexicon, vector = library.lexicon, library.host.embedder.query(what.strip().removeprefix("that "))
     meant, order = set[str](), sorted(said, key=lambda record: record.data["at"])
+    on_topic = _on_topic(what, said, library)
     for record in order:
-        # A stemmer leaves "allergy" and "allergic" apart.
-        terms = {term[:6] if term.isalpha() else term for term in lexicon.terms(record.text or "")}
-        held = [(term[:6] if term.isalpha() else term) in terms for term in named]
-        is_paraphrase = (
-            not any(held)
-            and record.vector is not None
-            and library.scale(record.vector @ vector) >= PARAPHRASE
+        terms = set(_stems(lexicon.terms(record.text or "")))
+        held = [term in terms for term in _stems(named)]
+        is_paraphrase = not any(held) and (
+            record.text in on_topic
+            or (record.vector is not None and library.scale(record.vector @ vector) >= PARAPHRASE)
         )
         if all(held[len(held) > 2 :]) or is_paraphrase:
             meant.add(record.text or "")

@@ -22,6 +22,8 @@ HAS_FACTS = "memory.facts"
 """An empty collection. A turn's versions show whether it exists, without the memories being loaded."""
 CURSOR = "cursor"
 """The record that names the last decision in the log to have been made an episode."""
+FORGOTTEN = "[forgotten]"
+"""Stands in the log where a user had something forgotten."""
 FORMAT = 1
 
 LIVE = Shelf.FACTS | Shelf.EPISODES

@@ -320,6 +320,8 @@ class MemoryPlugin(Plugin):
     def decided(self, decision: Decision) -> None:
         vectors, who = self._surveyor.vectors, (decision.tenant, decision.user)
         vector = vectors.get(decision.id) if decision.policy.inward else vectors.pop(decision.id, None)
+        if decision.message and self._library.lexicon.to_forget(decision.message) is not None:
+            self.host.store.database.scrub()
         if decision.message and self._keeps_episodes:
             self._upkeep.expect(who, decision.id, vector)
         elif self.host.complete and decision.state.performed:

@@ -100,6 +100,9 @@ class PersonalWords(Settings):
     forget: list[Pattern[str]]
     of_memory: Pattern[str]
     framing: str
+    topic: Pattern[str]
+    topic_question: str
+    topics: list[str]
     replies: MemoryReplies
 
 

@@ -1,17 +1,21 @@
 """What users say of themselves: beside the host's facts, quoted without a model, and forgotten on request."""
 
+import json
 import re
 from datetime import UTC, datetime
 from itertools import count
+from pathlib import Path
 
 import pytest
 
 from conation import Engine
+from conation.finding import Finder
 from conation.plugin import Collection, Record
 from conation.replies import stock_reply, system_prompt
 from conation_langgraph import conation_tools
 from conation_plugins.memory import MemoryPlugin
 from conation_plugins.memory.memories import MEMORIES
+from conation_plugins.memory.summaries import SUMMARIES
 
 GOALS = [
     {"name": "track", "examples": ["where is my order", "track my parcel"], "tool": "track"},
@@ -174,6 +178,65 @@ def test_other_talk_of_forgetting_deletes_nothing(shop, user, text):
     say(shop, user, "I have diabetes", user)
     say(shop, user, text, user)
     assert "I have diabetes" in profile(shop, user)
+
+
+@pytest.mark.parametrize(
+    ("topic", "gone"),
+    [
+        ("address", "Elm"),
+        ("job", "nurse"),
+        ("date of birth", "1980"),
+        ("phone number", "900123"),
+        ("order", ""),
+    ],
+)
+def test_a_topic_finds_a_statement_in_other_words(shop, user, topic, gone):
+    told = [
+        "I live at 12 Elm Street",
+        "I work as a nurse",
+        "I was born on 3 May 1980",
+        "Reach me on 07700 900123",
+    ]
+    for text in (*told, "where is my order?"):
+        say(shop, user, text)
+    say(shop, user, f"please forget my {topic}")
+    shop.plugin(MemoryPlugin).flush()
+    held = json.dumps(shop.export(user=user), default=str)
+    words = ("Elm", "nurse", "May 1980", " 900123", "where is my order")
+    assert [word for word in words if word not in held] == [word for word in words if gone and gone in word]
+
+
+def test_what_is_forgotten_leaves_the_log_the_summary_the_lessons_and_the_disk(make_engine, database_url):
+    engine = make_engine({"goals": GOALS})
+    engine.remember("Invoice 7 is overdue", user="u")
+    say(engine, "other", "I'm allergic to kiwis")
+    told = say(engine, "u", "I'm allergic to peanuts. Where is my order?", "s")
+    engine.report(told, reply="Noted: you have a peanut allergy. It comes on Monday.")
+    engine.feedback(told, success=False, goal="track")
+    summary = Record(
+        "s", {"sequence": 1, "turn": 1}, "The user has an allergy to peanuts. They await an order."
+    )
+    engine.store.put(Collection(SUMMARIES, "default", "u"), summary)
+    assert say(engine, "u", "I want to talk to a person", "s").handover
+    assert Finder.of(engine).conversations(search="peanuts")
+    assert not say(engine, "u", "Please forget that I'm allergic to peanuts", "t").failures
+
+    assert not say(engine, "u", "where is my order?").failures
+    engine.tick()
+    held = json.dumps(engine.export(user="u"))
+    for kept in (
+        "Invoice 7",
+        "[forgotten] Where is my order?",
+        "It comes on Monday.",
+        "They await an order.",
+    ):
+        assert kept in held
+    assert not Finder.of(engine).conversations(search="peanuts")
+    assert Finder.of(engine).conversations(search="kiwis")
+    if database_url.startswith("sqlite"):
+        file = Path(database_url.removeprefix("sqlite:///"))
+        held += "".join(one.read_bytes().decode("latin-1") for one in file.parent.glob(f"{file.name}*"))
+    assert "peanut" not in held
 
 
 def test_every_worker_forgets_and_a_second_request_is_still_served(make_engine):

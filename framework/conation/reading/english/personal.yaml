@@ -14,6 +14,11 @@ forget:
   - '(?i)(?<!n''t )(?<!not )\b(?:delete|erase|remove|wipe)(?P<what> (?:what|all|everything|anything|the fact)(?: that)? (?:i|you)(?:''ve| have| just)? (?:said|told|mentioned|know|remember|am|live|have)\b[^,;]*)'
 # A `what` that is plainly about memory, and not a request that is dropped. If it names nothing, all is meant.
 of_memory: '(?i)^ (?:about )?(?:(?:everything|all) (?:about me|(?:that )?(?:i|you))|what you|me\b|(?:that|the fact that|what|where|who|how|when) (?:i|we|my|our)\b(?!(?:''ve| have)?(?: just)? (?:said|told you)$)|i\b)'
+# A `what` that names a topic, and the question that a statement on it would answer.
+topic: '(?i) (?:about )?(?:my|our) (?P<topic>[\w'' -]{1,40}?)(?: please| now| too| then)?'
+topic_question: what is my {topic}?
+# Any topic may be named. These only keep a statement that is plainly on one of them from being taken for another.
+topics: [name, address, email, phone number, age, birthday, job, salary, health, illness, diet, family, pet, car, religion]
 # Words of such a request that do not name the thing.
 framing: >-
   hi hello ok okay sorry actually please thanks thank now said say told tell mentioned ever know remember stored fact thing part bit earlier before last
