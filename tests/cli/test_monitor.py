@@ -111,6 +111,15 @@ def test_a_named_stream_goes_on_where_the_last_file_ended(run, tmp_path):
     assert first + second == whole
 
 
+def test_dated_rows_that_a_stream_has_had_do_not_count_again(run, tmp_path):
+    rows = [f"2026-03-01 10:{n:02}:00,{n % 7}\n" for n in range(50)]
+    (tmp_path / "in.csv").write_text("time,x\n" + "".join(rows[:30]))
+    run("in.csv", "--stream", "pump")
+    assert "already past" in run("in.csv", "--stream", "pump", code=1)
+    (tmp_path / "in.csv").write_text("time,x\n" + "".join(rows))
+    assert column(run("in.csv", "--stream", "pump")[0], "late") == ["0"] * 20
+
+
 def test_a_bad_cell_leaves_a_named_stream_as_it_was(run, tmp_path):
     rows = "time,x\n" + "".join(f"{n},{n % 7}\n" for n in range(2500))
     (tmp_path / "in.csv").write_text(rows + "2500,oops")

@@ -77,6 +77,11 @@ class ObservationFile:
             labels = [row.text(self.time) if self.time else str(n) for n, row in enumerate(rows, first)]
             yield Batch(self.signals, values, times, texts), labels
 
+    @property
+    def is_dated(self) -> bool:
+        """Whether the times read so far are dates. Numbers and times of day may start anew in each file."""
+        return self._read_time is _date
+
     def _values(self, rows: Sequence[Row]) -> Floats:
         try:
             values = np.array([row.numbers(self.signals) for row in rows]).reshape(len(rows), -1)

@@ -6,13 +6,15 @@ import gc
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from conation.config import Config
-from conation.errors import InputError, suggest
+from conation.errors import InputError, NotFoundError, suggest
 from conation.plugin.registry import installed
 from conation.tables import open_table, write_table
 from conation_cli.display import progress
@@ -21,8 +23,10 @@ from conation_plugins.monitor.advice import Advice
 from conation_plugins.monitor.commands.alarms import AlarmReport, note
 from conation_plugins.monitor.commands.files import ObservationFile
 from conation_plugins.monitor.commands.plot import Plot
+from conation_plugins.monitor.sensing import Batch
 
 HEADER = ("time", "alarm", "score", "causes", "outlier", "late", "hypothesis", "action")
+Batches = Iterator[tuple[Batch, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,8 @@ def watch(
         write = stack.enter_context(write_table(out, HEADER)) if out else None
         report = AlarmReport(monitor.model, live=not file.is_file())
         batches = source.batches(monitor.embed)
+        if stream and (last := _last_time(monitor, stream, tenant)) is not None:
+            batches = _after(last, batches, source)
         for batch, times in progress(batches, "Reading") if file.is_file() else batches:
             advice = monitor.observe_batch(batch, **where)
             if write:
@@ -129,6 +135,32 @@ def _open_source(file: Path, columns: Columns, expected: Sequence[str]) -> Itera
             if name not in table.columns:
                 raise InputError(f"--ignore: {file} has no column {name!r}. {suggest(name, table.columns)}")
         yield ObservationFile(table, columns.time, columns.text, expected)
+
+
+def _last_time(monitor: MonitorPlugin, stream: str, tenant: str) -> float | None:
+    with suppress(NotFoundError):
+        if advice := monitor.status(stream=stream, tenant=tenant).advice:
+            return advice.at
+    return None
+
+
+def _after(last: float, batches: Batches, source: ObservationFile) -> Batches:
+    """Without the first rows, if the stream has had them already: a log grows, and is given again."""
+    known = 0
+    for batch, times in batches:
+        is_overlap = source.is_dated and (known or batch.times[0] < last)
+        start = int(np.logical_and.accumulate(batch.times <= last).sum()) if is_overlap else 0
+        known += start
+        if start < len(times):
+            if known:
+                note(f"Rows left out, as the stream is already past their time: {known:,}.")
+            yield batch[start:], times[start:]
+            yield from batches
+            return
+    if known:
+        raise InputError(
+            "--stream: it is already past the time of every row. Give newer rows, or another stream."
+        )
 
 
 def _describe(source: ObservationFile) -> None:
