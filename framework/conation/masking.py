@@ -6,6 +6,10 @@ The words here are not in a `language` folder, since users type secrets in any l
 from __future__ import annotations
 
 import re
+import threading
+from collections.abc import Hashable
+
+from cachetools import TTLCache
 
 CARD, SECRET = "[card number]", "[secret]"
 
@@ -18,7 +22,9 @@ _PASSWORD = (
     r"pass ?(?:word|phrase|code)s?|passwd|pwd?|(?:api|secret|access)[ _-]?(?:key|token)|(?:secret|security) answer"
     r"|contraseña|clave|(?:pass|kenn)wort|mot de passe|senha|wachtwoord"
 )
-_PIN = r"pins?(?:[ -]?(?:code|number))?|cv[vc]2?|otp|(?:security|verification|one[ -]time|2fa) code"
+_PIN = (
+    r"pins?(?:[ -]?(?:code|number))?|cv[vc]2?|otp|(?:security|verification|one[ -]time|2fa|\w+[ -]digit) code"
+)
 _NAME = rf"(?<![^\W_])(?:(?P<password>{_PASSWORD})|{_PIN})(?![^\W_])"
 # "My password for the app is now ...", "PIN: ...", "I changed my password to ..."
 _LINK = (
@@ -33,6 +39,7 @@ _SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
 # A sentence that wants something, unless it warns, or is answered by a yes or a no, or by a time or a reason.
 _WANTS = re.compile(
     r"(?i)(?!.*(?:\bnever|\bnot|n['’]t) (?:\w+ ){1,4}(?:your|the) )"
+    r"(?!.*\b(?:reset|change|update|forg\w+|with|about) your pass\w+(?!.*\b(?:pass|pin|what|new)))"
     r"(?!\W*(?:d(?:o|id|oes)|ha(?:ve|s)|is|are|w(?:as|ere)|sh(?:all|ould)|would you like|why|when|how|where)\b"
     r"(?! you (?:have|know|remember)))"
     r"(?:.*(?:[?:]\W*$|\b(?:please|need|require|enter|give|tell|provide|type|send|share|confirm|choose)\b))"
@@ -64,7 +71,8 @@ _GRAMMAR = (
     r"(?:not?|never|always|also|too|very|so|an?|the|my|your|that|this|it|i|you|we|what|how|where|why|when|which|who"
     r"|and|but|or|if|as|because|since|though|about|at|in|on|for|of|to|out|up|by|with|from|after|before|every|all|some\w*"
     r"|any\w*|no(?:thing|ne)|me|is|be(?:ing|en)|get(?:ting)?|can|do|again|now|today|yesterday|last|already|still|yet"
-    r"|here|there|enough|twice|please|\w{4,}ly(?= \w)|\w+n['’]t|dont|cant|\d+ (?:char|digit|letter)\w*)(?:['’]\w+)?"
+    r"|way|soon|according|here|there|enough|twice|please"
+    r"|\w{4,}ly(?= \w)|\w+n['’]t|dont|cant|\d+ (?:char|digit|letter)\w*)(?:['’]\w+)?"
 )
 _STATE = (
     r"(?:(?:in|un|de|dis)?(?:correct[ao]?|valid|safe|secure|known|b?locked|changed|accepted|recogni[sz]ed|activated)"
@@ -74,7 +82,7 @@ _STATE = (
 )
 _END = r"(?=[.,;!?]*(?:\s|$))"
 _REMARK = re.compile(
-    rf"(?i)\[|{_GRAMMAR}{_END}|{_STATE}(?:\s*(?:[^\w\s]|$)|(?: \w+ly| {_GRAMMAR}){_END})"
+    rf"(?i)\[|{_GRAMMAR}{_END}|{_STATE}(?:\s*(?:[^\w\s]|$)|(?: \w+ly| {_GRAMMAR}| {_STATE}){_END})"
     rf"|\w+(?:ed|ing) (?!and|but|so|please|i\b)(?:\w+ly|{_GRAMMAR}){_END}"
 )
 # What people say to a request for a password when they do not give it.
@@ -84,6 +92,7 @@ _REPLY = re.compile(
 )
 _LEAD = r"(?i)\s*(?:(?:sure|ok(?:ay)?|yes|yeah)\W+)?(?:(?:i think )?(?:it['’]?s|it is|that['’]s|try|here it is):? )?"
 _BARE = re.compile(rf"{_LEAD}(?P<words>[^\s.,;!?]+(?: [^\s.,;!?]+){{0,4}})(?:,? (?:thanks|i think))?[.!\s]*")
+_WORD = re.compile(r"(?<![\[\w])\w{4,}")
 _NEW_WORD = re.compile(r"\w{6,}(?=[.,;!]|$| (?:and|but|please)\b)")
 
 _PERSONAL = {
@@ -134,6 +143,26 @@ def mask_personal(text: str) -> str:
 def is_masked(text: str) -> bool:
     """Whether a secret has been taken out of the text."""
     return CARD in text or SECRET in text
+
+
+class RecentSecrets:
+    """What was masked in each conversation of late, so that it is masked where a reply or a tool repeats it.
+
+    It is kept in this process's memory alone, and for half an hour.
+    """
+
+    def __init__(self) -> None:
+        self._words: TTLCache[Hashable, frozenset[str]] = TTLCache(10_000, 1800)
+        self._lock = threading.Lock()
+
+    def mask(self, conversation: Hashable, text: str, after: str | None = None) -> str:
+        masked = mask_secrets(text, after)
+        with self._lock:
+            words = self._words.get(conversation, frozenset())
+            if masked != text:
+                hidden = sorted({*_WORD.findall(text)} - {*_WORD.findall(masked)})[:20]
+                words = self._words[conversation] = words.union(hidden)
+        return _WORD.sub(lambda word: SECRET if word[0] in words else word[0], masked) if words else masked
 
 
 def _asked_for(said: str) -> list[re.Match[str]]:

@@ -77,6 +77,8 @@ my password is correct but it fails
 my password was flagged by your system
 my password is driving me mad
 my password is case sensitive
+my password was working fine yesterday
+my password is way too long
 How do I change my password to something stronger?
 the password must be 12 characters long
 password reset link never came for order 48213
@@ -119,6 +121,9 @@ def test_talk_of_secrets_and_other_numbers_are_left(text):
         ("What is your password?", "no idea", "no idea"),
         ("What is your password?", "cancel", "cancel"),
         ("What is your password?", "talk to a person", "talk to a person"),
+        ("What is the 6-digit code that we sent?", "482913", "[secret]"),
+        ("Can I help with your password?", "track parcel", "track parcel"),
+        ("To reset your password, tell me the new password.", "tiger", "[secret]"),
         ("Did you forget your password?", "totally", "totally"),
         ("I have reset your password.", "brilliant", "brilliant"),
         ("Which email should the password reset link go to?", "ann2@example.com", "ann2@example.com"),

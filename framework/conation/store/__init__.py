@@ -234,7 +234,7 @@ class Store:
 
     def _rewrite(self, connection: sa.Connection, spared: Collection, edit: Edit) -> None:
         rewriting = Rewriting(connection, spared.tenant, spared.owner, edit)
-        has_changed = rewriting.of_log()
+        has_changed = rewriting.of_log(spared="facts")
         rewriting.of_records(spared.topic)
         if has_changed and self.summaries.renew(connection, spared.tenant, spared.owner):
             word_index.purge(connection)

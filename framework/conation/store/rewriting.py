@@ -28,8 +28,8 @@ class Rewriting:
         """Those that changed. A copy of one, such as a bare PIN, cannot be judged by itself."""
         self._removed: set[str] = set()
 
-    def of_log(self) -> bool:
-        """Whether any decision changed."""
+    def of_log(self, spared: str = "") -> bool:
+        """Whether any decision changed. What one quotes from documents, or the partition `spared`, stays."""
         has_changed, last_words = False, dict[str, Any]()
         for row in self._decisions():
             if (decision := from_json(stored := unpack(row.decision))) is None:
@@ -40,7 +40,7 @@ class Rewriting:
                 if edited != message:
                     self._messages[message] = edited
                     self._removed |= {*_WORD.findall(message)} - {*_WORD.findall(edited)}
-            self._edit_copies(decision)
+            self._edit_copies(decision, spared)
             changes = {} if decision == from_json(stored) else {"decision": repack(decision)}
             last_words[row.session] = decision["policy"].get("text")
             if (report := from_json(row.report or "{}")).get("reply"):
@@ -75,11 +75,13 @@ class Rewriting:
             yield from rows
             after = rows[-1].session, rows[-1].sequence
 
-    def _edit_copies(self, decision: dict[str, Any]) -> None:
+    def _edit_copies(self, decision: dict[str, Any], spared: str) -> None:
         guidance, handover = decision["guidance"], decision.get("handover") or {}
         places = [(decision, "request"), (guidance, "summary"), (guidance, "reply"), (handover, "summary")]
         memories = (*guidance["passages"], *guidance.get("profile", ()))
-        places += [(memory, "text") for memory in memories if memory["partition"] != "documents"]
+        places += [
+            (memory, "text") for memory in memories if memory["partition"] not in ("documents", spared)
+        ]
         for holder, name in places:
             if holder.get(name):
                 holder[name] = self._text(holder[name])

@@ -18,7 +18,7 @@ from conation_plugins.memory.words import Lexicon
 
 PARAPHRASE = 0.6
 """The likeness from which a statement says the same as a request with which it shares no word."""
-ANSWERS, MARGIN = 0.33, 0.04
+ANSWERS, MARGIN = 0.3, 0.02
 """The likeness from which a statement answers "what is my address?", unless it answers another such question better."""
 INSTRUCTIONS = {
     True: "The user asked you to forget something that they said. It has been erased from your memory of them. "
@@ -119,21 +119,21 @@ def _without(told: set[str], named: Sequence[str], lexicon: Lexicon) -> Edit:
     return edit
 
 
-def _on_topic(what: str, said: Sequence[Record], library: Library) -> set[str]:
-    """The statements that tell of a topic such as "my address", in whatever words."""
+def _on_topic(what: str, said: Sequence[Record], library: Library) -> tuple[set[str], set[str]]:
+    """The statements that tell of a topic such as "my address" in whatever words, and those that name another."""
     lexicon, words = library.lexicon, library.lexicon.personal
     topic = words.topic.fullmatch(what)
     said = [r for r in said if topic and r.vector is not None and lexicon.discloses(r.text or "")]
     if not (topic and said):
-        return set()
-    questions = [words.topic_question.replace("{topic}", one) for one in (topic["topic"], *words.topics)]
+        return set(), set()
+    topics = [topic["topic"], *(one for one in words.topics if one not in topic["topic"].lower())]
+    questions = [words.topic_question.replace("{topic}", one) for one in topics]
     asked = np.stack([library.host.embedder.query(question) for question in questions])
     likeness = library.scale(np.stack([np.asarray(record.vector) for record in said]) @ asked.T)
-    return {
-        record.text or ""
-        for record, row in zip(said, likeness, strict=True)
-        if row[0] >= max(ANSWERS, row.max() - MARGIN)
-    }
+    rows = {record.text or "": row for record, row in zip(said, likeness, strict=True)}
+    on_topic = {text for text, row in rows.items() if row[0] >= max(ANSWERS, row.max() - MARGIN)}
+    # "My email address is ..." has the word, but is not "my address".
+    return on_topic, {t for t, row in rows.items() if row.argmax() and topics[row.argmax()] in t.lower()}
 
 
 def _meant(what: str, named: Sequence[str], said: Sequence[Record], library: Library) -> set[str]:
@@ -143,7 +143,7 @@ def _meant(what: str, named: Sequence[str], said: Sequence[Record], library: Lib
     """
     lexicon, vector = library.lexicon, library.host.embedder.query(what.strip().removeprefix("that "))
     meant, order = set[str](), sorted(said, key=lambda record: record.data["at"])
-    on_topic = _on_topic(what, said, library)
+    on_topic, off_topic = _on_topic(what, said, library)
     for record in order:
         terms = set(_stems(lexicon.terms(record.text or "")))
         held = [term in terms for term in _stems(named)]
@@ -151,7 +151,7 @@ def _meant(what: str, named: Sequence[str], said: Sequence[Record], library: Lib
             record.text in on_topic
             or (record.vector is not None and library.scale(record.vector @ vector) >= PARAPHRASE)
         )
-        if all(held[len(held) > 2 :]) or is_paraphrase:
+        if (all(held[len(held) > 2 :]) and record.text not in off_topic) or is_paraphrase:
             meant.add(record.text or "")
     # What one of them replaced, such as an earlier home, would be in force again. A topic covers later ones too.
     claims = {r.text or "": one for r in order if (one := claim(r.text or "", lexicon)) and one.is_sole}

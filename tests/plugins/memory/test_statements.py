@@ -192,17 +192,17 @@ def test_other_talk_of_forgetting_deletes_nothing(shop, user, text):
 )
 def test_a_topic_finds_a_statement_in_other_words(shop, user, topic, gone):
     told = [
-        "I live at 12 Elm Street",
+        "I live at 4 Elm Road",
         "I work as a nurse",
         "I was born on 3 May 1980",
         "Reach me on 07700 900123",
     ]
-    for text in (*told, "where is my order?"):
+    for text in (*told, "My email address is ann@example.com", "where is my order?"):
         say(shop, user, text)
     say(shop, user, f"please forget my {topic}")
     shop.plugin(MemoryPlugin).flush()
     held = json.dumps(shop.export(user=user), default=str)
-    words = ("Elm", "nurse", "May 1980", " 900123", "where is my order")
+    words = ("Elm", "nurse", "May 1980", " 900123", "ann@", "where is my order")
     assert [word for word in words if word not in held] == [word for word in words if gone and gone in word]
 
 
