@@ -6,8 +6,8 @@ PARALLEL := -q -n auto --maxprocesses 4 --dist loadfile
 FUZZING := tests/server/test_schemathesis.py
 QUICK_TESTS := $(addprefix tests/, \
 	framework/test_config.py framework/test_packing.py framework/test_store.py framework/test_tables.py \
-	framework/test_telemetry.py plugins/memory/test_knowledge.py langgraph/test_chat.py server/test_api.py \
-	cli/test_data.py cli/test_main.py cli/test_mcp.py)
+	framework/test_telemetry.py plugins/memory/test_knowledge.py plugins/memory/test_passages.py \
+	langgraph/test_chat.py server/test_api.py cli/test_data.py cli/test_main.py cli/test_mcp.py)
 
 .PHONY: demo test lowest installs lint bench schemas lock
 

@@ -29,11 +29,13 @@ def sheets(path: FilePath) -> Iterator[tuple[str, Iterator[str]]]:
 
 
 def _shown(cell: Any) -> str:
-    """A cell holds 20% as 0.2, and £5 as 5."""
+    """A cell holds 20% as 0.2, £5 as 5, and the postcode 01234 as 1234."""
     value = cell.value
     if type(value) not in (int, float):
         return "" if value is None else str(value).removesuffix(" 00:00:00")
     if "%" in cell.number_format:
         return f"{100 * value:.12g}%"
+    if not cell.number_format.strip("0"):
+        return f"{value:.15g}".zfill(len(cell.number_format))
     currency = _CURRENCY.search(cell.number_format)
     return f"{currency[0]}{value:.2f}" if currency else f"{value:.15g}"

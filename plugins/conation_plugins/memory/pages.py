@@ -51,6 +51,8 @@ def as_markdown(markup: bytes | str) -> str:
         elif tag.name in ("img", "svg", "i", "span") and (label := _label(tag)) is not None:
             tag.clear(decompose=True)
             tag.name, tag.string = "span", label
+        elif tag.name == "sup" and tag.get_text()[:1].isdigit():  # a footnote's number is no part of a price
+            tag.insert(0, "^")
         elif tag.name == "a":
             _resolve(tag, str(home["href"]) if home else "")
         if depths[id(tag)] > MAX_DEPTH and not tag.decomposed:  # tags that are never closed nest without end
@@ -80,13 +82,18 @@ def _label(tag: Tag) -> str | None:
 
 def _resolve(link: Tag, home: str) -> None:
     address, link.attrs = str(link.get("href", "")).strip(), {}
-    if link.find_parent(_HEADINGS):
-        if not any(map(str.isalnum, link.get_text())):  # the mark by which a heading links to itself
-            link.clear(decompose=True)
+    heading = link.find_parent(_HEADINGS)
+    if heading and not any(map(str.isalnum, link.get_text())):  # the mark by which a heading links to itself
+        link.clear(decompose=True)
     elif address and not address.lower().startswith(("#", "javascript:", "data:")):
         with suppress(ValueError):
             address = urljoin(home, address)
-        link["href"] = address.replace(" ", "%20")
+        address = address.replace(" ", "%20")
+        if not (heading := heading or link.find(_HEADINGS)):
+            link["href"] = address
+        elif heading.name != "h1" and "#" not in address:  # or it leads to this page, or the site's first
+            heading.insert_after(below := Tag(name="p"))
+            below.string = address
 
 
 class _Converter(MarkdownConverter):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -12,7 +13,7 @@ from unicodedata import normalize
 from semantic_text_splitter import TextSplitter
 
 from conation.errors import InputError, import_extra
-from conation.reading.words import QUESTION_MARKS, STOPS
+from conation.reading.words import QUESTION_MARKS, STOPS, has_question_mark
 from conation.tables import TABLE_SUFFIXES, Table, open_tables, read_text, unpacking
 
 PASSAGE_CHARACTERS = 800
@@ -49,17 +50,19 @@ Block = tuple[int, str]
 def read_passages(path: Path, *, is_named: bool = True) -> list[tuple[str, str]]:
     """Each passage of a file, as the headings above it and its own text. A file that is not named is in a folder."""
     suffix = path.suffix.lower()
+    blocks: Iterable[Block]
     if suffix in HTML_SUFFIXES:
         with unpacking(path):
             blocks = _html_blocks(path.read_bytes())
     elif suffix in OFFICE_SUFFIXES:
-        blocks = iter(_office_blocks(path))
+        blocks = _office_blocks(path)
     elif suffix in TABLE_SUFFIXES:
         blocks = _table_blocks(path, is_named)
     else:
         text = "\n".join(line.rstrip() for line in read_text(path).replace("\xa0", " ").splitlines())
         text = _without_components(text) if suffix == ".mdx" else text
-        blocks = _paragraphs(text) if suffix in TEXT_SUFFIXES else _markdown_blocks(text)
+        paragraphs = ((0, paragraph) for paragraph in text.split("\n\n"))
+        blocks = paragraphs if suffix in TEXT_SUFFIXES else _markdown_blocks(text)
     passages: list[tuple[str, str]] = []
     headings: dict[int, str] = {}
     has_room = False
@@ -147,11 +150,7 @@ def _office_blocks(path: Path) -> list[Block]:
             blocks = list(_html_blocks(page.value))
     if not any(words for level, words in blocks if not level):
         raise InputError(f"{path} holds no text. If it is a scan, run it through text recognition first.")
-    # PDFs hold ligatures such as "ﬁ".
-    return [
-        (level, normalize("NFKC" if path.suffix.lower() == ".pdf" else "NFC", words))
-        for level, words in blocks
-    ]
+    return [(level, normalize("NFC", words)) for level, words in blocks]
 
 
 def _pdf_blocks(path: Path) -> Iterator[Block]:
@@ -161,41 +160,47 @@ def _pdf_blocks(path: Path) -> Iterator[Block]:
         raise InputError(f"{path} has {len(pages):,} pages, and the limit is {MAX_PAGES:,}. Split it.")
     for number, page in enumerate(pages, 1):
         yield 1, f"p. {number}"
-        for paragraph in re.split(r"\n\s*\n", page.extract_text()):
+        # Ligatures such as "ﬁ" are taken apart, but "£61¹" must not become "£611".
+        text = re.sub("[^²³¹¼-¾⁰-₉⅐-⅞]+", lambda run: normalize("NFKC", run[0]), page.extract_text())
+        for paragraph in re.split(r"\n\s*\n", text):
             lines = (" ".join(line.split()) for line in paragraph.split("\n"))
             # A line in lower case goes on from the one before. Others may be steps or rows.
             yield 0, "".join((" " if line[:1].islower() else "\n") + line for line in lines).strip()
 
 
-def _table_blocks(path: Path, is_named: bool) -> Iterator[Block]:
-    """A folder may hold a list of customers, so a table of anything but answers is read only if it is named."""
-    is_read = False
+def _table_blocks(path: Path, is_named: bool) -> list[Block]:
+    """A table of anything but answers may list customers, so it is read only from a named file that has none."""
+    answers, rows, others = list[Block](), list[Block](), list[Table]()
     for table in open_tables(path, optional=["question", "answer", "topic"]):
         if "question" in table.columns and "answer" in table.columns:
-            is_read = True
-            yield from _answers(table)
-        elif is_named:
-            is_read = True
-            for row in table:
-                cells = [(name, row.text(place)) for place, name in enumerate(table.header)]
-                yield 1, next(cell for _, cell in [*cells, ("", "-")] if cell)
-                yield 0, "\n".join(f"{name}: {cell}".removeprefix(": ") for name, cell in cells if cell)
-    if not is_read:
-        raise InputError(
-            f"{path} has no columns named question and answer. Name them so, or list the file itself under "
-            "knowledge, to have each row read as it is."
+            answers += _answers(table)
+            continue
+        others.append(table)
+        for row in table if is_named else ():
+            cells = [(name, row.text(place)) for place, name in enumerate(table.header)]
+            rows.append((1, next(cell for _, cell in [*cells, ("", "-")] if cell)))
+            rows.append((0, "\n".join(f"{name}: {cell}".removeprefix(": ") for name, cell in cells if cell)))
+    for table in others:
+        problem = (
+            f"{table.path} has no columns named question and answer. Name them so, or list the table under "
+            "knowledge as a file of its own, to have each row read as it is."
         )
+        if answers:
+            logging.getLogger("conation.memory").warning("knowledge: %s", problem)
+        elif has_question_mark(table.header[0]):
+            raise InputError(f"{table.path} starts with a question. Put the header question,answer above it.")
+        elif not is_named:
+            raise InputError(problem)
+    return answers or rows
 
 
 def _answers(table: Table) -> Iterator[Block]:
     for row, question, answer in table.answers("question", "answer"):
         yield 1, ": ".join(" ".join(part.split()) for part in (row.text("topic"), question) if part)
-        yield from ((level and level + 1, words) for level, words in _markdown_blocks(answer))
+        blocks = [(level and level + 1, words) for level, words in _markdown_blocks(answer)]
+        # An answer such as "# of guests: 4" only looks like markup.
+        yield from blocks if any(not level for level, _ in blocks) else [(0, answer)]
         yield from ((0, row.text(name)) for name in table.extra if row.text(name).startswith("http"))
-
-
-def _paragraphs(text: str) -> Iterator[Block]:
-    return ((0, paragraph) for paragraph in text.split("\n\n"))
 
 
 def _markdown_blocks(text: str, *, has_html: bool = True) -> Iterator[Block]:

@@ -17,6 +17,8 @@ RIVAL = 0.75
 """A memory whose match is this share of the best one's may be its correction."""
 PASSAGE_SHARE = {False: 0.3, True: 0.45}
 """Of the token budget, for a search that is not deep and one that is."""
+STEPS_SHARE = 0.8
+"""Half a how-to is of no use, so it may take all of the budget that the profile cannot."""
 
 
 @dataclass(slots=True)
@@ -31,7 +33,7 @@ class Retrieval:
     lists: list[tuple[float, list[Memory]]] = field(default_factory=list)
     """Each with the match of its best result."""
     stretch: float = 0.0
-    """The room of a deep search, which any may take if the best passage has grown to its whole section."""
+    """The room that the search may take if the best passage has grown to its whole section."""
 
     def in_memories(
         self, memories: Memories, partitions: Sequence[str], skip: Callable[[Entry], bool]
@@ -57,8 +59,9 @@ class Retrieval:
 
     def in_documents(self, index: Index, hits: Sequence[Hit], budget: int) -> None:
         room, most = budget * PASSAGE_SHARE[self.deep], budget * PASSAGE_SHARE[True]
-        kept = in_sections(index, hits, self.query, self.count, room, most)
-        self.stretch = most if kept and kept[0].entry is not hits[0].entry else 0.0
+        kept = in_sections(index, hits, self.query, self.count, room, most, budget * STEPS_SHARE)
+        if kept and kept[0].entry is not hits[0].entry:
+            self.stretch = min(room + count_tokens(kept[0].entry.text), budget * STEPS_SHARE)
         self.add(in_order(kept))
 
     async def in_outside(self, name: str, partition: Partition, tenant: str, user: str) -> list[Memory]:

@@ -20,20 +20,21 @@ _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]) ")
 
 
 def in_sections(
-    index: Index, hits: Sequence[Hit], query: Query, count: int, room: float, most: float
+    index: Index, hits: Sequence[Hit], query: Query, count: int, room: float, most: float, for_steps: float
 ) -> list[Hit]:
     """Of the best `count` hits, those that fit in `room` tokens, each widened to its section.
 
-    The very best one's section may take up to `most`.
+    The very best one's section may take up to `most`, or `for_steps` if it is a how-to.
     """
     kept, given = list[Hit](), set[str]()
     for hit in hits[:count]:
         if hit.entry.key in given:
             continue
-        for entries in _surroundings(index, hit, hits, query, room if kept else most):
+        for entries in _surroundings(index, hit, hits, query, room if kept else for_steps):
             whole, keys = _joined(hit.entry, entries), {entry.key for entry in entries}
             size = count_tokens(_body(whole)) + 8
-            if given.isdisjoint(keys) and (size <= room or (not kept and (size <= most or len(keys) == 1))):
+            limit = room if kept else for_steps if len(_STEP.findall(whole.text)) > 2 else most
+            if given.isdisjoint(keys) and (size <= limit or (not kept and len(keys) == 1)):
                 kept.append(hit._replace(entry=whole))
                 room, given = room - size, given | keys
                 break

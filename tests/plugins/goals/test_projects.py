@@ -143,6 +143,14 @@ def test_a_dialogflow_export_is_read(read, tmp_path, caplog, source):
     assert "left out: loan.renew - custom" in caplog.text
 
 
+def test_an_intent_that_needs_a_context_is_no_goal(read, caplog):
+    needs = {"name": "pool.price", "contexts": ["pool"], "responses": [{"messages": [{"speech": "£5"}]}]}
+    needs["userSays"] = [{"data": [{"text": "what does a swim cost"}]}]
+    examples = read({**EXPORT, "intents/pool.price.json": json.dumps(needs)})
+    assert "pool.price" not in examples.goals
+    assert "pool.price" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("table", "answers"),
     [

@@ -11,6 +11,7 @@ import pytest
 from fpdf import FPDF
 
 from conation.errors import ConfigError
+from conation.reading.words import count_tokens
 from conation.replies import stock_reply, system_prompt
 from conation_plugins.memory import MemoryPlugin
 
@@ -290,8 +291,18 @@ def test_numbered_sections_that_are_no_steps_stay_apart(make_engine, tmp_path):
     assert best(say(make_engine({"knowledge": [tmp_path / "a.md"]}), "what is error 2?")) == "Check the tap."
 
 
+@pytest.mark.parametrize("form", ["{}. {}\n", "## Step {}\n{}\n"])
+def test_a_long_how_to_takes_more_room_than_other_passages(make_engine, tmp_path, form):
+    steps = [STEPS[n % 6] for n in range(5000 // len(max(STEPS, key=len)))]
+    page = "".join(form.format(n, step) for n, step in enumerate(steps, 1))
+    (tmp_path / "a.md").write_text(f"# Pitching your tent\n{page}")
+    text = best(say(make_engine({"knowledge": [tmp_path / "a.md"]}), "How do I pitch my tent?"))
+    assert count_tokens(text) > 0.45 * 2000
+    assert re.findall("|".join(map(re.escape, STEPS)), text) == steps
+
+
 def test_a_section_too_long_to_give_whole_keeps_its_order(make_engine, tmp_path):
-    steps = "\n".join(f"{n}. {STEPS[n % 6]}" for n in range(1, 40))
+    steps = "\n".join(f"{n}. {STEPS[n % 6]}" for n in range(1, 80))
     (tmp_path / "a.md").write_text(f"# Pitching your tent\n{steps}")
     found = say(make_engine({"knowledge": [tmp_path / "a.md"]}), "How do I pitch my tent?").guidance.passages
     numbers = [int(passage.text.partition(".")[0]) for passage in found]

@@ -1,7 +1,9 @@
 import docx
 import openpyxl
+import pypdf
 import pytest
 from fpdf import FPDF
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject, RectangleObject
 
 from conation.errors import InputError
 from conation_plugins.memory.passages import PASSAGE_CHARACTERS, read_passages
@@ -240,6 +242,83 @@ def test_a_pdf_is_read_column_by_column_with_its_rotated_text(tmp_path):
         pdf.text(50, 200, "Valid until May.")
     pdf.output(tmp_path / "a.pdf")
     assert " ".join(text_of(tmp_path / "a.pdf").split()) == " ".join([*columns, "Valid until May."])
+
+
+def test_a_pdfs_form_objects_are_read_and_its_raised_digits_stay_raised(tmp_path):
+    def named(**entries):
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
+
+    def stream(content, **entries):
+        made = DecodedStreamObject()
+        made.set_data(content)
+        made.update(named(**entries))
+        return writer._add_object(made)
+
+    writer = pypdf.PdfWriter()
+    font = named(
+        Subtype=NameObject("/Type1"),
+        BaseFont=NameObject("/Helvetica"),
+        Encoding=NameObject("/WinAnsiEncoding"),
+    )
+    form = stream(
+        "BT /F 12 Tf 20 100 Td (A van costs £61¹.) Tj ET".encode("cp1252"),
+        Subtype=NameObject("/Form"),
+        BBox=RectangleObject([0, 0, 200, 200]),
+        Resources=named(Font=named(F=font)),
+    )
+    page = writer.add_blank_page(200, 200)
+    page.update(named(Contents=stream(b"/X Do"), Resources=named(XObject=named(X=form))))
+    writer.write(tmp_path / "a.pdf")
+    assert read_passages(tmp_path / "a.pdf") == [("p. 1", "A van costs £61¹.")]
+
+
+@pytest.mark.parametrize(
+    ("page", "passage"),
+    [
+        ("<p>£61<sup>1</sup> from the 2<sup>nd</sup>", ("", "£61^1 from the 2nd")),
+        ('<h2><a href="/pass">Pass</a></h2>Ten trips.', ("Pass", "/pass\n\nTen trips.")),
+        ('<a href="/pass"><h2>Pass</h2><p>Ten trips.</p></a>', ("Pass", "/pass\n\nTen trips.")),
+        ('<h2><a href="/fares#pass">Pass</a></h2>Ten trips.', ("Pass", "Ten trips.")),
+    ],
+)
+def test_footnote_marks_and_linked_headings_keep_their_meaning(tmp_path, page, passage):
+    (tmp_path / "a.html").write_text(f"<meta charset=utf-8>{page}", encoding="utf-8")
+    assert read_passages(tmp_path / "a.html") == [passage]
+
+
+@pytest.mark.parametrize("answer", ["# of guests: 4", "<your surname>"])
+def test_an_answer_that_looks_like_markup_is_kept(tmp_path, answer):
+    (tmp_path / "a.csv").write_text(f"question,answer\nWhat do I enter?,{answer}\n")
+    assert read_passages(tmp_path / "a.csv") == [("What do I enter?", answer)]
+
+
+def test_a_table_of_answers_without_a_header_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("Do you sell eggs?,Yes\nMay I bring a dog?,On a lead\n")
+    with pytest.raises(InputError, match="Put the header question,answer above it"):
+        read_passages(tmp_path / "a.csv")
+
+
+def test_other_sheets_beside_one_of_answers_are_left_out(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    staff = book.create_sheet("Staff", 0)
+    for sheet, rows in [
+        (book["Sheet"], [["Q", "A"], ["Dogs?", "Yes."]]),
+        (staff, [["Name", "Pay"], ["Ann", 9]]),
+    ]:
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_passages(tmp_path / "a.xlsx") == [("Dogs?", "Yes.")]
+    assert "sheet 'Staff' has no columns named question and answer" in caplog.text
+
+
+def test_a_workbooks_leading_zeros_are_kept(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Question", "Answer"])
+    book.active.append(["What is your postcode?", 1234])
+    book.active["B2"].number_format = "00000"
+    book.save(tmp_path / "a.xlsx")
+    assert text_of(tmp_path / "a.xlsx") == "01234"
 
 
 def test_a_workbook_of_answers_is_read_as_it_shows(tmp_path, caplog):

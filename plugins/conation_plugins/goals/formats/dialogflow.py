@@ -44,6 +44,8 @@ class _Intent(BaseModel):
     responses: list[_Response]
     userSays: list[_Phrase] = []
     parentId: str | None = None
+    contexts: list[str] = []
+    """What earlier intents must have set for it to match."""
     priority: int = 0
     fallbackIntent: bool = False
     webhookUsed: bool = False
@@ -70,7 +72,7 @@ def read(path: Path, data: Any, project: Project) -> bool:
     for phrase in stated.userSays + (_PHRASES.validate_json(read_text(file)) if file else []):
         intent.examples.append(" ".join("".join(part.text for part in phrase.data).split()))
         intent.bare_entities += all(part.meta for part in phrase.data if part.text.strip())
-    intent.opens = stated.parentId is None
+    intent.opens = not (stated.parentId or stated.contexts)
     intent.answer = _answer(stated, file.stem.rpartition(_EXAMPLES)[2] if file else None)
     return True
 

@@ -27,7 +27,7 @@ _SLOT = re.compile(r"\{[^{}]+\}")
 _COMMENT = re.compile(r"<!--(?s:.{0,2000}?)-->")
 _SECTION = re.compile(r"\s*(intent|synonym|regex|lookup)\s*:(.+)", re.IGNORECASE)
 _ITEM = re.compile(r"^\s*[-*+](.*)", re.MULTILINE)
-_TURN = re.compile(r"^\* *(\S+).*\n\s+- (.+)", re.MULTILINE)
+_TURN = re.compile(r"^\* *([^\s{]+).*\n\s+- (.+)", re.MULTILINE)
 
 
 class _Example(BaseModel, coerce_numbers_to_str=True):
