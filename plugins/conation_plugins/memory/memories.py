@@ -12,7 +12,6 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from conation.masking import mask_secrets
 from conation.plugin import Memory, Record
 from conation_plugins.memory.cues import StandingFact
 from conation_plugins.memory.index import Entry, Hit, Index, Query, Shelf
@@ -66,7 +65,7 @@ def as_memory(hit: Hit) -> Memory:
         return Memory(id=entry.key, text=text, score=hit.score, partition="documents", source=source)
     return Memory(
         id=entry.key,
-        text=mask_secrets(entry.text),  # earlier releases stored them
+        text=entry.text,
         score=hit.score,
         partition=entry.data["partition"],
         source="an earlier statement, probably out of date" if entry.shelf == Shelf.SUPERSEDED else None,

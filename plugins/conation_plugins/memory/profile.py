@@ -9,7 +9,7 @@ import numpy as np
 
 from conation.calls.pipeline import derived_id
 from conation.config import Goal
-from conation.masking import is_masked, mask_secrets
+from conation.masking import is_masked
 from conation.plugin import Beliefs, Memory, Record, Turn
 from conation.reading.words import count_tokens
 from conation_plugins.memory.claims import Assertion, gist
@@ -91,12 +91,7 @@ class Profiles:
                 if (room := room - count_tokens(facts[place].record.text or "")) >= 0:
                     chosen.append(place)
         return [
-            Memory(
-                id=r.key[2:],
-                text=mask_secrets(r.text or ""),
-                partition=r.data["partition"],
-                at=moment(r.data["at"]),
-            )
+            Memory(id=r.key[2:], text=r.text or "", partition=r.data["partition"], at=moment(r.data["at"]))
             for r in (facts[place].record for place in sorted(chosen))
         ]
 
@@ -114,14 +109,12 @@ class Profiles:
         return kept
 
     def _fold(self, view: Stated | None, records: list[Record]) -> Stated:
-        sound = [
-            record for record in records if self._may_stand(record.text or "")
-        ]  # earlier releases kept more
+        sound = [one for one in records if self._may_stand(one.text or "")]  # earlier releases kept more
         return Stated(self._library.cues.with_standing(view or {}, sound))
 
     def _may_stand(self, said: str) -> bool:
         lexicon = self._library.lexicon
-        if len(said) > MAX_STANDING_CHARACTERS or is_masked(mask_secrets(said)):
+        if len(said) > MAX_STANDING_CHARACTERS or is_masked(said):
             return False
         return (
             not lexicon.personal.supposes.search(said.replace("’", "'")) and lexicon.to_forget(said) is None
