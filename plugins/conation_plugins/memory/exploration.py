@@ -36,13 +36,8 @@ class Exploration:
     def __init__(
         self, library: Library, surveyor: Surveyor, documents: Documents | None, settings: MemorySettings
     ) -> None:
-        self._library, self._surveyor, self._documents, self._settings = (
-            library,
-            surveyor,
-            documents,
-            settings,
-        )
-        self._host = library.host
+        self._library, self._surveyor, self._documents = library, surveyor, documents
+        self._settings, self._host = settings, library.host
 
     def believe(self, turn: Turn, state: State, survey: Survey) -> Beliefs | None:
         seen = turn.observation

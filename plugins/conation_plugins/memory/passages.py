@@ -116,19 +116,15 @@ def _without_components(text: str) -> str:
 
     def unwrap(tag: re.Match[str]) -> str:
         closes, caption, remarks = tag[1], _CAPTION.search(tag[3]), _REMARK.findall(tag[3])
+        level = "#" * min(3 + sum(opened) + bool(caption), 6)
         if closes:
-            level = "#" * min(3 + sum(opened), 6)
             return f"\n\n{level} {_SECTION_END}\n\n" if opened and opened.pop() else ""
         said, is_empty = "".join(f"\n\n{words}\n\n" for _, words in remarks), tag[3].endswith("/")
         opened.extend([] if is_empty else [bool(caption)])
         if caption is None:
             return said
         title = " ".join(caption[2].split())
-        return (
-            f"\n\n{title}\n{said.lstrip()}"
-            if is_empty
-            else f"\n\n{'#' * min(3 + sum(opened), 6)} {title}\n\n{said}"
-        )
+        return f"\n\n{title}\n{said.lstrip()}" if is_empty else f"\n\n{level} {title}\n\n{said}"
 
     parts = _FENCED.split(text)
     parts[::2] = [_COMPONENT.sub(unwrap, _SCRIPT.sub("", part)) for part in parts[::2]]
