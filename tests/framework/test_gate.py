@@ -99,3 +99,9 @@ class TestTheEarlyQuestion:
         refused = engine.decide("no", **WHO)
         assert stock_reply(engine.config, refused) == engine.config.goals.small_talk.stop
         assert outcomes(engine, refused, CANCEL) == ["declined"]
+
+
+def test_an_angry_emoji_is_not_taken_for_assent(make_engine):
+    engine = make_engine({"goals": GOALS})
+    engine.decide("where is my order", **WHO)
+    assert engine.decide("👎🏽", **WHO).reading.fails > 0.5

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from conation.calls.pipeline import Pipeline, no_such_decision
 from conation.decision import Decision
 from conation.errors import ConflictError
-from conation.gate.questions import hear_about_calls, hear_about_goal
+from conation.gate.questions import hear_a_frown, hear_about_calls, hear_about_goal
 from conation.plugin import Turn
 from conation.plugin.dispatch import Check
 from conation.store.conversations import Superseded
@@ -49,7 +49,9 @@ class GatedPipeline(Pipeline):
             )
 
     async def _first(self, hook: str, turn: Turn, check: Check, **arguments: Any) -> Any:
-        if hook != "read" or turn.dialogue.question is None:
+        if hook != "read":
             return await super()._first(hook, turn, check, **arguments)
+        if turn.dialogue.question is None:
+            return hear_a_frown(self._host, turn) or await super()._first(hook, turn, check)
         heard = hear_about_calls(self._host, turn) or await super()._first(hook, turn, check)
         return heard and hear_about_goal(self._host, turn, heard)

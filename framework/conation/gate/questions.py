@@ -136,5 +136,13 @@ def hear_about_goal(host: Host, turn: Turn, heard: Heard) -> Heard:
     return Heard(Reading(picks=1.0)) if heard.picked or answer else heard
 
 
+def hear_a_frown(host: Host, turn: Turn) -> Heard | None:
+    """An emoji that says no to an answer, all by itself. A sentence vector is the same for every emoji."""
+    text, task = turn.observation.text or "", turn.dialogue.current
+    if text.isascii() or any(map(str.isalnum, text)) or not (task and task.answers):
+        return None
+    return Heard(Reading(fails=1.0)) if host.consent.read(text) == "no" else None
+
+
 def _asked(turn: Turn) -> str:
     return (turn.observation.previous and turn.observation.previous.policy.text) or ""
