@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
-from langchain_core.runnables import Runnable
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolCall, ToolMessage
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.graph import END, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -20,8 +20,8 @@ from langgraph.types import Checkpointer, Command, Send
 from conation import Engine
 from conation.calls.runner import resolve
 from conation.errors import InputError
+from conation_langgraph import internals
 from conation_langgraph.gating import interposed, withheld
-from conation_langgraph.ordering import in_order
 from conation_langgraph.progress import TurnProgress, describe, marked
 from conation_langgraph.prompts import build_prompt, cache_mark_of, with_readable_calls
 from conation_langgraph.relay import Decisions, Relay
@@ -95,9 +95,29 @@ def chat_graph(
     if own:
         builder.add_node("tools", tool_node).add_edge("tools", "answer")
     relay.wire(builder)
-    return in_order(
-        builder.compile(checkpointer, **{"name": engine.config.soul.name, **compile_options}), engine
-    )
+    graph = builder.compile(checkpointer, **{"name": engine.config.soul.name, **compile_options})
+    if model is not None:
+        internals.after_update(graph, "answer", _after_edit)
+    return relay.finished(graph)
+
+
+def _after_edit(config: RunnableConfig) -> list[Any]:
+    """Where a turn goes on from, once a reviewer has changed its calls, answered them or added a message."""
+    record, messages = (internals.read_state(config, key, fresh=True) for key in ("conation", "messages"))
+    if not record or record["phase"] == "done" or not messages:
+        return []
+    after = latest_turn(messages)[1]
+    results = list(itertools.takewhile(lambda m: isinstance(m, ToolMessage), reversed(after)))
+    answered = {cast(ToolMessage, result).tool_call_id for result in results}
+    if len(results) == len(after):
+        return ["relay"]
+    calls = getattr(after[-len(results) - 1], "tool_calls", ())
+    return _sends([call for call in calls if call["id"] not in answered]) or ["answer"] * bool(results)
+
+
+def _sends(calls: Sequence[ToolCall]) -> list[Send]:
+    """A task for each call, so that resuming one does not run the others again."""
+    return [Send("tools", [{**call, "type": "tool_call"}]) for call in calls]
 
 
 class Writer:
@@ -139,8 +159,7 @@ class Writer:
         if turn.decision:
             reply = marked(reply, **describe(turn.decision))
         if reply.tool_calls or reply.invalid_tool_calls:
-            # A task for each call, so that resuming one does not run the others again.
-            calls = [Send("tools", [{**call, "type": "tool_call"}]) for call in reply.tool_calls]
+            calls = _sends(reply.tool_calls)
             reply, errors = with_readable_calls(reply)
             return Command(update={"messages": [reply, *errors]}, goto=calls or "answer")
         await self._steering.finish(turn, [*messages, reply], run)

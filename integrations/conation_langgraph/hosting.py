@@ -23,6 +23,8 @@ from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
 from conation_langgraph.transcript import as_messages, as_reply, is_message
 
+OVERWRITE = "__overwrite__"
+"""Marks the two forms that an `Overwrite` has as JSON."""
 Closing = Callable[[Any, TurnProgress | None, NodeRun], Operation[Any]]
 
 
@@ -155,6 +157,11 @@ class Inspection:
         """The `messages` stream takes a message from any key, but only the transcript's may hold other forms."""
         if isinstance(value, Overwrite):
             return Overwrite(await self._of_value(key, value.value))
+        if (
+            isinstance(value, dict)
+            and (name := "value" if value.get("type") == OVERWRITE else OVERWRITE) in value
+        ):
+            return {**value, name: await self._of_value(key, value[name])}
         is_pair = isinstance(value, tuple) and bool(value) and isinstance(value[0], str)
         if is_pair or not isinstance(value, list | tuple):
             return await self._of_item(key, value)

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from typing import Any, TypeVar
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tracers import LogStreamCallbackHandler
 from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler
+from langgraph._internal._config import ensure_config
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, TASKS
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._read import PregelNode
+from langgraph.pregel.main import _build_server_info, _coerce_context
 from langgraph.pregel.protocol import StreamProtocol
-from langgraph.types import StreamWriter
+from langgraph.runtime import Runtime
+from langgraph.types import Command, StreamWriter
 
 Builder = StateGraph[Any, Any, Any, Any]
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -36,13 +41,41 @@ class LangGraphChangedError(RuntimeError):
         )
 
 
-def read_state(config: RunnableConfig, key: str) -> Any:
-    """A key of the graph's state, even if the running node's schema leaves it out. None if there is none."""
+def read_state(config: RunnableConfig, key: str, fresh: bool = False) -> Any:
+    """A key of the graph's state or None, even if the node's schema leaves it out. `fresh` adds the node's writes."""
     read = _of_task(config, "__pregel_read")
     try:
-        return read([key]).get(key)
+        return read([key], fresh).get(key)
     except KeyError:
         return None
+
+
+def due(config: RunnableConfig, graph: Graph) -> list[str]:
+    """The nodes of the running step, or after a pause of the next one."""
+    triggers = {trigger: name for name, node in graph.nodes.items() for trigger in node.triggers}
+    ready = _of_task(config, "__pregel_read")([*triggers, TASKS])
+    return [send.node for send in ready.pop(TASKS, ())] + [triggers[trigger] for trigger in ready]
+
+
+def runtime_in(config: RunnableConfig) -> Runtime[Any]:
+    runtime = config.get("configurable", {}).get(CONFIG_KEY_RUNTIME)
+    return runtime if isinstance(runtime, Runtime) else Runtime(context=getattr(runtime, "context", None))
+
+
+def before_run(graph: Graph, config: RunnableConfig | None, context: Any) -> RunnableConfig:
+    """The config, with the context and the signed-in user that the run's nodes will be given."""
+    config = ensure_config(graph.config, config)
+    parent = runtime_in(config)
+    context, server = _coerce_context(graph.context_schema, context), _build_server_info(config, parent)
+    config["configurable"][CONFIG_KEY_RUNTIME] = parent.merge(Runtime(context=context, server_info=server))
+    return config
+
+
+def saver_of(graph: Graph, config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    """The checkpointer of a run that is no subgraph's. LangGraph Server may pass its own."""
+    saver = config["configurable"].get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
+    is_root = not config["configurable"].get("checkpoint_ns")
+    return saver if is_root and isinstance(saver, BaseCheckpointSaver) else None
 
 
 def has_checkpointer(config: RunnableConfig) -> bool:
@@ -115,6 +148,25 @@ def with_nodes(graph: G, change: Callable[[str, PregelNode], dict[str, Any]]) ->
     """A copy of a graph, in which each node of its builder has the fields that `change` returns for it."""
     changed = {name: graph.nodes[name].copy(change(name, graph.nodes[name])) for name in graph.builder.nodes}
     return copied(graph, type(graph), nodes=graph.nodes | changed)
+
+
+class _Onward(Runnable[Any, Any]):
+    def __init__(self, write: Runnable[Any, Any], goto: Callable[[RunnableConfig], Sequence[Any]]) -> None:
+        self._write, self._goto = write, goto
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if config and not isinstance(input, Command):
+            self._write.invoke(Command(goto=self._goto(config)), config)
+        return input
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self.invoke(input, config)
+
+
+def after_update(graph: Graph, name: str, goto: Callable[[RunnableConfig], Sequence[Any]]) -> None:
+    """Say what follows an `update_state` as a node that routes by `Command`. An edge would slow every turn."""
+    node = graph.nodes[name]
+    graph.nodes[name] = node.copy({"writers": [*node.writers, _Onward(node.writers[0], goto)]})
 
 
 def copied_tool_node(node: ToolNode) -> tuple[ToolNode, str]:

@@ -15,11 +15,12 @@ from langgraph.types import Command
 
 from conation import Decision, Engine
 from conation.calls.runner import resolve
-from conation.errors import InputError, import_extra
+from conation.errors import InputError, OwnershipError, import_extra
 from conation_langgraph import internals
 from conation_langgraph.gating import concluded, interposed, offered
 from conation_langgraph.ordering import TurnOrder
-from conation_langgraph.progress import TurnProgress, describe, marked
+from conation_langgraph.owners import check_owner, not_yours, sent_since
+from conation_langgraph.progress import TurnProgress, describe, marked, removals
 from conation_langgraph.prompts import build_prompt, cache_mark_of
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import IDLE_SECONDS, Steering
@@ -38,6 +39,7 @@ from langchain.agents.middleware.types import (
     ModelResponse,
     OmitFromInput,
     PrivateStateAttr,
+    hook_config,
 )
 
 Request = ModelRequest[Any]
@@ -48,6 +50,9 @@ Handler = Callable[[Request], Response | Awaitable[Response]]
 class ConationState(AgentState[Any]):
     conation: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
     conation_decisions: NotRequired[Annotated[list[Decision], UntrackedValue, OmitFromInput]]
+    conation_admitted: NotRequired[Annotated[str, PrivateStateAttr]]
+    """The id of the last message that the thread's owner sent."""
+    conation_trespass: NotRequired[Annotated[bool, UntrackedValue, PrivateStateAttr]]
 
 
 class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
@@ -73,6 +78,13 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         self._engine, self._guard, self._order = engine, self._steering.guard, TurnOrder(engine, 0)
         self._tools = ToolGuard(self._steering, approvals, _has_a_reviewer)
 
+    @hook_config(can_jump_to=["end"])
+    def before_agent(self, state: ConationState, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return self._admit(state, NodeRun())
+
+    async def abefore_agent(self, state: ConationState, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return cast("dict[str, Any] | None", await self._order.off_loop(self._admit, state, NodeRun()))
+
     def wrap_model_call(self, request: Request, handler: Handler) -> ExtendedModelResponse[Any]:
         return self._engine.runner.run(self._steer(request, handler, NodeRun()))
 
@@ -95,6 +107,18 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         run = NodeRun()
         return await run.on_worker(self._engine.runner, self._report(state, run))
 
+    def _admit(self, state: ConationState, run: NodeRun) -> dict[str, Any] | None:
+        """Take another user's messages off the thread. A node that raises writes nothing, so the last one does."""
+        record, messages = run.read("conation"), state["messages"]
+        if not (run.checkpointed and messages):
+            return None
+        try:
+            check_owner(self._engine, record, run)
+        except OwnershipError:
+            foreign = sent_since(messages, state.get("conation_admitted") or (record and record["message"]))
+            return {"messages": removals(foreign), "conation_trespass": True, "jump_to": "end"}
+        return {"conation_admitted": messages[-1].id}
+
     async def _steer(self, request: Request, handler: Handler, run: NodeRun) -> ExtendedModelResponse[Any]:
         messages, shadow = request.state["messages"], self._engine.config.shadow
         self._meet(read_only_hints(request.tools))
@@ -110,7 +134,7 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
                 response = await self._respond(turn, request, handler, run)
         if not turn.is_done:
             turn.record["phase"] = "replying"
-        update = turn.update() | ({"messages": turn.removals()} if turn.superseded else {})
+        update = turn.update() | ({"messages": removals(turn.superseded)} if turn.superseded else {})
         return ExtendedModelResponse(response, Command(update=update))
 
     async def _respond(
@@ -152,6 +176,8 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         return response
 
     async def _report(self, state: ConationState, run: NodeRun) -> dict[str, Any] | None:
+        if state.get("conation_trespass"):
+            raise not_yours(run.thread)
         turn, (message, _) = await self._steering.load(run), latest_turn(state["messages"])
         if turn is None or turn.is_done:
             return None

@@ -13,8 +13,7 @@ from datetime import datetime
 from typing import Any, TypeVar, cast
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
@@ -22,6 +21,8 @@ from conation import Engine
 from conation.errors import ConflictError
 from conation_langgraph import internals
 from conation_langgraph.locks import Claim, Locks
+from conation_langgraph.owners import check_owner
+from conation_langgraph.runs import NodeRun
 
 G = TypeVar("G", bound=CompiledStateGraph[Any, Any, Any, Any])
 logger = logging.getLogger("conation")
@@ -29,13 +30,15 @@ WAIT_SECONDS = 60.0
 UNREAD_SECONDS = 1.0
 """A stream that nobody reads for this long gives up its thread's lock."""
 LONGEST_PAUSE = 0.02
+REMEMBERED_OWNERS = 10_000
 TASK_ID = re.compile(r":[^|]*|\|\d+$")
 
 
 def in_order(graph: G, engine: Engine, *, wait_seconds: float = WAIT_SECONDS) -> G:
     """The graph, with each run waiting for the one before it on its thread, in any process.
 
-    After `wait_seconds` a run raises `ConflictError`, having changed nothing.
+    After `wait_seconds` a run raises `ConflictError`, and on another user's thread `OwnershipError`, having changed
+    nothing.
     """
     return cast(G, internals.copied(graph, OrderedGraph, turn_order=TurnOrder(engine, wait_seconds)))
 
@@ -45,7 +48,20 @@ class TurnOrder:
 
     def __init__(self, engine: Engine, wait_seconds: float) -> None:
         self.locks, self._wait_seconds = Locks.of(engine.store.database), wait_seconds
-        self._background = engine.runner.background
+        self._engine, self._background = engine, engine.runner.background
+        self._owners: dict[str | None, tuple[object, object]] = {}
+
+    def knows(self, run: NodeRun) -> bool:
+        """Whether the caller is known to own the thread, which spares reading its checkpoint twice."""
+        return self._owners.get(run.thread) == (run.setting("tenant", "tenant_id"), run.user)
+
+    def admit(self, run: NodeRun, latest: CheckpointTuple | None, input: Any) -> None:
+        record = latest.checkpoint["channel_values"].get("conation") if latest else None
+        check_owner(self._engine, record, run, input)
+        if record and not (input is None or isinstance(input, Command)):
+            if len(self._owners) >= REMEMBERED_OWNERS:
+                self._owners.clear()
+            self._owners[run.thread] = (run.setting("tenant", "tenant_id"), run.user)
 
     @contextmanager
     def held(self, name: str) -> Iterator[None]:
@@ -68,11 +84,11 @@ class TurnOrder:
                 break
             await asyncio.sleep(pause)
 
-    async def off_loop(self, call: Callable[[Claim], Any], claim: Claim) -> Any:
-        """Call one of the locks' methods to its end, even if the task is cancelled meanwhile."""
+    async def off_loop(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        """Make a call to the database to its end, even if the task is cancelled meanwhile."""
         if not self.locks.may_block:
-            return call(claim)
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call, claim))
+            return call(*arguments)
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call, *arguments))
 
     def watch(self) -> None:
         """See to it that no stream keeps a lock unread."""
@@ -108,7 +124,8 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         self.turn_order = turn_order
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        order, locks, (name, thread) = self.turn_order, self.turn_order.locks, self._lock_of(config)
+        run = NodeRun(config=internals.before_run(self, config, options.get("context")))
+        order, locks, (name, thread) = self.turn_order, self.turn_order.locks, _lock_of(run)
         if name is None:
             yield from super().stream(input, config, **options)
             return
@@ -116,6 +133,8 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         try:
             order.take(claim, isinstance(input, Command))
             order.watch()
+            if (saver := internals.saver_of(self, run.config)) and not order.knows(run):
+                order.admit(run, saver.get_tuple(thread), input)
             with closing(cast(Any, super().stream(input, config, **options))) as chunks:
                 for chunk in chunks:
                     claim.paused_at = paused_at = time.time()
@@ -123,7 +142,7 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                     if not locks.resume(claim):
                         order.take(claim := locks.join(name, claim.owner))
                         order.watch()
-                        if (saver := self._saver) and _is_overtaken(saver.get_tuple(thread), paused_at):
+                        if saver and _is_overtaken(saver.get_tuple(thread), paused_at):
                             break
         finally:
             locks.leave(claim)
@@ -131,7 +150,8 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        order, locks, (name, thread) = self.turn_order, self.turn_order.locks, self._lock_of(config)
+        run = NodeRun(config=internals.before_run(self, config, options.get("context")))
+        order, locks, (name, thread) = self.turn_order, self.turn_order.locks, _lock_of(run)
         chunks = cast(Any, super().astream(input, config, **options))
         if name is None:
             async with aclosing(chunks):
@@ -142,6 +162,8 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         try:
             await order.atake(claim, isinstance(input, Command))
             order.watch()
+            if (saver := internals.saver_of(self, run.config)) and not order.knows(run):
+                await order.off_loop(order.admit, run, await saver.aget_tuple(thread), input)
             async with aclosing(chunks):
                 async for chunk in chunks:
                     claim.paused_at = paused_at = time.time()
@@ -149,28 +171,17 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                     if not locks.resume(claim):
                         await order.atake(claim := locks.join(name, claim.owner))
                         order.watch()
-                        if (saver := self._saver) and _is_overtaken(
-                            await saver.aget_tuple(thread), paused_at
-                        ):
+                        if saver and _is_overtaken(await saver.aget_tuple(thread), paused_at):
                             break
         finally:
             await order.off_loop(locks.leave, claim)
 
-    @property
-    def _saver(self) -> BaseCheckpointSaver[Any] | None:
-        return self.checkpointer if isinstance(self.checkpointer, BaseCheckpointSaver) else None
 
-    def _lock_of(self, config: RunnableConfig | None) -> tuple[str | None, RunnableConfig]:
-        """Its name, and the thread's config. A subgraph has a lock of its own, as its parent may hold the thread's."""
-        settings: dict[str, Any] = {}
-        for source in (var_child_runnable_config.get(), self.config, config):
-            settings |= (source or {}).get("configurable", {})
-        thread, space = (
-            settings.get("thread_id", (config or {}).get("thread_id")),
-            settings.get("checkpoint_ns", ""),
-        )
-        name = None if thread is None else f"{thread}\0{TASK_ID.sub('', space)}"
-        return name, {"configurable": {"thread_id": str(thread), "checkpoint_ns": space}}
+def _lock_of(run: NodeRun) -> tuple[str | None, RunnableConfig]:
+    """Its name, and the thread's config. A subgraph has a lock of its own, as its parent may hold the thread's."""
+    space = run.config["configurable"].get("checkpoint_ns", "")
+    name = None if run.thread is None else f"{run.thread}\0{TASK_ID.sub('', space)}"
+    return name, {"configurable": {"thread_id": str(run.thread), "checkpoint_ns": space}}
 
 
 def _is_overtaken(latest: CheckpointTuple | None, paused_at: float) -> bool:

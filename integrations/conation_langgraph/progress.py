@@ -69,9 +69,10 @@ class TurnProgress:
     def update(self) -> dict[str, Any]:
         return {"conation": self.record, "conation_decisions": self.decisions}
 
-    def removals(self) -> list[Any]:
-        # As dicts, since a RemoveMessage would reach the token stream.
-        return [{"role": "remove", "content": "", "id": message.id} for message in self.superseded]
+
+def removals(messages: Sequence[BaseMessage]) -> list[Any]:
+    # As dicts, since a RemoveMessage would reach the token stream.
+    return [{"role": "remove", "content": "", "id": message.id} for message in messages]
 
 
 SERVED: ContextVar[TurnProgress | None] = ContextVar("conation_turn", default=None)

@@ -25,7 +25,7 @@ from conation_langgraph.guarding import ReplyGuard, without_words
 from conation_langgraph.handing_over import HandoverNode, give_back
 from conation_langgraph.hosting import hosted
 from conation_langgraph.ordering import in_order
-from conation_langgraph.progress import TurnProgress, current_turn, open_decision
+from conation_langgraph.progress import TurnProgress, current_turn, open_decision, removals
 from conation_langgraph.prompts import build_prompt
 from conation_langgraph.routes import OUTWARD, Routes
 from conation_langgraph.runs import NodeRun, OperationNode
@@ -166,9 +166,15 @@ class Relay:
 
         def ready(graph: internals.Graph) -> internals.Graph:
             gated = protected(graph, self._steering, self._key)
-            return in_order(internals.with_nodes(gated, host), self.engine)
+            return self.finished(internals.with_nodes(gated, host))
 
         return ready
+
+    def finished(self, graph: internals.G) -> internals.G:
+        """A compiled graph that takes its turns in order. An edit of its state leaves the relay's choice as it was."""
+        self._graph = graph
+        internals.after_update(graph, self._name, lambda config: internals.due(config, graph))
+        return in_order(graph, self.engine)
 
     async def _relay(self, state: dict[str, Any], run: NodeRun) -> Command[str]:
         messages = as_messages(state.get(self._key))
@@ -179,7 +185,7 @@ class Relay:
             stated = state.get("conation_result")
             await self._steering.perform(turn, run, Result.model_validate(stated) if stated else None)
         target = await self._route(turn, run)
-        added = turn.removals()
+        added = removals(turn.superseded)
         if target is None:
             added.append(reply := await self._steering.stock_reply(turn, run))
             await self._steering.finish(turn, [*messages[: len(messages) - len(turn.superseded)], reply], run)
@@ -234,6 +240,8 @@ class Relay:
         turn = await self._steering.load(run)
         if turn is None or turn.is_done:
             return {}
+        if set(internals.due(run.config, self._graph)) - {self._closer}:
+            return Command(goto=self._closer)  # a deferred node waits for no `Send`, nor for another like it
         messages = as_messages(state.get(self._key))
         _, after = latest_turn(messages)
         added: list[BaseMessage] = []

@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config
-from langgraph.runtime import Runtime, get_runtime
+from langgraph.runtime import Runtime
 
 from conation import Engine
 from conation.calls.arguments import check_names
@@ -46,11 +46,11 @@ class Participant:
 class NodeRun:
     """The running node's view of its config, its context and the graph's state."""
 
-    def __init__(self, asynchronous: bool = False) -> None:
+    def __init__(self, asynchronous: bool = False, config: RunnableConfig | None = None) -> None:
         self.asynchronous = asynchronous
-        self.config = get_config()
+        self.config = config or get_config()
         self._read: dict[str, Any] = {}
-        self.runtime: Runtime[Any] = get_runtime() or Runtime()
+        self.runtime: Runtime[Any] = internals.runtime_in(self.config)
         self._configurable = self.config.get("configurable", {})
         # Either will do, so that a rename of one cannot pass for a call from outside a graph.
         self._in_graph = bool(self.runtime.execution_info) or "checkpoint_ns" in self._configurable

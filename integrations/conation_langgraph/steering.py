@@ -20,6 +20,7 @@ from conation.state import ConversationState
 from conation_langgraph.guarding import ReplyGuard
 from conation_langgraph.idle import Ticker
 from conation_langgraph.internals import LangGraphChangedError
+from conation_langgraph.owners import admitted
 from conation_langgraph.progress import (
     TurnProgress,
     TurnRecord,
@@ -31,7 +32,7 @@ from conation_langgraph.progress import (
 )
 from conation_langgraph.prompts import context_tokens
 from conation_langgraph.routes import INWARD_TYPES
-from conation_langgraph.runs import NodeRun, Participant, within
+from conation_langgraph.runs import NodeRun, within
 from conation_langgraph.streams import backstage
 from conation_langgraph.transcript import (
     is_from_user,
@@ -101,7 +102,10 @@ class Steering:
         digest = derived_id(ascii(message and (message.content, message.additional_kwargs.get("option"))))
         same = earlier is not None and _started(earlier, message)
         unchanged = earlier is not None and same and (message is None or digest == earlier["digest"])
-        caller = self._caller(messages, run, earlier, unchanged)
+        if earlier:
+            caller = admitted(earlier, run, unchanged or earlier["phase"] == "asked")
+        else:
+            caller = run.caller(next((message.id for message in messages if is_from_user(message)), None))
         waiting, before_them = unanswered(messages)
         restarts = same
         if earlier and not same:
@@ -180,24 +184,6 @@ class Steering:
             _log("The turn could not be reported", error)
         if self._ticker:
             self._ticker.note_turn()
-
-    def _caller(
-        self, messages: Sequence[BaseMessage], run: NodeRun, earlier: TurnRecord | None, resumed: bool
-    ) -> Participant:
-        first = next((message.id for message in messages if is_from_user(message)), None)
-        if not earlier:
-            return run.caller(first)
-        owner = Participant(earlier["tenant"], earlier["user"], earlier["session"])
-        if run.thread is None:
-            return owner
-        # A new message must name its user again. One that a resume brought need not.
-        caller = run.caller(first, owner if resumed or earlier["phase"] == "asked" else None)
-        if (caller.tenant, caller.user) != (owner.tenant, owner.user) and caller.session == owner.session:
-            raise OwnershipError(
-                f"thread_id: {caller.session!r} belongs to another user or tenant. "
-                "Pass the same ones on every turn, or open a new thread."
-            )
-        return caller
 
     async def _decide(
         self,

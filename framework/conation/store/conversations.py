@@ -67,6 +67,7 @@ class Conversations:
         self._pages: dict[tuple[tuple[str, ...], bool], Prepared] = {}
         prepare = database.prepare
         self._decision = prepare(sa.select(decisions.c.decision).where(equal(decisions, "id", "tenant")))
+        self._owner = prepare(sa.select(sessions.c.user).where(equal(sessions, "tenant", "session")))
         changing = bound(sessions, "state", "updated_at") | {
             "inbox": "{}",
             "due_at": sa.bindparam("p_updated_at"),
@@ -110,6 +111,11 @@ class Conversations:
 
     def decision_json(self, connection: sa.Connection, tenant: str, id: str) -> str | None:
         rows = self._decision.run(connection, {"p_tenant": tenant, "p_id": id})
+        return str(rows[0][0]) if rows else None
+
+    def owner(self, tenant: str, session: str) -> str | None:
+        with self._database.read() as connection:
+            rows = self._owner.run(connection, {"p_tenant": tenant, "p_session": session})
         return str(rows[0][0]) if rows else None
 
     def advance(self, connection: sa.Connection, session: Session, state: str, now: float) -> None:
