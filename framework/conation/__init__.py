@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from conation.config import Config, Goal
+    from conation.config import Config, Goal, Tool
     from conation.decision import Decision, Guidance, Memory, Policy, PolicyType, Result, ToolCall, ToolUse
     from conation.engine import Engine
     from conation.errors import ConationError
@@ -27,6 +27,7 @@ __all__ = [
     "Policy",
     "PolicyType",
     "Result",
+    "Tool",
     "ToolCall",
     "ToolUse",
 ]

@@ -6,10 +6,12 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, SkipValidation
+from pydantic.json_schema import SkipJsonSchema
 
 from conation.beliefs import Beliefs, Homeostasis
 from conation.dialogue import Evidence, Reading
+from conation.events import Event
 from conation.state import ConversationState, Model
 
 
@@ -143,7 +145,7 @@ class ToolUse(Model):
     name: str
     success: bool = True
     outcome: str | None = Field(default=None, max_length=80)
-    """A short label such as "unavailable", on which a procedure may branch. Never the user's data."""
+    """A short label such as "unavailable". Never the user's data."""
     needed_approval: bool = False
 
 
@@ -245,6 +247,8 @@ class Report(Model):
     """Replies and tool calls that a guardrail stopped."""
     context_tokens: int | None = Field(default=None, ge=0)
     """The size of the conversation that the model saw."""
+    events: SkipJsonSchema[SkipValidation[list[Event]]] = Field(default=[], exclude=True, repr=False)
+    """The transcript, for the `learn` hook. It is never stored."""
 
 
 class Feedback(Model):

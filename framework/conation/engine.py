@@ -6,7 +6,7 @@ import asyncio
 import reprlib
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,10 +25,12 @@ from conation.config import Config
 from conation.decision import Decision, Feedback, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.embedding import Embedder, Embeddings, OnnxEmbeddings
 from conation.errors import ConfigError, InputError, NotFoundError, suggest
+from conation.events import read_conversations, read_events
 from conation.gate.calls import Gated, PastCall
 from conation.gate.keeper import Gate
 from conation.gate.pipeline import GatedPipeline
 from conation.gate.tools import Tools
+from conation.looking_ahead import EarlyCall, Lookahead
 from conation.masking import mask_secrets
 from conation.plugin import Host, Plugin
 from conation.plugin.dispatch import Dispatcher
@@ -118,6 +120,7 @@ class Engine:
             stack.callback(self.runner.close)
             self._pipeline = GatedPipeline(host, self.hooks, self.telemetry, np.random.default_rng(seed))
             self.keeper = Gate(host, self.hooks, self._pipeline)
+            self._lookahead = Lookahead(host, self.hooks, self.keeper)
             self._resources = stack.pop_all()
 
     @classmethod
@@ -287,6 +290,27 @@ class Engine:
         stated = {"result": ending.result, "success": ending.success}
         self.keeper.settle(self._as_decision(decision, tenant), ending, stated)
 
+    async def _look_ups(
+        self,
+        decision: Decision | str,
+        messages: Sequence[Any],
+        *,
+        tools: Collection[str] | None = None,
+        tenant: str | None = None,
+    ) -> list[EarlyCall]:
+        """The calls to make before the model is called, given the transcript so far. `tools` limits them to some.
+
+        Add them and their results to the transcript, and ask again until there are none.
+        """
+        return await self._lookahead.calls(self._as_decision(decision, tenant), read_events(messages), tools)
+
+    async def _learn(self, conversations: Iterable[Sequence[Any]], *, tenant: str = "default") -> list[str]:
+        """Learn routines and examples of goals from the owner's transcripts, and say what was found."""
+        check_names(tenant=tenant)
+        named = {"conversations": read_conversations(conversations), "tenant": tenant}
+        asked = self.hooks.implementations["study"]
+        return [line for each in asked for line in await self.hooks.insist(each, named) or ()]
+
     async def _report(
         self,
         decision: Decision | str,
@@ -295,11 +319,22 @@ class Engine:
         tools: Sequence[ToolUse | str] = (),
         refusals: int = 0,
         context_tokens: int | None = None,
+        messages: Sequence[Any] = (),
         tenant: str | None = None,
     ) -> None:
-        """Say what was done with a decision: the reply, the tools called in order, and guardrail refusals."""
+        """Say what was done with a decision: the reply, the tools called in order, and guardrail refusals.
+
+        Routines are learned from `messages`, the transcript so far, which is not stored.
+        """
         limit = self.config.limits.message_characters
-        report = arguments.as_report(reply, tools, limit, refusals=refusals, context_tokens=context_tokens)
+        report = arguments.as_report(
+            reply,
+            tools,
+            limit,
+            refusals=refusals,
+            context_tokens=context_tokens,
+            events=read_events(messages),
+        )
         signals = {
             "refusals": report.refusals,
             "tool_failures": sum(not tool.success for tool in report.tools),
@@ -438,6 +473,8 @@ class Engine:
     review, areview = twins(_review)
     gate, agate = twins(_gate)
     ran, aran = twins(_ran)
+    look_ups, alook_ups = twins(_look_ups)
+    learn, alearn = twins(_learn)
     report, areport = twins(_report)
     feedback, afeedback = twins(_feedback)
     remember, aremember = twins(_remember)

@@ -13,6 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from conation import Decision, Engine
 from conation_cli.display import plain, print_reason, say, shorten
 from conation_langgraph import chat_graph
+from conation_langgraph.looking_ahead import is_early
 
 
 class Conversation:
@@ -49,7 +50,8 @@ class Conversation:
             for decision in self.decisions:
                 print_reason(decision)
             for result in (message for message in self._replies if message.type == "tool"):
-                say(plain(f"  Tool {result.name}", "magenta"), plain(f"  {shorten(result.text)}", "dim"))
+                by = "Routine" if is_early(result) else "Tool"
+                say(plain(f"  {by} {result.name}", "magenta"), plain(f"  {shorten(result.text)}", "dim"))
         say(plain(f"{self._engine.config.soul.name}: ", "bold green"), plain(self._replies[-1].text))
 
     def rate(self, success: bool, goal: str | None = None) -> None:

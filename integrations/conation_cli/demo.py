@@ -11,6 +11,7 @@ from conation import Config, Engine, Policy
 from conation.testing.chat import FakeChatModel, last_said
 from conation_cli.conversation import Conversation
 from conation_cli.display import plain, say
+from conation_plugins.procedures import ProceduresPlugin
 
 
 class Line(NamedTuple):
@@ -65,7 +66,8 @@ AFTER_OTHERS = [
 
 
 def play_demo(agent: Path) -> None:
-    config = Config.from_file(agent, database="sqlite://", limits={"context_tokens": 2000})
+    tools = [{"name": find_order.__name__, "reads": True}]
+    config = Config.from_file(agent, database="sqlite://", limits={"context_tokens": 2000}, tools=tools)
     items = [
         goal.model_copy(update={"tool": find_order.__name__, "answer": None})
         if goal.name == "track_order"
@@ -87,10 +89,13 @@ def play_demo(agent: Path) -> None:
         for line in lines:
             text: str | None = line.user
             while text is not None:
+                before = len(model.prompts)
                 conversation.send(text)
                 if shown:
                     say(plain("\nUser: ", "bold"), plain(text))
                     conversation.print_turn(why=True)
+                if shown and line.looks_up:
+                    say(plain(f"  (calls of the model on this turn: {len(model.prompts) - before})", "dim"))
                 text = _pick(conversation.decisions[-1].policy, line.goal)
             if line.helpful is not None:
                 conversation.rate(line.helpful)
@@ -106,6 +111,8 @@ def play_demo(agent: Path) -> None:
         for other in others:
             play(other, TRACKING, shown=False)
         play(own, AFTER_OTHERS, shown=True)
+        for learned in engine.plugin(ProceduresPlugin).routines():
+            say(plain("\nThe routine that it learned, ", "bold"), plain(learned.procedure.describe()))
 
 
 def _pick(policy: Policy, goal: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from conation_langgraph.chat import ChatState, chat_graph
 from conation_langgraph.goals import goals_from_tools
+from conation_langgraph.looking_ahead import transcripts_in
 from conation_langgraph.ordering import in_order
 from conation_langgraph.relay import Decisions, Relay, add_relay
 from conation_langgraph.tools import conation_tools
@@ -15,4 +16,5 @@ __all__ = [
     "conation_tools",
     "goals_from_tools",
     "in_order",
+    "transcripts_in",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
@@ -22,6 +22,7 @@ from conation.calls.runner import resolve
 from conation.errors import InputError
 from conation_langgraph import internals
 from conation_langgraph.gating import interposed, withheld
+from conation_langgraph.looking_ahead import as_quoted, early_calls, is_early, signs_its_calls
 from conation_langgraph.progress import TurnProgress, describe, marked
 from conation_langgraph.prompts import build_prompt, cache_mark_of, with_readable_calls
 from conation_langgraph.relay import Decisions, Relay
@@ -87,7 +88,7 @@ def chat_graph(
     engine.tools.meet(read_only_hints(tool_node.tools_by_name.values()), are_all=True)
     if model is not None:
         built_in = [tool for tool in tools if isinstance(tool, dict)]
-        writer = Writer(steering, model, tool_node.tools_by_name, built_in, system_prompt, tool_rounds)
+        writer = Writer(steering, model, tool_node, built_in, system_prompt, tool_rounds)
         ends = ("tools", END) if own else (END,)
         builder.add_node(
             "answer", OperationNode(engine, functools.partial(writer.answer, relay)), destinations=ends
@@ -127,12 +128,13 @@ class Writer:
         self,
         steering: Steering,
         model: BaseChatModel,
-        tools: Mapping[str, BaseTool],
+        tool_node: GuardedToolNode,
         built_in: Sequence[dict[str, Any]],
         system_prompt: str | None,
         tool_rounds: int,
     ) -> None:
         self._engine, self._steering, self._guard = steering.engine, steering, steering.guard
+        tools, self._tool_node, self._signs = tool_node.tools_by_name, tool_node, signs_its_calls(model)
         self._tools, self._tool_rounds = tools, tool_rounds if tools else 0
         self._cache_mark = cache_mark_of(model)
         self._preamble = [SystemMessage(system_prompt)] if system_prompt else []
@@ -153,6 +155,7 @@ class Writer:
             reply = await self._steering.stock_reply(turn, run)
         else:
             own = await interposed(self._engine, turn, messages, run) or self._direct_reply(messages)
+            own = own or await early_calls(self._engine, turn, messages, self._tool_node.unattended(), run)
             reply = own or await self._write(turn, messages, run)
             reply = await self._guard.checked(reply, turn, run)
             self._guard.release(reply, run.config)
@@ -179,11 +182,12 @@ class Writer:
         replies = self._engine.config.replies
         out_of_play = withheld(self._engine, turn.decision)
         model = self._with_tools(tuple(name for name in self._tools if name not in out_of_play))
-        prompt = build_prompt(self._engine, turn.decision, [*self._preamble, *messages], self._cache_mark)
+        shown = as_quoted(messages) if self._signs else messages
+        prompt = build_prompt(self._engine, turn.decision, [*self._preamble, *shown], self._cache_mark)
         with self._guard.holding_back(run.config):
             reply: AIMessage = await resolve(run.invoker(model)(prompt))
         if reply.tool_calls or reply.invalid_tool_calls:
-            rounds = sum(isinstance(message, AIMessage) for message in latest_turn(messages)[1])
+            rounds = sum(isinstance(m, AIMessage) and not is_early(m) for m in latest_turn(messages)[1])
             if rounds < self._tool_rounds:
                 return reply
             logger.error("The model still called tools after %d rounds. Raise `tool_rounds`.", rounds)

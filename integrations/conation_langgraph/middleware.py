@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from difflib import get_close_matches
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
 
 from langchain_core.messages import AIMessage, SystemMessage
@@ -18,6 +19,7 @@ from conation.calls.runner import resolve
 from conation.errors import InputError, OwnershipError, import_extra
 from conation_langgraph import internals
 from conation_langgraph.gating import concluded, interposed, offered
+from conation_langgraph.looking_ahead import as_quoted, early_calls, signs_its_calls, unattended
 from conation_langgraph.ordering import TurnOrder
 from conation_langgraph.owners import check_owner, not_yours, sent_since
 from conation_langgraph.progress import TurnProgress, describe, marked, removals
@@ -150,6 +152,11 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         own = [request.system_message] if request.system_message else []
         superseded = {message.id for message in turn.superseded}
         current = [message for message in request.messages if message.id not in superseded]
+        tools = unattended(self._engine, request.tools, chain(self._tools.approve, _reviewed(run)))
+        if early := await early_calls(self._engine, turn, current, tools, run):
+            return ModelResponse([early])
+        if signs_its_calls(request.model, request.model_settings):
+            current = as_quoted(current)
         mark = cache_mark_of(request.model, request.model_settings)
         system, *messages = build_prompt(self._engine, decision, [*own, *current], mark)
         guided = request.override(
@@ -195,6 +202,12 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         for name in set(self._tools.approve).difference(hints):
             if near := get_close_matches(name, set(hints).difference(self._tools.approve), 1, cutoff=0.85):
                 raise InputError(f"approvals: there is no tool {name!r}. Did you mean {near[0]!r}?")
+
+
+def _reviewed(run: NodeRun) -> Iterator[str]:
+    """The tools that the agent's `HumanInTheLoopMiddleware` may put before a person."""
+    for other in internals.node_owners(run.config):
+        yield from other.interrupt_on if isinstance(other, HumanInTheLoopMiddleware) else ()
 
 
 def _has_a_reviewer(request: ToolCallRequest, run: NodeRun) -> bool:

@@ -24,6 +24,7 @@ from conation_langgraph.gating import concluded, offered
 from conation_langgraph.guarding import ReplyGuard, without_words
 from conation_langgraph.handing_over import HandoverNode, give_back
 from conation_langgraph.hosting import hosted
+from conation_langgraph.looking_ahead import as_quoted, signs_its_calls
 from conation_langgraph.ordering import in_order
 from conation_langgraph.progress import TurnProgress, current_turn, open_decision, removals
 from conation_langgraph.prompts import build_prompt
@@ -86,11 +87,15 @@ class Relay:
             self.engine.runner.run(self._steering.restore(turn))
         return turn.decision if turn else None
 
-    def prompt(self, messages: Sequence[Any]) -> list[BaseMessage]:
-        """What to give the model: the soul and the decision's guidance, then the messages within their budget."""
+    def prompt(self, messages: Sequence[Any], model: object = None) -> list[BaseMessage]:
+        """What to give the model: the soul and the decision's guidance, then the messages within their budget.
+
+        Pass a `model` that thinks, so that routines' look-ups come in a form that its provider takes.
+        """
         if self.engine.config.shadow:
             return as_messages(messages)
-        return build_prompt(self.engine, self.decision(), as_messages(messages))
+        shown = as_quoted(as_messages(messages)) if signs_its_calls(model) else as_messages(messages)
+        return build_prompt(self.engine, self.decision(), shown)
 
     def result(self, passages: Sequence[str | Memory] = (), *, success: bool | None = None) -> dict[str, Any]:
         """For an inward node to return, when it has done the work in the plugin's place.

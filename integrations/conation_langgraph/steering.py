@@ -179,6 +179,7 @@ class Steering:
                     tools=[ToolUse(**tool) for tool in tools.values()],
                     refusals=refusals_in(after),
                     context_tokens=context_tokens(decision, messages),
+                    messages=messages if self.engine.tools.reading else (),
                 )
         except Exception as error:
             _log("The turn could not be reported", error)

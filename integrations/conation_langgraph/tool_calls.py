@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
@@ -18,6 +19,7 @@ from langgraph.types import Command, interrupt
 from conation import Decision, ToolCall
 from conation.calls.arguments import as_names
 from conation.calls.runner import resolve
+from conation.events import EARLY
 from conation.gate.calls import digest
 from conation_langgraph.gating import check_call, has_succeeded
 from conation_langgraph.progress import TurnProgress, current_turn, marked
@@ -26,6 +28,7 @@ from conation_langgraph.steering import Steering
 from conation_langgraph.streams import hold_result
 from conation_langgraph.transcript import as_messages, text_of
 
+logger = logging.getLogger("conation")
 Handler = Callable[[ToolCallRequest], Any]
 PASSED: ContextVar[tuple[str, str | None] | None] = ContextVar("conation_passed", default=None)
 """The tool and the id of the running call, so that a second guard around it lets it be."""
@@ -122,8 +125,11 @@ class ToolGuard:
         ) as error:  # unless the tool has left for another graph, a resume will call it again
             ending = {"success": True} if isinstance(error, ParentCommand) else {}
             raise
-        except Exception:
+        except Exception as error:
             ending = {"success": False}
+            if (id or "").startswith(EARLY):  # a routine's guess must not end the turn
+                logger.warning("An early look-up failed.", exc_info=error)
+                return answer(f"The tool failed with {type(error).__name__}.")
             raise
         finally:
             PASSED.reset(token)

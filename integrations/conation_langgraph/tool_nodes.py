@@ -21,6 +21,7 @@ from conation.errors import InputError, suggest
 from conation.gate.calls import Verdict
 from conation_langgraph import internals
 from conation_langgraph.gating import check_call, conclude, concluded, has_succeeded, interposed
+from conation_langgraph.looking_ahead import early_calls, unattended
 from conation_langgraph.progress import TurnProgress, current_turn, marked, open_decision
 from conation_langgraph.runs import NodeRun, OperationNode
 from conation_langgraph.steering import Steering
@@ -50,7 +51,11 @@ class GuardedToolNode(ToolNode):
                 raise InputError(f"approve: there is no tool {name!r}. {suggest(name, self.tools_by_name)}")
         # Answers are handed to interrupts in order, so calls that wait for one must not race.
         self._limits: RunnableConfig = {"max_concurrency": 1} if guard.approve else {}
+        self._engine, self.approve = steering.engine, guard.approve
         _guard(self, guard)
+
+    def unattended(self) -> list[str]:
+        return unattended(self._engine, self.tools_by_name.values(), self.approve)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return super().invoke(input, config and {**config, **self._limits}, **kwargs)
@@ -73,11 +78,13 @@ def _nested(outer: Callable[..., Any] | None, inner: Callable[..., Any]) -> Call
 def protected(graph: internals.G, steering: Steering, key: str) -> internals.G:
     """A copy of a graph, in which every tool call passes the gate."""
     engine, found = steering.engine, list[BaseTool]()
+    waiting = set[str]()
 
     def guarded(runnable: Any) -> Any:
         if isinstance(runnable, ToolNode):
             found.extend(runnable.tools_by_name.values())
             if isinstance(runnable, GuardedToolNode):
+                waiting.update(runnable.approve)
                 return runnable
             copy, own_key = internals.copied_tool_node(runnable)
             return _guard(copy, ToolGuard(steering, messages_key=own_key))
@@ -93,12 +100,12 @@ def protected(graph: internals.G, steering: Steering, key: str) -> internals.G:
         )
 
     def within(graph: Any) -> Any:
-        bound, with_tools = {}, set()
+        bound, with_tools = {}, dict[str, list[BaseTool]]()
         for name in graph.builder.nodes:
             count, runnable = len(found), graph.nodes[name].bound
             bound[name] = guarded(runnable)
             if len(found) > count and not isinstance(runnable, CompiledStateGraph):
-                with_tools.add(name)
+                with_tools[name] = found[count:]
             elif (
                 isinstance(runnable, CompiledStateGraph)
                 and len(found) == count
@@ -110,11 +117,14 @@ def protected(graph: internals.G, steering: Steering, key: str) -> internals.G:
             runnable = bound[name]
             if isinstance(runnable, CompiledStateGraph):
                 return {"bound": runnable, "subgraphs": [runnable] if node.subgraphs else []}
-            if engine.keeper.may_stop and not isinstance(runnable, OperationNode):
+            if not isinstance(runnable, OperationNode):
                 branches = graph.builder.branches.get(name, {}).values()
                 reached = {end for one in branches for end in (one.ends.values() if one.ends else with_tools)}
                 chooses = name not in with_tools and bool(branches or graph.builder.nodes[name].ends)
-                runnable = GatedNode(runnable, steering, key, chooses, chooses and bool(reached & with_tools))
+                leads = [tool for end in reached if chooses for tool in with_tools.get(end, ())]
+                reads = any(hint or engine.tools.reads(tool) for tool, hint in read_only_hints(leads).items())
+                if engine.keeper.may_stop or reads:
+                    runnable = GatedNode(runnable, steering, key, chooses, leads, waiting)
             return {"bound": runnable}
 
         return internals.with_nodes(graph, change)
@@ -128,11 +138,17 @@ class GatedNode(Runnable[Any, Any]):
     """One of the host's nodes.
 
     If it `chooses` the next node, it gives way to the reply that ends a stopped turn. If that choice `leads` to a
-    `ToolNode`, the calls that the user has agreed to are made in its place.
+    `ToolNode`, the calls that the user has agreed to and routines' look-ups are made in its place.
     """
 
     def __init__(
-        self, node: Runnable[Any, Any], steering: Steering, key: str, chooses: bool, leads: bool
+        self,
+        node: Runnable[Any, Any],
+        steering: Steering,
+        key: str,
+        chooses: bool,
+        leads: Sequence[BaseTool],
+        waiting: Collection[str],
     ) -> None:
         self._node, self._steering, self._key, self._chooses, self._leads = (
             node,
@@ -141,7 +157,7 @@ class GatedNode(Runnable[Any, Any]):
             chooses,
             leads,
         )
-        self._runner = steering.engine.runner
+        self._runner, self._waiting = steering.engine.runner, waiting
         self.name, self.tools_by_name = node.get_name(), getattr(node, "tools_by_name", None)  # for drawings
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -182,7 +198,9 @@ class GatedNode(Runnable[Any, Any]):
             if stopped is None and turn.record["phase"] == "stopped":
                 return turn.update()
             if stopped is None and self._leads:
+                tools = unattended(engine, self._leads, self._waiting)
                 reply = await interposed(engine, turn, messages, run)
+                reply = reply or await early_calls(engine, turn, messages, tools, run)
             elif stopped is None:
                 reply = await concluded(engine, turn, latest_turn(messages)[1], run)
             elif stopped.outcome == "declined":

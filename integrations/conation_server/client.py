@@ -18,12 +18,13 @@ from conation.calls.arguments import check_names
 from conation.decision import Decision, LoggedDecision, Memory, Result, ToolCall, ToolUse
 from conation.errors import ConationError, UnavailableError
 from conation.gate.calls import Gated
+from conation.looking_ahead import EarlyCall
 from conation_server.problems import KINDS, Problem, RateError
 
 ERRORS = {kind.code: error for error, kind in KINDS.items()}
 FIRST_WAIT_SECONDS = 0.25
 _MEMORIES, _DECISIONS = TypeAdapter(list[Memory]), TypeAdapter(list[Decision])
-_HISTORY = TypeAdapter(list[LoggedDecision])
+_HISTORY, _EARLY_CALLS = TypeAdapter(list[LoggedDecision]), TypeAdapter(list[EarlyCall])
 
 
 class Client:
@@ -97,11 +98,18 @@ class Client:
         """The ending is `result` and `success`."""
         await self._send("ran", {"decision": _id(decision), "call": call, **ending})
 
+    async def look_ups(
+        self, decision: Decision | str, messages: Sequence[Any], **options: Any
+    ) -> list[EarlyCall]:
+        """The option is `tools`."""
+        found = await self._send("look-ups", {"decision": _id(decision), "messages": messages, **options})
+        return _EARLY_CALLS.validate_json(found)
+
     async def report(
-        self, decision: Decision | str, *, reply: str = "", tools: Sequence[ToolUse | str] = (), **counts: int
+        self, decision: Decision | str, *, reply: str = "", tools: Sequence[ToolUse | str] = (), **more: Any
     ) -> None:
-        """The counts are `refusals` and `context_tokens`."""
-        await self._send("report", {"decision": _id(decision), "reply": reply, "tools": tools, **counts})
+        """It also takes `refusals`, `context_tokens` and `messages`."""
+        await self._send("report", {"decision": _id(decision), "reply": reply, "tools": tools, **more})
 
     async def feedback(self, decision: Decision | str, *, success: bool, goal: str | None = None) -> None:
         await self._send("feedback", {"decision": _id(decision), "success": success, "goal": goal})

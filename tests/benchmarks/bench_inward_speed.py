@@ -12,10 +12,8 @@ import numpy as np
 
 from conation import Engine
 from conation.embedding import OnnxEmbeddings
-from conation_plugins.procedures.mining import mine
 from tests.benchmarks.bench_locomo import conversations, turns
-from tests.benchmarks.bench_star import read_runs
-from tests.benchmarks.support import DATA, PrecomputedEmbeddings, time_calls
+from tests.benchmarks.support import DATA, PrecomputedEmbeddings
 
 PLUGINS = ("memory", "homeostasis", "persona", "procedures")
 SOUL = {
@@ -106,11 +104,6 @@ def main():
             with Engine({**config, "knowledge": [folder]}, embedder=embedder) as engine:
                 times = converse(engine, meter(engine), requests, "reading", [])["decide"]
         show(f"`decide` with {passages:,} passages of knowledge", times)
-    runs = max(read_runs("train").values(), key=len)
-    print("\n| Runs mined | ms |\n|---|---|")
-    for size in (400, 4000):
-        sample = list(islice(cycle(runs), size))
-        print(f"| {size:,} | {time_calls(lambda chosen: mine('task', chosen), [sample] * 3).min():.0f} |")
     print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 

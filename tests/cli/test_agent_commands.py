@@ -31,6 +31,8 @@ def test_the_demo_shows_a_task_with_a_tool_and_every_type_and_leaves_no_file(tmp
     assert "A colleague will be with you" in output
     details = output.partition("User: A-1042")[2].partition("User:")[0]
     assert ("Answer track_order" in details, "Tool find_order  with the courier" in details) == (True, True)
+    again = output.partition("User: A-1043")[2].partition("User:")[0]
+    assert ("this turn: 2" in details, "Routine find_order" in again, "this turn: 1" in again) == (True,) * 3
     assert list(tmp_path.iterdir()) == []
 
 

@@ -76,6 +76,10 @@ class Tools:
             return False
         return tool.reads if "reads" in tool.model_fields_set else self._hints.get(name, False)
 
+    @property
+    def reading(self) -> list[str]:
+        return [name for name in self._stated | self._hints if self.reads(name)]
+
     def acts(self, name: str) -> bool | None:
         """Whether running it twice may do harm. None if there is no telling."""
         if self.reads(name):

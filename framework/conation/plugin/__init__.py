@@ -15,11 +15,12 @@ from conation.decision import Candidate, Decision, Guidance, Memory, Policy, Pol
 from conation.dialogue import Dialogue, Evidence, GoalBelief, Heard, Reading, Task
 from conation.embedding import Embedder
 from conation.errors import ConfigError
+from conation.events import Event
 from conation.gate.calls import HandOff, PastCall
 from conation.gate.tools import Tools
 from conation.kernel.dialogue import QuestionTree
 from conation.plugin.hooks import State, hookimpl
-from conation.plugin.proposals import Act, Branch, Ending, Probe, Proposal, Questions, Selection
+from conation.plugin.proposals import Act, Branch, Ending, LookUp, Probe, Proposal, Questions, Selection
 from conation.plugin.turn import Observation, Turn
 from conation.reading.consent import Consent
 from conation.reading.language import Language
@@ -42,6 +43,7 @@ __all__ = [
     "Decision",
     "Dialogue",
     "Ending",
+    "Event",
     "Evidence",
     "ExistingPath",
     "GoalBelief",
@@ -50,6 +52,7 @@ __all__ = [
     "Heard",
     "Homeostasis",
     "Host",
+    "LookUp",
     "Memory",
     "Observation",
     "PastCall",

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
 from conation.beliefs import Beliefs, check_hazards
-from conation.decision import Policy, PolicyType
+from conation.decision import Policy, PolicyType, ToolCall
 from conation.kernel.dialogue import QuestionTree
 
 
@@ -128,6 +128,27 @@ class Probe:
 
 
 Proposal = Act | Ending | Questions | Probe
+
+
+@dataclass(frozen=True, slots=True)
+class LookUp:
+    """A call that could be made before the model is."""
+
+    call: ToolCall
+    spares: float
+    """The chance that making it now spares a call of the model."""
+    unneeded: float
+    """The chance that the model never wants it."""
+    saving: float = 1.0
+    """The cost of that call of the model."""
+    waste: float = 0.25
+    """The cost of the look-up, if it is not needed."""
+
+    def check(self) -> None:
+        if not (isinstance(self.call, ToolCall) and 0 <= self.spares <= 1 and 0 <= self.unneeded <= 1):
+            raise ValueError("LookUp: give a ToolCall, and two chances from 0 to 1.")
+        if not (0 <= self.saving < 1e12 and 0 <= self.waste < 1e12):
+            raise ValueError("LookUp: its saving and waste must be finite and at least 0.")
 
 
 @dataclass(frozen=True, slots=True)

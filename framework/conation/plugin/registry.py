@@ -15,8 +15,10 @@ from conation.config.base import validate
 from conation.errors import ConfigError, PluginError, suggest
 from conation.plugin import Plugin
 from conation.plugin.hooks import HOOKS, InterfaceHooks, IOHooks, StepHooks
+from conation.plugin.transcript_hooks import TranscriptHooks
 
 GROUP = "conation"
+ALL_HOOKS = [*HOOKS, *(name for name in vars(TranscriptHooks) if not name.startswith("_"))]
 
 
 def installed() -> dict[str, EntryPoint]:
@@ -75,6 +77,7 @@ def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(StepHooks)
     manager.add_hookspecs(IOHooks)
+    manager.add_hookspecs(TranscriptHooks)
     manager.add_hookspecs(InterfaceHooks)
     for name, plugin in reversed(plugins.items()):  # pluggy calls the last registered first
         try:
@@ -82,9 +85,9 @@ def register(plugins: dict[str, Plugin]) -> pluggy.PluginManager:
         except pluggy.PluginValidationError as error:
             raise PluginError(str(error)) from error
         for caller in manager.get_hookcallers(plugin) or ():
-            if caller.name not in HOOKS:
+            if caller.name not in ALL_HOOKS:
                 raise PluginError(
-                    f"Plugin {name!r}: there is no hook {caller.name!r}. {suggest(caller.name, HOOKS)}"
+                    f"Plugin {name!r}: there is no hook {caller.name!r}. {suggest(caller.name, ALL_HOOKS)}"
                 )
             for impl in caller.get_hookimpls():
                 if impl.plugin is plugin:

@@ -16,7 +16,8 @@ from conation.decision import Decision, Memory, ToolCall
 from conation.embedding import Embeddings
 from conation.engine import Engine
 from conation.plugin import Plugin
-from conation.plugin.hooks import HOOKS, STEP_HOOKS
+from conation.plugin.hooks import STEP_HOOKS
+from conation.plugin.registry import ALL_HOOKS
 from conation.testing.fakes import FakeClock, FakeEmbeddings
 from conation.testing.script import USER, demand_purity, play, record_answers
 
@@ -57,7 +58,7 @@ class PluginContract:
     def test_hooks_are_marked(self) -> None:
         """A method with a hook's name but no `@hookimpl` is never called."""
         with self._engine() as engine:
-            named = [name for name in HOOKS if callable(getattr(self.plugin, name, None))]
+            named = [name for name in ALL_HOOKS if callable(getattr(self.plugin, name, None))]
             unmarked = set(named) - self._hooks(engine)
             assert not unmarked, f"Put @hookimpl on {sorted(unmarked)}."
 

@@ -18,8 +18,7 @@ def plugins(
     from importlib.metadata import entry_points
 
     from conation import Config
-    from conation.plugin.hooks import HOOKS
-    from conation.plugin.registry import GROUP, installed, load_plugins, register
+    from conation.plugin.registry import ALL_HOOKS, GROUP, installed, load_plugins, register
     from conation_cli.display import print_table
 
     enabled, usable = load_plugins(Config.from_file(agent) if agent else Config(), ()), installed()
@@ -35,6 +34,6 @@ def plugins(
             rows.append((point.name, package, "no", ""))
         else:
             own = {caller.name for caller in manager.get_hookcallers(enabled[point.name]) or ()}
-            hooks = [hook for hook in HOOKS if hook in own]
+            hooks = [hook for hook in ALL_HOOKS if hook in own]
             rows.append((point.name, package, "yes", ", ".join(hooks)))
     print_table(("Plugin", "Package", "Enabled", "Hooks"), rows)

@@ -14,12 +14,12 @@ app = typer.Typer()
 @app.command()
 def procedures(
     config: AgentFile = Path("agent.yaml"),
-    retire: Annotated[str | None, typer.Option(help="Stop offering the procedure with this name.")] = None,
+    retire: Annotated[str | None, typer.Option(help="Stop using the procedure with this name.")] = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
     database: DatabaseUrl = None,
 ) -> None:
-    """Show the stored procedures, with their rules and success counts."""
+    """Show the stored procedures, with what they look up and their success counts."""
     from conation import Engine
     from conation_plugins.procedures import ProceduresPlugin
 
@@ -33,4 +33,4 @@ def procedures(
     elif stored:
         typer.echo("\n\n".join(procedure.describe() for procedure in stored))
     else:
-        typer.echo("No procedures yet. One is stored once a routine of reported tool calls keeps succeeding.")
+        typer.echo("No procedures yet. Mark look-ups with `reads`, and run the agent or `conation learn`.")

@@ -93,18 +93,17 @@ def _figures(summary: dict[str, Any], unit: str) -> list[Sequence[object]]:
 
 def render(config: Config, summary: dict[str, Any], unit: str, curve: Sequence[dict[str, Any]]) -> str:
     """One self-contained page. `curve` holds a summary and a `label` for each price of a question."""
-    from jinja2 import Environment, PackageLoader
-
     points = []
     for point in curve:  # each was played at a price of its own, and all are compared at the agent's
         endings = point["cost"] - point["cost_by_cause"]["questions"]
         points.append({**point, "cost": endings + point["questions"] * config.costs.question})
+    shown = tables(summary, unit, ROWS_IN_PAGE)
+    heading = f"Evaluation of {config.soul.name}"
+    return page(heading, lead(summary, unit), shown, summary=summary, unit=unit, curve=points)
+
+
+def page(heading: str, lead: str, tables: dict[str, Table], **plots: object) -> str:
+    from jinja2 import Environment, PackageLoader
+
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    return environment.get_template("report.html").render(
-        agent=config.soul.name,
-        lead=lead(summary, unit),
-        tables=tables(summary, unit, ROWS_IN_PAGE),
-        summary=summary,
-        unit=unit,
-        curve=points,
-    )
+    return environment.get_template("report.html").render(heading=heading, lead=lead, tables=tables, **plots)

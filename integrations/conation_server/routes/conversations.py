@@ -8,6 +8,7 @@ from pydantic import Field
 
 from conation.decision import Decision, Result, ToolCall, ToolUse
 from conation.gate.calls import Gated, PastCall
+from conation.looking_ahead import EarlyCall
 from conation.state import Model
 from conation_server.calls import IDEMPOTENT, Body, Caller, Name, make_router
 
@@ -87,12 +88,25 @@ class Ending(Body):
     success: bool = True
 
 
+Messages = Annotated[list[dict[str, Any]], Field(max_length=5000)]
+
+
+class SoFar(Body):
+    decision: Name
+    messages: Messages
+    """The transcript, in OpenAI's or LangChain's form. It is not stored."""
+    tools: list[Name] | None = Field(default=None, max_length=1000)
+    """The only ones that may be called."""
+
+
 class WhatWasDone(Body):
     decision: Name
     reply: str = ""
     tools: list[ToolUse | Name] = Field(default_factory=list, max_length=1000)
     refusals: int = Field(default=0, ge=0, le=10**6)
     context_tokens: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    messages: Messages = Field(default_factory=list)
+    """The transcript, from which routines are learned. It is not stored."""
 
 
 class HowItWent(Body):
@@ -171,6 +185,12 @@ async def gate(body: Calls, call: Caller) -> Gated:
 async def ran(body: Ending, call: Caller) -> None:
     """Say how a call ended that the gate let through."""
     await call.engine.aran(**dict(body), tenant=call.tenant)
+
+
+@router.post("/look-ups")
+async def look_ups(body: SoFar, call: Caller) -> list[EarlyCall]:
+    """The calls to make before the model is called. Add them and their results to the transcript, and ask again."""
+    return await call.engine.alook_ups(**dict(body), tenant=call.tenant)
 
 
 @router.post("/report", status_code=204)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from datetime import date
+
 from pydantic import Field
 
 from conation.decision import Decision, LoggedDecision
 from conation.finding.finder import MAX_ROWS
 from conation.state import Model
-from conation_plugins.procedures import Procedure, ProceduresPlugin
+from conation_plugins.procedures import Procedure, ProceduresPlugin, Savings
 from conation_server.calls import Admin, Body, Caller, Moment, Name, Rows, make_router
 from conation_server.settings import Role
 
@@ -89,7 +91,13 @@ def procedures(call: Admin) -> list[Procedure]:
     return call.plugin(ProceduresPlugin).procedures(tenant=call.tenant)
 
 
+@router.get("/procedures/savings")
+def savings(call: Admin, since: date | None = None, until: date | None = None) -> Savings:
+    """The model calls that routines have saved on some days, and the look-ups that they made."""
+    return call.plugin(ProceduresPlugin).savings(since=since, until=until, tenant=call.tenant)
+
+
 @router.post("/procedures/retire", status_code=204)
 def retire(body: Retirement, call: Admin) -> None:
-    """Stop offering a procedure."""
+    """Stop using a procedure."""
     call.plugin(ProceduresPlugin).retire(body.name, tenant=call.tenant)

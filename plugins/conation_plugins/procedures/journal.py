@@ -4,114 +4,89 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from conation.plugin import Record
 from conation.plugin.turn import ANONYMOUS
-from conation_plugins.procedures.mining import MIN_SEEN, QUORUM
-from conation_plugins.procedures.procedure import FINISH, SEARCH, Procedure, RunSteps, Step
-from conation_plugins.procedures.remit import Remit
+from conation_plugins.procedures.procedure import FINISH
 from conation_plugins.procedures.settings import ProceduresPriors
+from conation_plugins.procedures.watching import Watch
 
+MIN_SEEN = 2
 RUNS_KEPT = 200
-"""For each routine. The journal is cut back to this when it holds twice as many."""
+"""For each name. The journal is cut back to this when it holds twice as many."""
 JUDGED_RUNS = 40
 """Older runs have faded to nothing."""
-RECORD_BYTES = 1500
+RECORD_BYTES = 4000
 
 
 @dataclass(frozen=True)
-class JournalledRun:
-    """One run, put together from the records of its turns, its feedback and what the user said of it."""
+class Run:
+    """What was done for one task, or with one tool in one conversation, put together from its records."""
 
     id: str
     user: str
-    remit: Remit
+    """Empty for one of the owner's transcripts."""
     records: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def with_record(self, record: Record) -> JournalledRun:
+    def with_record(self, record: Record) -> Run:
         return replace(self, records={**self.records, record.key: record.data})
 
     @cached_property
-    def turns(self) -> list[Mapping[str, Any]]:
-        return sorted(
-            (data for data in self.records.values() if "steps" in data), key=lambda data: data["turn"]
-        )
-
-    @cached_property
-    def steps(self) -> list[Step]:
-        return [Step(*step) for turn in self.turns for step in turn["steps"]]
-
-    @cached_property
-    def goal(self) -> str | None:
-        goal = self.turns[0]["goal"] if self.turns else None
-        return goal and self.remit.name_today(goal)
-
-    @cached_property
-    def served(self) -> dict[str, str] | None:
-        """The goals that its tools belonged to at the time."""
-        stated = [turn["served"] for turn in self.turns if "served" in turn]
-        return {tool: goal for served in stated for tool, goal in served.items()} if stated else None
-
-    @cached_property
-    def name(self) -> str | None:
-        """The goal that was served or, with no goal, the first tool. None if the run can teach nothing."""
-        actions = [step.action for step in self.steps]
-        if not actions or self.remit.objection(self.goal, actions, self.served):
-            return None
-        if self._feedback.get("misread") or (
-            not self._feedback and self._heard and "failed" not in self._heard
-        ):
-            return None
-        return self.goal or next((action for action in actions if action != SEARCH), None)
+    def facts(self) -> dict[str, Any]:
+        """Of its first turn, its feedback and its watch."""
+        ordered = sorted(self.records.values(), key=lambda data: -data.get("turn", 0))
+        return {name: value for data in ordered for name, value in data.items()}
 
     @cached_property
     def at(self) -> float:
-        return float(self.turns[0]["at"]) if self.turns else 0.0
+        return float(self.facts.get("at", 0))
 
     @cached_property
-    def success(self) -> bool:
-        if self._feedback:
-            return bool(self._feedback["success"])
-        went_wrong = self.steps[-2].outcome == "failed" or any(turn["refused"] for turn in self.turns)
-        return not (went_wrong or "failed" in self._heard)
+    def watch(self) -> Watch | None:
+        return Watch.model_validate(self.facts["watch"]) if "watch" in self.facts else None
 
-    def weight(self, priors: ProceduresPriors) -> float:
-        return 1.0 if self._feedback or self._heard else priors.unconfirmed
+    @cached_property
+    def steps(self) -> list[list[Any]]:
+        """Each is an action, its outcome, an unused place, and whether it needed approval."""
+        turns = sorted((data for data in self.records.values() if "steps" in data), key=itemgetter("turn"))
+        return [step for turn in turns for step in turn["steps"] if step[0] != FINISH]
+
+    @cached_property
+    def actions(self) -> tuple[str, ...]:
+        """Those that worked, each once."""
+        return tuple(dict.fromkeys(step[0] for step in self.steps if step[1] != "failed"))
+
+    @cached_property
+    def name(self) -> str | None:
+        """Its tool, or else its goal. None if the request was misread."""
+        is_misread = self.facts.get("misread") or ("success" not in self.facts and self._heard - {"failed"})
+        return None if is_misread else self.facts.get("tool") or self.facts.get("goal")
+
+    @cached_property
+    def success(self) -> bool | None:
+        """None if a tool was neither wanted nor fetched."""
+        if self.watch:
+            return bool(self.watch.sightings) if self.watch.sightings or self.watch.early else None
+        if "success" in self.facts:
+            return bool(self.facts["success"])
+        refused = any(data.get("refused") for data in self.records.values())
+        return not (refused or "failed" in self._heard or any(s[1] == "failed" for s in self.steps[-1:]))
 
     def counts_for(self, user: str | None) -> bool:
         """Whether it bears on a user's own procedure or, for None, on the tenant's."""
         return not self.user.startswith(ANONYMOUS) if user is None else self.user == user
 
-    @cached_property
-    def opening(self) -> tuple[str, ...]:
-        """The actions before the first reply, with repeats in a row taken as one."""
-        actions = [step[0] for step in self.turns[0]["steps"]]
-        return tuple(action for action, after in pairwise(actions) if action != after)
-
-    def follows(self, procedure: Procedure) -> bool:
-        """Whether each step is the one that the procedure advises. Asked on every later run, so remembered."""
-        judged, verdict = self._verdict[0]
-        if judged is not procedure:
-            steps = self.steps
-            verdict = all(
-                procedure.next_action(steps[:i], step.cues) == step.action for i, step in enumerate(steps)
-            )
-            self._verdict[0] = (procedure, verdict)
-        return verdict
-
-    @cached_property
-    def _verdict(self) -> list[tuple[Procedure | None, bool]]:
-        return [(None, False)]
-
-    @cached_property
-    def _feedback(self) -> Mapping[str, Any]:
-        return next((data for data in self.records.values() if "success" in data), {})
+    def weight(self, priors: ProceduresPriors) -> float:
+        if self.watch:  # the model may have read a result that it did not repeat
+            is_sure = self.success or not any("unused" in fates for fates in self.watch.early)
+        else:
+            is_sure = "success" in self.facts or bool(self._heard)
+        return 1.0 if is_sure else priors.unconfirmed
 
     @cached_property
     def _heard(self) -> set[str]:
@@ -119,111 +94,65 @@ class JournalledRun:
 
 
 class Journal:
-    """A tenant's runs."""
+    """A tenant's runs. `name_today` follows a goal that has been renamed."""
 
-    def __init__(self, remit: Remit) -> None:
-        self._remit = remit
-        self.runs: dict[str, JournalledRun] = {}
-        self._named: dict[str | None, dict[str, JournalledRun]] = {}
+    def __init__(self, name_today: Callable[[str], str]) -> None:
+        self.runs: dict[str, Run] = {}
+        self._name_today = name_today
+        self._named: dict[str | None, dict[str, Run]] = {}
         self._lock = threading.Lock()
         self.nbytes = 0
 
-    def add(self, records: list[Record]) -> Journal:
+    def add(self, records: Iterable[Record]) -> Journal:
         with self._lock:
             for record in records:
-                before = self.entry(record.data["run"], record.user)
-                self._named.get(before.name, {}).pop(before.id, None)
-                self.runs[before.id] = entry = before.with_record(record)
-                self._named.setdefault(entry.name, {})[entry.id] = entry
+                before = self.run(record.data["run"], record.user)
+                self._named.get(self.name_of(before), {}).pop(before.id, None)
+                self.runs[before.id] = run = before.with_record(record)
+                self._named.setdefault(self.name_of(run), {})[run.id] = run
                 self.nbytes += RECORD_BYTES * (record.key not in before.records)
         return self
 
-    def entry(self, run: str, user: str) -> JournalledRun:
-        return self.runs.get(run) or JournalledRun(run, user, self._remit)
+    def run(self, id: str, user: str) -> Run:
+        return self.runs.get(id) or Run(id, user)
 
-    def of(self, name: str, updated: JournalledRun | None = None) -> list[JournalledRun]:
-        """A routine's runs, the oldest first, with one that is about to be stored in its new form."""
+    def name_of(self, run: Run) -> str | None:
+        return run.name and self._name_today(run.name)
+
+    def of(self, name: str, updated: Iterable[Run] = ()) -> list[Run]:
+        """A name's runs, the oldest first, with those that are about to be stored in their new form."""
         with self._lock:
-            entries = dict(self._named.get(name, {}))
-        if updated is not None:
-            entries[updated.id] = updated
-        return sorted((entry for entry in entries.values() if entry.name == name), key=attrgetter("at", "id"))
+            runs = dict(self._named.get(name, {}))
+        for run in updated:
+            runs.pop(run.id, None)
+            runs |= {run.id: run} if self.name_of(run) == name else {}
+        return sorted(runs.values(), key=attrgetter("at"))
 
-    def surplus(self) -> list[JournalledRun]:
-        """What to drop from routines with too many runs: anonymous ones and the busiest users' go first."""
+    def surplus(self) -> list[Run]:
+        """What to drop where there are too many runs: the oldest of the busiest users go first."""
         with self._lock:
             crowded = [list(named.values()) for named in self._named.values() if len(named) > 2 * RUNS_KEPT]
         dropped = []
-        for entries in crowded:
+        for runs in crowded:
             later, ranked = Counter[str](), []
-            for entry in sorted(entries, key=attrgetter("at"), reverse=True):
-                ranked.append(((not entry.counts_for(None), later[entry.user]), entry))
-                later[entry.user] += 1
-            dropped += [entry for _, entry in sorted(ranked, key=itemgetter(0))[RUNS_KEPT:]]
+            for run in sorted(runs, key=attrgetter("at"), reverse=True):
+                ranked.append((later[run.user or run.id], run))
+                later[run.user or run.id] += 1
+            dropped += [run for _, run in sorted(ranked, key=itemgetter(0))[RUNS_KEPT:]]
         return dropped
 
 
-class Ripeness(NamedTuple):
-    """The evidence for storing a routine, or for revising its procedure."""
-
-    successes: float
-    failures: float
-    recurrences: float
-    """Later runs that it is expected to change."""
+def evidence(runs: Sequence[Run], user: str | None, since: float = -1.0) -> list[Run]:
+    """For one user all of their runs. For the tenant each known user's latest, and all of the owner's."""
+    runs = [run for run in runs if run.at > since and run.counts_for(user)]
+    latest = {run.user: run for run in runs}
+    return [run for run in runs if user or not run.user or latest[run.user] is run]
 
 
-def evidence(entries: Sequence[JournalledRun], user: str | None) -> list[JournalledRun]:
-    """The runs that judge a routine: for one user all of theirs, and for the tenant each user's latest."""
-    entries = [entry for entry in entries if entry.counts_for(user)]
-    if user is not None:
-        return entries
-    latest = {entry.user: entry for entry in entries}
-    return [entry for entry in entries if latest[entry.user] is entry]
-
-
-def ripeness(
-    entries: Sequence[JournalledRun],
-    since: float,
-    procedure: Procedure | None,
-    shared: bool,
-    priors: ProceduresPriors,
-) -> Ripeness | None:
-    """Of the runs after `since`: the commonest routine, or all that departed from the procedure."""
-    recent = [entry for entry in entries if entry.at > since]
-    if procedure is not None:
-        routine = [entry for entry in recent if not entry.follows(procedure)]
-    else:
-        openings = Counter(entry.opening for entry in recent if entry.success).most_common(1)
-        routine = [entry for entry in recent if openings and entry.opening == openings[0][0]]
-        if routine and not routine[0].goal and len(set(routine[0].opening) - {SEARCH}) < 2:
-            return None  # one tool, with no goal that calls for it, is nothing to follow
-    if sum(entry.success for entry in routine) < (QUORUM if shared else MIN_SEEN):
-        return None
-    successes = sum(entry.weight(priors) for entry in routine if entry.success)
-    failures = sum(entry.weight(priors) for entry in routine if not entry.success)
-    # What has come up n times is expected n times more. A revision changes only its share of the runs.
-    share = len(routine) / len(entries) if procedure is not None else 1.0
-    return Ripeness(successes, failures, len(routine) * share)
-
-
-def reliability(entries: Sequence[JournalledRun], priors: ProceduresPriors) -> float:
+def reliability(runs: Sequence[Run], priors: ProceduresPriors) -> float:
     """The chance that the next run succeeds: the mean of Beta counts in which old runs fade."""
     successes = failures = 0.0
-    for entry in entries[-JUDGED_RUNS:]:
-        successes = priors.recency * successes + entry.weight(priors) * entry.success
-        failures = priors.recency * failures + entry.weight(priors) * (not entry.success)
+    for run in runs[-JUDGED_RUNS:]:
+        successes = priors.recency * successes + run.weight(priors) * bool(run.success)
+        failures = priors.recency * failures + run.weight(priors) * (not run.success)
     return (1 + successes) / (2 + successes + failures)
-
-
-def failing(entries: Sequence[JournalledRun], below: float, shared: bool, priors: ProceduresPriors) -> bool:
-    failures = sum(not entry.success for entry in entries[-JUDGED_RUNS:])
-    return failures >= (MIN_SEEN if shared else 1) and reliability(entries, priors) < below
-
-
-def as_runs(entries: Sequence[JournalledRun]) -> list[RunSteps]:
-    """For mining. A tool that has never worked is left out: the model may have made its name up."""
-    real = {step.action for entry in entries for step in entry.steps if step.outcome != "failed"} | {FINISH}
-    return [
-        RunSteps([step for step in e.steps if step.action in real or step.approval], e.success, e.user)
-        for e in entries
-    ]

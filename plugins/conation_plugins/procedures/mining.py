@@ -1,159 +1,103 @@
-"""Turns runs into a procedure: for each action, a short decision list of what successful runs did next."""
+"""From runs to a procedure. Whatever enters one was seen in several runs."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import combinations
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 
-from conation_plugins.procedures.procedure import FINISH, Fact, Procedure, Rule, RunSteps, facts_of, position
+import numpy as np
 
-MIN_SEEN = 2
-"""Times that a step must have been taken before a rule names it."""
-MIN_GAIN = 3
-"""Further steps that a condition must get right, so that one odd run makes no rule."""
-QUORUM = 3
-"""Users whose runs make a procedure for the whole tenant. As many must have met a tool's result label before
-any rule quotes it, as it might echo an argument."""
-MAX_RULES = 6
-"""With conditions, after any one action."""
-BEAM = 8
+from conation_plugins.procedures.journal import JUDGED_RUNS, MIN_SEEN, Run
+from conation_plugins.procedures.procedure import ALWAYS, FINISH, Procedure, Routine, Rule, size_of
+from conation_plugins.procedures.scene import Way
+from conation_plugins.procedures.watching import NOW, Watch, common_ways
 
-Test = tuple[Fact, bool]
+SLIPS = 0.1
+"""The share of runs in which the model may skip a sign-in without teaching a routine to."""
+PRIOR_VARIANCE = 0.6
 
 
-@dataclass(slots=True)
-class _Situations:
-    """The moments that followed one action. A set of them is an integer, with one bit a moment."""
-
-    count: int = 0
-    with_fact: defaultdict[Fact, int] = field(default_factory=lambda: defaultdict(int))
-    with_action: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
-
-    def add(self, facts: set[Fact], action: str | None) -> None:
-        bit = 1 << self.count
-        self.count += 1
-        if action is not None:
-            self.with_action[action] |= bit
-        for fact in facts:
-            self.with_fact[fact] |= bit
-
-    def commonest(self, among: int) -> tuple[int, str]:
-        return max(((among & moments).bit_count(), action) for action, moments in self.with_action.items())
-
-
-def mine(name: str, runs: Sequence[RunSteps], user: str | None = None) -> Procedure:
-    """The procedure that the successful runs share: those of a tenant, the oldest first, or of one `user`."""
-    successful = [run for run in runs if run.success]
-    private, witnesses = _rare_results(successful), MIN_SEEN if user is None else 1
-    moments = [
-        (position(run.steps[:index]), step.action, facts_of(run.steps[:index], step.cues) - private, run.user)
-        for run in _balanced(successful)
-        for index, step in enumerate(run.steps)
+def mine(name: str, runs: Sequence[Run], user: str | None, least: int) -> Procedure | None:
+    """`least` runs must show a way or a word before it is kept."""
+    good = [run for run in runs if run.success and run.actions][-JUDGED_RUNS:]
+    usual, count = max(
+        Counter(run.actions for run in good).items(), key=lambda pair: pair[1], default=((), 0)
+    )
+    path = ["", *usual, FINISH] if count >= MIN_SEEN else []
+    pairs = Counter(pair for run in good for pair in pairwise(["", *run.actions, FINISH]))
+    rules = [
+        Rule(after=a, do=b, followed=pairs[a, b], seen=sum(n for pair, n in pairs.items() if pair[0] == a))
+        for a, b in pairwise(path)
     ]
-    takers = Counter(move[:2] for move in {(after, action, who) for after, action, _, who in moments})
-    situations: defaultdict[str, _Situations] = defaultdict(_Situations)
-    for after, action, facts, _ in moments:
-        situations[after].add(facts, action if takers[after, action] >= witnesses else None)
-    approvals = sorted({step.action for run in runs for step in run.steps if step.approval})
-    return Procedure(
+    routine = _routine([run.watch for run in runs if run.watch], least)
+    outcomes = [run.success for run in runs]
+    procedure = Procedure(
         name=name,
         user=user,
-        rules=[
-            rule
-            for after, seen in situations.items()
-            if seen.with_action
-            for rule in _decision_list(after, seen)
-        ],
-        approvals=approvals,
-        requires=_requirements(successful, approvals, witnesses),
-        successes=len(successful),
-        failures=len(runs) - len(successful),
+        rules=rules,
+        routine=routine,
+        approvals=sorted({step[0] for run in good for step in run.steps if step[3]}.intersection(usual)),
+        successes=outcomes.count(True),
+        failures=outcomes.count(False),
+    )
+    return procedure if rules or routine else None
+
+
+def _routine(watches: Sequence[Watch], least: int) -> Routine | None:
+    ways, after = common_ways([watch.sightings for watch in watches], least), _conditions(watches)
+    rows = [
+        (number, [watch.signs[place] for place in trial.signs], trial)
+        for number, watch in enumerate(watches)
+        for trial in watch.trials
+        if any(needed <= watch.standings[trial.standing] for needed in after)
+    ]
+    rows = [row for row in rows if _is_within(row[1], ways)]
+    if not any(trial.outcome == NOW for _, _, trial in rows):
+        return None
+    from scipy.sparse import csr_array
+    from sklearn.linear_model import LogisticRegression
+
+    support = Counter(sign for _, sign in {(number, sign) for number, signs, _ in rows for sign in signs})
+    columns = {sign: at for at, sign in enumerate(sorted(s for s in support if support[s] >= least))}
+    cells = [(size_of(s), row, columns[s]) for row, one in enumerate(rows) for s in one[1] if s in columns]
+    filled = np.array(cells).reshape(-1, 3).T
+    down, across = filled[1:].astype(np.int32)
+    # Three further rows, with no signs, give each outcome one count to begin with.
+    signs = csr_array((filled[0], (down, across)), shape=(len(rows) + 3, len(columns) + 1))
+    outcomes, times = [*(row[2].outcome for row in rows), 0, 1, 2], [*(row[2].times for row in rows), 1, 1, 1]
+    fitted = LogisticRegression(C=PRIOR_VARIANCE, max_iter=500).fit(signs, outcomes, times)
+    table = np.column_stack([fitted.coef_[:, :-1], fitted.intercept_])
+    odds = (table[1:] - table[0]).T.round(2).tolist()
+    numbers = Counter(
+        name for watch in watches for name in {n for one in watch.sightings for n in one.numbers}
+    )
+    sighted = sum(bool(watch.sightings) for watch in watches)
+    return Routine(
+        ways=ways,
+        numbers=sorted(name for name, count in numbers.items() if 2 * count > sighted),
+        after=after,
+        weights=dict(zip([*columns, ALWAYS], odds, strict=True)),
     )
 
 
-def _balanced(runs: Sequence[RunSteps]) -> list[RunSteps]:
-    """No more of any user's runs than the third busiest user has."""
-    left = Counter(run.user for run in runs)
-    most = sorted(left.values())[-QUORUM] if len(left) >= QUORUM else len(runs)
-    kept = []
-    for run in runs:
-        left[run.user] -= 1
-        if left[run.user] < most:
-            kept.append(run)
+def _is_within(signs: Sequence[str], ways: Sequence[Way]) -> bool:
+    return any(
+        all(any(f"{part.arguments[0]}: from {source}" in signs for source in part.sources) for part in way)
+        for way in ways
+    )
+
+
+def _conditions(watches: Sequence[Watch]) -> list[frozenset[str]]:
+    """The least that had been done before the model made the call. A sign-in may have several forms."""
+    runs = [{one.standing for one in watch.sightings} for watch in watches if watch.sightings]
+    counts = Counter(mark for run in runs for mark in frozenset[str]().union(*run))
+    # A mark that few verdicts of its tool share is a detail, such as a name.
+    usual = {m for m, n in counts.items() if " " not in m or n >= max(MIN_SEEN, counts[m.split(" ")[0]] / 3)}
+    runs = [{standing & usual for standing in run} for run in runs]
+    kept: list[frozenset[str]] = []
+    for needed in sorted({one for run in runs for one in run}, key=lambda one: (len(one), sorted(one))):
+        support = sum(any(one <= needed for one in run) for run in runs)
+        if support >= max(MIN_SEEN, SLIPS * len(runs)) and not any(one <= needed for one in kept):
+            kept.append(needed)
     return kept
-
-
-def _rare_results(runs: Sequence[RunSteps]) -> set[Fact]:
-    users = defaultdict(set)
-    for run in runs:
-        for step in run.steps:
-            if step.outcome and step.outcome != "failed":
-                users[step.outcome].add(run.user)
-    return {("result", outcome) for outcome, seen_by in users.items() if len(seen_by) < QUORUM}
-
-
-def _requirements(runs: Sequence[RunSteps], approvals: Sequence[str], witnesses: int) -> dict[str, list[str]]:
-    """An approval is required by each action that ever came after it, unless enough users did that first."""
-    order = defaultdict(set)
-    for run in runs if approvals else ():
-        for pair in combinations(dict.fromkeys(step.action for step in run.steps), 2):
-            order[pair].add(run.user)
-    requires = defaultdict(list)
-    for first, later in sorted(order):
-        if first in approvals and later != FINISH and len(order.get((later, first), ())) < witnesses:
-            requires[later].append(first)
-    return dict(requires)
-
-
-def _decision_list(after: str, situations: _Situations) -> Iterator[Rule]:
-    everything = left = (1 << situations.count) - 1
-    tests = {
-        (fact, holds): moments if holds else everything & ~moments
-        for holds in (True, False)
-        for fact, moments in sorted(situations.with_fact.items())
-        if MIN_GAIN <= moments.bit_count() < situations.count
-    }
-    for _ in range(MAX_RULES):
-        if not (best := _best_condition(situations, tests, left)):
-            break
-        condition, covered = best
-        followed, action = situations.commonest(covered)
-        when, unless = ([fact for fact, holds in condition if holds is wanted] for wanted in (True, False))
-        yield Rule(
-            after=after, when=when, unless=unless, do=action, followed=followed, seen=covered.bit_count()
-        )
-        left &= ~covered
-    followed, action = situations.commonest(left)
-    if followed >= MIN_SEEN:
-        yield Rule(after=after, do=action, followed=followed, seen=left.bit_count())
-
-
-def _best_condition(
-    situations: _Situations, tests: dict[Test, int], left: int
-) -> tuple[tuple[Test, ...], int] | None:
-    """The one or two tests that pick out the most moments at which the usual action would be wrong."""
-    usual = situations.with_action[situations.commonest(left)[1]]
-    others = [moments for moments in situations.with_action.values() if moments != usual]
-    others = [moments for moments in others if (moments & left).bit_count() >= MIN_GAIN]
-    if not others:
-        return None
-
-    def merit(entry: tuple[tuple[Test, ...], int]) -> float:
-        condition, covered = entry
-        right = max((covered & moments).bit_count() for moments in others)
-        gain = right - (covered & usual).bit_count() - (len(condition) - 1) * MIN_GAIN / 2
-        # Purer rules go first, since a rule hides its moments from those that follow.
-        return gain * right / (covered.bit_count() + 1) if gain >= MIN_GAIN else gain - 1e6
-
-    singles = [((test,), moments & left) for test, moments in tests.items() if moments & left]
-    singles.sort(key=merit, reverse=True)
-    pairs = [
-        ((*first, *second), covered & also)
-        for first, covered in singles[:BEAM]
-        for second, also in singles
-        if covered & also not in (0, covered, also)
-    ]
-    best = max(singles[:1] + pairs, key=merit, default=None)
-    return best if best and merit(best) > 0 else None

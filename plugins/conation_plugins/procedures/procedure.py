@@ -1,171 +1,178 @@
-"""A procedure: readable rules for what to do next, and how they are followed."""
+"""A procedure: the usual steps of a goal, or a routine that makes a look-up. It holds names, shapes and numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import groupby
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, FiniteFloat, PlainSerializer, model_validator
 
-from conation_plugins.procedures.cues import DETAILS
+from conation.plugin import Event, LookUp, ToolCall
+from conation_plugins.procedures.scene import AGAIN, Scene, Way, key_of
 
-START = ""
-"""What comes before a run's first step."""
-FINISH = "answer"
-"""The step that ends a turn with a reply."""
-SEARCH = "retrieve"
-NOT_TOOLS = frozenset({SEARCH, FINISH})
+FINISH, SEARCH = "answer", "retrieve"
+"""The steps that are not tools."""
+ALWAYS = "always"
+LATER = 0.5
+"""How much it is worth to fetch now what the model wants only on a later turn, when it might be fetched then."""
 
-Kind = Literal["result", "user", "earlier", "before", "done"]
-Fact = tuple[Kind, str]
 
-_WORDING: dict[Kind, tuple[str, str]] = {
-    "result": ("its result is {!r}", "its result is not {!r}"),
-    "user": ("the user {}", "not (the user {})"),
-    "earlier": ("at some point the user {}", "at no point the user {}"),
-    "before": ("it followed {}", "it did not follow {}"),
-    "done": ("{} is done", "{} is not done yet"),
-}
+Marks = Annotated[frozenset[str], PlainSerializer(sorted, list[str])]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Step(NamedTuple):
-    """One action that was taken. Its arguments are never kept."""
+    """One action that was taken."""
 
     action: str
     outcome: str | None = None
-    """A short label for how it turned out, such as `failed` or `unavailable`."""
-    cues: Sequence[str] = ()
-    """Of the user's message, if one came just before."""
-    approval: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class RunSteps:
-    """The steps taken for one task."""
-
-    steps: Sequence[Step]
-    success: bool = True
-    user: str = ""
-
-
-def position(history: Sequence[Step]) -> str:
-    """Where a run stands: its last action, and whether a reply has been given since."""
-    last = next((step.action for step in reversed(history) if step.action != FINISH), START)
-    return f"{last} and a reply" if last and history[-1].action == FINISH else last
-
-
-def facts_of(history: Sequence[Step], cues: Iterable[str]) -> set[Fact]:
-    """Everything that a rule may test, after these steps and a message with these cues."""
-    facts: set[Fact] = {("user", cue) for cue in cues}
-    facts.update([("earlier", cue) for _, cue in facts if cue in DETAILS])
-    for step in history:
-        facts.add(("done", step.action))
-        facts.update(("earlier", cue) for cue in step.cues if cue in DETAILS)
-    actions = [step for step in history if step.action != FINISH]
-    if actions and actions[-1].outcome:
-        facts.add(("result", actions[-1].outcome))
-    if len(actions) > 1:
-        facts.add(("before", actions[-2].action))
-    return facts
-
-
-class Rule(BaseModel):
-    """After one action, take another, if the conditions hold."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class Rule(Frozen):
+    """After one action, the usual next one."""
 
     after: str
-    when: list[Fact] = []
-    unless: list[Fact] = []
     do: str
     followed: int
     """Times that successful runs did so."""
     seen: int
     """Times that successful runs were in this situation."""
 
-    def applies(self, facts: set[Fact]) -> bool:
-        return facts.issuperset(self.when) and facts.isdisjoint(self.unless)
 
-    @property
-    def condition(self) -> str:
-        clauses = [_WORDING[kind][0].format(value) for kind, value in self.when]
-        return " and ".join(clauses + [_WORDING[kind][1].format(value) for kind, value in self.unless])
+def size_of(sign: str) -> float:
+    """Cues and goals are many and weak, so each is trusted less."""
+    return 0.5 if sign.startswith(("cue ", "goal ")) else 1.0
 
 
-class Procedure(BaseModel):
-    """How a goal is served. It holds names of actions and counts, and nothing that a user said."""
+class Routine(Frozen):
+    """When a tool is called, and with what."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    ways: list[Way]
+    numbers: list[str] = []
+    """The arguments that are whole numbers."""
+    after: list[Marks]
+    """It runs only once all of one of these sets hold: tools that have worked, and the marks of their verdicts."""
+    weights: dict[str, tuple[FiniteFloat, FiniteFloat]]
+    """For each sign, the log odds that the model makes the call on a later turn, and on this one, against never."""
+
+    @cached_property
+    def cues(self) -> frozenset[str]:
+        return frozenset(sign.rpartition(" ")[2] for sign in self.weights if sign.startswith("cue "))
+
+    def may_run(self, standing: frozenset[str]) -> bool:
+        return any(needed <= standing for needed in self.after)
+
+    def chances(self, signs: Iterable[str]) -> tuple[float, float]:
+        """That a call spares the model one, and that it is never needed."""
+        known = [(size_of(sign), self.weights[sign]) for sign in (ALWAYS, *signs) if sign in self.weights]
+        later, now = (math.exp(min(50, math.fsum(size * w[k] for size, w in known))) for k in (0, 1))
+        return (now + LATER * later) / (1 + later + now), 1 / (1 + later + now)
+
+    def look_ups(self, tool: str, scene: Scene, end: int, needed: Mapping[int, float]) -> Iterator[LookUp]:
+        """Those that it could make at a point. One that builds on an early call is `needed` only if that one is."""
+        for way in self.ways if self.may_run(scene.standing(end)) else ():
+            for values, signs, origins in scene.candidates(end, tool, way):
+                # With no record of second calls, one is made only for what the user has just given.
+                is_given = any(sign.endswith("said now") for sign in signs)
+                is_new_ground = AGAIN in signs and AGAIN not in self.weights and not is_given
+                if not is_new_ground and all(values[n].isdecimal() for n in self.numbers if n in values):
+                    arguments = {name: int(v) if name in self.numbers else v for name, v in values.items()}
+                    (spares, never), sound = (
+                        self.chances(signs),
+                        math.prod(needed.get(at, 1) for at in origins),
+                    )
+                    yield LookUp(
+                        ToolCall(name=tool, arguments=arguments), sound * spares, 1 - sound * (1 - never)
+                    )
+
+    def describe(self, tool: str) -> Iterator[str]:
+        for way in self.ways:
+            yield f"Looks up {tool}({', '.join(name for part in way for name in part.arguments)})"
+            for part in way:
+                yield f"  {', '.join(part.arguments)} from {' or '.join(map(str, part.sources))}"
+        tools = {frozenset(mark for mark in needed if " " not in mark) for needed in self.after}
+        if all(tools):
+            least = sorted(" and ".join(sorted(one)) for one in tools if not any(t < one for t in tools))
+            yield f"  only after {', or '.join(least)}"
+
+
+def anticipate(
+    routines: Mapping[str, Routine], events: Sequence[Event], goals: Sequence[str | None]
+) -> list[LookUp]:
+    """What the routines, by their tools, could look up next."""
+    scene = Scene(events, frozenset[str]().union(*(routine.cues for routine in routines.values())), goals)
+    # What the model has used is known to be needed. Any other early call has the chance that it was made with.
+    doubtful = [
+        at for at in sorted(scene.fates) if scene.fates[at] == "unused" or all(e.early for e in events[at:])
+    ]
+    needed, end = dict[int, float](), len(events)
+    for step, together in groupby(doubtful, lambda at: events[at].step):
+        start = next(at for at, event in enumerate(events) if event.step == step)
+        places = {scene.keys[at]: at for at in together}
+        for tool in routines.keys() & {key[0] for key in places}:
+            for one in routines[tool].look_ups(tool, scene, start, dict(needed)):
+                if (at := places.get(key_of(tool, one.call.arguments))) is not None:
+                    needed[at] = 1 - one.unneeded
+    return [one for tool, routine in routines.items() for one in routine.look_ups(tool, scene, end, needed)]
+
+
+class Procedure(Frozen):
+    """It is named after a goal, or after the tool that its routine calls."""
 
     version: Literal[1] = 1
     name: str
     user: str | None = None
     """The one user whom it serves, or None if it serves the whole tenant."""
-    rules: list[Rule]
-    """Of those with the same `after`, the first that applies is followed."""
+    rules: list[Rule] = []
+    routine: Routine | None = None
     approvals: list[str] = []
     """Actions that needed a person's approval."""
-    requires: dict[str, list[str]] = {}
-    """For an action, the approvals that must come before it."""
     successes: int
     failures: int
     retired: bool = False
     withheld: str | None = None
-    """Why it is not offered under the present config, if it is not."""
+    """Why it is not used under the present config, if it is not."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_conditions(cls, data: Any) -> Any:
+        """Versions 0.1 and 0.2 stored conditional rules before each default one."""
+        if isinstance(data, dict) and isinstance(rules := data.get("rules"), list):
+            kept = [
+                one for one in rules if not (isinstance(one, dict) and (one.get("when") or one.get("unless")))
+            ]
+            return {**data, "rules": kept}
+        return data
 
     @cached_property
-    def _rules_after(self) -> dict[str, list[Rule]]:
-        grouped: dict[str, list[Rule]] = {}
-        for rule in self.rules:
-            grouped.setdefault(rule.after, []).append(rule)
-        return grouped
+    def steps(self) -> list[str]:
+        """The usual actions, up to the reply."""
+        following, steps = {rule.after: rule.do for rule in self.rules}, list[str]()
+        while (action := following.get(steps[-1] if steps else "")) and action not in steps:
+            steps.append(action)
+        return steps
 
-    def next_action(self, history: Sequence[Step] = (), cues: Iterable[str] = ()) -> str | None:
-        """What to do after these steps and a message with these cues. None where no rule applies."""
-        facts = facts_of(history, cues)
-        rules = self._rules_after.get(position(history), ())
-        action = next((rule.do for rule in rules if rule.applies(facts)), None)
-        if needed := self.requires.get(action or ""):
-            granted = {step.action for step in history if step.outcome != "failed"}
-            # A step that needs approval is risky in itself, so it is neither skipped nor slipped in.
-            return action if granted.issuperset(needed) else None
-        return action
-
-    @cached_property
-    def cues(self) -> frozenset[str]:
-        """The kinds of message that its rules test."""
-        facts = (fact for rule in self.rules for fact in (*rule.when, *rule.unless))
-        return frozenset(value for kind, value in facts if kind in ("user", "earlier"))
-
-    def plan(self, history: Sequence[Step] = (), cues: Sequence[str] = ()) -> list[str]:
-        """The actions from here to the next reply, if all goes as it usually does."""
-        steps = list(history)
-        planned: list[str] = []
-        while (action := self.next_action(steps, cues)) is not None and action not in planned:
-            planned.append(action)
-            if action == FINISH:
-                break
-            steps.append(Step(action, cues=cues))
-            cues = ()
-        return planned
-
-    def label(self, action: str) -> str:
-        return f"{action} (needs approval)" if action in self.approvals else action
+    def next_action(self, history: Sequence[Step | str] = ()) -> str | None:
+        """The first of the usual steps that has yet to succeed."""
+        taken = [Step(step) if isinstance(step, str) else step for step in history]
+        done = {step.action for step in taken if step.outcome != "failed"} - {FINISH}
+        return next((action for action in self.steps if action not in done), None)
 
     def describe(self) -> str:
-        """The procedure as text, one rule a line."""
         title = self.name if self.user is None else f"{self.name} (for user {self.user!r} only)"
         lines = [
             f"{title}: {self.successes} successes, {self.failures} failures" + ", retired" * self.retired
         ]
         if self.withheld:
             lines.append(f"It is withheld, as {self.withheld}.")
-        for after, rules in self._rules_after.items():
-            lines.append(f"After {after}:" if after else "To begin:")
-            for rule in rules:
-                lead = f"if {rule.condition}: " if rule.condition else "otherwise: " * (len(rules) > 1)
-                lines.append(f"  {lead}{self.label(rule.do)} [{rule.followed} of {rule.seen}]")
-        lines += [f"Never {action} before {', '.join(needed)}." for action, needed in self.requires.items()]
-        return "\n".join(lines)
+        for rule in self.rules:
+            lines.append(f"After {rule.after}:" if rule.after else "To begin:")
+            approval = " (needs approval)" * (rule.do in self.approvals)
+            lines.append(f"  {rule.do}{approval} [{rule.followed} of {rule.seen}]")
+        return "\n".join([*lines, *(self.routine.describe(self.name) if self.routine else ())])

@@ -1,20 +1,84 @@
-"""What a report, feedback or the user's next message adds to the journal. A run is one task of the dialogue."""
+"""What a report, feedback, a message or a transcript adds to the journal."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any
 
+from conation.calls.pipeline import derived_id
+from conation.config import Goal
 from conation.decision import Feedback, Report
 from conation.plugin import Decision, Record, Task, Turn
-from conation_plugins.procedures.procedure import FINISH, SEARCH, Step
-from conation_plugins.procedures.remit import Remit
+from conation_plugins.procedures.journal import Journal
+from conation_plugins.procedures.procedure import FINISH, SEARCH, Frozen
+from conation_plugins.procedures.scene import Fate, Scene
+from conation_plugins.procedures.watching import Watch, common_ways, sightings, watch
 
-MAX_STEPS = 32
-"""In one turn. A longer turn is not a routine, and is not journalled."""
-MAX_TURNS = 20
-"""In one run."""
+MAX_STEPS, MAX_TURNS = 32, 20
+"""In one turn, and in one task."""
+MAX_EVENTS = 120
+"""Only so much of a conversation is learned from."""
+RECENT = 30
+"""The runs whose ways are tried on a new conversation."""
 TOOL_NAME = re.compile(r"[\w.:/-]{1,64}")
+
+
+class Savings(Frozen):
+    """What routines have done. A result counts as used once the model repeats something that only it held."""
+
+    model_calls: int = 0
+    """Rounds of early look-ups with a result that was used. The model would have needed a call for each."""
+    look_ups: int = 0
+    unused: int = 0
+
+    @classmethod
+    def of(cls, rounds: Sequence[Sequence[Fate]]) -> Savings:
+        used = [fates for fates in rounds if "used" in fates]
+        made = sum(map(len, rounds))
+        return cls(model_calls=len(used), look_ups=made, unused=made - sum(map(len, used)))
+
+    @classmethod
+    def added_by(cls, records: Sequence[Record], journal: Journal) -> Savings:
+        """What some watches hold beyond those that they replace."""
+        earlier = [run.watch for one in records if (run := journal.runs.get(one.key))]
+        now = cls.of([fates for one in records for fates in one.data["watch"]["early"]])
+        return now.plus(cls.of([fates for one in earlier if one for fates in one.early]), -1)
+
+    def plus(self, other: Savings, times: int = 1) -> Savings:
+        return Savings(**{name: count + times * getattr(other, name) for name, count in self})
+
+
+class Tally:
+    """A tenant's savings, by day."""
+
+    nbytes = 100_000
+
+    def __init__(self, earlier: Tally | None, records: list[Record]) -> None:
+        self.days: dict[date, Savings] = dict(earlier.days) if earlier else {}
+        for record in records:
+            day = date.fromisoformat(record.data["day"])
+            self.days[day] = self.days.get(day, Savings()).plus(Savings.model_validate(record.data))
+
+
+def watch_records(
+    scenes: Mapping[str, Scene], tools: Collection[str], journal: Journal, now: float, learning: bool = True
+) -> Iterator[Record]:
+    """For each conversation, by its id, and each tool, the run as it now stands if that is news.
+
+    Without `learning`, a run holds only what the count of savings needs, and has no name.
+    """
+    for tool in sorted(tools):
+        seen = {id: sightings(scene, tool) if learning else [] for id, scene in scenes.items()}
+        known = [run.watch.sightings for run in journal.of(tool) if run.watch and run.success][-RECENT:]
+        ways = common_ways([*known, *seen.values()], 1) if learning else []
+        for id, scene in scenes.items():
+            watched = watch(scene, tool, ways, seen[id])
+            before = journal.runs.get(run := derived_id(id, tool))
+            if watched != (before.watch if before else Watch()):
+                facts = {"run": run, "tool": tool if learning else None, "at": before.at if before else now}
+                yield Record(run, facts | {"watch": watched.model_dump(mode="json")})
 
 
 def goal_of(task: Task) -> str | None:
@@ -27,41 +91,35 @@ def run_of(task: Task) -> str:
     return f"{task.id}:{goal_of(task) or ''}"
 
 
-def steps_of(decision: Decision, task: Task, report: Report | None) -> list[Step]:
-    """What a turn did before its reply, and the reply. Empty if that is nothing to build a routine on."""
-    steps = [
-        Step(tool.name, tool.outcome if tool.success else "failed", (), tool.needed_approval)
+def turn_record(
+    decision: Decision, task: Task, report: Report | None, goals: Mapping[str, Goal]
+) -> Record | None:
+    """What a turn did for a goal before its reply."""
+    steps: list[list[Any]] = [[SEARCH, None, [], False]] * (SEARCH in decision.state.performed)
+    steps += [
+        [tool.name, tool.outcome if tool.success else "failed", [], tool.needed_approval]
         for tool in (report.tools if report else ())
         if TOOL_NAME.fullmatch(tool.name) and tool.name != FINISH
     ]
-    if SEARCH in decision.state.performed and (steps or task.goal):
-        steps.insert(0, Step(SEARCH))
-    return [*steps, Step(FINISH)] if 0 < len(steps) <= MAX_STEPS and task.answers <= MAX_TURNS else []
-
-
-def turn_record(
-    decision: Decision, task: Task, steps: Sequence[Step], report: Report | None, remit: Remit
-) -> Record:
+    if not (task.goal and 0 < len(steps) <= MAX_STEPS and task.answers <= MAX_TURNS):
+        return None
+    own = goals[task.goal].tools if task.goal in goals else []
     facts = {
         "run": run_of(task),
         "steps": steps,
         "refused": bool(report and report.refusals),
         "goal": task.goal,
-        "served": remit.served(task.goal, (step.action for step in steps)),
+        "served": {step[0]: task.goal for step in steps if step[0] in own},
         "turn": decision.state.turn,
         "at": decision.at.timestamp(),
     }
     return Record(decision.id, facts)
 
 
-def feedback_key(run: str) -> str:
-    return f"feedback:{run}"
-
-
 def feedback_record(task: Task, feedback: Feedback) -> Record:
     run, goal = run_of(task), goal_of(task)
     misread = goal is not None and feedback.goal not in (None, goal)
-    return Record(feedback_key(run), {"run": run, "success": feedback.success, "misread": misread})
+    return Record(f"feedback:{run}", {"run": run, "success": feedback.success, "misread": misread})
 
 
 def heard_record(turn: Turn) -> Record | None:

@@ -1,52 +1,56 @@
-"""What today's config makes of runs and procedures that were stored under an earlier one."""
+"""What today's config makes of procedures that were stored under an earlier one."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
-from conation.config import Goal
 from conation.config.goals import renamed
-from conation_plugins.procedures.procedure import NOT_TOOLS
+from conation.plugin import Host
+from conation.reading.bans import banned_tools
+from conation_plugins.procedures.procedure import FINISH, SEARCH
+from conation_plugins.procedures.repertoire import KINDS, Slot, Stored
 
 
 class Remit:
     """The agent's goals, their earlier names and the tools that it may not call."""
 
-    def __init__(self, goals: Mapping[str, Goal], banned: Collection[str]) -> None:
-        self._goals, self._banned = goals, banned
-        self._renamed = renamed(goals)
-        self._goal_of = {tool: goal.name for goal in goals.values() for tool in goal.tools}
+    def __init__(self, host: Host) -> None:
+        self._host, self._renamed = host, renamed(host.goals)
+        self._banned = {
+            tool for one in host.config.soul.guardrails for tool in banned_tools(one, host.language)
+        }
 
     def name_today(self, name: str) -> str:
         return self._renamed.get(name, name)
 
-    def names_of(self, name: str) -> list[str]:
-        """Every name under which a routine's records may be stored."""
-        return [name, *(old for old, new in self._renamed.items() if new == name)]
-
-    def served(self, goal: str | None, tools: Iterable[str]) -> dict[str, str]:
-        """For each of a run's tools that belongs to a goal, that goal: the run's own, if several share the tool."""
-        own = self._tool_of(goal)
-        return {
-            tool: goal if goal and tool == own else self._goal_of[tool]
-            for tool in tools
-            if tool in self._goal_of
-        }
-
-    def objection(
-        self, goal: str | None, actions: Iterable[str], served: Mapping[str, str] | None
-    ) -> str | None:
-        """Why these actions may no longer be advised. `served` is None in what version 0.1 stored."""
-        tools = sorted(set(actions) - NOT_TOOLS)
+    def objection(self, kept: Stored) -> str | None:
+        """Why a procedure may no longer be used."""
+        procedure, goals = kept.procedure, self._host.goals
+        if procedure.routine and not self._host.tools.reads(procedure.name):
+            return f"{procedure.name} is not marked `reads`"
+        tools = (
+            [procedure.name]
+            if procedure.routine
+            else [s for s in procedure.steps if s not in (SEARCH, FINISH)]
+        )
         for tool in tools:
             if tool.casefold() in self._banned:
                 return f"a guardrail forbids {tool}"
-            if served and self._goals and tool in served and self._tool_of(served[tool]) != tool:
-                return f"{tool} is no longer the tool of {self.name_today(served[tool])}"
-        if served is None and tools and (own := self._tool_of(goal)) and own not in tools:
-            return f"it does not use {own}"
-        return None
+            goal = self.name_today((kept.served or {}).get(tool, ""))
+            if goal and goals and (goal not in goals or tool not in goals[goal].tools):
+                return f"{tool} is no longer the tool of {goal}"
+        own = goals[procedure.name].tools if procedure.name in goals else []
+        if (
+            kept.served is None and procedure.rules and tools and own and set(own).isdisjoint(tools)
+        ):  # from 0.1
+            return f"it does not use {own[0]}"
+        return None if procedure.routine or procedure.name in goals or not goals else "its goal is gone"
 
-    def _tool_of(self, goal: str | None) -> str | None:
-        known = self._goals.get(self.name_today(goal or ""))
-        return known.tools[0] if known and known.tools else None
+    def keys(self, slots: Iterable[Slot], kinds: Sequence[str] = KINDS) -> list[str]:
+        """Of some slots' records, under every name that they have had."""
+        return [
+            Slot(name, slot.user).key(kind)
+            for slot in slots
+            for name in (slot.name, *(old for old, new in self._renamed.items() if new == slot.name))
+            for kind in kinds
+        ]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from conation.plugin import Settings
+from conation.plugin import ExistingPath, Settings
 
 Cost = Annotated[float, Field(ge=0, le=1e6)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -28,10 +28,12 @@ class ProceduresPriors(Settings):
 class ProceduresSettings(Settings):
     """`plugins.procedures` in the config. Costs are in questions."""
 
+    file: ExistingPath | None = None
+    """The routines that `conation learn` wrote. Every tenant starts with them."""
     saving: Cost = 0.5
-    """What following a sound procedure saves, each time."""
+    """What following a goal's usual steps saves, each time."""
     harm: Cost = 1.0
-    """What following an unsound one costs, each time."""
+    """What following unsound ones costs, each time."""
     retire_below: Share = 0.5
     """The recent success rate under which a procedure is retired."""
     priors: ProceduresPriors = ProceduresPriors()

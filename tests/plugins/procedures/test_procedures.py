@@ -9,7 +9,7 @@ from conation.decision import ToolUse
 from conation.errors import NotFoundError
 from conation.plugin import Collection
 from conation_cli.main import build_app
-from conation_plugins.procedures import ProceduresPlugin, journal
+from conation_plugins.procedures import ProceduresPlugin, Step, journal
 
 GOALS = [
     {
@@ -72,7 +72,6 @@ def test_a_stored_procedure_is_offered_to_other_users_and_processes_but_not_tena
     decision = ask(make_engine(CONFIG))
     assert (decision.policy.action, decision.guidance.procedure) == ("answer", "refund")
     assert decision.guidance.steps == ["find_order", "pay", "answer"]
-    assert "call find_order, then pay" in " ".join(decision.guidance.instructions)
     assert ask(practised, tenant="other").guidance.procedure is None
     assert ask(practised, "when are you open").guidance.procedure is None
     assert [(p.name, p.successes, p.failures) for p in stored(practised)] == [("refund", 4, 0)]
@@ -168,16 +167,9 @@ def test_a_run_goes_on_after_a_reply_that_asks(engine):
         return first.guidance, second.guidance
 
     first, second = [refund() for _ in range(5)][-1]
-    assert (first.steps, second.steps) == (["quote", "answer"], ["pay", "answer"])
-    assert "pay (needs approval)" in " ".join(second.instructions)
-
-
-def test_an_agent_without_goals_learns_routines_of_several_tools(make_engine):
-    engine = make_engine()
-    serve(engine, tools=["clock"], times=4)
-    serve(engine, times=4)
-    assert [procedure.name for procedure in stored(engine)] == ["find_order"]
-    assert "call find_order, then pay" in " ".join(engine.settle(ask(engine)).guidance.instructions)
+    assert (first.steps, second.steps) == (["quote", "pay", "answer"],) * 2
+    assert "pay (needs approval)" in stored(engine)[0].describe()
+    assert stored(engine)[0].next_action([Step("quote"), Step("answer")]) == "pay"
 
 
 def test_no_words_or_made_up_tools_are_stored(engine):
@@ -236,11 +228,10 @@ def test_retiring_a_name_withdraws_users_own_procedures_until_later_runs_earn_th
 
 def test_changing_what_was_returned_changes_nothing_for_the_next_user(practised):
     guidance = ask(practised).guidance
-    for part in (guidance.steps, guidance.instructions, stored(practised)[0].rules):
+    for part in (guidance.steps, stored(practised)[0].rules):
         part.clear()
     guidance = ask(practised).guidance
     assert guidance.steps == ["find_order", "pay", "answer"]
-    assert "call find_order" in " ".join(guidance.instructions)
     assert stored(practised)[0].rules
 
 
@@ -252,7 +243,6 @@ def test_nothing_is_learned_when_learning_is_off(make_engine):
 
 @pytest.mark.parametrize("success", [True, None])
 def test_the_journal_is_bounded(engine, monkeypatch, success):
-    monkeypatch.setattr("conation_plugins.procedures.plugin.READ_EVERY", 2)
     monkeypatch.setattr(journal, "RUNS_KEPT", 4)
     serve(engine, times=24, success=success)
     assert 4 <= stored(engine)[0].successes <= 11
@@ -272,7 +262,7 @@ def test_details_without_tools_do_not_end_a_run(engine):
         serve(engine, tools=[], text="Pat Doe", success=None, reply="Please confirm the refund.", **who)
         return serve(engine, tools=["pay"], text="yes please", **who).guidance.steps
 
-    assert [refund() for _ in range(5)][-1] == ["pay", "answer"]
+    assert [refund() for _ in range(5)][-1] == ["quote", "pay", "answer"]
 
 
 @pytest.mark.parametrize("again", ["I want a refund", "that didn't work", "it still does not work"])

@@ -46,6 +46,7 @@ function Report({ seen, since }) {
       <${Figure} label="Conversations" value=${whole(seen.conversations)} note="with ${whole(replies(total))} replies" />
       <${Figure} label="Answered" value=${percent(total.answered / replies(total))} note="of replies, with no negative feedback" />
       ${total.deferred > 0 && html`<${Figure} label="Deferred" value=${percent(total.deferred / replies(total))} note="of replies were left to the model" />`}
+      <${Savings} since=${since} />
       <${Figure} label="Wrong answers" value=${whole(total.wrong)} note="answers that got negative feedback" />
       <${Figure} label="Cost of a reply" value=${number(total.cost / replies(total))} note="of wrong answers, questions and hand-offs, in the units of costs" />
     </div>
@@ -59,6 +60,14 @@ function Report({ seen, since }) {
       <//>
     </div>
     <${Goals} goals=${seen.goals} since=${since} />`;
+}
+
+/** What routines have spared the model, if any have run. */
+function Savings({ since }) {
+  const { data } = useData("procedures/savings", { since });
+  if (!data?.look_ups) return null;
+  const note = `by ${whole(data.look_ups)} early look-ups, of which ${percent(data.unused / data.look_ups)} went unused`;
+  return html`<${Figure} label="Model calls saved" value=${whole(data.model_calls)} note=${note} />`;
 }
 
 /** The days in runs of equal length, few enough to draw, with the quiet ones too. */
