@@ -7,8 +7,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.types import Command
+from sqlalchemy.exc import SQLAlchemyError
 
-from conation import Engine
+from conation import ConationError, Engine
 from conation.errors import OwnershipError
 from conation_langgraph.progress import TurnRecord
 from conation_langgraph.runs import NodeRun, Participant
@@ -35,7 +36,11 @@ def check_owner(engine: Engine, record: TurnRecord | None, run: NodeRun, input: 
         admitted(record, run, isinstance(input, Command))
     elif not isinstance(input, Command) or run.user:  # the turn broke off, or is in a subgraph's state
         caller = run.caller()
-        if engine.store.conversations.owner(caller.tenant, caller.session) not in (None, caller.user):
+        try:
+            owner = engine.store.conversations.owner(caller.tenant, caller.session)
+        except (ConationError, SQLAlchemyError):
+            return  # the turn fails in the same way, and apologises
+        if owner not in (None, caller.user):
             raise not_yours(caller.session)
 
 

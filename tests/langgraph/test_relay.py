@@ -288,7 +288,7 @@ async def test_an_async_node_sees_its_decision(engine):
 async def test_after_a_resume_an_async_node_does_not_wait_for_the_database(engine, monkeypatch):
     async def answer(state):
         interrupt("Go on?")
-        return {"messages": [AIMessage(relay.prompt(state["messages"])[0].text + relay.decision().id)]}
+        return {"messages": [AIMessage(relay.prompt(state["messages"])[-1].text + relay.decision().id)]}
 
     def read():
         threads.add(threading.current_thread())
