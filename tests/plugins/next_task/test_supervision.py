@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from conation.errors import ConflictError, InputError, NotFoundError
+from conation.errors import ConfigError, ConflictError, InputError, NotFoundError
 from conation_plugins.next_task import NextTaskPlugin
 from conation_plugins.next_task.report import render
 from conation_plugins.next_task.wording import ENGLISH
@@ -254,3 +254,9 @@ def test_a_blocked_assignment_says_why(make_tasks, limit, reason):
     [(task, why)] = tasks.update_learner(user="ann", **limit).blocked.items()
     assert (task, reason in why) == ("recall", True)
     assert f"recall cannot be given, since {why}." in render(tasks.summary(user="ann"))
+
+
+def test_a_misnamed_translation_is_refused(make_engine, tmp_path):
+    shutil.copy(ENGLISH / "next_task.yaml", tmp_path / "next-task.yaml")
+    with pytest.raises(ConfigError, match=r"Rename it to next_task\.yaml"):
+        make_engine({"language": tmp_path, "plugins": {"next_task": {"tasks": TASKS}}})
