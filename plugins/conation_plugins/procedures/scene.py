@@ -225,7 +225,18 @@ class Scene:
             for values, own in islice(signs.items(), MAX_CANDIDATES)
         ]
 
+    def _is_of_another(self, index: int) -> bool:
+        """A guess may bring the nearest match, which is somebody else's record. Nothing is built on that."""
+        event, content = self.events[index], self.content(index)
+        return event.early and any(
+            stems(found.values[0]) != stems(str(value))
+            for name, value in event.arguments.items()
+            for found in content.find([f".{name}"])
+        )
+
     def _find(self, index: int, source: Source) -> list[tuple[Found, frozenset[str], list[frozenset[str]]]]:
+        if (index, source) not in self._found and self._is_of_another(index):
+            self._found[index, source] = []
         if (index, source) not in self._found:
             self._found[index, source] = [
                 (found, stems(" ".join(found.values)), [stems(one) for one in found.labels if len(one) > 3])

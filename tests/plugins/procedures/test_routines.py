@@ -78,6 +78,15 @@ def test_nothing_is_fetched_before_a_sign_in_that_the_model_always_waited_for(ma
     assert "get_member" in names(talk(engine, 51, texts=[opening(51), says(51)[1]])[0])
 
 
+def test_nothing_is_built_on_a_record_other_than_the_one_asked_for(taught):
+    def nearest(call):
+        result = run(call)
+        other = json.dumps({**json.loads(result.text), "member": "M-1"}) if "member" in call["args"] else None
+        return result.model_copy(update={"content": other or result.text})
+
+    assert names(talk(taught, 100, run=nearest)[0]) == ["sign_in", "get_member"]
+
+
 class NoBooks(Plugin):
     name = "no_books"
 
