@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
 
 from conation.finding import Finder
 from conation.masking import mask_personal, mask_secrets
@@ -175,3 +177,31 @@ def test_the_model_gets_a_secret_and_nothing_stores_it(make_engine, database_url
     file = Path(database_url.removeprefix("sqlite:///"))
     held += "".join(one.read_bytes().decode("latin-1") for one in file.parent.glob(f"{file.name}*"))
     assert not [secret for secret in ("zebra77x", "4242 4242", "90817263") if secret in held.lower()]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_secret_that_a_tool_or_a_later_reply_repeats_is_not_stored(make_engine, database_url):
+    @tool
+    def log_in(password: str):
+        """Log the user in."""
+        return f"{password} was accepted"
+
+    engine = make_engine({"tools": [{"name": "log_in"}]})
+    call = AIMessage("", tool_calls=[{"name": "log_in", "args": {"password": "marzipan"}, "id": "1"}])
+    replies = ["Could I have your password?", lambda _: call, "You are in.", "You used marzipan."]
+    graph = chat_graph(engine, FakeChatModel(replies=replies), tools=[log_in])
+    for text in ("I want to log in", "marzipan", "what did I use?"):
+        state = graph.invoke(
+            {"messages": [("user", text)]}, {"configurable": {"thread_id": "s", "user": "u"}}
+        )
+    assert state["messages"][-1].text == "You used marzipan."
+    assert engine.history(session="s")[-1].report.reply == "You used [secret]."
+    file = Path(database_url.removeprefix("sqlite:///"))
+    assert not [one for one in file.parent.glob(f"{file.name}*") if b"marzipan" in one.read_bytes()]
+
+
+def test_a_goals_own_answer_can_ask_for_a_secret(make_engine):
+    goal = {"name": "unlock", "examples": ["unlock my card"], "answer": "What is your PIN?"}
+    engine = make_engine({"goals": [goal]})
+    engine.decide("unlock my card", session="s", user="u", settle=True)
+    assert engine.decide("4821", session="s", user="u").message == "[secret]"

@@ -146,7 +146,7 @@ class Gate:
             return
         result = ending.get("result")
         if isinstance(result, str) and (is_one_of_many or self._tools.acts(call.name) is not False):
-            result = mask_secrets(result[:MAX_RESULT].encode(errors="replace").decode())
+            result = self._pipeline.mask(decision, result[:MAX_RESULT].encode(errors="replace").decode())
         else:
             result = None
         turn = Permission(self._host, decision, None).opening.id

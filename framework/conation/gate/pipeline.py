@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic_core import from_json
@@ -10,13 +11,40 @@ from conation.calls.pipeline import Pipeline, no_such_decision
 from conation.decision import Decision
 from conation.errors import ConflictError
 from conation.gate.questions import hear_a_frown, hear_about_calls, hear_about_goal
-from conation.plugin import Turn
+from conation.masking import RecentSecrets
+from conation.plugin import Observation, Turn
 from conation.plugin.dispatch import Check
-from conation.store.conversations import Superseded
+from conation.state import ConversationState
+from conation.store.conversations import Addressed, Superseded
+from conation.store.loading import Loaded
 from conation.store.packing import pack_state, unpack
 
 
 class GatedPipeline(Pipeline):
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._secrets = RecentSecrets()
+
+    def mask(self, about: Addressed, text: str, after: str | None = None) -> str:
+        """Without secrets, also where a tool or a reply only repeats one."""
+        return self._secrets.mask((about.tenant, about.user, about.session), text, after)
+
+    async def learn(self, about: Decision, signals: Mapping[str, float], **outcome: Any) -> None:
+        if report := outcome.get("report"):
+            outcome["report"] = report.model_copy(update={"reply": self.mask(about, report.reply)})
+        await super().learn(about, signals, **outcome)
+
+    def _look_back(
+        self, loaded: Loaded, observation: Observation, before: ConversationState, reply: str | None
+    ) -> str | None:
+        request = super()._look_back(loaded, observation, before, reply)
+        if observation.text is not None and observation.embedding is None:
+            # A goal's own answer may ask for a secret, and its host need not have reported it.
+            goal = self._host.goals.get(before.goal or "")
+            after = (observation.earlier and observation.earlier.reply) or (goal.answer if goal else None)
+            observation.text = self.mask(observation, observation.text, after)
+        return request
+
     async def follow(self, decision: Decision) -> Decision:
         """Commit a decision that no step made. A repeat gives the stored one."""
         seen = self._about(decision, "result", decision.id)
