@@ -24,6 +24,8 @@ NAMED_IN = 0.25
 """The share of a group's messages that should hold its name."""
 EMPTY_WORDS = 32
 """So many of the commonest words of requests, such as "my" and "can", neither begin nor end a name."""
+CLEARLY = 0.15
+"""By how much a message must be nearer to a detail than to any request, for its other words not to matter."""
 NAME_WORDS, NAMES_TRIED, NAMED_BY = 3, 8, 50
 _MASK = re.compile(r"\[[a-z ]+\]")
 
@@ -67,10 +69,15 @@ class Grouper:
         counts = Counter(word for text in ordinary for word in set(_words(text)))
         self._commonness = {word: math.log1p(n) / math.log(len(ordinary)) for word, n in counts.items()}
         self._empty = {word for word, _ in counts.most_common(EMPTY_WORDS)}
+        self._detail_words = self._empty.union(*map(_words, details))
 
-    def asks(self, vector: Vectors) -> bool:
-        """Whether what is left of a message without its details is more like a request than "my email is"."""
-        return bool((self._requests @ vector).max() > (self._details @ vector).max())
+    def asks(self, bare: str, vector: Vectors) -> bool:
+        """Whether what is left of a message without its details says more than "my email is".
+
+        It does if it is more like a request, or is less than clearly a detail and has a word that details lack.
+        """
+        lead = float((self._details @ vector).max() - (self._requests @ vector).max())
+        return lead < (0 if self._detail_words.issuperset(_words(bare)) else CLEARLY)
 
     def group(self, vectors: Vectors) -> list[list[int]]:
         """The rows of each group, the most typical first."""

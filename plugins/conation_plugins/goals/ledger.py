@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from conation.embedding import Vectors
@@ -110,7 +112,7 @@ class Ledger:
             for words, one in latest.items()
             if not (example := self._learner.precedence.example(words))
             or example.goal == one.goal
-            or example.table == EXPORT_NAME
+            or example.table in self._exports
         ]
 
     def judge(self, lessons: Sequence[Lesson], vectors: Vectors | None) -> list[Lesson]:
@@ -144,6 +146,23 @@ class Ledger:
                 changes.append(Change(self._shared, [counted]))
         self._write([*changes, Change(self._shared, [restored])])
         return self.get(id)
+
+    @cached_property
+    def _exports(self) -> set[str]:
+        """The tables that the next export replaces: under any name, those in which most rows were once labels."""
+        precedence, names, labelled = self._learner.precedence, self._learner.present_names, set()
+        for record in self._records.values():
+            if record.key.startswith(REVIEWED) and (
+                example := precedence.example(wording(record.text or ""))
+            ):
+                goals = [one["goal"] for one in (record.data, *record.data.get("earlier", ()))]
+                if example.goal in [names.get(goal, goal) for goal in goals]:
+                    labelled.add(example)
+        counts = Counter(example.table for example in labelled)
+        return {
+            EXPORT_NAME,
+            *(name for name, n in counts.items() if name and 2 * n > precedence.table_sizes[name]),
+        }
 
     def _read(self) -> None:
         self._records = (self._store.view(self._shared, _fold) or _Records()).by_key
@@ -193,7 +212,7 @@ class Ledger:
         labels = [self._goal(one) for one in [*self._counting.labels.get(words, {}).values()]]
         if example:
             has = f"{example.table or 'the agent'} has the example “{example.text}” as {named(example.goal)}"
-            is_export = example.table == EXPORT_NAME
+            is_export = example.table in self._exports
             fix = (
                 "Export again and restart the agent." if is_export else "Change that example if it is wrong."
             )

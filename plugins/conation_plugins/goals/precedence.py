@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -35,6 +36,11 @@ class Precedence:
         """The first of the owner's examples that has a wording."""
         row = self._written.get(words)
         return row and Example(*row, self._examples.tables.get(row))
+
+    @cached_property
+    def table_sizes(self) -> Counter[str | None]:
+        """How many wordings each table of examples is the first to give."""
+        return Counter(map(self._examples.tables.get, self._written.values()))
 
     def limit(
         self, text: str, taught: GoalBelief, match: Match, closeness: Vectors

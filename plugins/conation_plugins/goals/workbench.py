@@ -126,7 +126,7 @@ class Workbench:
         repeats = []
         for words, same in _by_wording(unserved, masked.__getitem__).items():
             said, bare = same[0].text[:MAX_CHARACTERS], without_details(masked[same[0].text])
-            is_detail = masked[same[0].text] != said and not self._grouper.asks(self._vector(bare))
+            is_detail = masked[same[0].text] != said and not self._grouper.asks(bare, self._vector(bare))
             if not (is_detail or words in placed or wording(said) in placed):
                 repeats.append(same)
         texts = [without_details(masked[same[0].text]) for same in repeats]

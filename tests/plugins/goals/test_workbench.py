@@ -72,6 +72,25 @@ def test_a_group_becomes_a_goal_by_way_of_the_export(shop, tmp_path):
     assert Workbench(restarted).export() == bench.export()
 
 
+def test_an_export_is_known_under_any_name(shop, tmp_path):
+    bench = Workbench(engine := shop())
+    example = engine.plugins["goals"].examples.written[0][0]
+    first, _, third = (bench.label(ask(engine, text).id, "book_repair") for text in (*GIFTS[:2], example))
+    (path := tmp_path / "reviewed (1).csv").write_text(bench.export())
+    bench = Workbench(shop({"file": [engine.config.goals.file, path]}))
+    assert "Export again" in bench.label(first.id, "return_item").effect
+    assert "left out of the export" in bench.label(third.id, "book_repair").effect
+    assert bench.export().splitlines()[1:] == [f"{GIFTS[1]},book_repair", f"{GIFTS[0]},return_item"]
+
+
+def test_a_request_that_holds_a_detail_is_discovered_and_a_bare_detail_is_not(shop):
+    bench = Workbench(engine := shop())
+    requests = ["07700 900123 is not my number any more", "is jo@example.com your real email address?"]
+    for text in (*requests, "my work email is jo@example.com", "07700 900123 is my mobile"):
+        engine.feedback(ask(engine, text), success=False)
+    assert sorted(text[:6] for group in bench.discover() for text in group.messages) == ["[numbe", "is [em"]
+
+
 def test_the_queue_leads_with_what_is_doubtful_and_common(shop):
     bench = Workbench(engine := shop(learning=False))
     for text in (UNCLEAR, "my parcel has not been delivered yet", "hello", UNCLEAR, UNCLEAR):
