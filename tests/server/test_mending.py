@@ -1,6 +1,8 @@
 """The review loop's pages say what really happens, and keep what the user has done."""
 
 import re
+import time
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
@@ -160,6 +162,24 @@ def test_the_start_of_an_id_finds_its_step_and_the_search_keeps_the_focus(page, 
     page.go_back()
     page.go_back()
     expect(page.get_by_label("Search")).to_have_value(wanted.id[:6])
+
+
+def test_ids_that_begin_with_the_time_are_said_to_be_alike(page, site, monkeypatch):
+    engine = site.start(AGENT)
+    with monkeypatch.context() as patch:  # as 0.2.0 made them
+        patch.setattr(
+            "secrets.token_hex", lambda _: f"18a0c4{time.time_ns() % 16**10:010x}{uuid4().hex[16:]}"
+        )
+        first, second = say(engine, "wanted", "I lost my card", "close my account")
+        say(engine, "other", "I lost my card")
+    page.goto(f"{site.url}#search={second.id[:6]}")
+    expect(page.locator("#ambiguous")).to_contain_text("Give all of the id, or its end")
+    page.locator(".conversation", has_text="wanted").click()
+    expect(page.locator("#heading .id")).to_contain_text(first.id)
+    page.goto(f"{site.url}#search={second.id[-6:]}")
+    expect(page.locator("#ambiguous")).to_have_count(0)
+    page.locator(".conversation").click()
+    expect(page.locator("#heading .id")).to_contain_text(second.id)
 
 
 def test_escape_leaves_the_goal_field_and_a_label_is_undone(page, site):

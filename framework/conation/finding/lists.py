@@ -149,7 +149,7 @@ def _decisions_by_session(connection: sa.Connection, tenant: str, part: str) -> 
     for condition in (id.between(part, part.ljust(32, "f")), id.in_(inside)):
         if found := connection.execute(query.where(condition).limit(MAX_COUNTED_MATCHES)).all():
             break
-    return {row.session: row.id for row in found}
+    return {row.session: row.id for row in sorted(found, reverse=True)}  # the first of each conversation
 
 
 def _conditions(connection: sa.Connection, wanted: Filter) -> Conditions:

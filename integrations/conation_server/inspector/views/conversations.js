@@ -72,6 +72,7 @@ function List({ found, filters, place }) {
       </span>
     </a>`;
   return html`
+    ${page[1]?.decision && html`<p id="ambiguous" class="quiet">Several decisions have that in their id. Give all of the id, or its end.</p>`}
     ${page.map(row)}
     <div class="row pages">
       ${place.before && html`<a href=${link(filters)}>Newest</a>`}
