@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, Overwrite
-from pydantic import BaseModel
 
 from conation.calls.runner import Operation
 from conation_langgraph import internals
-from conation_langgraph.guarding import without_words
+from conation_langgraph.guarding import fields_of, with_fields, without_words
+from conation_langgraph.outlets import Outlets
 from conation_langgraph.progress import SERVED, TurnProgress, current_turn, describe, marked, open_decision
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
@@ -69,51 +69,69 @@ class HostNode(Runnable[Any, Any]):
         turn = current_turn(run := NodeRun())
         if turn and turn.lacks_decisions and not turn.is_done:
             self._runner.run(self._steering.restore(turn))
-        with self._serving(turn, run) as config:
-            try:
+        try:
+            with self._serving(turn, run, outlets := self._outlets(turn, run)) as config:
                 output = self._node.invoke(input, config, **kwargs)
-            except ResponseRefused as refused:
-                output = refused.update
-        return self._runner.run(self._after(input, output, turn, run))
+        except Exception as error:
+            output = error
+        return self._runner.run(self._after(input, output, turn, run, outlets))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         turn = current_turn(run := NodeRun(asynchronous=True))
         if turn and turn.lacks_decisions and not turn.is_done:
             await run.on_worker(self._runner, self._steering.restore(turn))
-        with self._serving(turn, run) as config:
-            try:
+        try:
+            with self._serving(turn, run, outlets := self._outlets(turn, run)) as config:
                 output = await self._node.ainvoke(input, config, **kwargs)
-            except ResponseRefused as refused:
-                output = refused.update
-        after = self._after(input, output, turn, run)
+        except Exception as error:
+            output = error
+        after = self._after(input, output, turn, run, outlets)
         # Only a review or a report can block, and the trip to a worker costs more than the rest.
-        return (
-            await run.on_worker(self._runner, after)
-            if self._guard.is_on or self._close
-            else self._runner.run(after)
-        )
+        if self._guard.is_on or self._close or _leaves_the_graph(output):
+            return await run.on_worker(self._runner, after)
+        return self._runner.run(after)
+
+    def _outlets(self, turn: TurnProgress | None, run: NodeRun) -> Outlets | None:
+        return Outlets(self._guard, turn, run) if self._holds_back and self._guard.is_on else None
 
     @contextmanager
-    def _serving(self, turn: TurnProgress | None, run: NodeRun) -> Iterator[RunnableConfig]:
+    def _serving(
+        self, turn: TurnProgress | None, run: NodeRun, outlets: Outlets | None
+    ) -> Iterator[RunnableConfig]:
         token = SERVED.set(turn)
         try:
-            if self._holds_back and self._guard.is_on:
-                with self._guard.holding_back(run.config) as config:
-                    yield config
-            else:
-                yield run.config
+            with outlets.held(run.config) if outlets else nullcontext(run.config) as config:
+                yield config
         finally:
             SERVED.reset(token)
 
-    async def _after(self, input: Any, output: Any, turn: TurnProgress | None, run: NodeRun) -> Any:
+    async def _after(
+        self, input: Any, output: Any, turn: TurnProgress | None, run: NodeRun, outlets: Outlets | None
+    ) -> Any:
+        if outlets:
+            await outlets.release()
+        if isinstance(output, ResponseRefused):
+            output = output.update
+        elif isinstance(output, ParentCommand):  # as if this node had returned it
+            command = output.args[0]
+            output = command if command.graph == Command.PARENT else dataclasses.replace(command, graph=None)
+        elif isinstance(output, Exception):
+            raise output
+        inspection = Inspection(self._steering, self._key, input, turn, run)
         if not self._steering.engine.config.shadow:
-            inspection = Inspection(self._steering, self._key, input, turn, run)
             output = await inspection.of_output(output)
             for reply in inspection.replies if self._holds_back else ():
                 self._guard.release(reply, run.config)
             if inspection.refused_response and self._is_inner:
                 raise ResponseRefused({self._key: [*as_messages(run.read(self._key)), *inspection.replies]})
+        if _leaves_the_graph(output) and turn and not (turn.is_done or self._is_inner):
+            await self._steering.finish(turn, [*as_messages(run.read(self._key)), *inspection.replies], run)
         return await self._close(output, turn, run) if self._close else output
+
+
+def _leaves_the_graph(output: Any) -> bool:
+    outputs = output.args if isinstance(output, ParentCommand) else _listed(output)
+    return any(isinstance(item, Command) and item.graph == Command.PARENT for item in outputs)
 
 
 class Inspection:
@@ -136,7 +154,7 @@ class Inspection:
             return dataclasses.replace(output, update=await self.of_output(output.update))
         if isinstance(output, list | tuple) and any(isinstance(item, Command) for item in output):
             return [await self.of_output(item) for item in output]
-        fields = _fields(output)
+        fields = fields_of(output)
         changed = {key: await self._of_value(key, value) for key, value in fields.items()}
         structured = fields.get("structured_response")
         if await self._guard.forbids_data(structured, self._turn, self._run):
@@ -144,14 +162,7 @@ class Inspection:
             old = [m for m in as_messages(_listed(fields.get(self._key))) if not self._is_new(m)]
             self.replies, self.refused_response = [self._guard.refusal(AIMessage(""))], True
             changed |= {"structured_response": None, self._key: [*old, *self.replies]}
-        changed = {key: value for key, value in changed.items() if value is not fields.get(key)}
-        if not changed:
-            return output
-        if isinstance(output, BaseModel):
-            return output.model_copy(update=changed)
-        return (
-            {**output, **changed} if isinstance(output, Mapping) else dataclasses.replace(output, **changed)
-        )
+        return with_fields(output, {key: new for key, new in changed.items() if new is not fields.get(key)})
 
     async def _of_value(self, key: str, value: Any) -> Any:
         """The `messages` stream takes a message from any key, but only the transcript's may hold other forms."""
@@ -198,23 +209,13 @@ class Inspection:
 
     @cached_property
     def _given(self) -> dict[object, Any]:
-        values = (self._run.read(self._key), *_fields(self._input).values())
+        values = (self._run.read(self._key), *fields_of(self._input).values())
         lists = {id(value): value for value in values if isinstance(value, list)}
         return {
             (item.id if is_message(item) else None) or id(item): item
             for items in lists.values()
             for item in items
         }
-
-
-def _fields(state: Any) -> Mapping[str, Any]:
-    if isinstance(state, Mapping):
-        return state
-    if isinstance(state, BaseModel):
-        return dict(state)
-    if dataclasses.is_dataclass(state):
-        return {field.name: getattr(state, field.name) for field in dataclasses.fields(state)}
-    return {}
 
 
 def _listed(value: Any) -> list[Any]:

@@ -13,13 +13,20 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tracers import LogStreamCallbackHandler
 from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler
 from langgraph._internal._config import ensure_config
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, TASKS
+from langgraph._internal._constants import (
+    CONFIG_KEY_CALL,
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_SEND,
+    TASKS,
+)
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._read import PregelNode
+from langgraph.pregel._tools import StreamToolCallHandler
 from langgraph.pregel.main import _build_server_info, _coerce_context
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import Runtime
@@ -85,7 +92,7 @@ def has_checkpointer(config: RunnableConfig) -> bool:
 def node_owners(config: RunnableConfig) -> Iterator[object]:
     """The objects whose methods are the running graph's nodes. Middleware has no other way to find its siblings."""
     try:
-        nodes = _of_task(config, "__pregel_call").keywords["schedule_task"].__self__.nodes
+        nodes = _of_task(config, CONFIG_KEY_CALL).keywords["schedule_task"].__self__.nodes
     except (AttributeError, KeyError) as error:
         raise LangGraphChangedError("way from a task to its graph's nodes") from error
     for node in nodes.values():
@@ -104,19 +111,33 @@ def streams_messages(handler: BaseCallbackHandler) -> bool:
     return isinstance(handler, StreamMessagesHandler)
 
 
+def streams_tools(handler: BaseCallbackHandler) -> bool:
+    """Whether this feeds the `tools` stream."""
+    return isinstance(handler, StreamToolCallHandler)
+
+
 def streams_events(handler: BaseCallbackHandler) -> bool:
     """Whether this feeds `astream_events` or `astream_log`."""
     return isinstance(handler, _AstreamEventsCallbackHandler | LogStreamCallbackHandler)
 
 
-def with_quiet_subgraphs(config: RunnableConfig) -> RunnableConfig:
-    """A config under which a graph that a node calls adds only `custom` events to the stream of its parent."""
-    settings = config.get("configurable", {})
-    stream = next((value for value in settings.values() if isinstance(value, StreamProtocol)), None)
-    if stream is None:
-        return config
-    quiet = StreamProtocol(stream.__call__, stream.modes & {"custom"})
-    return {**config, "configurable": {k: quiet if v is stream else v for k, v in settings.items()}}
+def rerouted(
+    config: RunnableConfig, *, write: Callable[..., None], send: Callable[..., None], call: Callable[..., Any]
+) -> RunnableConfig:
+    """A task's config, in which its custom events, its early writes and its `@task`s go through these functions.
+
+    Each is given the original first. A graph that the task calls adds nothing else to the stream of its parent.
+    """
+    settings, runtime = dict(config["configurable"]), runtime_in(config)
+    for key, value in settings.items():
+        if isinstance(value, StreamProtocol):
+            settings[key] = StreamProtocol(value.__call__, set())
+    if is_heard(runtime.stream_writer):
+        writer = functools.partial(write, runtime.stream_writer)
+        settings[CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=writer)
+    for key, through in {CONFIG_KEY_SEND: send, CONFIG_KEY_CALL: call}.items():
+        settings[key] = functools.partial(through, _of_task(config, key))
+    return {**config, "configurable": settings}
 
 
 def is_heard(writer: StreamWriter) -> bool:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
 
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langgraph.channels import UntrackedValue
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
@@ -21,6 +21,7 @@ from conation_langgraph import internals
 from conation_langgraph.gating import concluded, interposed, offered
 from conation_langgraph.looking_ahead import as_quoted, early_calls, signs_its_calls, unattended
 from conation_langgraph.ordering import TurnOrder
+from conation_langgraph.outlets import Outlets
 from conation_langgraph.owners import check_owner, not_yours, sent_since
 from conation_langgraph.progress import TurnProgress, describe, marked, removals
 from conation_langgraph.prompts import build_prompt, cache_mark_of
@@ -164,8 +165,8 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
             messages=cast(Any, messages),
             tools=offered(self._engine, request.tools, decision),
         )
-        with self._guard.holding_back(run.config):
-            response = await self._checked(await resolve(handler(guided)), turn, run)
+        response = await Outlets(self._guard, turn, run).around_request(handler, guided)
+        response = await self._checked(response, turn, run)
         result = [marked(m, **describe(decision)) if isinstance(m, AIMessage) else m for m in response.result]
         for message in result:
             if isinstance(message, AIMessage):
@@ -190,10 +191,13 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
             return None
         if message is not None and message.id != turn.record["message"]:
             return None  # other middleware ended this turn before the model
+        messages = list[BaseMessage](state["messages"])
+        added = await self._guard.mend(messages, turn, run)  # other middleware may have written
         # A held call to a tool with `return_direct` ends the loop before its question.
-        reply = await concluded(self._engine, turn, latest_turn(state["messages"])[1], run)
-        added = [await self._guard.checked(reply, turn, run)] if reply else []
-        await self._steering.finish(turn, [*state["messages"], *added], run)
+        if reply := await concluded(self._engine, turn, latest_turn(messages)[1], run):
+            added.append(reply := await self._guard.checked(reply, turn, run))
+            messages.append(reply)
+        await self._steering.finish(turn, messages, run)
         return turn.update() | ({"messages": added} if added else {})
 
     def _meet(self, hints: Mapping[str, bool | None]) -> None:

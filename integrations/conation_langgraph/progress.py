@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from conation import Decision
+from conation import Decision, Guidance
 from conation_langgraph import internals
 from conation_langgraph.runs import NodeRun
 
@@ -136,9 +136,15 @@ def describe(decision: Decision) -> dict[str, Any]:
 
 
 class DecisionEvent(dict[str, Any]):
-    """A decision on the `custom` stream: its JSON to any encoder, and the `Decision` to code that reads it."""
+    """A decision on the `custom` stream: its JSON to any encoder, and the `Decision` to code that reads it.
+
+    Streams go to browsers, so it leaves out what is meant for the prompt or a colleague.
+    """
 
     def __init__(self, decision: Decision) -> None:
+        cited = [passage.model_copy(update={"text": ""}) for passage in decision.guidance.passages]
+        shown = Guidance(pending=decision.guidance.pending, passages=cited)
+        decision = decision.model_copy(update={"guidance": shown, "handover": None})
         super().__init__(decision.model_dump(mode="json"))
         self._decision = decision
 

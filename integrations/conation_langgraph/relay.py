@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any, TypedDict, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
@@ -21,7 +21,7 @@ from conation.errors import InputError, suggest
 from conation.state import ConversationState
 from conation_langgraph import internals
 from conation_langgraph.gating import concluded, offered
-from conation_langgraph.guarding import ReplyGuard, without_words
+from conation_langgraph.guarding import ReplyGuard
 from conation_langgraph.handing_over import HandoverNode, give_back
 from conation_langgraph.hosting import hosted
 from conation_langgraph.looking_ahead import as_quoted, signs_its_calls
@@ -248,17 +248,8 @@ class Relay:
         if set(internals.due(run.config, self._graph)) - {self._closer}:
             return Command(goto=self._closer)  # a deferred node waits for no `Send`, nor for another like it
         messages = as_messages(state.get(self._key))
+        added = await self._guard.mend(messages, turn, run)
         _, after = latest_turn(messages)
-        added: list[BaseMessage] = []
-        # The nodes' replies have passed. This is for the rest: a cached one, or a tool's result that ends the turn.
-        for index, message in enumerate(after, len(messages) - len(after)):
-            if isinstance(message, AIMessage) or (isinstance(message, ToolMessage) and message is after[-1]):
-                checked: BaseMessage = await self._guard.checked(message, turn, run)
-                if checked is not message:
-                    if isinstance(message, AIMessage) and message.tool_calls:
-                        checked = without_words(message)
-                    messages[index] = checked
-                    added.append(messages[index])
         if reply := await concluded(self.engine, turn, after, run):
             messages.append(reply := await self._guard.checked(reply, turn, run))
             added.append(reply)

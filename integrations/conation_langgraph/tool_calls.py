@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -22,10 +21,11 @@ from conation.calls.runner import resolve
 from conation.events import EARLY
 from conation.gate.calls import digest
 from conation_langgraph.gating import check_call, has_succeeded
+from conation_langgraph.outlets import Outlets
 from conation_langgraph.progress import TurnProgress, current_turn, marked
 from conation_langgraph.runs import NodeRun
 from conation_langgraph.steering import Steering
-from conation_langgraph.streams import hold_result
+from conation_langgraph.streams import HeldResult, hold_result
 from conation_langgraph.transcript import as_messages, text_of
 
 logger = logging.getLogger("conation")
@@ -104,14 +104,7 @@ class ToolGuard:
             if waits and interrupt(question) is not True:
                 ending = {"outcome": "declined", "reason": UNAPPROVED}
                 return answer(f"{UNAPPROVED} Do not make it again.", needed_approval=True)
-            release = (
-                hold_result(request.tool_call, request.runtime.config)
-                if is_reply and self._replies.is_on
-                else None
-            )
-            result = await resolve(handler(request))
-            if release is not None:
-                release(result := await self._checked(result, turn, run))
+            result = await self._checked(request, handler, is_reply, turn, run)
             said = next((one for one in _results(result) if one.tool_call_id == id), None)
             ending = {
                 "success": said is None or has_succeeded(said),
@@ -143,14 +136,28 @@ class ToolGuard:
         first = next((entry for entry in record.calls if entry.attempt == attempt), None)
         return first is not None and (first.outcome == "run" or first.reason == UNAPPROVED)
 
-    async def _checked(self, result: Any, turn: TurnProgress | None, run: NodeRun) -> Any:
-        if isinstance(result, list):
-            return [await self._checked(item, turn, run) for item in result]
-        if isinstance(result, Command) and isinstance(result.update, dict):
-            update = {key: await self._checked(value, turn, run) for key, value in result.update.items()}
-            return dataclasses.replace(result, update=update)
-        is_said = isinstance(result, ToolMessage | AIMessage)
-        return await self._replies.checked(result, turn, run) if is_said else result
+    async def _checked(
+        self,
+        request: ToolCallRequest,
+        handler: Handler,
+        is_reply: bool,
+        turn: TurnProgress | None,
+        run: NodeRun,
+    ) -> Any:
+        """The tool's result, with nothing forbidden in what the user will read of it."""
+        held, result = list[HeldResult](), None
+        kinds = (AIMessage, ToolMessage) if is_reply else (AIMessage,)
+
+        def call(request: ToolCallRequest) -> Any:
+            held.extend(hold_result(request.runtime.config, is_reply) if self._replies.is_on else ())
+            return handler(request)
+
+        try:
+            unchecked = await Outlets(self._replies, turn, run).around_request(call, request)
+            return (result := await self._replies.cleaned(unchecked, turn, run, kinds))
+        finally:
+            for one in held:
+                one.release(result)
 
 
 def read_only_hints(tools: Iterable[object]) -> Mapping[str, bool | None]:

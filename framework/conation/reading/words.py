@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator, Mapping
 
 # Beside ours: Chinese and Japanese, Arabic and Greek question marks, and Devanagari and Urdu stops.
 _WIDE_ENDS = "\u3002\uff01\uff1f"
@@ -51,3 +52,14 @@ def count_tokens(text: str) -> int:
 
 def has_question_mark(text: str) -> bool:
     return _QUESTION_MARK.search(text) is not None
+
+
+def leaves(value: object, *, keys: bool = False) -> Iterator[object]:
+    """What nested mappings and lists hold, without the Nones. With `keys`, the mappings' keys too."""
+    if isinstance(value, Mapping):
+        value = [*(value if keys else ()), *value.values()]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item, keys=keys)
+    elif value is not None:
+        yield value

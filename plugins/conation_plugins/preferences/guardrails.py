@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
 
 from conation.config import Guardrail
 from conation.plugin import Host, ToolCall
 from conation.reading.bans import banned_tools, quoted_bans
 from conation.reading.likeness import Likeness
-from conation.reading.words import sentences
+from conation.reading.words import leaves, sentences
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff*`"))
 
@@ -20,16 +19,6 @@ def _plain(text: str) -> str:
     return " ".join(
         unicodedata.normalize("NFKC", text).translate(_INVISIBLE).replace("’", "'").casefold().split()
     )
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        value = [*value.keys(), *value.values()]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)
-    elif value is not None:
-        yield str(value)
 
 
 class GuardrailCheck:
@@ -49,7 +38,8 @@ class GuardrailCheck:
 
     def is_broken_by(self, output: str | ToolCall) -> bool:
         if isinstance(output, ToolCall):
-            return output.name.casefold() in self.tools or any(map(self._matches, _texts(output.arguments)))
+            texts = map(str, leaves(output.arguments, keys=True))
+            return output.name.casefold() in self.tools or any(map(self._matches, texts))
         return self._matches(output) or self._resembles(output)
 
     def _matches(self, text: str) -> bool:
