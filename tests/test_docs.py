@@ -45,7 +45,9 @@ def namespace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
-    return vars(module)
+    yield vars(module)
+    for file in tmp_path.glob("*.py"):  # another page may write a module of the same name
+        sys.modules.pop(file.stem, None)
 
 
 def check_output(pages, namespace):
