@@ -39,7 +39,10 @@ def _trend(decisions: list[TaskDecision]) -> str:
     if (count := min(len(grades) // 2, LATEST)) < 3:
         return "It is too early to see a trend."
     before, now = fmean(grades[-2 * count : -count]), fmean(grades[-count:])
-    way = "steady" if abs(now - before) < count**-0.5 * 0.7 else "rising" if now > before else "falling"
+    if abs(now - before) >= count**-0.5 * 0.7:
+        way = "rising" if now > before else "falling"
+    else:
+        way = "steady" if now >= 1 / 3 else "staying poor"
     return f"Their results are {way}: {now:.0%} right in the last {count} tasks, after {before:.0%} before."
 
 

@@ -260,3 +260,9 @@ def test_a_misnamed_translation_is_refused(make_engine, tmp_path):
     shutil.copy(ENGLISH / "next_task.yaml", tmp_path / "next-task.yaml")
     with pytest.raises(ConfigError, match=r"Rename it to next_task\.yaml"):
         make_engine({"language": tmp_path, "plugins": {"next_task": {"tasks": TASKS}}})
+
+
+def test_a_learner_who_keeps_failing_is_not_called_steady(make_tasks, clock):
+    tasks = make_tasks()
+    list(play(tasks, clock, "ann", "x" * 8))
+    assert "Their results are staying poor: 0% right" in tasks.summary(user="ann").overview
