@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from importlib import import_module
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from importlib.util import find_spec
 
 import pluggy
@@ -28,7 +29,12 @@ def installed() -> dict[str, EntryPoint]:
 
 
 def is_built_in(point: EntryPoint) -> bool:
-    return point.dist is not None and point.dist.name == "conation"
+    return point.dist is not None and _name(point.dist) == "conation"
+
+
+@lru_cache(maxsize=16)
+def _name(package: Distribution) -> str:
+    return package.name  # which parses the whole of its metadata each time
 
 
 def is_default(point: EntryPoint) -> bool:
