@@ -4,18 +4,27 @@ LOWEST := .venv/lowest
 PARALLEL := -q -n auto --maxprocesses 4 --dist loadfile
 # Its cases share one id, so that in parallel only one would run.
 FUZZING := tests/server/test_schemathesis.py
+STUDIES := tests/cli/test_study.py tests/kernel/test_pymdp.py
 QUICK_TESTS := $(addprefix tests/, \
 	framework/test_config.py framework/test_packing.py framework/test_store.py framework/test_tables.py \
 	framework/test_telemetry.py plugins/memory/test_knowledge.py plugins/memory/test_passages.py \
 	langgraph/test_chat.py server/test_api.py cli/test_data.py cli/test_main.py cli/test_mcp.py)
 
-.PHONY: demo test lowest installs lint bench schemas lock
+.PHONY: demo test slow lowest installs lint bench schemas lock
+
+# Each worker has a core, and more threads would only fight over it.
+test slow lowest: export OMP_NUM_THREADS = 1
+test slow lowest: export OPENBLAS_NUM_THREADS = 1
 
 demo: .venv/base.installed
 	$(BIN)/conation demo
 
 test: .venv/test.installed
-	$(BIN)/pytest $(PARALLEL) --ignore $(FUZZING)
+	$(BIN)/pytest $(PARALLEL) $(addprefix --ignore=,$(FUZZING) $(STUDIES))
+
+# Fuzzing, the studies and the comparison with pymdp.
+slow: .venv/test.installed
+	$(BIN)/pytest $(PARALLEL) $(STUDIES)
 	$(BIN)/pytest -q $(FUZZING)
 
 # A few tests of each library's use, on the lowest versions that pyproject.toml allows.

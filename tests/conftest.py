@@ -1,17 +1,28 @@
 """Fixtures that every test may use."""
 
+import gc
 import os
 import secrets
-from contextlib import ExitStack
+import shutil
+import sys
+from contextlib import ExitStack, closing
 from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 from conation import Engine
-from conation.embedding import OnnxEmbeddings
+from conation.embedding import DEFAULT_FILE, DEFAULT_MODEL, OnnxEmbeddings
+from conation.store.database import Database
 
 POSTGRES_URL = os.environ.get("CONATION_TEST_POSTGRES")
+
+
+def pytest_collection_finish():
+    """Spares each later sweep for garbage the million objects that the imports left."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,6 +39,29 @@ def embedder():
     model = OnnxEmbeddings()
     model.embed_query = cache(model.embed_query)
     return model
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_by_engines(embedder):
+    """A program builds one engine and the tests thousands, so these share the default model and the plugins found."""
+
+    def load(*named):
+        return embedder if named == (DEFAULT_MODEL, DEFAULT_FILE) else OnnxEmbeddings(*named)
+
+    scan = cache(lambda group, *folders: entry_points(group=group))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("conation.engine.OnnxEmbeddings", load)
+        patch.setattr("conation.plugin.registry.entry_points", lambda group: scan(group, *sys.path))
+        yield
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An empty database to copy, which is quicker than migrating one for each test."""
+    path = tmp_path_factory.mktemp("template") / "conation.db"
+    with closing(Database(f"sqlite:///{path}", path.parent)) as database:
+        database.migrate()
+    return path
 
 
 @pytest.fixture
@@ -58,12 +92,16 @@ def database_url(request, tmp_path):
 
 
 @pytest.fixture
-def make_engine(database_url, embedder):
+def make_engine(database_url, embedder, migrated):
     """`make_engine(config, **options)`. A test's engines share one database, and are closed for it."""
     with ExitStack() as stack:
 
         def make(config=None, **options):
+            config = {"database": database_url, **(config or {})}
+            file = Path(database_url.removeprefix("sqlite:///"))
+            if config["database"] == f"sqlite:///{file}" and not file.exists():
+                shutil.copy(migrated, file)
             options.setdefault("embedder", embedder)
-            return stack.enter_context(Engine({"database": database_url, **(config or {})}, **options))
+            return stack.enter_context(Engine(config, **options))
 
         yield make

@@ -1,30 +1,19 @@
-import shutil
-
 import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 
-from conation import Engine
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import chat_graph
 from conation_langgraph.middleware import ConationMiddleware
 from tests.langgraph.support import GOALS, Classifier, Driver, own_graph, own_tool_loop
 
 
-@pytest.fixture(scope="session")
-def migrated(tmp_path_factory, embedder):
-    """An empty database to copy, which is quicker than migrating one for each test."""
-    path = tmp_path_factory.mktemp("template") / "conation.db"
-    Engine({"database": f"sqlite:///{path}"}, embedder=embedder).close()
-    return path
-
-
 @pytest.fixture
-def database_url(request, tmp_path, migrated):
+def database_url(request, tmp_path):
     """SQLite alone, unless a test asks for PostgreSQL: only the locks differ between them here."""
     if getattr(request, "param", None) == "postgres":
         return request.getfixturevalue("postgres_url")
-    return f"sqlite:///{shutil.copy(migrated, tmp_path)}"
+    return f"sqlite:///{tmp_path / 'conation.db'}"
 
 
 @pytest.fixture
