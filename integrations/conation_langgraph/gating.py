@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -19,6 +20,10 @@ from conation_langgraph.streams import backstage
 from conation_langgraph.transcript import last_reply, latest_turn, text_of, unanswered
 
 T = TypeVar("T")
+_FAILURE = re.compile(
+    r"""\s*error(?!s)|\{\s*["'](?:error["']: ?(?! |null|none|false|["']{2})|(?:success|ok)["']: ?false)""",
+    re.IGNORECASE,
+)
 OUT_OF_PLAY = "This call has not run: the user has not asked for what the tool does."
 NO_TURN = "This call has not run: it was made outside a turn, where nobody can confirm it."
 
@@ -111,8 +116,8 @@ async def conclude(
 
 
 def has_succeeded(result: ToolMessage) -> bool:
-    """Many tools return their failures as text."""
-    return result.status != "error" and not text_of(result).startswith("Error")
+    """Many tools return their failures as text or JSON."""
+    return result.status != "error" and not _FAILURE.match(text_of(result))
 
 
 def _calls(messages: Sequence[BaseMessage]) -> Iterator[tuple[ToolCall, ToolMessage]]:

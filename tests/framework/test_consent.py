@@ -26,6 +26,7 @@ def each(texts):
 @each(
     "yes|um yes|uh huh|YES!!|👍|👍🏿|✅ thanks|sure, go for it|yes, cancel A-1042|"
     "yes, go ahead with A-1|please cancel it|I consent|aye aye|"
+    "yse|yes plese|sure go ahed|why not|sure, no rush|"
     "no problem, go ahead|yes thank you, you've been great|Please proceed. That's a lot of money.|"
     "Yes, go ahead. Once that's done, show me my other orders."
 )
@@ -37,7 +38,9 @@ def test_a_plain_yes(consent, text):
     "yes, only if it's free|correct the address instead|exactly what would happen?|sure, later|yes on Friday|"
     "yes in 2 days|yes, pending my boss's approval|yes, contingent on a refund|ok give me a minute|yes, the blue one|"
     "yes and refund me in cash|yeah right|ok 🤔|yes 😡|yes?|thanks|has A-1042 shipped?|yes, all of my orders|"
-    "Go ahead. I want it refunded to my new card.|Proceed. It has to be free.|ok, I will do it|go ahead and check"
+    "Go ahead. I want it refunded to my new card.|Proceed. It has to be free.|ok, I will do it|go ahead and check|"
+    "I want to be sure|I'm all good|it's fine as it is|you said go ahead|Proceed. It ships in June.|yes for now|"
+    "ok I cancelled it|great, thanks for nothing|yeah I don't use it anymore|no, that's fine, go ahead"
 )
 def test_a_yes_that_adds_something_is_no_answer(consent, text):
     assert consent.read(text, QUESTION, {"canc"}) is None
@@ -94,11 +97,25 @@ def test_spanish(embedder):
         (CANCEL, "Shall I refund A-1042?", False),
         (CANCEL, "I have cancelled A-1042. Is there anything else?", False),
         (PAY, "Shall I send $50.00 to Ann Lee?", True),
+        (PAY, "I'll send $50 to Ann Lee. Sound good?", True),
+        (PAY, "1. Send $20 to Bob Lee\n2. Send $50 to Ann Lee\nShall I go ahead?", True),
+        (PAY, "1. Send $50 to Bob Lee\n2. Send $20 to Ann Lee\nShall I go ahead?", False),
+        (PAY, "Your balance is $50. Shall I send $20 to Ann Lee?", False),
+        (PAY, "You also owe Ann Lee. Shall I send $50 to Bob Lee?", False),
+        (CANCEL, "Shall I tell the shop and cancel A-1042?", True),
+        (CANCEL, "Would you like me to explain how to cancel A-1042?", False),
+        (CANCEL, "Shall I check the fee for cancelling A-1042?", False),
+        (CANCEL, "Before I can cancel A-1042 I need your name. Is Jo correct?", False),
+        (CANCEL, "Shall I cancel the insurance on A-1042?", False),
+        (ToolCall(name="delete_account"), "Shall I delete your account?", True),
+        (ToolCall(name="delete_account"), "Shall I delete the draft?", False),
+        (ToolCall(name="delete_file", arguments={"path": "*"}), "Shall I delete the file a.txt?", False),
         (PAY, "Shall I send $500 to Ann Lee?", False),
         (PAY, "Shall I send $50 to Bob Lee?", False),
     ],
 )
 def test_which_questions_show_a_call(consent, call, reply, shows):
     earlier = [PastCall(name="get_account", result="Orders: A-1042, A-1043. Payees: Ann Lee, Bob Lee.")]
-    shown = Showing(Tools(Config(), {}), consent.wording).shown(call, reply, "yes", earlier)
+    tools = Tools(Config(tools=[{"name": "cancel_insurance"}]), {})
+    shown = Showing(tools, consent.wording).shown(call, reply, "yes", earlier)
     assert (shown is not None) == shows

@@ -105,3 +105,65 @@ def test_an_angry_emoji_is_not_taken_for_assent(make_engine):
     engine = make_engine({"goals": GOALS})
     engine.decide("where is my order", **WHO)
     assert engine.decide("👎🏽", **WHO).reading.fails > 0.5
+
+
+def pay(payee, amount):
+    return ToolCall(name="pay_bill", arguments={"payee": payee, "amount": amount})
+
+
+WATER, GAS = pay("Acme Water", 40), pay("City Gas", 75)
+BILLS = {"tools": [{"name": "pay_bill", "confirm": True}], "defer": True}
+
+
+def turn(engine, text, *calls, **options):
+    """The outcomes of a turn's calls. Those that are let through succeed."""
+    decision = engine.decide(text, **WHO)
+    got = [verdict.outcome for verdict in engine.gate(decision, calls, **options).verdicts]
+    for call, outcome in zip(calls, got, strict=True):
+        if outcome == "run":
+            engine.ran(decision, call, result="Done.")
+    return got
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+class TestOnce:
+    def test_a_yes_that_names_one_call_leaves_out_the_other(self, make_engine):
+        engine = make_engine(BILLS)
+        assert turn(engine, "Pay my bills", WATER, GAS) == ["held", "held"]
+        assert turn(engine, "yes pay Acme Water", WATER, GAS) == ["run", "held"]
+
+    def test_another_spelling_is_no_second_consent(self, make_engine):
+        calls = WATER, pay("Acme", 40), pay("Acme Water", "40")
+        got = turn(make_engine(BILLS), "yes", *calls, last_reply="Shall I pay Acme Water $40?")
+        assert got == ["run", "held", "repeated"]
+
+    def test_the_same_payment_may_be_asked_for_again(self, make_engine):
+        engine, asked = make_engine(BILLS), {"last_reply": "Shall I pay Acme Water $40?"}
+        assert turn(engine, "yes, pay it", WATER, **asked) == ["run"]
+        assert turn(engine, "yes", WATER, **asked) == ["repeated"]
+        engine.decide("Pay Acme Water 40 again", **WHO)
+        assert turn(engine, "yes", WATER, **asked) == ["run"]
+        assert turn(engine, "send them 40 more", WATER) == ["held"]
+
+    def test_only_a_request_runs_a_call_again(self, make_engine):
+        engine, book = make_engine({"defer": True}), ToolCall(name="book_class", arguments={"name": "yoga"})
+        assert turn(engine, "Book yoga", book) == ["run"]
+        for text in (
+            "see you again",
+            "did you book it twice?",
+            "I have another question",
+            "ok, don't book more",
+        ):
+            assert turn(engine, text, book) == ["repeated"], text
+        assert turn(engine, "no, book it again", book) == ["run"]
+        assert turn(engine, "cancel it", book.model_copy(update={"name": "cancel_class"})) == ["run"]
+        assert turn(engine, "oops, put me back in", book) == ["run"]
+
+    def test_a_name_tells_a_poll_from_an_action(self, make_engine):
+        acts = make_engine({}).tools.acts
+        assert {acts(name) for name in ("job_status", "transfer_status", "order_lookup", "crm_get_user")} == {
+            False
+        }
+        assert {acts(name) for name in ("set_status", "order_pizza", "check_in", "shop_create_refund")} == {
+            True
+        }

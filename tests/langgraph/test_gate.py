@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState, StateGraph
@@ -20,6 +20,7 @@ from conation.errors import ConfigError
 from conation.plugin import Plugin, hookimpl
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import add_relay, chat_graph
+from conation_langgraph.gating import has_succeeded
 from conation_langgraph.middleware import ConationMiddleware
 from tests.langgraph.support import says, thread
 
@@ -182,6 +183,12 @@ def test_a_tool_waits_for_those_that_it_requires(with_tools, shop, tools, ran):
     assert "sign_in must succeed first" in results(model)[0]
     graph.invoke(says("So where is it?"), thread())
     assert ran == [wrong, right, LOOK]
+
+
+def test_a_failure_may_come_as_text_or_as_json():
+    failed = ["error: wrong pin", '{"error": "wrong pin"}', '{"success": false}']
+    for text in [*failed, '{"error": null, "user": 7}', "Errors found: 0"]:
+        assert has_succeeded(ToolMessage(text, tool_call_id="1")) == (text not in failed), text
 
 
 def test_nothing_acts_after_a_hand_off(with_tools, shop, tools, ran):
@@ -390,7 +397,7 @@ def test_no_call_runs_without_consent_and_none_twice(with_tools, shop, tools, ra
             now[0] += 30 * 86400 if is_late else 20
             ran.clear()
             reply = graph.invoke(says(text), thread(f"t{conversation}"))["messages"][-1].text
-            made = Counter(str(call) for call in ran if call != LOOK)
+            made = Counter(str(call) for call in ran if call[0] != "get_order")
             assert made <= Counter(map(str, shown if text in YES and not is_late else [])), (text, shown)
             consented, done = consented + made.total(), done | made.keys()
             shown = [call for call, line in zip(POOL, LINES, strict=True) if line in reply]

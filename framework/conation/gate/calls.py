@@ -56,9 +56,9 @@ def digest(call: ToolCall) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Models write 2 or 2.0, and leave an optional argument out or set it to null."""
+    """Models write 2, 2.0 or "2", and leave an optional argument out or set it to null."""
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return str(value).removesuffix(".0") if type(value) in (int, float) else value

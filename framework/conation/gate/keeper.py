@@ -201,7 +201,7 @@ class Gate:
         if has_run or call.name in self._tools.confirmed:
             answer = permission.given(call, earlier, anew=has_run)
         is_agreed = answer is not None and answer[0] == "yes"
-        return Case(call, refusal, answer, has_run and (is_agreed or permission.asks_again(call.name)))
+        return Case(call, refusal, answer, has_run and (is_agreed or permission.asks_again(call)))
 
     def _judge(
         self, case: Case, decision: Decision, turn: str, record: CallRecord, earlier: Sequence[PastCall]
@@ -241,6 +241,9 @@ class Gate:
             if acts is None and self._tools.acts(entry.name):
                 return None
             if is_old and entry.name == case.call.name and self._tools.is_setting(entry.name):
+                return None
+            is_opposed = is_old and self._tools.are_opposed(entry.name, case.call.name)
+            if is_opposed and entry.digest == digest(case.call.model_copy(update={"name": entry.name})):
                 return None
         return None
 

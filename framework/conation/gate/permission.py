@@ -9,10 +9,13 @@ from conation.calls.pipeline import derived_id
 from conation.decision import Decision, LoggedDecision, ToolCall
 from conation.gate.calls import PastCall, digest
 from conation.gate.questions import held_by
+from conation.gate.record import Records
 from conation.gate.showing import Showing, call_codes, codes, is_passed_over
+from conation.gate.tools import name_words
 from conation.plugin import Host
-from conation.reading.consent import Answer, spaced, stems
+from conation.reading.consent import MAX_CHARACTERS, Answer, spaced, stems
 from conation.reading.questions import Phrasing
+from conation.reading.words import sentences
 
 SHORTEST_ID = 4
 """Such as a card's last digits."""
@@ -45,7 +48,7 @@ class Permission:
         elif self._picked(call.name):
             is_other = is_passed_over(call, opening.request or "") or is_passed_over(call, text)
             return None if is_other else ("yes", call.name)
-        elif anew and not host.consent.wording.again.search(spaced(reply)):
+        elif anew and not (host.consent.wording.again.search(spaced(reply)) or self._was_requested(call)):
             return None
         else:
             shown = self._showing.shown(call, reply, host.consent.answering(text), earlier)
@@ -62,29 +65,43 @@ class Permission:
             brought = codes(text) - codes(reply) - call_codes(call)
             if any(len(code) < SHORTEST_ID or code not in known for code in brought):
                 return None
-            if is_passed_over(call, text) and not is_for_all:
+            is_left_out = self._showing.is_left_out(call, reply, text, is_ours=bool(self.held))
+            if (is_left_out or is_passed_over(call, text)) and not is_for_all:
                 return None
         return (answer, covers) if answer else None
 
-    def asks_again(self, tool: str) -> bool:
-        """Whether the message asks for what a tool does, and does not merely speak of it."""
-        host, opening = self._host, self.opening
-        text, wording = opening.message or "", host.consent.wording
-        said = spaced(text)
-        if wording.refusal.match(said) or wording.rules_out.search(said):
-            return False
-        if host.language.load("questions.yaml", Phrasing).seeks_information(text):
-            return bool(wording.again.search(said))
-        goal, verbs = host.goals.get(opening.policy.goal or ""), self._showing.verbs(tool)
-        if goal and tool in goal.tools and opening.reading and opening.reading.opens > 0.5:
-            return True
-        said = wording.thanks_for.sub("", said)
-        return bool(wording.again.search(said) or verbs & stems(said.split()))
+    def asks_again(self, call: ToolCall) -> bool:
+        """Whether the message asks for what a call does, and does not merely speak of it."""
+        opening, consent, verbs = self.opening, self._host.consent, self._showing.verbs(call.name)
+        goal = self._host.goals.get(opening.policy.goal or "")
+        is_opened = goal and call.name in goal.tools and opening.reading and opening.reading.opens > 0.5
+        wording, phrasing = consent.wording, self._host.language.load("questions.yaml", Phrasing)
+        own = wording.filler | stems([*name_words(call.name), *spaced(str(call.arguments)).split()])
+        for sentence in sentences((opening.message or "")[:MAX_CHARACTERS]):
+            for clause in [] if phrasing.seeks_information(sentence) else consent.clauses(sentence):
+                if wording.refusal.search(clause) or wording.rules_out.search(clause):
+                    continue
+                if is_opened or verbs & stems(wording.thanks_for.sub("", clause).split()):
+                    return True
+                # "Another question" asks for no call. Where the user will be asked anyway, a doubt does no harm.
+                is_bare = stems(wording.again.sub("", clause).split()) <= own
+                if wording.again.search(clause) and (is_bare or call.name in self._host.tools.confirmed):
+                    return True
+        return False
 
     @cached_property
     def held(self) -> dict[str, str]:
         """The tool of each call that Conation's last question showed, by its digest."""
         return held_by(self._before.decision.state.question) if self._before else {}
+
+    def _was_requested(self, call: ToolCall) -> bool:
+        """Whether the message before this one asked anew for a call, which then waited for this yes."""
+        if (logged := self._before) is None:
+            return False
+        who, before = logged.decision, Permission(self._host, logged.decision, None)
+        calls = Records(self._host.store).read(who.tenant, who.user, who.session).calls
+        has_led_to_it = any(one.turn == before.opening.id and one.digest == digest(call) for one in calls)
+        return not has_led_to_it and before.asks_again(call)
 
     def _picked(self, tool: str) -> bool:
         """Whether the message confirmed the tool's goal at the early question."""

@@ -10,7 +10,7 @@ from conation.decision import ToolCall
 from conation.gate.calls import PastCall
 from conation.gate.tools import Tools, name_words
 from conation.reading.consent import ConsentWording, spaced, stems
-from conation.reading.words import has_question_mark, sentences
+from conation.reading.words import has_question_mark, sentences, split_words
 
 MAX_CHARACTERS = 8000
 REMARKS = frozenset(["reason", "note", "notes", "comment", "comments", "summary", "memo", "country", "state"])
@@ -20,6 +20,7 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _AMOUNT = re.compile(r"\d{1,4}|\d+\.\d+")
 _MARK = re.compile(r"\b(?:\d+\.\d\d|[A-Z]{3}|\d{6,})\b")
 _NAME = re.compile(r"""["'](?:name|title)["']: ?["']([A-Z][^"']{3,60})""")
+_PROPER = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)*\b")
 _DATE = re.compile(r"\d{4}-\d\d-(\d\d)")
 
 
@@ -69,7 +70,8 @@ class Showing:
         def is_about_it(part: str, said: str) -> bool:
             is_asked = wording.asks.search(said) or verbs & stems(said.split()[:1])
             is_named = verbs & stems(said.split()) or wording.asks_in_general.search(said)
-            return bool(is_asked and is_named) and not is_passed_over(call, part)
+            is_other = is_passed_over(call, part) or self._offers_another_thing(said, call.name)
+            return bool(is_asked and is_named) and not is_other
 
         # A bare yes answers the last question. One that names the action, or orders it, may answer an earlier one.
         about, answer = [one for one in asking if is_about_it(*one)], spaced(message)
@@ -90,7 +92,58 @@ class Showing:
         naming = [part for part, said in parts if verbs & stems(said.split()) and codes(part)]
         if naming and all(is_passed_over(call, part) for part in naming):
             return None
-        return _given(call, f"{offered}\n{message}", _rivals(call, [part for part, _ in parts]), earlier)
+        if _is_crossed(call, naming):
+            return None
+        text = f"{offered}\n{message}"
+        given = _given(call, text, _rivals(call, [part for part, _ in parts]), earlier)
+        return given if self._is_its_thing(call.name, stems(spaced(text).split()), given) else None
+
+    def is_left_out(self, call: ToolCall, reply: str, message: str, *, is_ours: bool) -> bool:
+        """Whether a yes has words from another call in a list, and none that only this call's line has."""
+        values = stems(word for _, value in _values(call.arguments) for word in spaced(str(value)).split())
+        verbs, parts = self.verbs(call.name), map(split_words, sentences(reply[-MAX_CHARACTERS:]))
+        lines = [stems(words) for words in parts if is_ours or verbs & stems(words[:1])]
+        most = max((len(line & values) for line in lines), default=0)
+        own = set[str]().union(*(line for line in lines if len(line & values) == most))
+        others = set[str]().union(*(line for line in lines if len(line & values) < most))
+        said = stems(self._wording.go_ahead.sub("", spaced(message)).split()) - self._wording.filler
+        return bool(said & (others - own - verbs)) and not said & (own - others)
+
+    def _offers_another_thing(self, said: str, tool: str) -> bool:
+        """Whether a question offers something that only concerns the action, such as to explain it."""
+        if not (offer := self._wording.offers.search(said)):
+            return False
+        verbs, between = self.verbs(tool), set[str]()
+        for word in self._wording.go_ahead.split(said[offer.end() :])[0].split():
+            if stems([word]) <= verbs:
+                break
+            between = set() if word in self._wording.joins else between | stems([word])
+        return not between <= self._wording.filler | stems(name_words(tool))
+
+    def _is_its_thing(self, tool: str, said: set[str], given: list[str] | None) -> bool:
+        """What a tool acts on may go unsaid, if values identify the call and no other tool fits better."""
+        things = stems(name_words(tool)[1:])
+        if not things or things & said:
+            return True
+        rivals = [
+            stems(name_words(one)[1:]) for one in self._tools.acting if self.verbs(one) & self.verbs(tool)
+        ]
+        return bool(given) and not any(rival and rival <= said for rival in rivals)
+
+
+def _is_crossed(call: ToolCall, naming: Sequence[str]) -> bool:
+    """Whether the sentences that name the action with an amount all have another amount, or somebody else's name."""
+    amounts = {code for code in call_codes(call) if _AMOUNT.fullmatch(code)}
+    values = [str(value) for value in call.arguments.values()]
+    stating = [part for part in naming if any(map(_AMOUNT.fullmatch, codes(part)))]
+    if not (stating and any(map(_AMOUNT.fullmatch, values))) or any(map(_is_id, values)):
+        return False
+    names = [value.casefold() for value in values if _PROPER.fullmatch(value)]
+    return not any(
+        amounts & codes(part)
+        and (not names or not _PROPER.search(part, 4) or any(name in part.casefold() for name in names))
+        for part in stating
+    )
 
 
 def _rivals(call: ToolCall, parts: Sequence[str]) -> set[str]:
@@ -121,7 +174,11 @@ def _given(call: ToolCall, text: str, kinds: set[str], earlier: Sequence[PastCal
             is_settled = is_beside and any(map(_is_id, given)) and not (is_name or "@" in value)
         if not is_settled or not kinds.isdisjoint(map(_shape, codes(value))):
             return None
-    return sorted(value.casefold() for value in given)
+    # "Ann" and "Ann Lee" are one payee, and 50 and 50.0 one amount.
+    whole = {word: name for name in _PROPER.findall(text) for word in name.split()}
+    return sorted(
+        " ".join(sorted(codes(one))) or whole.get(one.split(" ")[-1], one).casefold() for one in given
+    )
 
 
 def _is_described(id: str, text: str, earlier: Sequence[PastCall]) -> bool:
@@ -140,6 +197,8 @@ def _is_described(id: str, text: str, earlier: Sequence[PastCall]) -> bool:
 def _is_in(value: str, named: set[str], said: set[str], text: str) -> bool:
     if (date := _DATE.fullmatch(value)) and re.search(rf"\b0?{int(date[1])}(?:[a-z]{{2}})?\b", text):
         return True
+    if not spaced(value):  # such as "*"
+        return value in text.split()
     return codes(value) <= named and stems(spaced(_CODE.sub(" ", value)).split()) <= said
 
 

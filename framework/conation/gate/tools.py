@@ -19,9 +19,16 @@ LOOKING = re.compile(
 SETTING = re.compile("change|modify|set|switch|turn|update")
 ACTING = re.compile(
     f"{SETTING.pattern}|add|apply|book|buy|cancel|charge|close|create|delete|end|exchange|issue|pay|place|post|"
-    "refund|remove|reserve|reset|return|schedule|send|stop|submit|transfer"
+    "refund|remove|reserve|reset|return|schedule|send|stop|submit|transfer|"
+    "deposit|invite|make|notify|order|purchase|register|renew|subscribe|upgrade|withdraw"
 )
 """How a tool's name may open. Where nothing else tells what a tool is, this decides only whether it may run twice."""
+REPORTING = re.compile(
+    f"(?!(?:{SETTING.pattern}|post|reset|send) ).+ (?:status|progress)|"
+    "(?:exchange|order|purchase|refund|return|transfer) (?:details|history|info|list|lookup|policy|rate|search)"
+)
+"""A look-up's name that is all nouns, such as `transfer_status`."""
+UNDOING = re.compile(r"cancel|delete|remove|un\w+")
 UNSTATED = Tool(name="unstated")
 
 
@@ -84,7 +91,7 @@ class Tools:
         """Whether running it twice may do harm. None if there is no telling."""
         if self.reads(name):
             return False
-        tool, verb = self[name], name_words(name)[0]
+        tool, words = self[name], name_words(name)
         if (
             name in self.confirmed
             or tool.hands_off
@@ -92,9 +99,27 @@ class Tools:
             or name in self._hints
         ):
             return True
-        if LOOKING.fullmatch(verb):
+        if words[:2] in (["check", "in"], ["check", "out"]):
+            return True
+        if REPORTING.fullmatch(" ".join(words)):
             return False
-        return True if ACTING.fullmatch(verb) or name in self._stated else None
+        for word in words[:-1] or words:  # a server's name may come first
+            if LOOKING.fullmatch(word) or ACTING.fullmatch(word):
+                return not LOOKING.fullmatch(word)
+        return True if name in self._stated else None
+
+    def are_opposed(self, one: str, other: str) -> bool:
+        """Whether one tool undoes what the other does, as far as their names tell."""
+        (verb, *things), (other_verb, *other_things) = name_words(one), name_words(other)
+        is_one_undoing = bool(UNDOING.fullmatch(verb)) != bool(UNDOING.fullmatch(other_verb))
+        return is_one_undoing and things[-1:] == other_things[-1:]
+
+    @property
+    def acting(self) -> set[str]:
+        """All those known, here or to a host, that may act."""
+        return {
+            name for name in {*self._stated, *self.goals}.union(*self._met) if self.acts(name) is not False
+        }
 
     def is_setting(self, name: str) -> bool:
         """Whether a later call replaces what an earlier one did."""

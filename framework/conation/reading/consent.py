@@ -56,9 +56,12 @@ class ConsentWording(Settings):
     refusal: Pattern[str]
     courtesy: Pattern[str]
     harmless: str
+    mistyped: list[str] = []
     every: Pattern[str]
     again: Pattern[str]
     thanks_for: Pattern[str]
+    offers: Pattern[str]
+    joins: list[str]
     asks: Pattern[str]
     asks_in_general: Pattern[str]
     asks_for_detail: Pattern[str]
@@ -66,6 +69,11 @@ class ConsentWording(Settings):
     rules_out: Pattern[str]
     synonyms: list[str] = []
     samples: dict[Literal["agrees", "aside", "refuses", "adds"], str] = Field(min_length=4)
+
+    @cached_property
+    def filler(self) -> set[str]:
+        """The stems of the words that name nothing of their own."""
+        return stems(split_words(f"{self.harmless} {self.restating}"))
 
 
 class _Picks(BaseModel):
@@ -102,21 +110,24 @@ class Consent:
         text, wording, asked = self.answering(text), self.wording, spaced(question)
         if len(text) > MAX_CHARACTERS or has_question_mark(text) or "So" in map(unicodedata.category, text):
             return None
-        parts = [clauses for part in sentences(text) if (clauses := self._clauses(part))]
+        parts = [clauses for part in sentences(text) if (clauses := self.clauses(part))]
         clauses = [clause for part in parts for clause in part]
         known = self._harmless | stems(asked.split())
         if clauses and wording.refusal.match(clauses[0]):
+            if any(map(wording.order.match, clauses)):  # "no, that's fine, go ahead"
+                return None
             rest = [wording.refusal.sub("", clause) for clause in clauses]
             rest = [clause for clause in rest if not self._is_known(clause, known)]
             return "no" if self._meanings(rest) <= {"refuses", "aside"} else None
         if any(wording.hedges.search(clause) for clause in clauses):
             return None
+        opens_with_yes = bool(clauses and wording.go_ahead.match(clauses[0]))
         agrees, unknown, is_summary = False, [], len(asked.split()) >= SUMMARY_WORDS
         orders = (
             one for one in clauses if wording.order.search(one) or (is_summary and self._bids(one, verbs))
         )
         if is_order := any(not self._is_limited(one, asked) for one in orders):
-            known |= self._restating
+            known |= wording.filler
         for part in parts:
             if (is_order or (agrees and is_summary)) and self._is_remark(" ".join(part)):
                 continue
@@ -126,7 +137,7 @@ class Consent:
                 ):
                     agrees = True
                 elif self._is_limited(clause, asked):
-                    return "no" if self._meanings(clauses) == {"refuses"} else None
+                    return "no" if not opens_with_yes and self._meanings(clauses) == {"refuses"} else None
                 elif self._is_known(wording.go_ahead.sub("", clause), known):
                     agrees |= bool(wording.go_ahead.search(clause)) or self._bids(clause, verbs)
                 else:
@@ -153,9 +164,11 @@ class Consent:
         """The text with the emoji that answer a question put into words, whatever their colour."""
         return text if text.isascii() else text.translate(_EMOJI_STYLE).translate(self._emoji).strip(", ")
 
-    def _clauses(self, sentence: str) -> list[str]:
-        sentence = _HYPHENATED_ID.sub("", sentence)
-        parts = (self.wording.idioms.sub("it", spaced(part)) for part in _CLAUSE_END.split(sentence))
+    def clauses(self, sentence: str) -> list[str]:
+        """Those that are more than a courtesy, with common slips of the finger put right."""
+        typed = map(split_words, _CLAUSE_END.split(_HYPHENATED_ID.sub("", sentence)))
+        meant = (" ".join(self._typos.get(word, word) for word in words) for words in typed)
+        parts = (self.wording.idioms.sub("it", part) for part in meant)
         return [part for part in parts if part and not self.wording.courtesy.fullmatch(part)]
 
     def _bids(self, clause: str, verbs: Collection[str]) -> bool:
@@ -172,7 +185,7 @@ class Consent:
         words, own = self.wording.go_ahead.sub("", clause).split(), stems(asked.split())
         if self._is_limited(self.wording.narrows.sub("", clause), asked):
             return False
-        content = stems(words) - self._harmless - self._restating
+        content = stems(words) - self.wording.filler
         is_redirected = (content - own) & stems(self.wording.redirects.findall(clause))
         return len(content & own) >= max(2, len(content - own)) and not is_redirected
 
@@ -212,8 +225,11 @@ class Consent:
         return stems(split_words(self.wording.harmless))
 
     @cached_property
-    def _restating(self) -> set[str]:
-        return stems(split_words(self.wording.restating))
+    def _typos(self) -> dict[str, str]:
+        """Two letters swapped or, in a long word, an inner one dropped."""
+        places = [(word, at) for word in self.wording.mistyped for at in range(1, len(word) - 1)]
+        swapped = {word[:at] + word[at + 1] + word[at] + word[at + 2 :]: word for word, at in places}
+        return swapped | {word[:at] + word[at + 1 :]: word for word, at in places if len(word) > 4}
 
     @cached_property
     def _only_yes(self) -> Pattern[str]:

@@ -2,11 +2,11 @@
 # Patterns see lower-case words with single spaces between and no punctuation, so "don't" is "don t".
 emoji: {"yes": 👍👌✅✔☑🆗💯, "no": ❌🚫⛔✖, "no, that did not help": 👎, "no, this is useless": 😡😠🤬😤, thanks: 🙏😊🙂😀😃😁❤🎉}
 # Read as "it", since their words only look like hedges.
-idioms: '\b(?:no (?:problem|worries|doubt)|not a problem|no longer need(?:ed)?|why not$|(?:the only|(?:no|(?:aren t|don t (?:have|need)) any) other) (?:items?|things?|changes?|ones?)|keep an eye|(?:let me know )?if you need anything(?: else| more| further)?|(?:i think )?that s (?:all|everything)(?: for (?:now|today))?|nothing else|no (?:further|more) \w+|without (?:a )?doubt|can t wait|let me know (?:when|once) (?:it s|it is|that s) (?:done|complete)|(?:right|straight) away|as soon as (?:possible|you can))\b'
+idioms: '\b(?:no (?:problem|worries|doubt|rush|hurry)|not a problem|no longer need(?:ed)?|(?:the only|(?:no|(?:aren t|don t (?:have|need)) any) other) (?:items?|things?|changes?|ones?)|keep an eye|(?:let me know )?if you need anything(?: else| more| further)?|(?:i think )?that s (?:all|everything)(?: for (?:now|today))?|nothing else|no (?:further|more) \w+|without (?:a )?doubt|can t wait|let me know (?:when|once) (?:it s|it is|that s) (?:done|complete)|(?:right|straight) away|as soon as (?:possible|you can))\b'
 # A message with one of these is never a plain yes.
-hedges: '\b(?:if|unless|provided that|providing|assuming|as long|so long|depend\w*|subject to|contingent|in case|on condition|pending (?:my|your|approval|a)|but|though|although|however|except|instead|rather|actually|wait|hold|hang|later|tomorrow|tonight|\w+(?<!to)day(?<!holiday)|weekend|after\w*|before|until|till|once|when\w*|soon|yet|maybe|perhaps|probably|possibly|might|guess|suppose|think|wonder\w*|how|why|whether|wrong|kidding|joking|(?:can|could|will|would|do|does|did|is|are|should) (?:i|you|we|there)|(?:yeah|ya) right)\b|^(?:(?:and|so|exactly|ok|okay|yes) )*(?:wh(?:at|o|ere)|is (?:it|that)|(?:will|does) (?:it|that))'
+hedges: '\b(?:if|unless|provided that|providing|assuming|as long|so long|depend\w*|subject to|contingent|in case|on condition|pending (?:my|your|approval|a)|but|though|although|however|except|instead|rather|actually|wait|hold|hang|later|tomorrow|tonight|\w+(?<!to)day(?<!holiday)|weekend|after\w*|before|until|till|once|when\w*|soon|yet|maybe|perhaps|probably|possibly|might|guess|suppose|think|wonder\w*|how|why(?! not$)|whether|wrong|kidding|joking|(?:can|could|will|would|do|does|did|is|are|should) (?:i|you|we|there)|(?:yeah|ya) right|anyway|^(?:good)?bye|(?:you|he|she|they) (?:said|says?)(?= go|$| ye)|(?:fine|good|ok|okay) as (?:it )?is|(?:to be|make) sure$|(?:i m|i am|we re) (?:all )?(?:ok|okay|fine|good|alright)(?=$| thank))\b|^like i |^(?:ok|okay|yes|yeah) so (?:that|it|i|you)\b|^(?:(?:and|so|exactly|ok|okay|yes) )*(?:wh(?:at|o|ere)|is (?:it|that)|(?:will|does) (?:it|that))'
 # Nor is one with one of these, unless it is followed by the same word as in the question.
-limits: '\b(?:only|just(?! (?:go|do|get|proceed)\b)|or|not|no|never|(?<=n )t|dont|cant|wont|without|keep|leave|skip|next|first|different|other|another|half|weeks?|months?|hours?|minutes?)\b'
+limits: '\b(?:only|just(?! (?:go|do|get|proceed)\b)|or|not|no|never|nothing|for now|i \w+ed it$|(?<=n )t|dont|cant|wont|without|keep|leave|skip|next|first|different|other|another|half|weeks?|months?|hours?|minutes?)\b'
 # Of those, these may stand in a clause that restates a long summary.
 narrows: '\b(?:only|just)\b'
 # In such a clause, a new word in this place is a new means, time or destination.
@@ -14,14 +14,16 @@ redirects: '\b(?:in|into|via|as|at|(?:to|on|with) (?=my|his|her|our|an? ))(?: ?(
 # A later sentence that opens so begins the next request, and is no part of the answer.
 sequel: '(?:and |oh )*(?:(?:once|after|when) (?:that|this|those|you ve|you have|it s|it is)(?: s| is)?(?: \w+){0,4} (?:done|updated|complete\w*|processed|taken care|confirmed|changed|sorted|finished|handled)|after that|(?:also|additionally|by the way|one (?:more|last) thing|(?:i|i d) also|while we re at it)(?!.*\b(?:(?<!at )it|sure|free|first|before|instead|if|unless|only)\b))\b'
 # These agree wherever they stand in a clause.
-go_ahead: '\b(?:y+e+s+|ye[ap]h?|yeh|yup|ya|yah|aye|uh ?huh|m+ ?hm+|ok(?:ay)?|okey|alrighty|kk?|sure$|alright|all right|go ahead|go for it|go on|proceed|(?:i|we) (?:confirm|agree|approve|accept)|confirm(?:ed|ing)|approved|agreed|(?<!will )(?<!ll )(?<!can )do (?:it|that|so)|please do|(?:sounds?|looks?|is|are|that s|it s|all) (?:\w+ly |all |the )?(?:good|great|fine|perfect|right|correct)|^(?:fine|perfect|great)(?= thank|$))\b'
+go_ahead: '\b(?:y+e+s+|ye[ap]h?|yeh|yup|ya|yah|aye|uh ?huh|m+ ?hm+|ok(?:ay)?|ok(?:ey|ie)(?: dok(?:ey|ie))?|you bet(?:cha)?$|why not$|alrighty|kk?|sure$|alright|all right|go ahead|go for it|go on|proceed|(?:i|we) (?:confirm|agree|approve|accept)|confirm(?:ed|ing)|approved|agreed|(?<!will )(?<!ll )(?<!can )do (?:it|that|so)|please do|(?:sounds?|looks?|is|are|that s|it s|all) (?:\w+ly |all |the )?(?:good|great|fine|perfect|right|correct)|^(?:fine|perfect|great)(?= thank|$))\b'
 refusal: '\b(?:(?:oh|um+|uh|hm+|actually|wait|please) )*(?:no+|n$|nope|nah|never ?mind|(?:please )?(?:don t|dont|do not)(?! know)|not (?:now|yet|today)|(?:absolutely|definitely|certainly) not|(?:keep|leave) (?:it|them))\b'
 courtesy: '\b(?:u+m+|uh(?! ?huh)|e+r+m*|oh|ah|well|so|please(?= \w)|pls|plz|(?:many )?thanks?(?: you)?(?: (?:so|very) much| a lot)?(?: again)?(?: for (?:all )?(?:your|the) (?:help|assistance|patience))?|thx|ty|cheers|sir|ma am|mate)\b'
 # Words that add nothing to a yes, besides those of the question.
 harmless: >-
   i we you me my our your it its that this these those them the an of to for with and as is are am be both everything
   ll ve re like want would wish ready happy sure absolutely definitely certainly exactly indeed really totally please
-  now immediately then details summary described listed outlined summarized mentioned said above fine good great perfect
+  now immediately certain positive then details summary described listed outlined summarized mentioned said above fine good great perfect
+# Words that are read through a slip of the finger.
+mistyped: ["yes", yeah, okay, sure, please, ahead, confirm, proceed, thanks]
 # A grumble that the user gives up. This pattern sees the message as it was typed.
 giving_in: '(?is)^.*\bbut (?=(?:fine|ok(?:ay)?|all ?right)[,.!] )'
 # An order in so many words. With one, these further words only restate the question.
@@ -30,23 +32,27 @@ restating: >-
   all action step request process submit make complete finalize initiate start change update modification arrangement plan
   use using by from at on in back same have has get go going goes will can let two three okay correct right sounds covers
   one what which send issue put money item provided need understand discussed explicit confirmation give version difference
+  continue confirm
 # Beside an order, a statement that opens so is a remark, unless it has a wish.
 remark: '(?:and |so |oh )?(?:i|we|it|that|this|they|you|thank|thanks|there|having|getting|\w+ing)\b'
-wish: '\b(?:want|need|like|prefer|mean|meant|expect|assum\w+|must|should|sure|please|you (?:can|may|ll|will)|chang\w+|moved?|free|new)\b'
+wish: '\b(?:want|need|like|prefer|mean|meant|expect|assum\w+|must|should|sure|please|you (?:can|may|ll|will)|chang\w+|moved?|free|new|right$|(?:in|from|on|by) (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*)\b'
 # A yes that is to every call, whichever it names.
 every: '\b(?:all|both|everything)\b'
 # The user asks for something to be done once more.
-again: '\b(?:again|another|(?:one|once) more|second (?:one|time)|retry|redo|resend|repeat|twice)\b'
+again: '\b(?:again|another|(?:one|once|\d+) more|the same|second (?:one|time)|try again|retry|redo|resend|repeat|twice)\b'
 # These words speak of something that was done, and ask for nothing.
 thanks_for: '\b(?:thanks?(?: you)?(?: again| for .*)|(?:the|my|your|that|this) \w+|\w+(?:ed|ing))\b'
+# The agent's offer. What follows it, or follows one of the `joins`, must be the action itself.
+offers: '\b(?:(?:shall|should|may|can) (?:i|we)|(?:would|do) you (?:still )?(?:like|want|wish)|want me to)(?: also)?\b'
+joins: [and, then]
 # A sentence of the agent's that asks for a yes, and one that does so without saying to what.
-asks: '\b(?:(?:shall|should|may|can) (?:i|we)|(?:would|do) you (?:still )?(?:like|want|wish)|want me to|do you (?:give|agree|approve|authori\w+)|are you (?:sure|happy|ready|ok)|confirm|(?:reply|respond|say|type|answer)(?: with)?(?: a)? yes|let me know if|(?:is|are|does|do) .{0,40}(?:correct|right|ok|okay|good)|ok(?:ay)? to)\b'
-asks_in_general: '\b(?:proceed|go ahead|continue|do (?:it|that|this|so)|(?:confirm|sure)$|confirm (?:if|that|the (?:details|following|above)|these|this|with|by)|yes|correct|(?:that|this|look|sound) (?:all )?(?:right|ok|okay|good))\b'
+asks: '\b(?:(?:shall|should|may|can) (?:i|we)|(?:would|do) you (?:still )?(?:like|want|wish)|want me to|do you (?:give|agree|approve|authori\w+)|are you (?:sure|happy|ready|ok)|confirm|(?:reply|respond|say|type|answer)(?: with)?(?: a)? yes|let me know if|(?:is|are|does|do) .{0,40}(?:correct|right|ok|okay|good)|(?:ok(?:ay)?|^ready|^happy) to|^sounds? (?:good|right|ok|okay))\b'
+asks_in_general: '\b(?:proceed|go ahead|continue|do (?:it|that|this|so)|(?:confirm|sure)$|confirm (?:if|that|the (?:details|following|above)|these|this|with|by)|yes|correct|(?:that|this|looks?|sounds?) (?:all )?(?:right|ok|okay|good))\b'
 # A question that a yes does not answer, and one after which a yes may mean something else.
 asks_for_detail: '^(?:and |so |also )?(?:wh(?:ich|at|en|ere|o|y)|how)\b|\b(?:confirm|know) (?:which|what)\b|\bor (?!no\b|not\b|let me|if\b)'
 asks_otherwise: '^or\b|\b(?:anything else|keep|rather than|not to|(?:you|i) (?:don t|do not))\b'
 # A sentence that speaks of a call in order to say that it will not be made, or has been.
-rules_out: '\b(?:can ?not|can t|won t|unable|not (?:be|eligible|possible)|ineligible|already|(?:has|have|ve) been|i (?:have|ve) \w+ed|keep|kept|as is)\b(?! (?:be )?(?:undone|reversed))'
+rules_out: '\b(?:can ?not|can t|won t|unable|not (?:be|eligible|possible)|ineligible|before (?:i|we) can|already|(?:has|have|ve) been|i (?:have|ve) \w+ed|keep|kept|as is)\b(?! (?:be )?(?:undone|reversed))'
 # A question may name a tool's action by any word of its line.
 synonyms:
   - modify update change edit set switch replace upgrade downgrade add move

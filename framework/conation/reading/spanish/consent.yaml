@@ -13,12 +13,14 @@ courtesy: '\b(?:e+h+|e+m+|ah|pues|bueno|por favor(?= \w)|porfa|(?:muchas |mil )?
 harmless: el la lo los las un una mi mis me eso esto ese esa con de del que es todo todos quiero puedes hacerlo hagas ya ahora por favor
 giving_in: '(?is)^.*\bpero (?=(?:bueno|vale)[,.!] )'
 order: '\b(?:adelante|procede|confirmo|hazlo)\b'
-restating: cambio cambios solicitud proceso datos correcto correctos para en a y favor mismo misma
+restating: cambio cambios solicitud proceso datos correcto correctos proceda continue siga para en a y favor mismo misma
 remark: '(?:es|son|me|estoy|eres|que|gracias)\b'
 wish: '\b(?:quiero|necesito|prefiero|gustaria|gratis|nuev[oa])\b'
 every: '\b(?:tod[oa]s?|amb[oa]s)\b'
 again: '\b(?:otra vez|de nuevo|otr[oa]|un[oa] mas|repite\w*|reenvia\w*)\b'
 thanks_for: '\bgracias (?:de nuevo|por .*)'
+offers: '\b(?:quieres?|deseas?) que(?: te| le)?\b'
+joins: ["y", luego]
 asks: '\b(?:quieres?|deseas?|confirmas?|confirme|procedo|sigo|continuo|es correcto|estas? segur[oa]|te parece bien)\b'
 asks_in_general: '\b(?:proced\w+|adelante|continu\w+|lo hag[oa]|confirmas?$|correcto|segur[oa]$|parece bien)\b'
 asks_for_detail: '^(?:y )?(?:que|cual|cuando|donde|como|quien)\b|\bo (?!no\b)'
