@@ -106,7 +106,7 @@ def _play(
                 wanted = (turn.feedback and turn.feedback.goal) or turn.reply.policy.goal
                 reply = answer_questions(engine, reply, partial(true_pick, config, wanted=[wanted]))[-1]
             if report := turn.entries[-1].report:
-                engine.report(reply, **dict(report))
+                engine.report(reply, **report.model_dump())
             if turn.feedback and (
                 turn.feedback.goal in engine.goals or reply.policy.goal == turn.reply.policy.goal
             ):
