@@ -20,8 +20,12 @@ from conation.store.database import Database
 POSTGRES_URL = os.environ.get("CONATION_TEST_POSTGRES")
 
 
+def pytest_configure():
+    gc.set_threshold(50_000)  # at Python's 700, sweeping for garbage takes a tenth of the time
+
+
 def pytest_collection_finish():
-    """Spares each later sweep for garbage the million objects that the imports left."""
+    """No later sweep need look at what the imports left."""
     gc.freeze()
 
 

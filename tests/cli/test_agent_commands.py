@@ -111,5 +111,5 @@ def test_prune_and_forget(agent):
 
 def test_plugins_lists_what_is_enabled_and_hooked():
     rows = {line.split()[0]: line.split()[3:] for line in run("plugins").splitlines() if "conation" in line}
-    assert rows["selectors"] == ["yes", "select"]
+    assert rows["selectors"] == ["yes", "preferences,", "select,", "perceive,", "learn"]
     assert rows["monitor"] == ["no"]
