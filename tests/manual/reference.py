@@ -42,7 +42,9 @@ def settings(name):
         # Pydantic leaves out a description that only repeats that of the field's model.
         described = models.get(field.get("$ref", "").rpartition("/")[2], {}) | field
         is_required = key in model.get("required", ())
-        entries.append(Entry(f"`{key}`", "required" if is_required else shown, described.get("description", "")))
+        entries.append(
+            Entry(f"`{key}`", "required" if is_required else shown, described.get("description", ""))
+        )
     return "".join(map(str, entries))
 
 
@@ -102,7 +104,9 @@ def entry(parameter):
     # The page's opening gives the default of the agent's file, so that commands which require one share its entry.
     shown = f"`{default}`" if is_shown and str(default) != "agent.yaml" else ""
     variable = f" Or set `{parameter.envvar}`." if parameter.envvar else ""
-    return Entry(", ".join(f"`{name}`" for name in spellings(parameter)), shown, (parameter.help or "") + variable)
+    return Entry(
+        ", ".join(f"`{name}`" for name in spellings(parameter)), shown, (parameter.help or "") + variable
+    )
 
 
 def refreshed(text):
