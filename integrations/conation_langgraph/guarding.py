@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -10,6 +11,7 @@ from typing import Any, cast
 from langchain_core.load import Serializable
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.types import Send
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
@@ -70,9 +72,11 @@ class ReplyGuard:
             checked = await self.checked(value, turn, run)
             keeps_calls = checked is not value and isinstance(value, AIMessage) and value.tool_calls
             return without_words(cast(AIMessage, value)) if keeps_calls else checked
-        changed = {}
-        for key, part in _parts(value).items():
-            if (clean := await self.cleaned(part, turn, run, kinds)) is not part:
+        changed, parts = {}, _parts(value)
+        # A hand-off passes the whole transcript on, and a review may cost a call to a model.
+        old = set(map(id, run.read("messages") or ())) if len(parts) > 1 else ()
+        for key, part in parts.items():
+            if id(part) not in old and (clean := await self.cleaned(part, turn, run, kinds)) is not part:
                 changed[key] = clean
         return with_fields(value, changed)
 
@@ -156,6 +160,10 @@ def with_fields(value: Any, changed: dict[Any, Any]) -> Any:
     if isinstance(value, list | tuple):
         items = [changed.get(index, item) for index, item in enumerate(value)]
         return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, Send):
+        value = copy.copy(value)
+        value.arg = changed["arg"]
+        return value
     if isinstance(value, BaseModel):
         return value.model_copy(update=changed)
     return {**value, **changed} if isinstance(value, Mapping) else dataclasses.replace(value, **changed)
@@ -165,4 +173,6 @@ def _parts(value: Any) -> Mapping[Any, Any]:
     """LangChain's own objects, such as documents and the user's messages, are not the agent's words."""
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
+    if isinstance(value, Send):
+        return {"arg": value.arg}
     return {} if isinstance(value, Serializable | type) else fields_of(value)

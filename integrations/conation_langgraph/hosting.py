@@ -148,6 +148,9 @@ class Inspection:
 
     async def of_output(self, output: Any) -> Any:
         if isinstance(output, Command):
+            output = dataclasses.replace(
+                output, goto=await self._guard.cleaned(output.goto, self._turn, self._run)
+            )
             if isinstance(output.update, list | tuple):  # pairs of a key and a value
                 pairs = [(key, await self._of_value(key, value)) for key, value in output.update]
                 return dataclasses.replace(output, update=pairs)

@@ -188,6 +188,7 @@ def after_update(graph: Graph, name: str, goto: Callable[[RunnableConfig], Seque
     """Say what follows an `update_state` as a node that routes by `Command`. An edge would slow every turn."""
     node = graph.nodes[name]
     graph.nodes[name] = node.copy({"writers": [*node.writers, _Onward(node.writers[0], goto)]})
+    vars(graph.nodes[name])["node"] = node.node  # a run needs only the writers that it had
 
 
 def copied_tool_node(node: ToolNode) -> tuple[ToolNode, str]:

@@ -15,7 +15,7 @@ from langgraph.config import get_stream_writer
 from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.message import push_message
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from conation.testing.chat import FakeChatModel
 from conation_langgraph import add_relay
@@ -163,6 +163,30 @@ async def test_an_async_task_gives_its_caller_the_refusal(bank):
     ]
     assert "refun" not in repr(left)
     assert ("updates", {"draft": engine.config.replies.refused}) in left
+
+
+def test_a_reply_that_is_sent_on_to_another_node(bank, driver):
+    engine, send = bank(NO_REFUNDS), Send("say", {"messages": [AIMessage(FORBIDDEN)]})
+    builder = StateGraph(MessagesState).add_node("bot", lambda _: Command(goto=[send]))
+    add_relay(builder.add_node("say", lambda given: given), engine, {"answer": "bot"})
+    assert "refun" not in all_that_leaves(builder.compile(InMemorySaver()), driver)
+    assert engine.history()[0].report.reply == engine.config.replies.refused
+
+
+def test_a_task_runs_once_across_an_interrupt(bank, driver):
+    runs = []
+
+    @task
+    def draft():
+        runs.append(ALLOWED)
+        return ALLOWED
+
+    graph = behind_relay(
+        bank(NO_REFUNDS), lambda _: {"messages": [AIMessage(draft().result() + interrupt(""))]}
+    )
+    driver.say(graph, LOST)
+    assert driver.invoke(graph, Command(resume="!"), thread())["messages"][-1].text == f"{ALLOWED}!"
+    assert runs == [ALLOWED]
 
 
 def test_events_before_an_interrupt_are_sent(bank, driver):
