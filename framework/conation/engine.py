@@ -85,7 +85,8 @@ class Engine:
             raise ConfigError("soul.guardrails: no plugin enforces them. Turn on one that has a review hook.")
         self.embedder = Embedder(_local_embeddings(config) if embedder is None else embedder)
         self.goals = {goal.name: goal for goal in config.goals.items}
-        self.tools, self.clock = Tools(config, self.goals), clock
+        language = Language(config.language)
+        self.tools, self.clock = Tools(config, self.goals, language), clock
         with ExitStack() as stack:
             self.store = Store(
                 stack.enter_context(claim_database(config)),
@@ -106,10 +107,10 @@ class Engine:
                 self._recall_for_plugin,
                 self.plugins,
                 self.telemetry,
-                Language(config.language),
+                language,
                 judge,
                 self.tools,
-                Consent(Language(config.language), self.embedder),
+                Consent(language, self.embedder),
             )
             for plugin in self.plugins.values():
                 plugin.host = host

@@ -116,6 +116,6 @@ def test_spanish(embedder):
 )
 def test_which_questions_show_a_call(consent, call, reply, shows):
     earlier = [PastCall(name="get_account", result="Orders: A-1042, A-1043. Payees: Ann Lee, Bob Lee.")]
-    tools = Tools(Config(tools=[{"name": "cancel_insurance"}]), {})
+    tools = Tools(Config(tools=[{"name": "cancel_insurance"}]), {}, Language())
     shown = Showing(tools, consent.wording).shown(call, reply, "yes", earlier)
     assert (shown is not None) == shows

@@ -74,6 +74,12 @@ class TestTheEarlyQuestion:
         agreed = engine.decide("👍🏽", **WHO)
         assert (agreed.policy.goal, outcomes(engine, agreed, CANCEL, OTHER)) == ("cancel", ["run", "held"])
 
+    def test_a_yes_is_not_for_another_amount(self, make_engine):
+        goal = {"name": "pay", "tool": "pay_bill", "confirm": True, "examples": ["pay a bill"]}
+        engine = make_engine({"goals": [goal, GOALS[1]]})
+        assert engine.decide("pay a bill of 40", **WHO).policy.options == ["pay"]
+        assert turn(engine, "yes", pay("Acme Water", 400), WATER) == ["held", "run"]
+
     def test_a_yes_does_not_reach_past_the_next_message(self, early):
         engine, _ = early
         engine.report(engine.decide("yes", **WHO), reply="Which order?")

@@ -332,6 +332,7 @@ def goal(name, tool, **more):
     [
         {"goals": [goal("cancel", "cancel_ordr", confirm=True)]},
         {"goals": [goal("cancel", "stop_purchase", confirm=True)]},
+        {"soul": {"guardrails": ["Never call cancel_ordr"]}},
         {"tools": [{"name": "Cancel_Order", "confirm": True}]},
         {"soul": {"guardrails": [{"rule": "No cancelling.", "tools": ["cancelorder"]}]}},
         {

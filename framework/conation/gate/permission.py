@@ -10,7 +10,7 @@ from conation.decision import Decision, LoggedDecision, ToolCall
 from conation.gate.calls import PastCall, digest
 from conation.gate.questions import held_by
 from conation.gate.record import Records
-from conation.gate.showing import Showing, call_codes, codes, is_passed_over
+from conation.gate.showing import Showing, call_codes, codes, has_other_amount, is_passed_over
 from conation.gate.tools import name_words
 from conation.plugin import Host
 from conation.reading.consent import MAX_CHARACTERS, Answer, spaced, stems
@@ -46,7 +46,8 @@ class Permission:
         elif opening.state.dialogue.chat == "stop" and not opening.state.defer:
             return "no", call.name  # such as a no to the early question
         elif self._picked(call.name):
-            is_other = is_passed_over(call, opening.request or "") or is_passed_over(call, text)
+            said = (opening.request or "", text)
+            is_other = any(is_passed_over(call, one) or has_other_amount(call, one) for one in said)
             return None if is_other else ("yes", call.name)
         elif anew and not (host.consent.wording.again.search(spaced(reply)) or self._was_requested(call)):
             return None

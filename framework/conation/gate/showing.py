@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from conation.decision import ToolCall
@@ -39,6 +39,12 @@ def is_passed_over(call: ToolCall, text: str) -> bool:
     own, named = call_codes(call), codes(text)
     kinds = {_shape(code) for code in own - named} - {_shape(code) for code in own & named}
     return any(_shape(code) in kinds for code in named if not _AMOUNT.fullmatch(code))
+
+
+def has_other_amount(call: ToolCall, text: str) -> bool:
+    """Whether a text and a call both have amounts, and share none."""
+    own, named = _amounts(call_codes(call)), _amounts(codes(text))
+    return bool(own and named) and own.isdisjoint(named)
 
 
 class Showing:
@@ -133,17 +139,20 @@ class Showing:
 
 def _is_crossed(call: ToolCall, naming: Sequence[str]) -> bool:
     """Whether the sentences that name the action with an amount all have another amount, or somebody else's name."""
-    amounts = {code for code in call_codes(call) if _AMOUNT.fullmatch(code)}
     values = [str(value) for value in call.arguments.values()]
-    stating = [part for part in naming if any(map(_AMOUNT.fullmatch, codes(part)))]
-    if not (stating and any(map(_AMOUNT.fullmatch, values))) or any(map(_is_id, values)):
+    stating = [part for part in naming if _amounts(codes(part))]
+    if not (stating and _amounts(values)) or any(map(_is_id, values)):
         return False
     names = [value.casefold() for value in values if _PROPER.fullmatch(value)]
     return not any(
-        amounts & codes(part)
+        not has_other_amount(call, part)
         and (not names or not _PROPER.search(part, 4) or any(name in part.casefold() for name in names))
         for part in stating
     )
+
+
+def _amounts(values: Iterable[str]) -> set[str]:
+    return set(filter(_AMOUNT.fullmatch, values))
 
 
 def _rivals(call: ToolCall, parts: Sequence[str]) -> set[str]:

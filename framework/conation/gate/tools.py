@@ -11,6 +11,8 @@ from functools import cached_property, lru_cache
 
 from conation.config import Config, Goal, Tool
 from conation.errors import ConfigError, suggest
+from conation.reading.bans import banned_tools
+from conation.reading.language import Language
 
 logger = logging.getLogger("conation")
 LOOKING = re.compile(
@@ -40,7 +42,7 @@ def name_words(name: str) -> list[str]:
 class Tools:
     """Every tool by name. One that nothing describes has the defaults."""
 
-    def __init__(self, config: Config, goals: Mapping[str, Goal]) -> None:
+    def __init__(self, config: Config, goals: Mapping[str, Goal], language: Language) -> None:
         self._stated = {tool.name: tool for tool in config.tools}
         self._hints: dict[str, bool] = {}
         self._met: set[frozenset[str]] = set()
@@ -57,6 +59,8 @@ class Tools:
             if tool.name in tool.requires:
                 raise ConfigError(f"tools: {tool.name!r} requires itself, so it could never run.")
         self._banned = {name for guardrail in config.soul.guardrails for name in guardrail.tools}
+        for guardrail in config.soul.guardrails:  # a plain word in a rule may be no tool's name
+            self._banned |= {name for name in banned_tools(guardrail, language) if "_" in name}
 
     @cached_property
     def goals(self) -> dict[str, list[Goal]]:
@@ -131,7 +135,8 @@ class Tools:
             return
         self._hints |= {name: hint for name, hint in offered.items() if hint is not None}
         named = {*self._stated, *self.goals, *self.required}
-        unnamed = {name.casefold(): name for name in names - named - self._banned}
+        banned = _folded(self._banned)
+        unnamed = {name.casefold(): name for name in names - named if name.casefold() not in banned}
         absent = (named - names) | {one for one in self._banned if one.casefold() not in _folded(names)}
         for name in sorted(absent):
             if near := get_close_matches(name.casefold(), unnamed, 1, 0.85):
