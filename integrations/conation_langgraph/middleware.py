@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from difflib import get_close_matches
@@ -86,7 +87,9 @@ class ConationMiddleware(AgentMiddleware[ConationState, Any, Any]):
         return self._admit(state, NodeRun())
 
     async def abefore_agent(self, state: ConationState, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return cast("dict[str, Any] | None", await self._order.off_loop(self._admit, state, NodeRun()))
+        if "conation" in state:  # then the database is not asked
+            return self._admit(state, NodeRun())
+        return await asyncio.to_thread(self._admit, state, NodeRun())
 
     def wrap_model_call(self, request: Request, handler: Handler) -> ExtendedModelResponse[Any]:
         return self._engine.runner.run(self._steer(request, handler, NodeRun()))

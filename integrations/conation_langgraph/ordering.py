@@ -84,11 +84,11 @@ class TurnOrder:
                 break
             await asyncio.sleep(pause)
 
-    async def off_loop(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        """Make a call to the database to its end, even if the task is cancelled meanwhile."""
+    async def off_loop(self, call: Callable[[Claim], Any], claim: Claim) -> Any:
+        """Call one of the locks' methods to its end, even if the task is cancelled meanwhile."""
         if not self.locks.may_block:
-            return call(*arguments)
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call, *arguments))
+            return call(claim)
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call, claim))
 
     def watch(self) -> None:
         """See to it that no stream keeps a lock unread."""
@@ -163,7 +163,7 @@ class OrderedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             await order.atake(claim, isinstance(input, Command))
             order.watch()
             if (saver := internals.saver_of(self, run.config)) and not order.knows(run):
-                await order.off_loop(order.admit, run, await saver.aget_tuple(thread), input)
+                await asyncio.to_thread(order.admit, run, await saver.aget_tuple(thread), input)
             async with aclosing(chunks):
                 async for chunk in chunks:
                     claim.paused_at = paused_at = time.time()
