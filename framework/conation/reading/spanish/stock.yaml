@@ -4,6 +4,8 @@ replies:
   person: Por supuesto. Te paso con una persona.
   failing: Siento no haber podido ayudarte. Le paso tu caso a una persona.
   forbidden: No puedo ocuparme de eso, así que se lo paso a una persona.
+  emergency: Si alguien está en peligro, llama ahora a los servicios de emergencia.
+  unreachable: Lo siento, no he podido contactar con una persona. Inténtalo de nuevo en un momento.
   held: Una persona lleva ahora esta conversación y te responderá aquí.
   understood: "Entiendo que se trata de esto: {goal}."
   nothing_found: No tengo respuesta para eso.
