@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -27,6 +27,7 @@ MAX_BYTES = 8000
 """Of a text that any embedder is sent. A token is at least a byte, and hosted models refuse over 8,191."""
 PROBES = ("Where is my order?", "The quick brown fox jumps over 13 lazy dogs.", "Où est la gare ?")
 QUOTED_CHARACTERS = 12
+RECENT = 1024
 SAME_EMBEDDER = 0.999
 """The least cosine between two embedders' probes at which their vectors may be mixed."""
 
@@ -101,6 +102,8 @@ class Embedder:
         if not (hasattr(source, "embed_query") and hasattr(source, "embed_documents")):
             raise InputError(f"embedder: {source!r} needs the methods embed_documents and embed_query.")
         self.source = source
+        self.recent = lru_cache(RECENT)(self.query)
+        """As `query`, for a text that was probably embedded a moment ago. Leave the vector unchanged."""
 
     def query(self, text: str) -> Vectors:
         """The vector of one message, shape (dimensions,)."""

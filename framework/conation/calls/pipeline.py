@@ -35,7 +35,7 @@ from conation.telemetry import Operation, Telemetry
 
 NEW = ConversationState()
 HANDED_DECISIONS = 200
-RESULT, HEARD = instance_of(Result), instance_of(Heard)
+RESULT, HEARD, TEXT = instance_of(Result), instance_of(Heard), instance_of(str)
 
 
 def derived_id(*parts: object) -> str:
@@ -109,9 +109,13 @@ class Pipeline:
             observation.text = mask_secrets(
                 observation.text, observation.earlier.reply if observation.earlier else None
             )
-            observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.text)
         observation.signals = _pending(session)
         turn = self._begin(observation, before, loaded.versions)
+        if observation.text is not None and observation.embedding is None:
+            observation.gist = (
+                await self._first("tidy", turn, TEXT, text=observation.text) or observation.text
+            )
+            observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.gist)
         if not observation.idle:
             await self._read(turn, request, loaded)
         return turn, await self._perceive_and_step(turn)
@@ -298,9 +302,9 @@ class Pipeline:
             turn.request = self._said(loaded, from_json(found.decision)) if found else None
         turn.request = turn.request or seen.text  # its decision may have been pruned
 
-    async def _first(self, hook: str, turn: Turn, check: Check) -> Any:
+    async def _first(self, hook: str, turn: Turn, check: Check, **arguments: Any) -> Any:
         for implementation in self._hooks.implementations[hook]:
-            if (answer := await self._hooks.attempt(implementation, turn, check)) is not None:
+            if (answer := await self._hooks.attempt(implementation, turn, check, **arguments)) is not None:
                 return answer
         return None
 

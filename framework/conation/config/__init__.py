@@ -49,6 +49,8 @@ class Costs(Settings):
     """The cost of a wrong answer, which its goal's `stakes` multiply."""
     question: float = Field(default=1.0, ge=1e-6, le=1e6)
     """The cost of asking the user a question."""
+    interruption: Cost | None = None
+    """What a question in the middle of a task costs beyond any other. Unset, it is as much again as `question`."""
     handoff: Cost = 4.0
     """The cost of handing off a request that the agent could have served. Out of scope it is free."""
     emergency: Cost | None = None
@@ -59,6 +61,10 @@ class Costs(Settings):
     def unit(self) -> float:
         """The scale of small costs, so that unset ones follow the table in whatever unit it is written."""
         return min(self.question, self.wrong / 10)
+
+    @property
+    def of_interruption(self) -> float:
+        return self.question if self.interruption is None else self.interruption
 
     @property
     def of_emergency(self) -> float:

@@ -126,4 +126,7 @@ class Dialogue:
     @property
     def task(self) -> Task | None:
         """The task that this turn is about. None for small talk."""
-        return None if self.chat and not (self.reading and self.reading.continues) else self.active
+        reading = self.reading or Reading()
+        return (
+            None if self.chat and reading.continues <= reading.small_talk + reading.abandons else self.active
+        )

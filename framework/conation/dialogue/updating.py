@@ -111,9 +111,9 @@ def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
     if task is not dialogue.active:  # the active one is closed
         aside = aside[1:] if task else (*filter(None, [dialogue.active]), *aside)
     stays, returns = reading.stays if task else 0.0, reading.returns if resumed else 0.0
-    opens = max(
-        0.0, 1 - stays - returns - reading.small_talk - reading.abandons - reading.person - reading.emergency
-    )
+    opens = max(0.0, 1 - stays - returns - reading.small_talk - reading.abandons)
+    if task and task.answers:  # it is that task which a person would take over
+        stays, opens = stays + reading.person, max(0.0, opens - reading.person)
 
     if reading.abandons > 0.5 or (reading.small_talk > 0.5 and heard.chat == "farewell"):
         chat, task = heard.chat or "stop", task and replace(task, closed=True)
@@ -121,7 +121,7 @@ def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
     elif reading.small_talk > 0.5:
         chat, question = heard.chat or "assent", dialogue.question
         # A later "yes" could be to anything, so only a question with named options stays open.
-        if question and len({*map(str.casefold, question.choices)} - {"yes", "no"}) < 2:
+        if question and chat != "repeat" and len({*map(str.casefold, question.choices)} - {"yes", "no"}) < 2:
             question = None
         task = task and replace(task, awaits=heard.awaited or task.awaits)
     else:
@@ -163,7 +163,8 @@ def _after_message(dialogue: Dialogue, heard: Heard) -> Dialogue:
 def _continued(task: Task, heard: Heard) -> Task:
     """The current task, given that the message belongs to it."""
     reading, belief = heard.reading, heard.continued or task.belief
-    refuses, fails = reading.refuses / reading.stays, reading.fails / reading.stays
+    stays = reading.stays + reading.person
+    refuses, fails = reading.refuses / stays, reading.fails / stays
     if task.answers and refuses and not task.deferred:
         belief = GoalBelief.mix([(1 - refuses, belief), (refuses, belief.without([task.goal]))])
     if heard.picked:

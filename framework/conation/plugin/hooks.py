@@ -64,6 +64,10 @@ class IOHooks:
     """These may read, wait and call out, and may be `async def`."""
 
     @hookspec(firstresult=True)
+    def tidy(self, text: str) -> str | None:
+        """Return the part of a message that matters, such as an email without its quotations. It is embedded."""
+
+    @hookspec(firstresult=True)
     def classify(self, turn: Turn) -> Mapping[str | None, float] | None:
         """Return each goal's probability for a message. The key None is "none of these"."""
 

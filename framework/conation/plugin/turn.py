@@ -33,8 +33,10 @@ class Observation:
     """Of the decision to be made; for a report or feedback, of the decision that it is about."""
     text: str | None = None
     """For a message."""
+    gist: str | None = None
+    """What the `tidy` hook leaves of `text`."""
     embedding: Vectors | None = None
-    """Of `text`, at unit length."""
+    """Of `gist`, at unit length."""
     choice: str | None = None
     """For a choice. None is "none of these"."""
     result: Result | None = None

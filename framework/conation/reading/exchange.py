@@ -20,8 +20,8 @@ class Exchange:
 
     @cached_property
     def message_embedding(self) -> Vectors | None:
-        return self._embedder.query(self.message) if self.message else None
+        return self._embedder.recent(self.message) if self.message else None
 
     @cached_property
     def reply_embedding(self) -> Vectors | None:
-        return self._embedder.query(self.reply) if self.reply else None
+        return self._embedder.recent(self.reply) if self.reply else None

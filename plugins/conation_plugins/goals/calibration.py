@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conation_plugins.goals.evidence import CENTRE, FEATURES, SHORTLIST, Match
-from conation_plugins.goals.weights import WEIGHTS
+from conation_plugins.goals.weights import shipped
 
 Floats = NDArray[np.float64]
 
 # The weights, in order: a goal's features; for "none", the features of the out-of-scope examples and those of the
-# best goal; then five single ones. "Another goal" has the last goal's features.
+# best goal; then some single ones. "Another goal" has the last goal's features.
 STRANGERS, BEST = FEATURES, 2 * FEATURES
-CAPPED, GENERAL, NONE, OTHER, COUNT = range(3 * FEATURES, 3 * FEATURES + 5)
+CAPPED, TRAITS, _, _, NONE, OTHER, COUNT = range(3 * FEATURES, 3 * FEATURES + 7)
 CAP = 0.35
 """Closeness to a goal's centre counts for more up to here than beyond."""
-SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 4, 3, 3, 2])
+SPREAD = np.array([*[4.0] * FEATURES, *[4] * FEATURES, *[3] * FEATURES, 4, 3, 3, 1, 3, 2])
 """How far an agent's own requests may move each weight."""
 
 
@@ -33,16 +34,17 @@ class HeldOut(NamedTuple):
 
 
 def size_terms(goals: int, texts: int) -> Floats:
-    """(weights, terms): how an agent's size bears on the constants of "none" and of "another goal"."""
-    terms = np.zeros((COUNT, 3))
-    terms[NONE, :2] = math.log(goals / 12), math.log(min(texts / goals, 12) / 5)
+    """(weights, terms): how an agent's size bears on the weights."""
+    terms, richness = np.zeros((COUNT, 3 + FEATURES)), math.log(min(texts / goals, 25) / 5)
+    terms[NONE, :2] = math.log(goals / 12), richness
     terms[OTHER, 2] = math.log(max(goals - SHORTLIST, 1))
+    terms[:FEATURES, 3:] = richness * np.eye(FEATURES)
     return terms
 
 
 def prior(goals: int, texts: int) -> Floats:
     """The weights that have served agents of this size."""
-    fitted = np.array(WEIGHTS.goals)
+    fitted = shipped("goals")
     weights: Floats = fitted[:COUNT] + size_terms(goals, texts) @ fitted[COUNT:]
     return weights
 
@@ -50,10 +52,11 @@ def prior(goals: int, texts: int) -> Floats:
 def probabilities(weights: Floats, match: Match, goals: int) -> list[float]:
     """For each shortlisted goal, then "none of these", then "another goal"."""
     as_goal, as_stranger, as_best = weights[:CAPPED].reshape(3, FEATURES).dot(match.features).tolist()
-    capped, general, none, other = weights[CAPPED:].tolist()
+    capped, *traits, none, other = weights[CAPPED:].tolist()
     centres = match.features[CENTRE, :-1].tolist()
     logits = [logit + capped * min(centre, CAP) for logit, centre in zip(as_goal, centres, strict=False)]
-    logits.append(none + general * match.general + as_stranger[-1] + as_best[0])
+    none += sum(map(mul, traits, match.traits))
+    logits.append(none + as_stranger[-1] + as_best[0])
     logits.append(logits[-2] + other if goals >= len(logits) else -math.inf)
     highest = max(logits)
     chances = [math.exp(logit - highest) for logit in logits]
@@ -72,7 +75,7 @@ def design(rows: Sequence[HeldOut], goals: int) -> tuple[Floats, Floats, NDArray
             features[CENTRE, :-1].clip(max=CAP),
         )
         own[-2, STRANGERS:BEST], own[-2, BEST:CAPPED] = features[:, -1], features[:, 0]
-        own[-2, GENERAL], own[-2, NONE] = match.general, 1
+        own[-2, TRAITS:OTHER] = *match.traits, 1
         own[-1], own[-1, OTHER] = own[listed - 1], 1
         barred[number, listed:-2] = -np.inf
         barred[number, -1] = 0 if goals > listed + 1 else -np.inf
@@ -104,7 +107,7 @@ def most_probable(
     return fitted
 
 
-def fit(rows: Sequence[HeldOut], goals: int, start: Floats, spread: Floats) -> Floats:
+def fit(rows: Sequence[HeldOut], goals: int, start: Floats) -> Floats:
     if not rows:
         return start
-    return most_probable(*design(rows, goals), np.array([row.share for row in rows]), start, spread)
+    return most_probable(*design(rows, goals), np.array([row.share for row in rows]), start, SPREAD)

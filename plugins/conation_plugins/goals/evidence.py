@@ -25,12 +25,19 @@ TABLE_BITS = 23
 NEIGHBOURS, STRANGERS = 32, 512
 """How many of a goal's examples, and of those out of scope, are kept for finding the nearest."""
 
-GENERAL_NEIGHBOURS, GENERAL_DIMENSIONS = 5, 128
 USUAL_COSINE = 0.07
 """Between two unrelated requests, under the embedder for which the prior was fitted."""
 
 CENTRE, NEAREST, SPELLING, RAW_CENTRE, REGRESSION, TIGHTNESS = range(6)
 FEATURES = 6
+
+
+class Requests(NamedTuple):
+    """What is known of requests to any agent, under one embedder."""
+
+    mean: Vectors
+    styles: Vectors
+    """(2, dimensions and a constant): against a plain request to a business, the log odds of the `Match.traits`."""
 
 
 class Match(NamedTuple):
@@ -40,8 +47,9 @@ class Match(NamedTuple):
     """(FEATURES, classes). The row for the regression is left for it to fill."""
     point: Vectors
     """The text, whitened."""
-    general: float
-    """How close it is to the nearest of the requests that people make of any agent."""
+    traits: tuple[float, float, float]
+    """The chance that it describes a situation, as a request in scope may without being like any example; the
+    chance that it has nothing to do with any business; and the logarithm of its length against the usual."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +70,7 @@ class Exemplars:
     """(goals, at most NEIGHBOURS, dimensions): whitened examples, padded with zeros."""
     strangers: Vectors
     """Whitened examples that are out of scope, and a row of zeros."""
-    general: Vectors
-    """Requests of every kind, in the few directions of `general_basis`."""
-    general_basis: Vectors
+    styles: Vectors
     tightness: Vectors
     """How alike each class's examples are. A tight class is close to its own centre by chance."""
     spelling_lengths: Vectors
@@ -131,11 +137,9 @@ class Exemplars:
         features[CENTRE], features[SPELLING] = closeness.take(classes), spelling.take(classes)
         features[RAW_CENTRE] = self.raw_centres.take(classes, axis=0).dot(unit(vector - self.shift))
         features[TIGHTNESS] = self.tightness.take(classes)
-        general = self.general.dot(unit(point.dot(self.general_basis)))
-        general.partition(-GENERAL_NEIGHBOURS)
-        return Match(
-            classes, features, point, sum(general[-GENERAL_NEIGHBOURS:].tolist()) / GENERAL_NEIGHBOURS
-        )
+        situation, remote = np.exp(self.styles[:, :-1].dot(vector) + self.styles[:, -1]).tolist()
+        total, length = 1 + situation + remote, math.log(min(text.count(" "), 40) + 2) - 2
+        return Match(classes, features, point, (situation / total, remote / total, length))
 
 
 def product(rows: Vectors, point: Vectors) -> Vectors:
@@ -145,7 +149,7 @@ def product(rows: Vectors, point: Vectors) -> Vectors:
 
 
 def gather(
-    texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int, general: Vectors
+    texts: Sequence[str], vectors: Vectors, labels: Indices, goals: int, general: Requests
 ) -> Exemplars:
     """Arrange labelled texts. The label `goals` is out of scope."""
     from scipy import sparse
@@ -153,7 +157,7 @@ def gather(
     rows, dimensions = vectors.shape
     membership = sparse.csr_array((np.ones(rows, np.float32), (labels, np.arange(rows))), (goals + 1, rows))
     counts = np.bincount(labels, minlength=goals + 1)
-    shift = common_part(general)
+    shift = common_part(general.mean)
     raw_sums = membership @ unit(vectors - shift)
     inside = labels < goals
     residuals = (vectors - (membership @ vectors)[labels] / counts[labels, None])[inside]
@@ -163,9 +167,7 @@ def gather(
     shrinkage = max(SHRINKAGE, dimensions / (dimensions + len(residuals)))
     variances, axes = np.linalg.eigh((1 - shrinkage) * spread / sphere + shrinkage * np.eye(dimensions))
     whitening = (axes / np.sqrt(variances)).astype(np.float32)
-    mean = ((goals * vectors[inside].mean(axis=0) + 20 * general.mean(axis=0)) / (goals + 20)).astype(
-        np.float32
-    )
+    mean = ((goals * vectors[inside].mean(axis=0) + 20 * general.mean) / (goals + 20)).astype(np.float32)
     points = unit((vectors - mean) @ whitening)
 
     *own, strange = np.split(points[labels.argsort(kind="stable")], counts.cumsum()[:-1])
@@ -183,12 +185,9 @@ def gather(
     spelt = (membership @ weighted).toarray().astype(np.float32)
 
     sums = membership @ points
-    general = unit((general - mean) @ whitening)
-    general_basis = np.ascontiguousarray(np.linalg.eigh(general.T @ general)[1][:, -GENERAL_DIMENSIONS:])
     return Exemplars(
         shift=shift,
-        general=unit(general @ general_basis),
-        general_basis=general_basis,
+        styles=_own_styles(general.styles, vectors[inside]),
         tightness=np.linalg.norm(sums, axis=1) / np.maximum(counts, 1).astype(np.float32),
         mean=mean,
         whitening=whitening,
@@ -204,9 +203,15 @@ def gather(
     )
 
 
-def common_part(general: Vectors) -> Vectors:
+def _own_styles(styles: Vectors, examples: Vectors) -> Vectors:
+    """For an agent that tells jokes or gives the weather, a request must be more remote than its own to count."""
+    own = styles.copy()
+    own[1, -1] -= max(0.0, np.quantile(examples @ styles[1, :-1], 0.9) + styles[1, -1] + 1)
+    return own
+
+
+def common_part(mean: Vectors) -> Vectors:
     """What to take from every vector so that unrelated texts have the usual cosine, whatever the embedder."""
-    mean: Vectors = general.mean(axis=0)
     shared = float(mean @ mean)
     wanted = USUAL_COSINE * (1 - shared) / (1 - USUAL_COSINE)
     return mean * np.float32(max(0.0, 1 - math.sqrt(max(wanted, 0.0) / (shared + 1e-12))))

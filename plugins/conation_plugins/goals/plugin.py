@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Awaitable
 from dataclasses import replace
+from functools import lru_cache
 
 from conation.dialogue.settling import settled_belief
-from conation.embedding import Vectors
+from conation.embedding import RECENT, Vectors
 from conation.plugin import (
     Beliefs,
     ConfigError,
@@ -32,12 +33,15 @@ from conation_plugins.goals.examples import read_examples
 from conation_plugins.goals.judging import Judge
 from conation_plugins.goals.lessons import TaughtClassifier
 from conation_plugins.goals.menus import Menus
-from conation_plugins.goals.messages import Classify, Listener, Said
 from conation_plugins.goals.picks import PickReader, Reply
-from conation_plugins.goals.reader import Reader
-from conation_plugins.goals.sentences import Sentences
-from conation_plugins.goals.switching import Switch
-from conation_plugins.goals.wording import Wording
+from conation_plugins.goals.reader.cues import Context
+from conation_plugins.goals.reader.network import Network
+from conation_plugins.goals.reader.parsing import MENU, AgentReply, Classify, ParsedMessage, Parser
+from conation_plugins.goals.reader.reading import MessageReader
+from conation_plugins.goals.reader.samples import load_lexicon
+from conation_plugins.goals.reader.tidying import tidy, unquoted
+from conation_plugins.goals.reader.typos import Corrector
+from conation_plugins.goals.wording import load_wording
 
 FACTS_RECALLED = 2
 SURE = 0.9
@@ -55,12 +59,12 @@ class GoalsPlugin(Plugin):
         self.host.goals.update(examples.goals)
         if not config.limits.options and (names := [g.name for g in examples.goals.values() if g.confirm]):
             raise ConfigError(f"limits.options: it is 0, so {names[0]!r} could never be confirmed. Raise it.")
-        known, wording = Sentences(language, embedder, examples.moves), language.load("wording.yaml", Wording)
+        self._wording = wording = load_wording(language)
         self.learner: TaughtClassifier | None = None
         self._bank: Bank | None = None
         classifier = None
         if examples.goals:
-            classifier = load_or_fit(examples, embedder, known.general)
+            classifier = load_or_fit(examples, embedder, language)
             self.learner = TaughtClassifier(classifier, self.host, examples)
             if config.goals.questions or config.goals.open_question:
                 self._bank = Bank(config.goals, classifier, embedder, config.slip, wording.picks.denied_reply)
@@ -76,26 +80,27 @@ class GoalsPlugin(Plugin):
             language.load("questions.yaml", Phrasing).is_question,
         )
         self._judge = Judge(self.host) if self.host.judge is not None else None
-        self.listener = Listener(examples, known, wording, embedder)
-        self.switch = Switch(known, classifier, wording)
-        self.reader = Reader(self.listener, self.switch, self._menus, self.host.goals)
+        parser = Parser(
+            load_lexicon(language, embedder, examples.moves), wording, embedder, examples, classifier
+        )
+        self.reader = MessageReader(parser, Network.load(), wording, self.host.goals)
+        self._correct = (
+            Corrector(wording.dictionary, examples, language) if wording.dictionary and classifier else str
+        )
+        self._last_reply = lru_cache(RECENT)(self._parse_reply)
+
+    @hookimpl(trylast=True)
+    def tidy(self, text: str) -> str:
+        return tidy(text, self.reader.parser.lexicon, self._wording.hesitation, self._correct)
 
     @hookimpl(trylast=True)
     def read(self, turn: Turn) -> Heard:
         seen, dialogue = turn.observation, turn.dialogue
         task, question, heard = dialogue.current, dialogue.question, None
-        if seen.text is not None and not dialogue.held:
-            classify = self.classifying(turn)
-            said = self.listener.hear(seen.text, seen.embedding, classify)
-            told = self._facts(turn, said)
-            heard = self.reader.read(turn, said, classify, told)
-            if not heard.reading.picks:
-                # What was true of an earlier request settles a doubt, but does not overrule a plain message.
-                heard.facts = told
-                for id, reply in (
-                    {**dialogue.facts, **told} if heard.opened.best[1] < SURE else told
-                ).items():
-                    heard.opened = self._menus.given_fact(heard.opened, id, reply)
+        if seen.gist is not None and seen.embedding is not None:
+            heard = self._read_message(
+                turn, self.reader.parser.message(seen.gist, seen.embedding, self.classifying(turn))
+            )
         elif task and question:
             heard = self._menus.answer(task.belief, question, Reply("pick"), seen.choice)
         if heard and heard.picked and task and turn.learning:
@@ -123,7 +128,9 @@ class GoalsPlugin(Plugin):
         task, beliefs = turn.dialogue.task, turn.beliefs
         if task is None or not beliefs.goals:
             return None
-        config, cost = self.host.config, turn.preferences.costs.question
+        config, costs = self.host.config, turn.preferences.costs
+        is_under_way = task.answers or (turn.reading and turn.reading.returns > 0.5)
+        cost = costs.question + (costs.of_interruption if is_under_way and not task.asked else 0.0)
         offered: list[Proposal] = []
         if self._judge:
             self._judge.note(turn, state)
@@ -141,6 +148,8 @@ class GoalsPlugin(Plugin):
         if policy.action != "answer" or not (turn.dialogue.chat or policy.about == "small_talk"):
             return None
         stock = self.host.config.goals.small_talk
+        if turn.dialogue.chat == "repeat":
+            return Guidance(reply=self._said_last(turn) or stock.opening)
         reply: str = getattr(stock, turn.dialogue.chat or "assent")
         if "{goals}" in reply:
             labels = "; ".join(goal.label for goal in list(self.host.goals.values())[:NAMED_ABILITIES])
@@ -149,6 +158,8 @@ class GoalsPlugin(Plugin):
 
     @hookimpl
     def learn(self, turn: Turn) -> None:
+        if (report := turn.observation.report) and report.reply and not turn.dialogue.question:
+            self._last_reply(report.reply)  # now, so that the next message need not wait for it
         feedback, decision = turn.observation.feedback, turn.observation.previous
         task = decision and decision.state.dialogue.task
         if turn.learning:
@@ -177,6 +188,47 @@ class GoalsPlugin(Plugin):
 
         return classify
 
+    def _parse_reply(self, text: str) -> AgentReply:
+        """By the owner's examples alone, so that it is the same for every user and can be kept."""
+        vector, learner = self.host.runner.aside(self.host.embedder.recent, text), self.learner
+        belief = learner.believe(text, vector, None)[0] if learner else GoalBelief(knowledge=1.0)
+        return self.reader.parser.reply(text, vector, belief)
+
+    def _read_message(self, turn: Turn, message: ParsedMessage) -> Heard:
+        dialogue, earlier = turn.dialogue, turn.observation.earlier
+        said = earlier and earlier.reply
+        reply = MENU if dialogue.question else self._last_reply(said) if said else AgentReply()
+        context = Context(dialogue, reply, (turn.request, earlier.message if earlier else None))
+        heard = self.reader.read(message, context, self.reader.cues(message, context))
+        told = self._facts(turn, message)
+        if answer := self._as_answer(turn, message, heard, told):
+            return answer
+        # What was true of an earlier request settles a doubt, but does not overrule a plain message.
+        heard.facts = told
+        for id, fact in ({**dialogue.facts, **told} if heard.opened.best[1] < SURE else told).items():
+            heard.opened = self._menus.given_fact(heard.opened, id, fact)
+        return heard
+
+    def _as_answer(
+        self, turn: Turn, message: ParsedMessage, heard: Heard, facts: dict[str, str]
+    ) -> Heard | None:
+        """If a question of Conation's is open: the reply to it, or the request that takes its place."""
+        question, task, reading = turn.dialogue.question, turn.dialogue.current, heard.reading
+        if not (question and task) or reading.emergency > 0.5:
+            return None
+        text, belief = unquoted(turn.observation.text or ""), message.belief
+        reply = self._menus.read(text, question)
+        if reply.kind == "other" or reply.rest:
+            if heard.no_questions:
+                return Heard(Reading(continues=1.0), no_questions=True)
+            if reading.person + reading.abandons + reading.small_talk * (not reply.rest) > 0.5:
+                return None
+            if reply.rest:
+                belief = self.classifying(turn)(reply.rest, self.host.embedder.query(reply.rest))[0]
+        named = None if reply.place is None else question.choices[reply.place]
+        answer = self._menus.answer(task.belief, question, reply, named, text, belief, facts)
+        return answer or Heard(Reading(opens=1.0), belief, further=heard.further, facts=facts)
+
     def _teach(self, turn: Turn, picked: str) -> None:
         """A pick shows what the request meant, unless the doubt was whether there was a new request at all."""
         asked, dialogue = turn.observation.previous, turn.dialogue
@@ -192,14 +244,21 @@ class GoalsPlugin(Plugin):
         ):
             self.learner.teach(turn, asked, self.host.embedder.query(asked.request), picked)
 
-    def _facts(self, turn: Turn, said: Said) -> dict[str, str]:
+    def _said_last(self, turn: Turn) -> str | None:
+        """The open question or the last reply. Where that was not reported, the answer of the task's goal."""
+        seen, task = turn.observation, turn.dialogue.current
+        goal = self.host.goals.get((task and task.goal) or "")
+        said = (seen.previous and seen.previous.policy.text) or (seen.earlier and seen.earlier.reply)
+        return said or (goal.answer if goal else None)
+
+    def _facts(self, turn: Turn, message: ParsedMessage) -> dict[str, str]:
         """The replies that the message names and, if the goal is in doubt, those that the user's memories do."""
         if self._bank is None or not self._bank.facts:
             return {}
-        facts = {entry.id: reply for entry in self._bank.facts if (reply := entry.mentioned(said.text))}
-        if said.belief.best[1] < 0.99:
+        facts = {entry.id: reply for entry in self._bank.facts if (reply := entry.mentioned(message.text))}
+        if message.belief.best[1] < 0.99:
             seen, settled = turn.observation, [*facts, *turn.dialogue.facts]
-            telling = self._bank.most_telling(Beliefs().with_goals(said.belief), settled)
+            telling = self._bank.most_telling(Beliefs().with_goals(message.belief), settled)
             for entry in [entry for entry in telling if entry.is_fact][:FACTS_RECALLED]:
                 query = f"{entry.text} {' '.join(entry.replies)}"
                 for memory in self.host.recall(query, seen.tenant, seen.user, 3):

@@ -1,19 +1,26 @@
-"""The few dozen weights that every agent starts from. `python -m tests.benchmarks.fit_weights` fits them."""
+"""The weights that every agent starts from. `python -m tests.benchmarks.fit_weights` fits them."""
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
-from pydantic import BaseModel
+import numpy as np
+
+from conation.embedding import Embedder, Vectors, alike
+
+PATH = Path(__file__).with_name("weights.npz")
 
 
-class Weights(BaseModel):
-    credit: str
-    goals: list[float]
-    """Of a message's match with the goals, in the order of `calibration`."""
-    switch: dict[str, tuple[float, float, float]]
-    """Of each cue, for each of `switching.OUTCOMES`."""
+@cache
+def shipped(name: str) -> Vectors:
+    """One array, which all engines share."""
+    with np.load(PATH) as stored:
+        weights: Vectors = stored[name].astype(np.float32)
+    weights.setflags(write=False)
+    return weights
 
 
-PATH = Path(__file__).with_name("weights.json")
-WEIGHTS = Weights.model_validate_json(PATH.read_bytes())
+def is_shipped_for(embedder: Embedder) -> bool:
+    """Whether the weights that apply to a vector were fitted under this embedder."""
+    return alike(shipped("probes"), embedder.probes)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import model_validator
 
 from conation.plugin import Settings
+from conation.reading.language import Language
 
 
 class PickWords(Settings):
@@ -51,9 +52,17 @@ class Wording(Settings):
     contrast: Pattern[str]
     refers_back: Pattern[str] = re.compile("$^")
     someone: Pattern[str] = re.compile("")
+    hesitation: Pattern[str] = re.compile("$^")
     picks: PickWords
 
     @model_validator(mode="before")
     @classmethod
     def _ignore_case(cls, data: dict[str, Any]) -> dict[str, Any]:
         return {k: f"(?i){v}" if isinstance(v, str) and k != "dictionary" else v for k, v in data.items()}
+
+
+def load_wording(language: Language) -> Wording:
+    """A folder may replace the sentences and leave the wording in English, which then names nobody in them."""
+    wording, texts = language.load("wording.yaml", Wording), language.lines("messages/person.txt")
+    names_them = 2 * sum(wording.someone.search(text) is not None for text in texts) > len(texts)
+    return wording if names_them else wording.model_copy(update={"someone": re.compile("")})

@@ -64,7 +64,7 @@ def test_high_stakes_bring_the_menu_back(shop):
 def test_a_forbidden_goal_is_not_left_to_the_model(shop):
     engine = shop(soul={"guardrails": [{"rule": "Never cancel.", "goals": ["cancel"]}]})
     assert turn(engine, "please cancel my order").policy.about == "forbidden"
-    assert turn(engine, ODD, session="other").policy.about == "open"
+    assert turn(engine, "who won the cup final?", session="other").policy.about == "open"
 
 
 @pytest.mark.parametrize("fault", ["feedback", "refusals"])

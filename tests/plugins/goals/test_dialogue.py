@@ -3,7 +3,7 @@ import json
 import pytest
 
 from conation.errors import ConfigError
-from conation.plugin import Plugin, hookimpl
+from conation.plugin import GoalBelief, Heard, Plugin, Reading, hookimpl
 from conation.replies import system_prompt
 from conation.testing import FakeClock
 
@@ -296,3 +296,74 @@ def test_a_few_rows_of_calibration_do_no_harm(gym, make_engine, tmp_path):
         engine.decide(goal.examples[0], session="s", user="u", commit=False).policy.goal for goal in goals
     ]
     assert answered == [goal.name for goal in goals]
+
+
+@pytest.mark.parametrize("text", ["say that again", "pardon?", "sorry, could you repeat it"])
+def test_the_last_reply_is_repeated_and_the_task_goes_on(gym, text):
+    talk = gym()
+    talk("I'd like to book a class", "Which day would you like?")
+    talk(text)
+    assert talk.said == "Which day would you like?"
+    assert talk("Tuesday").policy.goal == "book_class"
+
+
+def test_a_question_is_repeated_and_stays_open(gym):
+    talk = gym({"cancel_membership": {"confirm": True}})
+    talk("cancel my membership")
+    question = talk.said
+    for _ in range(2):
+        talk("pardon?")
+        assert talk.said == question
+    assert talk("yes").policy.goal == "cancel_membership"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I forgot my password\n\nOn Mon, 4 Jan 2027, Gym <hi@example.com> wrote:\n> Cancel your membership here.",
+        "Hi,\nI forgot my password.\n\nKind regards,\nAda Cole\n-- \nYoga and spin classes, book today",
+        "um so I, uh, I forgot my, erm, my password",
+    ],
+)
+def test_quotations_signatures_and_fillers_are_left_out(gym, text):
+    decision = gym()(text)
+    assert (decision.policy.goal, decision.message) == ("app_login", text)
+
+
+def test_an_email_address_is_a_detail(gym):
+    talk = gym(
+        {"broken_locker": {"name": "change_email", "examples": ["change my email", "my email is wrong"]}}
+    )
+    talk("I'd like to book a class", "What's your email address?")
+    assert talk("it's ada.cole@example.com").policy.goal == "book_class"
+
+
+@pytest.mark.parametrize("text", ["😡", "👎"])
+def test_an_angry_emoji_says_that_the_answer_failed(gym, text):
+    talk = gym()
+    talk("I can't log in to the app")
+    assert talk(text).reading.fails > 0.5
+
+
+@pytest.mark.parametrize(("interruption", "action"), [(0, "ask"), (20, "answer")])
+def test_an_interruption_has_its_price(gym, interruption, action):
+    class Doubtful(Plugin):
+        @hookimpl
+        def read(self, turn):
+            belief = GoalBelief({"book_class": 0.75, "opening_hours": 0.25})
+            return Heard(Reading(continues=1.0), continued=belief) if turn.dialogue.current else None
+
+    talk = gym(options={"plugins": [Doubtful]}, costs={"interruption": interruption})
+    talk("I'd like to book a class", "Which day?")
+    assert talk("Sunday").policy.action == action
+
+
+def test_the_encoder_runs_once_before_a_reply(gym, embedder, monkeypatch):
+    talk, embedded, embed = gym(), [], embedder.embed_query
+    talk("I'd like to book a class", "Which day would suit you best?")
+    monkeypatch.setattr(embedder, "embed_query", lambda text: embedded.append(text) or embed(text))
+    long = "Good morning. Hope you are well. " * 6 + "Please reset the pasword. Many thanks."
+    for text in ("Friday", long):
+        embedded.clear()
+        talk(text, False)
+        assert len(embedded) == 1

@@ -10,6 +10,7 @@ refers_back: '\b(?:this|that|these|those|they|them|their|else|other|another|inst
 someone: '\b(?:humans?|person|people|some(?:one|body)|any(?:one|body)|agents?|operator|rep|representative|advis[eo]r|manager|supervisor|boss|staff|colleague|employee|team|support|service|department|bots?|escalat\w+|(?:call|ring|phone) me)\b'
 # The group is what is denied in "it isn't lost, it's damaged".
 contrast: '((?:\b(?:is|was|are|were|has|have)n[''\u2019]?t|\bnot) [^,;.!?]{2,30}?)(?=\s*[,;.\u2013\u2014-]?\s+(?:it[''\u2019]?s|it (?:is|was|has)|they[''\u2019]?re|they (?:are|were)|but)\b)'
+hesitation: '\b(?:u+[mh]+|uhm|e+rm+|(?-i:er)|a+h+m+)\b[,.]* ?'  # fillers in speech, which are left out
 picks:
   places:
     - [first, one, 1st, former, top]

@@ -5,6 +5,7 @@ clause_break: '[,;.!?¿¡\n]+|\s[-\u2013\u2014]\s|\b(?:y|pero|sino|tambi[eé]n|a
 further_request: '\b(?:y|tambi[eé]n|adem[aá]s|otra|otro|segundo|luego|de paso|aparte)\b'
 negation: '\b(?:no|ni|nunca|jam[aá]s|tampoco|sin|en vez de|en lugar de)\b'
 contrast: '(\bno (?:es|est[aá]|era|fue) [^,;.!?]{2,30}?)(?=\s*[,;.]\s+(?:es|est[aá]|era|fue)\b|,?\s+sino\b)'
+hesitation: '\b(?:e+h+|e+m+)\b[,.]+ ?'  # fillers in speech, which are left out
 picks:
   places:
     - [primero, primera, primer, uno]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from spellchecker import SpellChecker
 
 from conation.errors import ConfigError
+from conation.reading.language import Language
+from conation_plugins.goals.examples import Examples
+from conation_plugins.goals.reader.lexicon import KINDS
 
 _WORD = re.compile(r"(?<![\w@/'\u2019])[^\W\d_]{3,20}(?![\w@'\u2019])")
 COMMON = 1e-6
@@ -32,8 +34,10 @@ def _dictionary(language: str) -> SpellChecker:
 class Corrector:
     """Takes a rare word for the likeliest one that is a slip away, if that explains it better."""
 
-    def __init__(self, language: str, own: Sequence[str], general: Sequence[str]) -> None:
-        self._checker = _dictionary(language)
+    def __init__(self, dictionary: str, examples: Examples, language: Language) -> None:
+        own = [text for text, _ in (*examples.described, *examples.written, *examples.calibration)]
+        general = [text for kind in KINDS for text in language.lines(f"messages/{kind}.txt")]
+        self._checker = _dictionary(dictionary)
         self._counts, self._total = (
             self._checker.word_frequency.dictionary,
             self._checker.word_frequency.total_words,
