@@ -143,11 +143,11 @@ class Precision(Settings):
     dominance_gain: float = Field(default=0.3, ge=-100, le=100)
     """How much dominance raises γ."""
     habit: dict[str, Annotated[float, Field(gt=0)]] = {"CLARIFYING_INTERACTION": 1.25}
-    """E: the prior weight of each policy type. One that is not listed has weight 1."""
+    """E: the weight of each policy type before any feedback. One that is not listed has weight 1."""
     caution: float = Field(default=1.0, ge=0, le=1.5)
-    """How much low dominance strengthens the habits of confirming and of handing off. 0 turns that off."""
+    """How much low dominance raises the cost of a wrong answer. 0 turns that off."""
     haste: float = Field(default=1.0, ge=0, le=10)
-    """How much high arousal weakens the habit of asking, for goals with stakes of 1 or less."""
+    """How much high arousal raises the cost of a question, for goals with stakes of 1 or less."""
 
 
 class EmbedderSettings(Settings):
