@@ -14,9 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from conation.config import Goal
 from conation.embedding import Embedder
 from conation.reading.language import Language
-from conation_plugins.goals import calibration, weights
-from conation_plugins.goals.evidence import REGRESSION, Requests, gather
-from conation_plugins.goals.regression import Fit
+from conation_plugins.goals import weights
+from conation_plugins.goals.classifier import calibration
+from conation_plugins.goals.classifier.evidence import REGRESSION, Requests, gather
+from conation_plugins.goals.classifier.regression import Fit
 from tests.benchmarks import fit_reader, labelled
 from tests.benchmarks.bench_conversations import SETS, read_asides, read_conversations, read_rows
 from tests.benchmarks.stored_embeddings import stored_embeddings

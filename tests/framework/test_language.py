@@ -9,7 +9,7 @@ from conation.config.language import SHIPPED
 from conation.errors import ConfigError
 from conation.reading.language import ENGLISH, Language
 from conation.replies import stock_reply
-from conation_plugins.goals.picks import PickReader
+from conation_plugins.goals.questions.picks import PickReader
 from conation_plugins.goals.wording import Wording
 
 SPANISH = SHIPPED["spanish"]

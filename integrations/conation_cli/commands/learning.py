@@ -40,7 +40,7 @@ def learn(agent: AgentFile, transcripts: Transcripts, tools: ToolsFile = None) -
         read_transcripts,
         with_tools,
     )
-    from conation_plugins.goals.transcripts import requests
+    from conation_plugins.goals.lessons.transcripts import requests
     from conation_plugins.procedures import ProceduresPlugin
     from conation_plugins.procedures.repertoire import RoutinesFile
 
@@ -126,7 +126,7 @@ def compare(
     import_extra("langchain", "agents")
     from conation_cli.evaluation import comparing
     from conation_langgraph.replaying import Replayer
-    from conation_plugins.goals.transcripts import reaches_a_person
+    from conation_plugins.goals.lessons.transcripts import reaches_a_person
 
     stated, conversations = Config.from_file(agent), recordings.read_transcripts(transcripts)
     config = recordings.with_tools(stated, schemas := recordings.read_tools(tools, conversations))

@@ -10,8 +10,8 @@ from pydantic import Field
 from conation.evaluation import scripts_as_yaml
 from conation.state import Model
 from conation_plugins.goals import workbench
-from conation_plugins.goals.ledger import EXPORT_NAME, Lesson, Status
 from conation_plugins.goals.workbench import LabelledMessage, QueuedRequest, RequestGroup
+from conation_plugins.goals.workbench.ledger import EXPORT_NAME, Lesson, Status
 from conation_server.calls import Admin, Body, Name, Rows, make_router
 
 router = make_router("mending")

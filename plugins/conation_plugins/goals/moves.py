@@ -13,7 +13,7 @@ import numpy as np
 from conation.config import Goal, Settings
 from conation.embedding import Embedder, Vectors, unit
 from conation.reading.language import ENGLISH, Language
-from conation_plugins.goals.evidence import evenly
+from conation_plugins.goals.classifier.evidence import evenly
 from conation_plugins.goals.formats import Intent
 
 NEIGHBOURS, SAMPLED = 5, 40

@@ -25,15 +25,15 @@ from conation.plugin import (
 )
 from conation.reading.questions import Phrasing
 from conation_plugins.goals import reliability
-from conation_plugins.goals.asking import menu_questions
-from conation_plugins.goals.bank import Bank
-from conation_plugins.goals.classifier import load_or_fit
-from conation_plugins.goals.evidence import Match
+from conation_plugins.goals.classifier.evidence import Match
+from conation_plugins.goals.classifier.fitting import load_or_fit
 from conation_plugins.goals.examples import read_examples
 from conation_plugins.goals.judging import Judge
-from conation_plugins.goals.lessons import TaughtClassifier
-from conation_plugins.goals.menus import Menus
-from conation_plugins.goals.picks import PickReader, Reply
+from conation_plugins.goals.lessons.teaching import TaughtClassifier
+from conation_plugins.goals.questions.asking import menu_questions
+from conation_plugins.goals.questions.bank import Bank
+from conation_plugins.goals.questions.menus import Menus
+from conation_plugins.goals.questions.picks import PickReader, TypedChoice
 from conation_plugins.goals.reader.cues import Context
 from conation_plugins.goals.reader.network import Network
 from conation_plugins.goals.reader.parsing import MENU, AgentReply, Classify, ParsedMessage, Parser
@@ -102,7 +102,7 @@ class GoalsPlugin(Plugin):
                 turn, self.reader.parser.message(seen.gist, seen.embedding, self.classifying(turn))
             )
         elif task and question:
-            heard = self._menus.answer(task.belief, question, Reply("pick"), seen.choice)
+            heard = self._menus.answer(task.belief, question, TypedChoice("pick"), seen.choice)
         if heard and heard.picked and task and turn.learning:
             self._teach(turn, heard.picked)
             Judge.learn(turn, turn.conversation.plugins.get(self.name, {}), task.id, heard.picked)

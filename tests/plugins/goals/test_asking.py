@@ -2,7 +2,7 @@ import pytest
 
 from conation.plugin import Plugin, hookimpl
 from conation.reading.language import Language
-from conation_plugins.goals.picks import PickReader, Reply
+from conation_plugins.goals.questions.picks import PickReader, TypedChoice
 from conation_plugins.goals.wording import Wording
 from tests.framework.support import WHO
 
@@ -15,37 +15,37 @@ MENU = [("card_lost", "report a lost card"), ("pin",), ("fees",)]
     ("text", "labels", "expected"),
     [
         *(
-            (text, MENU, Reply("pick", 1))
+            (text, MENU, TypedChoice("pick", 1))
             for text in ("2", "2.", "\u0662", "\uff12", "The second one, please", "option two", "PIN")
         ),
-        ("no, the last", MENU, Reply("pick", 2)),
-        ("Report a lost card", MENU, Reply("pick", 0)),
-        ("the lost one please", MENU, Reply("pick", 0)),
-        ("not lost", MENU, Reply("not", 0)),
-        ("not the first one", MENU, Reply("not", 0)),
-        ("it wasn't lost, just the PIN", MENU, Reply("pick", 1)),
-        ("not lost, the machine ate it", MENU, Reply("not", 0, "the machine ate it")),
-        ("not working", [("card not working",), ("fees",)], Reply("pick", 0)),
-        ("don't renew", [("cancel auto-renew",)], Reply("other")),
-        ("don't cancel", [("cancel auto-renew",)], Reply("none")),
-        ("2, and also where is my parcel?", MENU, Reply("pick", 1)),
-        ("2 cards were taken, help", MENU, Reply("other")),
-        ("no one stole it", MENU, Reply("other")),
-        ("go ahead", MENU[:1], Reply("pick", 0)),
-        ("correct me if I'm wrong, is there a fee?", MENU[:1], Reply("other")),
-        ("both", MENU, Reply("both")),
-        ("all of them", MENU, Reply("every")),
-        ("the card one", [("card_lost",), ("card_fees",)], Reply("other")),
-        ("7", MENU, Reply("unsure")),
-        ("yes", MENU, Reply("any")),
-        ("Yes please!", MENU[:1], Reply("pick", 0)),
-        ("yes but my pin is the problem", MENU[:1], Reply("other")),
-        *((text, MENU, Reply("none")) for text in ("None of these", "no thanks", "neither")),
-        ("No, I meant my invoice", MENU, Reply("none", rest="my invoice")),
-        ("nothing works", MENU, Reply("other")),
-        ("I don’t know", MENU, Reply("unsure")),
-        ("stop my card", MENU, Reply("other")),
-        ("my second card is lost", MENU, Reply("other")),
+        ("no, the last", MENU, TypedChoice("pick", 2)),
+        ("Report a lost card", MENU, TypedChoice("pick", 0)),
+        ("the lost one please", MENU, TypedChoice("pick", 0)),
+        ("not lost", MENU, TypedChoice("not", 0)),
+        ("not the first one", MENU, TypedChoice("not", 0)),
+        ("it wasn't lost, just the PIN", MENU, TypedChoice("pick", 1)),
+        ("not lost, the machine ate it", MENU, TypedChoice("not", 0, "the machine ate it")),
+        ("not working", [("card not working",), ("fees",)], TypedChoice("pick", 0)),
+        ("don't renew", [("cancel auto-renew",)], TypedChoice("other")),
+        ("don't cancel", [("cancel auto-renew",)], TypedChoice("none")),
+        ("2, and also where is my parcel?", MENU, TypedChoice("pick", 1)),
+        ("2 cards were taken, help", MENU, TypedChoice("other")),
+        ("no one stole it", MENU, TypedChoice("other")),
+        ("go ahead", MENU[:1], TypedChoice("pick", 0)),
+        ("correct me if I'm wrong, is there a fee?", MENU[:1], TypedChoice("other")),
+        ("both", MENU, TypedChoice("both")),
+        ("all of them", MENU, TypedChoice("every")),
+        ("the card one", [("card_lost",), ("card_fees",)], TypedChoice("other")),
+        ("7", MENU, TypedChoice("unsure")),
+        ("yes", MENU, TypedChoice("any")),
+        ("Yes please!", MENU[:1], TypedChoice("pick", 0)),
+        ("yes but my pin is the problem", MENU[:1], TypedChoice("other")),
+        *((text, MENU, TypedChoice("none")) for text in ("None of these", "no thanks", "neither")),
+        ("No, I meant my invoice", MENU, TypedChoice("none", rest="my invoice")),
+        ("nothing works", MENU, TypedChoice("other")),
+        ("I don’t know", MENU, TypedChoice("unsure")),
+        ("stop my card", MENU, TypedChoice("other")),
+        ("my second card is lost", MENU, TypedChoice("other")),
     ],
 )
 def test_typed_replies_are_read(text, labels, expected):

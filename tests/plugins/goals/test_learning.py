@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from conation.plugin import Collection, Record
-from conation_plugins.goals import refitting
+from conation_plugins.goals.lessons import refitting
 
 UNCLEAR = "I need to change my order"
 SESSIONS = map(str, itertools.count())

@@ -1,7 +1,7 @@
 import numpy as np
 
 from conation.embedding import unit
-from conation_plugins.goals import regression
+from conation_plugins.goals.classifier import regression
 
 
 def test_hiding_rows_equals_a_fit_that_lacks_them():

@@ -14,7 +14,7 @@ from conation.config import Goal
 from conation.dialogue import Dialogue, GoalBelief, Task
 from conation.embedding import Vectors
 from conation.reading.words import has_question_mark
-from conation_plugins.goals.evidence import NEAREST
+from conation_plugins.goals.classifier.evidence import NEAREST
 from conation_plugins.goals.reader.lexicon import PART
 from conation_plugins.goals.reader.parsing import NOTHING, AgentReply, ParsedMessage, Parser, stems
 from conation_plugins.goals.wording import Wording

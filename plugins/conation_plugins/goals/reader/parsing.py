@@ -11,8 +11,8 @@ import numpy as np
 from conation.dialogue import GoalBelief
 from conation.embedding import Embedder, Vectors, unit
 from conation.reading.words import has_question_mark, sentences, split_words
-from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import Match
+from conation_plugins.goals.classifier.evidence import Match
+from conation_plugins.goals.classifier.fitting import Classifier
 from conation_plugins.goals.examples import Examples
 from conation_plugins.goals.reader.lexicon import EDGES, HEADS, KIND, KINDS, PART, REPLY, STANCE, Lexicon
 from conation_plugins.goals.wording import Wording

@@ -9,8 +9,8 @@ import numpy as np
 from conation.config import Goal
 from conation.dialogue import GoalBelief, Heard, Reading
 from conation.embedding import Vectors
-from conation_plugins.goals.evidence import NEAREST
-from conation_plugins.goals.precedence import SAME
+from conation_plugins.goals.classifier.evidence import NEAREST
+from conation_plugins.goals.lessons.precedence import SAME
 from conation_plugins.goals.reader.cues import Context, Cues, gather_cues
 from conation_plugins.goals.reader.lexicon import HEADS, KINDS, SMALL_TALK
 from conation_plugins.goals.reader.network import ACTS, CASES, Network, cases

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conation.embedding import Vectors, unit
-from conation_plugins.goals.evidence import Indices, evenly, product
+from conation_plugins.goals.classifier.evidence import Indices, evenly, product
 
 DIMENSIONS = 128
 SHARPNESS = 2.0

@@ -9,8 +9,8 @@ import numpy as np
 
 from conation.background import Background
 from conation.embedding import Vectors
-from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import Indices
+from conation_plugins.goals.classifier.evidence import Indices
+from conation_plugins.goals.classifier.fitting import Classifier
 
 QUICK_POINTS = 200
 """A refit of this size takes about a millisecond."""

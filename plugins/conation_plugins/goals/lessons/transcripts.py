@@ -11,7 +11,7 @@ from conation.embedding import Embedder
 from conation.gate.tools import Tools
 from conation.masking import mask_personal
 from conation.plugin import Collection, Event, Host, Record
-from conation_plugins.goals.lessons import REVIEWED, SHARED
+from conation_plugins.goals.lessons.teaching import REVIEWED, SHARED
 
 MIN_WORDS, MAX_CHARACTERS = 3, 1000
 NEARLY = 0.4

@@ -11,7 +11,7 @@ from conation.config import Goal
 from conation.embedding import Vectors
 from conation.plugin import GoalBelief
 from conation.reading.words import split_words
-from conation_plugins.goals.evidence import Match
+from conation_plugins.goals.classifier.evidence import Match
 from conation_plugins.goals.examples import Examples, Labelled
 
 REWORDED, SAME = 0.6, 0.8

@@ -11,11 +11,11 @@ import numpy as np
 from conation.cache import cached
 from conation.embedding import Embedder
 from conation.reading.language import Language
-from conation_plugins.goals import calibration
-from conation_plugins.goals.calibration import Floats, HeldOut
-from conation_plugins.goals.evidence import REGRESSION, Exemplars, Requests, common_part, gather
+from conation_plugins.goals.classifier import calibration
+from conation_plugins.goals.classifier.calibration import Floats, HeldOut
+from conation_plugins.goals.classifier.evidence import REGRESSION, Exemplars, Requests, common_part, gather
+from conation_plugins.goals.classifier.regression import Fit, Regression
 from conation_plugins.goals.examples import Examples, Labelled
-from conation_plugins.goals.regression import Fit, Regression
 from conation_plugins.goals.weights import is_shipped_for, shipped
 
 FOLDS = 5

@@ -34,13 +34,13 @@ from conation.plugin import Collection, Decision, Record
 from conation.state import Model
 from conation.tables import write_table
 from conation_plugins.goals import GoalsPlugin
-from conation_plugins.goals.cases import checked_case
-from conation_plugins.goals.discovery import Grouper, is_unserved, without_details
 from conation_plugins.goals.examples import ANSWER, means_no_goal
-from conation_plugins.goals.ledger import EXPORT_NAME, Ledger, Lesson, Status
-from conation_plugins.goals.lessons import MAX_CHARACTERS
-from conation_plugins.goals.precedence import wording
-from conation_plugins.goals.queueing import doubt, most_teaching
+from conation_plugins.goals.lessons.precedence import wording
+from conation_plugins.goals.lessons.teaching import MAX_CHARACTERS
+from conation_plugins.goals.workbench.cases import checked_case
+from conation_plugins.goals.workbench.discovery import Grouper, is_unserved, without_details
+from conation_plugins.goals.workbench.ledger import EXPORT_NAME, Ledger, Lesson, Status
+from conation_plugins.goals.workbench.queueing import doubt, most_teaching
 
 ANSWERS = "goals.answers"
 """The collection of the answers that the owner has given to new goals."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conation.embedding import Vectors, unit
-from conation_plugins.goals.spelling import ngrams
+from conation_plugins.goals.classifier.spelling import ngrams
 
 T = TypeVar("T", bound=np.generic)
 Indices = NDArray[np.integer[Any]]

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from conation import Engine
 from conation.evaluation import CheckedTurn, LoggedTurn, Script, play_scripts, script_from_log, trial_copy
-from conation_plugins.goals.ledger import Ledger, named
-from conation_plugins.goals.lessons import MAX_CHARACTERS
+from conation_plugins.goals.lessons.teaching import MAX_CHARACTERS
+from conation_plugins.goals.workbench.ledger import Ledger, named
 
 
 def checked_case(engine: Engine, ledger: Ledger, name: str, log: Sequence[LoggedTurn]) -> Script:

@@ -14,9 +14,9 @@ from conation.embedding import Embedder, Vectors, unit
 from conation.errors import ConfigError, suggest
 from conation.kernel import information_gain
 from conation.plugin import Beliefs, Policy, PolicyType, Questions, QuestionTree
-from conation_plugins.goals.calibration import Floats
-from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.picks import words
+from conation_plugins.goals.classifier.calibration import Floats
+from conation_plugins.goals.classifier.fitting import Classifier
+from conation_plugins.goals.questions.picks import words
 
 YES_NO = ["yes", "no"]
 PLANNED = 6

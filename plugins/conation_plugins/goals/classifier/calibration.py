@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conation_plugins.goals.evidence import CENTRE, FEATURES, SHORTLIST, Match
+from conation_plugins.goals.classifier.evidence import CENTRE, FEATURES, SHORTLIST, Match
 from conation_plugins.goals.weights import shipped
 
 Floats = NDArray[np.float64]

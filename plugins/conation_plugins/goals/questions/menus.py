@@ -10,8 +10,8 @@ from conation.config import Goal
 from conation.config.goals import renamed
 from conation.dialogue import Evidence, GoalBelief, Heard, OpenQuestion, Reading
 from conation.reading.words import QUESTION_MARKS
-from conation_plugins.goals.bank import Bank
-from conation_plugins.goals.picks import PickReader, Reply
+from conation_plugins.goals.questions.bank import Bank
+from conation_plugins.goals.questions.picks import PickReader, TypedChoice
 
 AFTER_OWN_QUESTION, AFTER_MENU = 0.95, 0.6
 """The chance that the topic holds."""
@@ -38,7 +38,7 @@ class Menus:
         self._asks = is_question
         self._renamed: dict[Any, Any] = renamed(goals)
 
-    def read(self, text: str, question: OpenQuestion) -> Reply:
+    def read(self, text: str, question: OpenQuestion) -> TypedChoice:
         goals, choices = self._goals, question.choices
         if "question" not in question.arguments:
             return self._picks.read(text, [(n, goals[n].label) if n in goals else (n,) for n in choices])
@@ -50,7 +50,7 @@ class Menus:
         self,
         before: GoalBelief,
         question: OpenQuestion,
-        reply: Reply,
+        reply: TypedChoice,
         named: str | None,
         text: str = "",
         said: GoalBelief | None = None,
@@ -109,11 +109,11 @@ class Menus:
         self,
         before: GoalBelief,
         choices: list[str],
-        reply: Reply,
+        reply: TypedChoice,
         named: str | None,
         said: GoalBelief | None,
         text: str,
-    ) -> tuple[GoalBelief, Reply]:
+    ) -> tuple[GoalBelief, TypedChoice]:
         """The belief after a reply to a menu or a confirmation, and the reply with only what is left to weigh."""
         slip, is_confirmation, forbids = self._slip, len(choices) == 1, self._picks.forbids(text)
         meant = said.best[0] if said and said.best[1] > said.none else None
@@ -130,7 +130,7 @@ class Menus:
             return before.given(Evidence(dict.fromkeys(choices, 1 - slip), slip, slip)), reply
         # Neither "don't shut it down" nor "what happens if I close it?" is a yes.
         if meant in choices and (forbids or (is_confirmation and self._is_question(text))):
-            reply = Reply("unsure")
+            reply = TypedChoice("unsure")
         if is_confirmation and (reply.kind == "unsure" or meant not in choices):
             return before.given(Evidence({choices[0]: HESITATION})), reply
         return before, reply

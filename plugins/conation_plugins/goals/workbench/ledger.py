@@ -14,7 +14,8 @@ from conation.plugin import Collection, Record
 from conation.state import Model
 from conation.store import Store
 from conation.store.records import Change
-from conation_plugins.goals.lessons import (
+from conation_plugins.goals.lessons.precedence import wording
+from conation_plugins.goals.lessons.teaching import (
     APPROVED_A_GOAL,
     OWN,
     REVIEWED,
@@ -23,7 +24,6 @@ from conation_plugins.goals.lessons import (
     TenantLessons,
     lesson_records,
 )
-from conation_plugins.goals.precedence import wording
 
 EXPORT_NAME = "reviewed.csv"
 RECORD_BYTES = 700

@@ -15,7 +15,7 @@ MAX_CHARACTERS = 500
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 
 
-class Reply(NamedTuple):
+class TypedChoice(NamedTuple):
     kind: Literal["pick", "not", "none", "both", "every", "any", "unsure", "other"]
     """`not` rules out one option, and `any` accepts a menu without saying which. `other` is read as a description."""
     place: int | None = None
@@ -40,7 +40,7 @@ class PickReader:
         """Whether a reply says what not to do. An embedding barely hears that "not"."""
         return self._words.forbids.match(words(text)) is not None
 
-    def read(self, text: str, labels: Labels) -> Reply:
+    def read(self, text: str, labels: Labels) -> TypedChoice:
         whole = self._clause(text, labels)
         if whole.kind != "other" and not whole.rest:
             return whole
@@ -52,21 +52,23 @@ class PickReader:
                 if other.kind == "pick" and other.place != place:
                     return other
                 rest = rest if other.kind == "other" else other.rest
-                return Reply("none", rest=rest) if len(labels) == 1 else Reply("not", place, rest)
+                return TypedChoice("none", rest=rest) if len(labels) == 1 else TypedChoice("not", place, rest)
         if len(clauses) > 1 and self._words.numbered.fullmatch(clauses[0]):
             first, second = (self._clause(clause, labels) for clause in clauses[:2])
             if self._place(clauses[0]) is not None and first.kind == "pick" and second.kind == "other":
                 return first
         return whole
 
-    def yes_or_no(self, text: str, choices: Sequence[str]) -> Reply:
+    def yes_or_no(self, text: str, choices: Sequence[str]) -> TypedChoice:
         """A reply to a question whose `choices` are yes and no. What follows the yes or no is kept as `rest`."""
         yes = [choice.casefold() for choice in choices].index("yes")
         reply, said = self.read(text, [()]), words(text)
         if reply.kind == "none":
-            return Reply("pick", 1 - yes, reply.rest)
+            return TypedChoice("pick", 1 - yes, reply.rest)
         if reply.kind == "pick" or self._words.opens_with_yes.fullmatch(said.partition(" ")[0]):
-            return Reply("pick", yes, "" if self._words.agree.fullmatch(said) else said.partition(" ")[2])
+            return TypedChoice(
+                "pick", yes, "" if self._words.agree.fullmatch(said) else said.partition(" ")[2]
+            )
         return reply
 
     def _place(self, said: str) -> int | None:
@@ -86,29 +88,29 @@ class PickReader:
         agreeing = self._words.negations | (self._words.reversals - part if self.forbids(said) else set())
         return place if agreeing.isdisjoint(words(" ".join(labels[place])).split()) else None
 
-    def _clause(self, text: str, labels: Labels) -> Reply:
+    def _clause(self, text: str, labels: Labels) -> TypedChoice:
         said, known, is_menu = words(text), self._words, len(labels) > 1
         for place, names in enumerate(labels):
             if said and said in map(words, names):
-                return Reply("pick", place)
+                return TypedChoice("pick", place)
         if known.unsure.fullmatch(said):
-            return Reply("unsure")
+            return TypedChoice("unsure")
         if (number := self._place(said)) is not None and labels:
             if number < len(labels):
-                return Reply("pick", number % len(labels))
-            return Reply("none" if number == len(labels) else "unsure")
+                return TypedChoice("pick", number % len(labels))
+            return TypedChoice("none" if number == len(labels) else "unsure")
         agrees = known.agree.fullmatch(said) or text.strip() == "👍"
         if agrees or (len(labels) == 1 and known.agree_and_more.match(said)):
-            return Reply("pick", 0) if len(labels) == 1 else Reply("any")
+            return TypedChoice("pick", 0) if len(labels) == 1 else TypedChoice("any")
         if is_menu and (match := known.every.fullmatch(said)):
-            return Reply("both" if match.groupdict().get("two") else "every")
+            return TypedChoice("both" if match.groupdict().get("two") else "every")
         if is_menu and known.either.fullmatch(said):
-            return Reply("any")
+            return TypedChoice("any")
         if match := known.refuse.match(said):
-            return Reply("none", rest=said[match.end() :])
+            return TypedChoice("none", rest=said[match.end() :])
         match = known.part_of_name.fullmatch(said) if is_menu else None
         named = _named({*match[1].split()}, labels) if match else None
-        return Reply("other") if named is None else Reply("pick", named)
+        return TypedChoice("other") if named is None else TypedChoice("pick", named)
 
 
 def _named(part: Set[str], labels: Labels) -> int | None:

@@ -23,12 +23,12 @@ from conation.plugin import Collection, Decision, GoalBelief, Host, Record, Turn
 from conation.plugin.turn import ANONYMOUS
 from conation.store.records import Versions
 from conation.voting.shares import QUORUM
-from conation_plugins.goals.calibration import probabilities
-from conation_plugins.goals.classifier import Classifier
-from conation_plugins.goals.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match, product
+from conation_plugins.goals.classifier.calibration import probabilities
+from conation_plugins.goals.classifier.evidence import CENTRE, NEAREST, REGRESSION, Exemplars, Match, product
+from conation_plugins.goals.classifier.fitting import Classifier
 from conation_plugins.goals.examples import Examples
-from conation_plugins.goals.precedence import Precedence, wording
-from conation_plugins.goals.refitting import Refitter, Taught, TaughtText
+from conation_plugins.goals.lessons.precedence import Precedence, wording
+from conation_plugins.goals.lessons.refitting import Refitter, Taught, TaughtText
 
 OWN, SHARED = "goals.own", "goals.shared"
 REVIEWED = "reviewed:"

@@ -1,0 +1,1 @@
+"""The classifier: which goal a request is for, from the examples."""

@@ -1,0 +1,1 @@
+"""What picks, feedback, transcripts and labels teach the classifier."""

@@ -1,0 +1,1 @@
+"""Conation's own questions, and what the replies to them show."""
