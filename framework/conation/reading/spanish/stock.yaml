@@ -2,6 +2,8 @@
 replies:
   handoff: Lo siento, no puedo ayudarte con eso por aquí.
   person: Por supuesto. Te paso con una persona.
+  unreachable: Lo siento, ahora mismo no he podido contactar con una persona. Inténtalo de nuevo en un momento.
+  emergency: Si alguien está en peligro, llama ahora a los servicios de emergencia.
   failing: Siento no haber podido ayudarte. Le paso tu caso a una persona.
   forbidden: No puedo ocuparme de eso, así que se lo paso a una persona.
   emergency: Si alguien está en peligro, llama ahora a los servicios de emergencia.
