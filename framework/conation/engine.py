@@ -18,7 +18,7 @@ from opentelemetry.trace import TracerProvider
 
 from conation.calls import arguments
 from conation.calls.arguments import check_names, check_ruled_out, check_text, parse
-from conation.calls.pipeline import derived_id, no_such_decision
+from conation.calls.pipeline import Pipeline, derived_id, no_such_decision
 from conation.calls.progress import CallProgress
 from conation.calls.runner import Runner, twins
 from conation.config import Config
@@ -28,7 +28,6 @@ from conation.errors import ConfigError, InputError, NotFoundError, suggest
 from conation.events import read_conversations, read_events
 from conation.gate.calls import Gated, PastCall
 from conation.gate.keeper import Gate
-from conation.gate.pipeline import GatedPipeline
 from conation.gate.tools import Tools
 from conation.looking_ahead import EarlyCall, Lookahead
 from conation.masking import mask_secrets
@@ -119,7 +118,7 @@ class Engine:
                 plugin.start()
                 stack.callback(plugin.close)
             stack.callback(self.runner.close)
-            self._pipeline = GatedPipeline(host, self.hooks, self.telemetry, np.random.default_rng(seed))
+            self._pipeline = Pipeline(host, self.hooks, self.telemetry, np.random.default_rng(seed))
             self.keeper = Gate(host, self.hooks, self._pipeline)
             self._lookahead = Lookahead(host, self.hooks, self.keeper)
             self._resources = stack.pop_all()

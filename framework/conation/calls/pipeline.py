@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
@@ -11,19 +10,18 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from conation.beliefs import Preferences
+from conation.calls.hearing import Hearing
 from conation.calls.progress import CallProgress, Draft
 from conation.calls.runner import resolve
-from conation.config.goals import renamed
 from conation.decision import Decision, HandoffReason, Report, Result
-from conation.dialogue import Heard, Pause, Reading, update
+from conation.dialogue import Pause, update
 from conation.dialogue.settling import goal_signals
 from conation.dialogue.updating import HELD, RELEASED
-from conation.errors import ConflictError, InputError, NotFoundError, OwnershipError
+from conation.errors import ConflictError, NotFoundError, OwnershipError
 from conation.masking import is_masked, mask_secrets
 from conation.plugin import Host
-from conation.plugin.dispatch import Check, Dispatcher, instance_of
+from conation.plugin.dispatch import Dispatcher, instance_of
 from conation.plugin.turn import Observation, Turn
-from conation.reading.exchange import Exchange
 from conation.state import ConversationState
 from conation.step import Decider
 from conation.step.handover import hand_over
@@ -35,7 +33,7 @@ from conation.telemetry import Operation, Telemetry
 
 NEW = ConversationState()
 HANDED_DECISIONS = 200
-RESULT, HEARD, TEXT = instance_of(Result), instance_of(Heard), instance_of(str)
+RESULT = instance_of(Result)
 
 
 def derived_id(*parts: object) -> str:
@@ -52,10 +50,8 @@ class Pipeline:
         self._loader = Loader(self._database)
         self._preferences = Preferences(host.config.costs, host.config.setpoints, host.config.precision)
         self._decider = Decider(host, hooks)
+        self.hearing = Hearing(host, hooks)
         self._reading_tools = {tool.name for tool in host.config.tools if tool.reads}
-        self._renamed = renamed(host.goals)
-        # A plugin's classifier may name goals that the agent does not list.
-        self._listed = None if hooks.implementations["classify"] or not host.goals else host.goals
 
     async def run(self, call: CallProgress, each: Callable[[Decision], object] | None = None) -> Decision:
         """Take the call's steps, and show `each` their decisions once they are committed."""
@@ -100,24 +96,12 @@ class Pipeline:
             return Decision.model_validate_json(unpack(done.decision))
         if before is None:
             before = ConversationState.model_validate_json(unpack(session.state)) if session.revision else NEW
-        request = None if observation.idle else self._look_back(loaded, observation, before, call.last_reply)
         if observation.idle and not session.revision:
             raise NotFoundError(f"session: {observation.session!r} has been forgotten.")
-        if observation.kind == "choice":
-            _check_choice(observation.choice, before)
-        if observation.text is not None and observation.embedding is None:
-            observation.text = mask_secrets(
-                observation.text, observation.earlier.reply if observation.earlier else None
-            )
         observation.signals = _pending(session)
         turn = self._begin(observation, before, loaded.versions)
-        if observation.text is not None and observation.embedding is None:
-            observation.gist = (
-                await self._first("tidy", turn, TEXT, text=observation.text) or observation.text
-            )
-            observation.embedding = self._host.runner.aside(self._host.embedder.query, observation.gist)
         if not observation.idle:
-            await self._read(turn, request, loaded)
+            await self.hearing.hear(turn, loaded, call.last_reply)
         return turn, await self._perceive_and_step(turn)
 
     async def _on_result(self, call: CallProgress, previous: Decision) -> Decision | tuple[Turn, Decision]:
@@ -168,7 +152,7 @@ class Pipeline:
                 return Decision.model_validate_json(unpack(done.decision))
             before = ConversationState.model_validate_json(unpack(loaded.session.state))
             turn = self._begin(observation, before, loaded.versions)
-            turn.request = self._look_back(loaded, observation, before, None)
+            self.hearing.look_back(turn, loaded)
             turn.dialogue = update(before.dialogue, Pause(False, _pending(loaded.session), None, {}))
             turn.dialogue = update(turn.dialogue, Pause(False, {HELD: 1.0}, None, {}))
             try:
@@ -185,14 +169,46 @@ class Pipeline:
             await self._announce(decision, operation)
             return decision
 
+    async def follow(self, decision: Decision) -> Decision:
+        """Commit a decision that no step made. A repeat gives the stored one."""
+        seen = self._about(decision, "result", decision.id)
+        while True:
+            loaded = self._load(seen, [decision.id])
+            if not loaded.session.revision:
+                raise no_such_decision(decision.tenant, decision.parent or "")
+            if done := loaded.decision(decision.id):
+                return Decision.model_validate_json(unpack(done.decision))
+            with self._telemetry.operation("plan") as operation:
+                try:
+                    with self._database.write() as connection:
+                        self._conversations.advance(
+                            connection, loaded.session, pack_state(decision.state), seen.now
+                        )
+                        self._conversations.log(connection, decision, seen.now)
+                except Superseded:
+                    continue
+                self._telemetry.describe(operation, decision, is_new=True)
+            await self._announce(decision, operation)
+            return decision
+
+    def check_is_current(self, decision: Decision) -> None:
+        """A yes lasts only until the next message."""
+        session = self._load(self._about(decision, "result", decision.id)).session
+        latest = from_json(unpack(session.state)).get("turn", 0)
+        if latest > decision.state.turn and not decision.checkpointed:
+            raise ConflictError(
+                f"decision: the conversation has moved on from {decision.id!r}. Use its latest."
+            )
+
     async def learn(self, about: Decision, signals: Mapping[str, float], **outcome: Any) -> None:
         """Store a `report=` or `feedback=`, and what the plugins learn from it. A repeat changes nothing."""
         ((kind, stated),) = outcome.items()
         if isinstance(stated, Report):
-            said = about.message or about.request
-            stated = stated.model_copy(
-                update={"reply": mask_secrets(stated.reply, said if said and is_masked(said) else None)}
-            )
+            reply, said = self.hearing.mask(about, stated.reply), about.message or about.request
+            if said and is_masked(said):
+                reply = mask_secrets(reply, said)
+            if reply != stated.reply:
+                stated = stated.model_copy(update={"reply": reply})
         observation = self._about(about, kind, about.id, **{kind: stated})
         if isinstance(stated, Report) and stated.tools:
             called = [(tool.name, tool.success) for tool in stated.tools]
@@ -253,60 +269,6 @@ class Pipeline:
             error = TypeError(f"No Result came of {policy.action!r}. Return one from a `perform` hook.")
             self._hooks.fail(turn, plugin, "perform", error)
         turn.observation.result = result or Result(success=False)
-
-    def _look_back(
-        self, loaded: Loaded, observation: Observation, before: ConversationState, reply: str | None
-    ) -> str | None:
-        """Give the observation the last exchange and the open question. Returns the last turn's request."""
-        last = {}
-        observation.previous = observation.earlier = None
-        if before.question is not None and (asked := loaded.decision(before.question.decision)):
-            if asked.user != observation.user:
-                raise OwnershipError(
-                    "state: it comes from another user's conversation. Pass this user's own."
-                )
-            observation.previous = Decision.model_validate_json(unpack(asked.decision))
-        if before.decision and (found := loaded.own(before.decision)):
-            last = from_json(found.decision)
-            reply = reply or (found.report and from_json(found.report).get("reply"))
-            if last.get("trigger") == "result" and (earlier := self._said(loaded, last)):
-                last["message"] = earlier
-        if last or reply:
-            observation.earlier = Exchange(last.get("message"), reply or None, self._host.embedder)
-        return last.get("request")
-
-    def _said(self, loaded: Loaded, step: dict[str, Any]) -> str | None:
-        """The message that led to an inward step's result."""
-        while step.get("trigger") == "result":
-            found = loaded.own(step["parent"])
-            step = from_json(found.decision) if found else {}
-        return step.get("message")
-
-    async def _read(self, turn: Turn, last_request: str | None, loaded: Loaded) -> None:
-        """Bring the dialogue up to date with a message or a pick."""
-        seen, before = turn.observation, turn.conversation
-        is_long = seen.now - (before.at or seen.now) > 60 * self._host.config.limits.idle_minutes
-        turn.dialogue = update(turn.dialogue, Pause(is_long, seen.signals, self._listed, self._renamed))
-        if seen.kind == "message" and self._hooks.implementations["classify"]:
-            turn.goal_probabilities = await self._first("classify", turn, _normalised)
-        turn.request = last_request
-        heard = await self._first("read", turn, HEARD)
-        heard = heard or Heard(Reading(opens=1.0) if seen.kind == "message" else Reading(picks=1.0))
-        heard.id = seen.id
-        turn.dialogue = update(turn.dialogue, heard)
-        task = turn.dialogue.task
-        if task is None or task.id == seen.id or turn.dialogue.held:
-            turn.request = seen.text
-        elif task.id != before.request:
-            found = loaded.own(task.id)
-            turn.request = self._said(loaded, from_json(found.decision)) if found else None
-        turn.request = turn.request or seen.text  # its decision may have been pruned
-
-    async def _first(self, hook: str, turn: Turn, check: Check, **arguments: Any) -> Any:
-        for implementation in self._hooks.implementations[hook]:
-            if (answer := await self._hooks.attempt(implementation, turn, check, **arguments)) is not None:
-                return answer
-        return None
 
     async def _perceive_and_step(self, turn: Turn) -> Decision:
         for implementation in self._hooks.implementations["perceive"]:
@@ -378,22 +340,3 @@ def _pending(session: Session) -> dict[str, float]:
         for name, value in source.items():
             signals[name] = signals.get(name, 0.0) + value
     return signals
-
-
-def _check_choice(choice: str | None, state: ConversationState) -> None:
-    if state.question is None:
-        raise InputError(f"option: got {choice!r}, but no question is open. Pass a message to `decide`.")
-    if choice is not None and choice not in state.question.choices:
-        raise InputError(
-            f"option: {choice!r} was not offered. Choose one of {state.question.choices}, or None."
-        )
-
-
-def _normalised(stated: Mapping[str | None, float]) -> dict[str | None, float]:
-    """A classifier's probabilities. Whatever they fall short of one goes to "none of these"."""
-    values = {name: float(value) for name, value in stated.items()}
-    total = sum(values.values())
-    if not (math.isfinite(total) and min(values.values(), default=0) >= 0):
-        raise ValueError("classify: probabilities must be finite and at least 0.")
-    values[None] = values.get(None, 0.0) + max(0.0, 1 - total)
-    return {name: value / max(total, 1) for name, value in values.items()}

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from conation.calls.pipeline import derived_id
+from conation.calls.pipeline import Pipeline, derived_id
 from conation.decision import Decision, Report, ToolCall
 from conation.gate.calls import Gated, HandOff, PastCall, Verdict, digest
 from conation.gate.permission import Permission
-from conation.gate.pipeline import GatedPipeline
 from conation.gate.questions import ask_about
 from conation.gate.record import CallRecord, LoggedCall, Records
 from conation.masking import mask_secrets
@@ -43,7 +42,7 @@ class Case(NamedTuple):
 class Gate:
     """Checks calls against the rules, the user's consent and the record of the conversation's earlier calls."""
 
-    def __init__(self, host: Host, hooks: Dispatcher, pipeline: GatedPipeline) -> None:
+    def __init__(self, host: Host, hooks: Dispatcher, pipeline: Pipeline) -> None:
         self._host, self._hooks, self._tools, self._pipeline = host, hooks, host.tools, pipeline
         reviews = any(one.plugin.reviews_calls for one in hooks.implementations["review"])
         self.may_stop = (
@@ -146,7 +145,9 @@ class Gate:
             return
         result = ending.get("result")
         if isinstance(result, str) and (is_one_of_many or self._tools.acts(call.name) is not False):
-            result = self._pipeline.mask(decision, result[:MAX_RESULT].encode(errors="replace").decode())
+            result = self._pipeline.hearing.mask(
+                decision, result[:MAX_RESULT].encode(errors="replace").decode()
+            )
         else:
             result = None
         turn = Permission(self._host, decision, None).opening.id
