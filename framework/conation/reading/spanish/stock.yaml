@@ -6,8 +6,6 @@ replies:
   emergency: Si alguien está en peligro, llama ahora a los servicios de emergencia.
   failing: Siento no haber podido ayudarte. Le paso tu caso a una persona.
   forbidden: No puedo ocuparme de eso, así que se lo paso a una persona.
-  emergency: Si alguien está en peligro, llama ahora a los servicios de emergencia.
-  unreachable: Lo siento, no he podido contactar con una persona. Inténtalo de nuevo en un momento.
   held: Una persona lleva ahora esta conversación y te responderá aquí.
   understood: "Entiendo que se trata de esto: {goal}."
   nothing_found: No tengo respuesta para eso.
