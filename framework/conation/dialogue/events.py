@@ -66,3 +66,5 @@ class Move:
     """What it believed of the task, once every plugin had had its say."""
     question: OpenQuestion | None
     hold: bool
+    by_model: bool = False
+    """Whether a model writes it, and so may serve what the user wants whichever goal is named."""

@@ -13,7 +13,7 @@ MAX_SET_ASIDE, MAX_PENDING = 4, 8
 KEPT_ANSWERED, KEPT_ASIDE = 4, 2
 """How many goals a task remembers once it has been answered, and once it has been set aside."""
 GOING_ALONG = 8
-"""How much likelier a user is to carry on after an answer to their goal than after an answer to another."""
+"""How much likelier a user is to carry on after a stock answer to their goal than after an answer to another."""
 FADING = 0.5
 """What is left of a task's failures after a message that moves it on."""
 GIVEN_UP = 2
@@ -226,8 +226,9 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
         )
     elif move.action == "answer" and move.about != "small_talk":
         goal, was = move.goal, move.belief
-        goals = {**was.goals, goal: max(was.goals.get(goal, 0.0), 0.5) * GOING_ALONG} if goal else was.goals
-        knowledge = 0.0 if goal else max(was.knowledge, 0.5) * GOING_ALONG
+        support = 1 if move.by_model else GOING_ALONG
+        goals = {**was.goals, goal: max(was.goals.get(goal, 0.0), 0.5) * support} if goal else was.goals
+        knowledge = 0.0 if goal else max(was.knowledge, 0.5) * support
         is_same = goal == task.goal or not task.answers or (task.deferred and task.goal is None)
         if not is_same:
             aside, task = (

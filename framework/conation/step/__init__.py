@@ -131,7 +131,9 @@ class Decider:
                 goals = {name: scale * chance for name, chance in rest} | dict(belief.goals)
                 belief = GoalBelief.of(goals, scale * task.belief.other, belief.none, belief.knowledge)
         hold = self._config.hold_after_handoff
-        return Move(turn.observation.id, policy.action, policy.goal, policy.about, belief, question, hold)
+        return Move(
+            turn.observation.id, policy.action, policy.goal, policy.about, belief, question, hold, turn.defers
+        )
 
     def _believe(self, turn: Turn) -> None:
         for _, preferences in self._hooks.each("preferences", turn, PREFERENCES):
