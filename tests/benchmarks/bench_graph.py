@@ -57,10 +57,8 @@ def converse(invoke, request, name):
 
 def main():
     engine, requests = banking_agent()
-    counts, decisions, turns = Counter(), [], []
+    counts, turns = Counter(), []
     with engine:
-        for name in ("decide", "choose", "perform"):
-            setattr(engine, name, timed(getattr(engine, name), decisions))
         graph = chat_graph(engine, checkpointer=InMemorySaver(), idle_seconds=None)
         for number, request in enumerate(requests):
             ending, questions = converse(timed(graph.invoke, turns), request, str(number))
@@ -75,9 +73,8 @@ def main():
     for name in ("resolved", "wrong", "handed off", "handed off though in scope", "asked about"):
         print(f"| {name} | {counts[name]:,} | {counts[name] / len(requests):.1%} |")
     print("\n| Without the embedder (ms) | p50 | p99 | CPU p50 | CPU p99 |\n|---|--:|--:|--:|--:|")
-    for name, seconds in (("a decision", decisions), ("a whole turn of the graph", turns)):
-        (wall, cpu), (wall_99, cpu_99) = np.percentile(np.array(seconds) * 1e3, [50, 99], axis=0)
-        print(f"| {name} | {wall:.2f} | {wall_99:.2f} | {cpu:.2f} | {cpu_99:.2f} |")
+    (wall, cpu), (wall_99, cpu_99) = np.percentile(np.array(turns) * 1e3, [50, 99], axis=0)
+    print(f"| a whole turn of the graph | {wall:.2f} | {wall_99:.2f} | {cpu:.2f} | {cpu_99:.2f} |")
 
 
 if __name__ == "__main__":
