@@ -11,6 +11,7 @@ import numpy as np
 from conation_plugins.procedures.journal import JUDGED_RUNS, MIN_SEEN, Run
 from conation_plugins.procedures.procedure import ALWAYS, FINISH, Procedure, Routine, Rule, size_of
 from conation_plugins.procedures.scene import Way
+from conation_plugins.procedures.sources import FINE
 from conation_plugins.procedures.watching import NOW, Watch, common_ways
 
 SLIPS = 0.1
@@ -92,8 +93,9 @@ def _conditions(watches: Sequence[Watch]) -> list[frozenset[str]]:
     """The least that had been done before the model made the call. A sign-in may have several forms."""
     runs = [{one.standing for one in watch.sightings} for watch in watches if watch.sightings]
     counts = Counter(mark for run in runs for mark in frozenset[str]().union(*run))
-    # A mark that few verdicts of its tool share is a detail, such as a name.
-    usual = {m for m, n in counts.items() if " " not in m or n >= max(MIN_SEEN, counts[m.split(" ")[0]] / 3)}
+    # A mark that few verdicts of its tool share is a detail, such as a name. Nearly all must share a fine one.
+    least = {m: counts[m.split(" ")[0]] * (1 - SLIPS if FINE in m else 1 / 3) for m in counts}
+    usual = {m for m, n in counts.items() if " " not in m or n >= max(MIN_SEEN, least[m])}
     runs = [{standing & usual for standing in run} for run in runs]
     kept: list[frozenset[str]] = []
     for needed in sorted({one for run in runs for one in run}, key=lambda one: (len(one), sorted(one))):

@@ -76,8 +76,10 @@ class Routine(Frozen):
 
     def look_ups(self, tool: str, scene: Scene, end: int, needed: Mapping[int, float]) -> Iterator[LookUp]:
         """Those that it could make at a point. One that builds on an early call is `needed` only if that one is."""
-        for way in self.ways if self.may_run(scene.standing(end)) else ():
+        for way in self.ways:
             for values, signs, origins in scene.candidates(end, tool, way):
+                if not self.may_run(scene.standing(end, values)):
+                    continue
                 # With no record of second calls, one is made only for what the user has just given.
                 is_given = any(sign.endswith("said now") for sign in signs)
                 is_new_ground = AGAIN in signs and AGAIN not in self.weights and not is_given

@@ -79,6 +79,7 @@ class Scene:
         }
         self.keys = [key_of(event.name, event.arguments) for event in events]
         self._contents: dict[int, Text | Tree] = {}
+        self._marks: dict[int, list[str]] = {}
         self._found: dict[tuple[int, Source], list[tuple[Found, frozenset[str], list[frozenset[str]]]]] = {}
 
     def content(self, index: int) -> Text | Tree:
@@ -111,17 +112,25 @@ class Scene:
                 later.update(WORD.findall(event.text if event.role == "assistant" else str(event.arguments)))
         return found
 
-    def standing(self, end: int) -> frozenset[str]:
-        """The tools that have worked before a point, each with the marks of its latest verdict."""
-        worked = [(at, one) for at, one in enumerate(self.events[:end]) if one.role == "tool" and one.success]
+    def standing(self, end: int, arguments: Mapping[str, Any]) -> frozenset[str]:
+        """The tools that have worked before a call, each with the marks of its latest verdict.
+
+        One that had another value for the same argument does not count: a sign-in holds for its own account alone.
+        """
+        worked = [
+            (index, event)
+            for index, event in enumerate(self.events[:end])
+            if event.role == "tool"
+            and event.success
+            and all(str(arguments.get(name, value)) == str(value) for name, value in event.arguments.items())
+        ]
         latest = {event.name: event.step for _, event in worked}
-        marks = (
-            f"{event.name} {mark}"
-            for index, event in worked
-            if event.step == latest[event.name]
-            for mark in self.content(index).verdict()
+        for index, event in worked:
+            if index not in self._marks:
+                self._marks[index] = [f"{event.name} {mark}" for mark in self.content(index).verdict()]
+        return frozenset(latest).union(
+            *(self._marks[at] for at, one in worked if one.step == latest[one.name])
         )
-        return frozenset([*latest, *marks])
 
     def explain(self, end: int, arguments: Mapping[str, Any]) -> Way | None:
         """Where a call made at this point could have got its arguments, in as few parts as possible."""

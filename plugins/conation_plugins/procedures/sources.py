@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 WORD = re.compile(r"\w+(?:[-.@+/']\w+)*")
 FIELD = re.compile(r"[^\W\d]+\d?(?:[-_][^\W\d]+\d?)*")
 MAX_WORDS, MAX_OBJECTS, MAX_DEPTH, MAX_VALUE = 1000, 500, 8, 100
 """What is read of one message or result, and the characters of the longest value that is passed on."""
+MAX_LITERAL = 100_000
 SMALL = 5
 """The most words or fields in a result that is taken for a verdict."""
+FINE, MAX_FINE = "~", 16
+"""Begins the mark of one detail of a result, which may be its verdict. Only so many details are marked."""
+OUTCOME = re.compile(r"(?i)status|result|outcome|verif|auth|(?<![a-z_])code$")
 SIGNS = "#$+@"
 USER = ""
 """In place of a tool's name, for what the user wrote."""
@@ -106,10 +112,17 @@ class Text:
                 )
 
     def verdict(self) -> list[str]:
-        """What sets a short result, such as a sign-in's, apart from the tool's other ones."""
-        words = self.words
-        opening = words[0] if words and shape(words[0]).lower() == "word" else ""
-        return [digest(opening), f"{len(words)} words"] if len(words) <= SMALL else []
+        """What sets a result, such as a sign-in's, apart from the tool's other ones.
+
+        Words are taken in pairs, so that a "not" between them shows. Only a short result's capitalised ones count.
+        """
+        is_short = len(self.words) <= SMALL
+        words = [
+            word if word.replace("'", "").isalpha() and (is_short or not at or not word.istitle()) else "*"
+            for at, word in enumerate(self.words[:MAX_FINE])
+        ]
+        fine = [FINE + digest(f"{one} {other}") for one, other in pairwise(["", *words])]
+        return fine + ([digest("".join(words[:1])), f"{len(words)} words"] if is_short else [])
 
     def _kind(self, index: int) -> str:
         """Short words, such as "is", tell what stands beside them. Of others only the shape is kept."""
@@ -132,15 +145,24 @@ class Tree:
         self._data = data
 
     def verdict(self) -> list[str]:
-        """What sets a small result, such as a sign-in's, apart from the tool's other ones."""
+        """What sets a result, such as a sign-in's, apart from the tool's other ones."""
+        leaves = list(islice(_leaves(self._data, "", 0), MAX_OBJECTS))
+        fine = [
+            FINE + digest(f"{path}={value}")
+            for path, value in leaves
+            if isinstance(value, bool)
+            or (OUTCOME.search(path.rpartition(".")[2]) and re.fullmatch(r"\d{1,3}|\D+", str(value)))
+            or (len(leaves) <= MAX_FINE and re.fullmatch(r"[a-z_ -]+|[A-Z_]+|None|[01]", str(value)))
+        ][:MAX_FINE]
         if not isinstance(self._data, dict):
-            return ["filled"] * bool(self._data)
+            return fine + ["filled"] * bool(self._data)
         is_small = len(self._data) <= SMALL
-        return [
+        marks = [
             digest(f"{key}={value if str(value).replace('_', '').isalpha() else bool(value)}")
             for key, value in self._data.items()
             if is_small or isinstance(value, bool)
-        ] + [digest(" ".join(sorted(key for key, value in self._data.items() if value)))] * is_small
+        ]
+        return fine + marks + [digest(" ".join(sorted(filter(self._data.get, self._data))))] * is_small
 
     @cached_property
     def words(self) -> list[str]:
@@ -187,10 +209,24 @@ def as_value(item: object) -> str | None:
 
 
 def read(result: str) -> Text | Tree:
-    try:
-        return Tree(json.loads(result)) if result.lstrip()[:1] in ("{", "[") else Text(result)
-    except (ValueError, RecursionError):
-        return Text(result)
+    if result.lstrip()[:1] in ("{", "["):
+        with suppress(ValueError, RecursionError):
+            return Tree(json.loads(result))
+        # As `str` gives a tool's dict.
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+            return Tree(json.loads(json.dumps(ast.literal_eval(result[:MAX_LITERAL]))))
+    return Text(result)
+
+
+def _leaves(data: Any, path: str, depth: int) -> Iterator[tuple[str, object]]:
+    """The values that describe a whole result, and not one of its several items."""
+    if isinstance(data, dict) and depth <= MAX_DEPTH and not _is_table(data):
+        for key, item in data.items():
+            yield from _leaves(item, f"{path}.{key}", depth + 1)
+    elif isinstance(data, list) and depth <= MAX_DEPTH and len(data) == 1:
+        yield from _leaves(data[0], path, depth + 1)
+    elif not isinstance(data, list | dict):
+        yield path, data
 
 
 def _is_table(data: dict[str, Any]) -> bool:

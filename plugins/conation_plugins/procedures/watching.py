@@ -52,7 +52,7 @@ def sightings(scene: Scene, tool: str) -> list[Sighting]:
             )
             if (way := scene.explain(start, event.arguments)) is not None:
                 numbers = tuple(name for name, value in event.arguments.items() if type(value) is int)
-                seen.append(Sighting(way, scene.standing(start), numbers))
+                seen.append(Sighting(way, scene.standing(start, event.arguments), numbers))
     return list(dict.fromkeys(seen))
 
 
@@ -85,9 +85,8 @@ def watch(scene: Scene, tool: str, ways: Sequence[Way], seen: list[Sighting]) ->
         if events[end].role == "user" or events[end].step == events[end - 1].step:
             continue
         found = [candidate for way in ways for candidate in scene.candidates(end, tool, way)]
-        standing = scene.standing(end) if found else frozenset()
         for arguments, signs, _ in found:
-            at = made.get(key_of(tool, arguments))
+            at, standing = made.get(key_of(tool, arguments)), scene.standing(end, arguments)
             if at is None or fated.get(at, "used") != "used":
                 trials[signs, standing, NEVER] += 1
             else:

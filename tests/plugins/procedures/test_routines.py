@@ -35,6 +35,11 @@ def talk(engine, number, user=None, texts=None, run=run, model=reply):
     return early, asked
 
 
+def called(name, result, **arguments):
+    call = {"role": "assistant", "tool_calls": [{"name": name, "args": arguments, "id": name}]}
+    return [call, {"role": "tool", "tool_call_id": name, "content": result}]
+
+
 def names(early):
     return [name for name, _ in early]
 
@@ -66,6 +71,46 @@ def test_it_fills_several_arguments_and_picks_the_item_that_the_user_named(taugh
 def test_nothing_is_fetched_after_a_sign_in_that_says_no(taught):
     early, _ = talk(taught, 0, texts=[says(0)[0], "I am Ann Lee, and my postcode is 99999"])
     assert names(early) == ["sign_in"]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        (
+            "Member ID is confirmed, so go on and help them.",
+            "Member ID is not confirmed, so go on and help them.",
+        ),
+        ("Check Passed ID", "Check Failed ID"),
+        ('{"member": "ID", "data": {"kyc": "clear"}}', '{"member": "ID", "data": {"kyc": "refer"}}'),
+        ('{"member": "ID", "code": 200}', '{"member": "ID", "code": 401}'),
+        ('[{"member": "ID", "match": true}]', '[{"member": "ID", "match": false}]'),
+        ("{'member': 'ID', 'ok': True}", "{'member': 'ID', 'ok': False}"),
+        tuple(
+            json.dumps(dict.fromkeys("abcdefghijklmnopq", 5) | {"member": "ID", "status": s}) for s in "YN"
+        ),
+    ],
+)
+def test_a_sign_in_may_say_no_in_any_form(make_engine, yes, no):
+    def signed_in(number, verdict):
+        result = verdict.replace("ID", f"M-{number}")
+        return [("user", "Hi"), *called("sign_in", result), *called("get_member", "{}", member=f"M-{number}")]
+
+    engine = make_engine(CONFIG)
+    engine.learn([signed_in(number, yes) for number in range(10, 20)])
+    decision = engine.decide("Hi", session="s", user="u", defer=True, settle=True)
+    assert [len(engine.look_ups(decision, signed_in(77, one)[:3])) for one in (yes, no)] == [1, 0]
+
+
+def test_a_sign_in_holds_for_its_own_account_alone(make_engine):
+    def visit(number):
+        member = f"M-{number}"
+        checked = called("check_pin", "ok", member=member)
+        return [("user", f"Show {member}"), *checked, *called("get_member", "{}", member=member)]
+
+    engine = make_engine(CONFIG)
+    engine.learn([visit(number) + visit(number + 20) for number in range(10, 20)])
+    decision = engine.decide("Hi", session="s", user="u", defer=True, settle=True)
+    assert [len(engine.look_ups(decision, visit(77) + visit(88)[:end])) for end in (1, 3)] == [0, 1]
 
 
 def test_nothing_is_fetched_before_a_sign_in_that_the_model_always_waited_for(make_engine):
@@ -190,7 +235,9 @@ def test_every_form_of_message_reads_alike():
     assert [read_events(form) for form in forms] == [read_events(messages)] * 4
 
 
-@pytest.mark.parametrize("given", ["text", [["hello"]], [[{"role": "customer", "content": "Hi"}]], [5]])
+@pytest.mark.parametrize(
+    "given", ["text", [["hello"]], [[{"role": "customer", "content": "Hi"}]], [5], [called("", "ok")]]
+)
 def test_bad_transcripts_are_named(make_engine, given):
     with pytest.raises(InputError, match=r"^conversations"):
         make_engine(CONFIG).learn(given)
@@ -201,14 +248,14 @@ def test_bad_transcripts_are_named(make_engine, given):
     [
         ('{"Desk Lamp": "68", "Grill": "69"}', "69", "t.*.(value)"),
         ('{"cards": {"visa_12": {"kind": "a"}}}', "visa_12", "t.cards.*.(key)"),
+        ("{'loan': {'id': 7, 'late': None}}", 7, "t.loan.id"),
         ('[[{"id": 7}]]', 7, "t[][].id"),
         ("Found ticket #TK-881.", "#TK-881", "<#CODE-> in the result of t"),
         ("Lives in New York now", "New York", "<Word Word> in the result of t"),
     ],
 )
 def test_a_source_holds_no_key_that_is_data(result, value, source):
-    call = {"role": "assistant", "tool_calls": [{"name": "t", "args": {}, "id": "1"}]}
-    events = read_events([("user", "Hi"), call, {"role": "tool", "tool_call_id": "1", "content": result}])
+    events = read_events([("user", "Hi"), *called("t", result)])
     way = (scene := Scene(events, ())).explain(2, {"x": value})
     assert list(map(str, way[0].sources)) == [source]
     assert {"x": str(value)} in [one.arguments for one in scene.candidates(2, "next", way)]
