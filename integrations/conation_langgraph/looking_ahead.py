@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -60,15 +61,23 @@ def signs_its_calls(model: object, settings: Mapping[str, Any] | None = None) ->
     """Whether the provider wants a turn's calls to come with the model's own thinking.
 
     That is so of Anthropic's `thinking` with a budget, of DeepSeek's reasoning, and of Gemini behind OpenAI's
-    API. Gemini's own class signs such calls with the placeholder that Google gives for the purpose.
+    API. Gemini's own class signs such calls with Google's placeholder, if the model's name has its version.
     """
     inner = getattr(model, "bound", model)
     stated = [settings, getattr(model, "kwargs", None), getattr(inner, "__dict__", None)]
-    stated += [getattr(inner, name, None) for name in ("model_kwargs", "extra_body")]
+    stated += [
+        getattr(inner, name, None)
+        for name in ("model_kwargs", "extra_body", "additional_model_request_fields")
+    ]
     modes = [one["thinking"] for one in stated if isinstance(one, Mapping) and one.get("thinking")]
     name = str(getattr(inner, "model_name", "")).lower()
     is_relayed = hasattr(inner, "openai_api_base") and ("gemini" in name or "deepseek" in name)
-    return is_relayed or any(isinstance(mode, Mapping) and mode.get("type") == "enabled" for mode in modes)
+    is_alias = re.search(r"gemini\D*$", str(getattr(inner, "model", ""))) is not None
+    return (
+        is_relayed
+        or is_alias
+        or any(isinstance(mode, Mapping) and mode.get("type") == "enabled" for mode in modes)
+    )
 
 
 def as_quoted(messages: Sequence[Any]) -> list[Any]:

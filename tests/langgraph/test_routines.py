@@ -111,6 +111,7 @@ def test_a_model_that_must_sign_its_calls_gets_the_results_as_data(engine):
 
 def test_which_models_must_sign():
     from langchain_anthropic import ChatAnthropic
+    from langchain_google_genai import ChatGoogleGenerativeAI
     from langchain_openai import ChatOpenAI
 
     claude, budget = (
@@ -122,6 +123,11 @@ def test_which_models_must_sign():
         claude.model_copy(update={"thinking": budget}).bind_tools(FUNCTIONS),
     ]
     assert all(map(signs_its_calls, [*signing, ChatOpenAI(model="gemini-3-flash", api_key="none")]))
+    names = ("gemini-flash-latest", "gemini-3-flash-preview")
+    assert [signs_its_calls(ChatGoogleGenerativeAI(model=one, api_key="none")) for one in names] == [
+        True,
+        False,
+    ]
     assert not any(map(signs_its_calls, [claude, ChatOpenAI(model="gpt-5", api_key="none"), None]))
 
 
