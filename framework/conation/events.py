@@ -72,6 +72,17 @@ def read_conversations(conversations: Iterable[Any]) -> list[list[Event]]:
     return [read_events(one, f"conversations[{number}]") for number, one in enumerate(listed)]
 
 
+def records_in(events: Iterable[Event]) -> str:
+    """What tools were given and gave back, by which `mask_personal` knows a conversation's names."""
+    return " ".join(f"{_unescaped(one.text)} {dict(one.arguments)}" for one in events if one.role == "tool")
+
+
+def _unescaped(result: str) -> str:
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(result), ensure_ascii=False)
+    return result
+
+
 def fields_of(message: Any) -> dict[str, Any]:
     """Of a message in any of the forms that OpenAI and LangChain give or save, with its role as OpenAI names it."""
     if isinstance(message, tuple):
@@ -93,6 +104,8 @@ def _text(content: Any) -> str:
 
 def _call(call: Mapping[str, Any], step: int) -> Event:
     named = call.get("function") or call
+    if not named["name"].strip():
+        raise ValueError("a call with no name")
     arguments = named.get("args", named.get("arguments")) or {}
     if isinstance(arguments, str):
         try:

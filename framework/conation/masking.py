@@ -107,6 +107,12 @@ _PERSONAL = {
     r"[^\W\d][\w'’-]+(?: [A-Z][\w'’-]+){0,2}"
     r"|(?:(?<=\b(?i:i['’]m ))|(?<=\b(?i:i am ))|(?<=\b(?i:this is )))[A-Z][a-z][\w'’-]*(?: [A-Z][\w'’-]+){0,2}",
 }
+_SPOKEN = re.compile(r"(?<![\[\w])[^\W\d_]+")
+_RECORDED = re.compile(r"(?<![\w.@])[^\W\d_]+(?![\w@]|\.\w)")
+# A field that holds a person's name, which is then known even in small letters.
+_PERSON = re.compile(
+    r"""(?i)(?:(?:first|last)(?:_?name)?|(?:given|family|sur|full|display)_?name)["']: ["']([^"']+)"""
+)
 
 
 def mask_secrets(text: str, after: str | None = None) -> str:
@@ -132,12 +138,23 @@ def mask_secrets(text: str, after: str | None = None) -> str:
     return text
 
 
-def mask_personal(text: str) -> str:
-    """The text without secrets, email and street addresses, links, phone numbers, ids and introduced names."""
+def mask_personal(text: str, records: str = "") -> str:
+    """The text without secrets, email and street addresses, links, phone numbers, ids and introduced names.
+
+    `records` are what tools were given and gave back. A word that they spell only with a capital is a name too.
+    """
     text = mask_secrets(text)
     for mask, pattern in _PERSONAL.items():
         text = re.sub(pattern, mask, text)
-    return text
+    names = {word for word in _RECORDED.findall(records) if word[0].isupper() and len(word) > 1}
+    names -= {word.title() for word in _RECORDED.findall(records) if word.islower()}
+    people = {*_SPOKEN.findall(" ".join(_PERSON.findall(records)).lower())}
+
+    def is_name(word: str) -> bool:
+        return (word in names or word.lower() in people) and not re.fullmatch(_GRAMMAR, word.lower())
+
+    text = _SPOKEN.sub(lambda word: "[name]" if is_name(word[0]) else word[0], text)
+    return re.sub(r"\[name\](?:[ -]\[name\])+", "[name]", text)
 
 
 def is_masked(text: str) -> bool:

@@ -6,13 +6,14 @@ import gzip
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from conation import Config, Tool
 from conation.calls.pipeline import derived_id
 from conation.errors import InputError, import_extra
-from conation.events import fields_of, read_events
+from conation.events import Event, fields_of, read_events
 
 ROUTINES, EXAMPLES = "routines.yaml", "learned_examples.csv"
 """What `conation learn` writes beside the agent."""
@@ -23,7 +24,10 @@ Messages = Sequence[Any]
 
 
 def read_transcripts(path: Path) -> list[Messages]:
-    """From JSON lines, a JSON list, a folder of such files, or LangGraph's SQLite checkpoints. Copies count once."""
+    """From JSON lines, a JSON list, a folder of such files, or LangGraph's SQLite checkpoints.
+
+    Copies count once, and so does a conversation that was logged again as it grew.
+    """
     if path.suffix.lower() in (".db", ".sqlite", ".sqlite3"):
         found = [(str(path), messages) for messages in _threads(path)]
     else:
@@ -35,6 +39,8 @@ def read_transcripts(path: Path) -> list[Messages]:
         found = [pair for file in files for pair in _conversations(file)]
     kept = {fingerprint(messages, f"{where}: messages"): messages for where, messages in found}
     kept.pop(fingerprint([]), None)
+    for earlier in [one for messages in kept.values() for one in beginnings(messages)]:
+        kept.pop(earlier, None)
     if not kept:
         raise InputError(f'{path} holds no conversations. Give one a line, as {{"messages": [...]}}.')
     return list(kept.values())
@@ -42,8 +48,18 @@ def read_transcripts(path: Path) -> list[Messages]:
 
 def fingerprint(messages: Messages, field: str = "messages") -> str:
     """The same for one conversation in any format."""
-    events = read_events(messages, field)
-    return derived_id(ascii([(event.role, event.text.strip(), event.name) for event in events]))[:16]
+    return [derived_id("")[:16], *_digests(read_events(messages, field))][-1]
+
+
+def beginnings(messages: Messages) -> list[str]:
+    """The fingerprints that it had while under way, from its first call on. Before that, many begin alike."""
+    events = read_events(messages)
+    return _digests(events)[next((at for at, one in enumerate(events) if one.name), len(events)) : -1]
+
+
+def _digests(events: Sequence[Event]) -> list[str]:
+    spelt = (ascii((event.role, event.text.strip(), event.name)) for event in events)
+    return [one[:16] for one in accumulate(spelt, derived_id, initial="")][1:]
 
 
 def system_prompt(messages: Messages) -> str:

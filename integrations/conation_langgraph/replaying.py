@@ -20,7 +20,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import SkipValidation
 
 from conation import Engine
-from conation.events import Event, read_events
+from conation.events import Event, read_events, records_in
+from conation.masking import mask_personal
 from conation_langgraph.middleware import ConationMiddleware
 from conation_langgraph.progress import marks
 from conation_langgraph.transcript import text_of
@@ -36,7 +37,7 @@ NO_RESULT = Event("tool", "", 0)
 
 @dataclass
 class Replay:
-    """How one conversation went. Each list holds the cases of its kind."""
+    """How one conversation went. Each list holds the cases of its kind. Messages have personal details masked."""
 
     opening: str = ""
     turns: int = 0
@@ -133,7 +134,7 @@ class Playing:
         for is_user, events in groupby(self._recorded, lambda event: event.role == "user"):
             if is_user:
                 said = [event.text for event in events]
-                self.replay.opening = self.replay.opening or said[0]
+                self.replay.opening = self.replay.opening or self._masked(said[0])
             elif said:
                 turn = sorted(events, key=attrgetter("step"))
                 self._replies = [
@@ -159,7 +160,10 @@ class Playing:
                 got_a_menu, noted = True, self._send(agent, "1")
         is_rightly_handed_off = hands_off and noted.get("action") == "handoff"
         if got_a_menu or not (replay.model_calls > calls_before or is_rightly_handed_off):
-            replay.overruled.append(text)
+            replay.overruled.append(self._masked(text))
+
+    def _masked(self, text: str) -> str:
+        return mask_personal(text, records_in(self._recorded))
 
     def _send(self, agent: CompiledStateGraph[Any, Any, Any, Any], text: str) -> dict[str, Any]:
         self._said.append(text)

@@ -1,6 +1,7 @@
 """learn and compare."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,10 @@ def write(name, values):
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     opening = [{"role": "user", "content": "Renew my <b>loan</b> please, and write to ann@example.org"}]
-    write("old.jsonl", [{"messages": one} for one in [*TRANSCRIPTS, opening + TRANSCRIPTS[0][1:]]])
+    others = [
+        [first, *TRANSCRIPTS[0][1:]] for first in (*opening, {"role": "user", "content": "Can I renew it?"})
+    ]
+    write("old.jsonl", [{"messages": one} for one in [*TRANSCRIPTS, *others]])
     write(
         "tools.jsonl",
         [{"type": "function", "function": {"name": one["name"]}, "reads": True} for one in TOOLS],
@@ -57,6 +61,27 @@ def test_compare_learns_from_other_parts_when_it_has_seen_them_all():
     found = compared(write("two.jsonl", TRANSCRIPTS[:2]))
     assert found["model_calls"]["saved"] == 0
     assert compared(write("all.jsonl", TRANSCRIPTS))["model_calls"]["saved"] >= 30
+
+
+def test_a_conversation_that_has_grown_is_not_a_new_one():
+    grown = [[*one, {"role": "user", "content": "Thanks"}] for one in TRANSCRIPTS[:3]]
+    assert read_transcripts(Path(write("log.jsonl", [TRANSCRIPTS[0][:5], *TRANSCRIPTS[:3], *grown]))) == grown
+    run("learn", "agent.yaml", "old.jsonl", "--tools", "tools.jsonl")
+    new = convert_to_openai_messages(library.transcript(100))
+    assert compared(write("later.jsonl", [*grown, new]))["conversations"] == 1
+
+
+def test_names_that_the_tools_know_are_masked_however_they_are_given():
+    def signed(number, form):
+        text = form.format(library.says(number)[0], library.NAMES[number])
+        return [{"role": "user", "content": text}, *TRANSCRIPTS[number][1:]]
+
+    talks = [signed(number, ("{}. Thanks, {}", "{1} here. {0}")[number % 2]) for number in range(8)]
+    talks[0][0]["content"] = talks[0][0]["content"].lower()
+    run("learn", "agent.yaml", write("signed.jsonl", talks), "--tools", "tools.jsonl")
+    written = json.dumps(compared("signed.jsonl")) + Path("learned_examples.csv").read_text()
+    assert "[name] here. Good Morning, I would like to renew" in written
+    assert not {*re.findall(r"\w+", written.lower())} & {*" ".join(library.NAMES).lower().split()}
 
 
 def test_compare_shows_the_calls_that_would_be_held():

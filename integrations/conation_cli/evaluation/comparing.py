@@ -10,10 +10,9 @@ from conation import Config
 from conation.embedding import Embeddings
 from conation.evaluation import trial_engine
 from conation.events import read_events
-from conation.masking import mask_personal
 from conation_cli.display import progress, shorten
 from conation_cli.evaluation.report import ROWS_IN_PAGE, Table
-from conation_cli.recordings import EXAMPLES, Messages, fingerprint
+from conation_cli.recordings import EXAMPLES, Messages, beginnings, fingerprint
 from conation_langgraph.replaying import Replay, Replayer
 from conation_plugins.procedures import ProceduresPlugin
 
@@ -35,14 +34,18 @@ def compare(
     with trial_engine(config, embedder) as engine:
         embedder, plugin = engine.embedder.source, engine.plugins.get("procedures")
         known = set(plugin.file.learned_from) if isinstance(plugin, ProceduresPlugin) else set()
-        unseen = [messages for messages in conversations if fingerprint(messages) not in known]
+        unseen = [
+            messages
+            for messages in conversations
+            if known.isdisjoint([fingerprint(messages), *beginnings(messages)])
+        ]
         if known and unseen:
             method = (
                 f"Only the {len(unseen):,} conversations that its routines were not learned from were scored."
             )
             steered = list(progress(replayer.play(unseen, engine), "Replaying", len(unseen)))
             return summarise(list(replayer.play(unseen)), steered) | {"method": method}
-    if known:  # its goals' examples came from these conversations too
+    if known or EXAMPLES in [path.name for path in config.goals.sources]:  # from these conversations too
         files = [path for path in config.goals.sources if path.name != EXAMPLES]
         items = [goal for goal in config.goals.items if files or goal.examples or goal.description]
         plugins = {**config.plugins, "procedures": plugin and plugin.settings.model_dump(exclude={"file"})}
@@ -123,11 +126,11 @@ def tables(summary: dict[str, Any], rows: int) -> dict[str, Table]:
 
 
 def _examples(replays: Sequence[Replay], kind: str) -> Iterator[str]:
-    """A report gets passed around, so calls lose their arguments and messages their personal details."""
+    """A report gets passed around, so calls lose their arguments."""
     for replay in replays:
         for case in getattr(replay, kind):
-            shown = shorten(mask_personal(case)) if kind == "overruled" else case.partition("(")[0]
-            yield f"{shown}, in the conversation “{shorten(mask_personal(replay.opening), 100)}”"
+            shown = shorten(case) if kind == "overruled" else case.partition("(")[0]
+            yield f"{shown}, in the conversation “{shorten(replay.opening, 100)}”"
 
 
 def _share(part: int, whole: int) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from conation.calls.pipeline import derived_id
 from conation.config import Goal
 from conation.embedding import Embedder
+from conation.events import records_in
 from conation.gate.tools import Tools
 from conation.masking import mask_personal
 from conation.plugin import Collection, Event, Host, Record
@@ -28,7 +29,8 @@ def requests(conversations: Sequence[Sequence[Event]], tools: Tools, embedder: E
     found: dict[str, set[str]] = {}
     for events in conversations:
         for text, tool in _requests(events, tools, embedder):
-            found.setdefault(" ".join(mask_personal(text).split())[:MAX_CHARACTERS], set()).add(tool)
+            masked = mask_personal(text, records_in(events))
+            found.setdefault(" ".join(masked.split())[:MAX_CHARACTERS], set()).add(tool)
     return {text: tools.pop() for text, tools in found.items() if len(tools) == 1}
 
 
