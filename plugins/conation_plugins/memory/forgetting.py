@@ -141,6 +141,8 @@ def _meant(what: str, named: Sequence[str], said: Sequence[Record], library: Lib
 
     One that has only some of the words is about something else: another allergy, or another order.
     """
+    if not said:
+        return set()
     lexicon, vector = library.lexicon, library.host.embedder.query(what.strip().removeprefix("that "))
     meant, order = set[str](), sorted(said, key=lambda record: record.data["at"])
     on_topic, off_topic = _on_topic(what, said, library)
