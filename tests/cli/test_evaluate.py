@@ -98,7 +98,7 @@ def test_the_commands_consult_a_judge():
     Path("judge.py").write_text(
         "def choose(case):\n    open('asked', 'a').write(case.text + '\\n')\n    return 'change_address'"
     )
-    text, judge = "Can I stop it?", ["--judge", "judge.py:choose"]
+    text, judge = "stop the delivery", ["--judge", "judge.py:choose"]
     Path("talk.yaml").write_text(f"- turns: [{{user: '{text}'}}]")
     assert "Consult" in run("chat", "--why", *judge, input=text)
     assert "decides 0 of 1 turns" in run("replay", "agent.yaml", *judge)

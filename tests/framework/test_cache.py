@@ -92,7 +92,7 @@ def test_a_cached_start_equals_a_fresh_one(folder, tmp_path, agent):
     """The folder keeps what the agents before this one left in it."""
     first_beliefs(agent, folder, tmp_path)
     empty = tempfile.mkdtemp(dir=tmp_path)
-    for fit in folder.glob("fit_recogniser-*.npz"):  # these take seconds, and read only built-in sentences
+    for fit in folder.glob("fit-*.npz"):  # these take seconds, and read only built-in sentences
         shutil.copy(fit, empty)
     assert first_beliefs(agent, folder, tmp_path) == first_beliefs(agent, empty, tmp_path)
 

@@ -67,7 +67,7 @@ def test_outcomes_move_affect_in_opposite_directions(make_engine):
     for success in (True, False):
         who = {"session": str(success), "user": "u"}
         engine.feedback(engine.decide(NEUTRAL, **who), success=success)
-        after[success] = engine.decide(NEUTRAL, **who).homeostasis
+        after[success] = engine.decide("How long is the Nile?", **who).homeostasis
     assert after[True].valence > 0 > after[False].valence
     assert after[True].dominance > 0 > after[False].dominance
     assert after[True].arousal < after[False].arousal
