@@ -47,3 +47,20 @@ def test_blocked_jobs_let_the_others_begin(take_turns):
     together.wait()
     workers.close()
     assert not together.broken
+
+
+def test_a_quick_call_aside_keeps_the_turn_until_it_proves_slow(monkeypatch):
+    monkeypatch.setattr("conation.calls.workers.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("conation.calls.workers.QUICK_SECONDS", 0.5)
+    workers, has_run, finished, seen = Workers(4, True), threading.Event(), threading.Event(), []
+
+    def work():
+        workers.aside(has_run.wait, 0)
+        workers.submit(has_run.set, Caller())
+        seen.extend([workers.aside(has_run.wait, seconds) for seconds in (0.6, 20)])
+        finished.set()
+
+    workers.submit(work, Caller())
+    assert finished.wait(30)
+    workers.close()
+    assert seen == [False, True]

@@ -33,9 +33,14 @@ NOBODY = Caller()
 @types.coroutine
 def resolve(value: Any) -> Generator[Any, Any, Any]:
     """The value itself, or what it resolves to if it is awaitable."""
-    if value is not None and inspect.isawaitable(value):
+    if _is_awaitable(value.__class__):
         return (yield value)
     return value
+
+
+@functools.lru_cache(256)
+def _is_awaitable(kind: type) -> bool:
+    return issubclass(kind, Awaitable)
 
 
 def _advance(operation: Operation[Any], outcome: Outcome) -> tuple[bool, Any]:

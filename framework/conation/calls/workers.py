@@ -16,6 +16,8 @@ P = ParamSpec("P")
 
 PATIENCE_SECONDS = 0.01
 """A worker that spends longer on one job is taken to be blocked, and loses its turn."""
+QUICK_SECONDS = 0.0003
+"""A call that takes less is not worth a change of threads."""
 SHARES = 4
 """A tenant may occupy one such share of all threads, and a session one such share of its tenant's."""
 
@@ -56,6 +58,8 @@ class Workers:
         self._held_since = 0.0
         self._returning = 0
         """How many threads are back from `aside`. Their jobs are half done, so they go first."""
+        self._quick: deque[object] = deque(maxlen=8)
+        """The functions that were quick when they were last called `aside`."""
         self._has_standby = self._closed = False
 
     def submit(self, work: Callable[[], None], caller: Caller) -> None:
@@ -74,11 +78,18 @@ class Workers:
         if self._holder != threading.get_ident():
             return slow(*args, **kwargs)
         with self._lock:
-            self._end_turn()
+            if slow in self._quick:
+                self._quick.remove(slow)
+            else:
+                self._end_turn()
+        began = time.monotonic()
         try:
             return slow(*args, **kwargs)
         finally:
+            is_quick = time.monotonic() - began < QUICK_SECONDS
             with self._lock:
+                if is_quick:
+                    self._quick.append(slow)
                 self._returning += 1
                 while seconds := self._turn_lasts():
                     self._turn_ended.wait(seconds)
