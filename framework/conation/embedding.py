@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -28,6 +30,8 @@ MAX_BYTES = 8000
 PROBES = ("Where is my order?", "The quick brown fox jumps over 13 lazy dogs.", "Où est la gare ?")
 QUOTED_CHARACTERS = 12
 RECENT = 1024
+MANY, MAX_THREADS = 128, 4
+"""More texts than the first, as at a first start, are shared between cores."""
 SAME_EMBEDDER = 0.999
 """The least cosine between two embedders' probes at which their vectors may be mixed."""
 
@@ -48,7 +52,11 @@ class OnnxEmbeddings:
 
     def embed_documents(self, texts: list[str]) -> list[Vectors]:
         # One at a time: a quantised model's vector would otherwise depend on the rest of its batch.
-        return [self.embed_query(text) for text in texts]
+        if len(texts) <= MANY:
+            return list(map(self.embed_query, texts))
+        first = self.embed_query(texts[0])  # which loads the model
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            return [first, *pool.map(self.embed_query, texts[1:])]
 
     def embed_query(self, text: str) -> Vectors:
         tokenizer, session, names = self._loaded

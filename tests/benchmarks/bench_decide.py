@@ -4,10 +4,7 @@ The embedder is left out by a rehearsal, which also embeds the clauses, correcte
 """
 
 import itertools
-import subprocess
-import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -94,15 +91,6 @@ def many_goals(examples, count):
     return [(f"{text} {p}", f"{goal} {p}") for p in products for text, goal in examples if (p, goal) in kept]
 
 
-def seconds(*arguments):
-    def once():
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        return time.perf_counter() - start
-
-    return np.median([once() for _ in range(5)])
-
-
 def main():
     examples, texts = read_rows(CLINC / "examples.csv"), [text for text, _ in read_rows(CLINC / "dev.csv")]
     texts = texts[:: 1 + len(texts) // REQUESTS]
@@ -117,15 +105,12 @@ def main():
                 "semantic-router, 150 routes": semantic_router(examples, KNOWN),
             }
             ours, _, ours_later, theirs = compare(calls, texts)
-        with Engine.from_file(path := agent(folder, CLINC / "examples.csv"), embedder=MODEL) as engine:
+        with Engine.from_file(agent(folder, CLINC / "examples.csv"), embedder=MODEL) as engine:
             calls = {
                 "A first request, with the default embedder": opener(engine),
                 "In mid-task, with the default embedder": follower(engine, texts),
             }
             compare(calls, texts)
-        first_decision = f"conation.Engine.from_file({str(path)!r}).decide('hi', session='s', user='u')"
-        restart = seconds("-c", f"import conation, os; {first_decision}; os._exit(0)")
-        usage = seconds("-c", "from conation_cli.main import main; main()", "--help")
 
         many = many_goals(examples, 2000)
         with write_table(Path(folder, "many.csv"), ["text", "goal"]) as write:
@@ -138,7 +123,6 @@ def main():
             ours_many, theirs_many = compare(calls, texts[::3])
     print(f"\nTimes as fast at 150 goals: {theirs / ours:.2f}, and {theirs / ours_later:.2f} in mid-task.")
     print(f"At 2,000 goals: {theirs_many / ours_many:.1f}.")
-    print(f"A restart to the first decision: {restart:.2f} s. `conation --help`: {usage:.2f} s.")
 
 
 if __name__ == "__main__":

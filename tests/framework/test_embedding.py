@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conation import Engine
-from conation.embedding import DEFAULT_REVISION, Embedder, OnnxEmbeddings
+from conation.embedding import DEFAULT_REVISION, MANY, Embedder, OnnxEmbeddings
 from conation.errors import UnavailableError
 from conation.testing import FakeEmbeddings
 
@@ -97,3 +97,8 @@ def test_the_default_model_is_pinned_unless_the_hub_lacks_that_revision(monkeypa
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     assert OnnxEmbeddings()._fetch("tokenizer.json") == "tokenizer.json"
     assert asked == [DEFAULT_REVISION, None]
+
+
+def test_many_texts_get_the_vectors_that_each_gets_alone():
+    model, texts = OnnxEmbeddings(), [f"order {number}" for number in range(MANY + 1)]
+    assert np.array_equal(model.embed_documents(texts), list(map(model.embed_query, texts)))
