@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ from conation.embedding import RECENT, Vectors
 from conation.plugin import (
     Beliefs,
     ConfigError,
+    Event,
     GoalBelief,
     Guidance,
     Heard,
@@ -30,6 +31,7 @@ from conation_plugins.goals.classifier.fitting import load_or_fit
 from conation_plugins.goals.examples import read_examples
 from conation_plugins.goals.judging import Judge
 from conation_plugins.goals.lessons.teaching import TaughtClassifier
+from conation_plugins.goals.lessons.transcripts import teach
 from conation_plugins.goals.questions.asking import menu_questions
 from conation_plugins.goals.questions.bank import Bank
 from conation_plugins.goals.questions.menus import Menus
@@ -155,6 +157,10 @@ class GoalsPlugin(Plugin):
             labels = "; ".join(goal.label for goal in list(self.host.goals.values())[:NAMED_ABILITIES])
             reply = reply.replace("{goals}", labels) if labels else stock.opening
         return Guidance(reply=reply)
+
+    @hookimpl
+    def study(self, conversations: Sequence[Sequence[Event]], tenant: str) -> list[str] | None:
+        return teach(self.host, conversations, tenant) if self.learner else None
 
     @hookimpl
     def learn(self, turn: Turn) -> None:

@@ -222,6 +222,17 @@ def test_learning_twice_changes_nothing_and_stays_in_its_tenant(taught):
     assert taught.plugin(ProceduresPlugin).procedures(tenant="other") == []
 
 
+def test_requests_become_examples_of_their_tools_goal_at_once(make_engine):
+    goals = [
+        {"name": "keep", "tool": "renew_loan", "examples": ["extend my due date"]},
+        {"name": "hours", "examples": ["good morning, when are you open?", "opening hours"]},
+    ]
+    engine, text = make_engine(CONFIG | {"goals": goals}), "Good Morning, I would like to renew Hamlet"
+    before = engine.decide(text, session="a", user="a").beliefs.goals["keep"]
+    assert "keep: 1 examples" in engine.learn(TRANSCRIPTS)  # the five titles are masked alike
+    assert engine.decide(text, session="b", user="b").beliefs.goals["keep"] > max(before, 0.8)
+
+
 def test_the_savings_are_metrics(taught, make_engine):
     reader = InMemoryMetricReader()
     talk(make_engine(CONFIG, meter_provider=MeterProvider([reader])), 100)
