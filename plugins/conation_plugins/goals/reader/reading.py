@@ -68,6 +68,8 @@ class MessageReader:
         opening = act["opens"] * case[opens]
         opening += act["several"] * case["several"] + act["vague"] * case["vague"]
         opening[-1] += act["mentions"]
+        if act["several"] > 0.5:
+            opening = _in_turn(opening, message, cues)
         reading = Reading(
             opens=act["opens"] + act["several"] + act["vague"] + act["mentions"],
             continues=continues + act["stops_asking"],
@@ -93,6 +95,16 @@ class MessageReader:
             heard.chat = chat
         heard.no_questions = act["stops_asking"] > 0.5
         return heard
+
+
+def _in_turn(weights: Vectors, message: ParsedMessage, cues: Cues) -> Vectors:
+    """Doubt between goals that were all asked for is only about their order, so the likeliest takes it all."""
+    asked = {one.best[0] for one in message.requested}
+    places, merged = [place for place, goal in enumerate(cues.goals) if goal in asked], weights.copy()
+    if (first := int(weights.argmax())) in places:
+        merged[places] = 0
+        merged[first] = weights[places].sum()
+    return merged
 
 
 def _belief(weights: Vectors, cues: Cues, like: GoalBelief) -> GoalBelief:
