@@ -39,6 +39,11 @@ def test_a_figure_of_speech_or_a_mention_is_no_hand_off(gym, text, goal):
     [
         ("I can't do that here. Shall I transfer you to a colleague?", "yes please", True),
         ("I can't do that here. Shall I transfer you to a colleague?", "no thanks", False),
+        (
+            "I can transfer you to a human agent. Would you like that?",
+            "Let me think. How long is the wait?",
+            False,
+        ),
         ("There's a class at six. Would you like me to book it?", "yes please", False),
     ],
 )

@@ -15,7 +15,7 @@ from conation.dialogue import Dialogue, GoalBelief, Task
 from conation.embedding import Vectors
 from conation.reading.words import has_question_mark
 from conation_plugins.goals.classifier.evidence import NEAREST
-from conation_plugins.goals.reader.lexicon import PART
+from conation_plugins.goals.reader.lexicon import KINDS, PART
 from conation_plugins.goals.reader.parsing import NOTHING, AgentReply, ParsedMessage, Parser, stems
 from conation_plugins.goals.wording import Wording
 
@@ -26,6 +26,7 @@ SOURCES = (
 """What may point to a goal. The first WEIGHED are also given as logarithms, the last of them against the first."""
 WEIGHED, FLOOR = 4, 1e-4
 _NONE, _OTHER = GoalBelief(none=1.0), GoalBelief(other=1.0)
+_OWN = [KINDS.index("opens"), KINDS.index("follow_ups")]
 _NUMBER = re.compile(r"\d+")
 
 
@@ -85,7 +86,8 @@ def gather_cues(
     is_negated = wording.negation.search(text) is not None
     facts = [
         *reply.labels[:-1],
-        reply.labels[-1] * (not is_negated),  # an offer of a person that is not turned down
+        # An offer of a person that is neither turned down nor passed over for another request or question.
+        reply.labels[-1] * (not is_negated) * (message.labels[_OWN].sum() < 0.5),
         reply.has_question,
         reply.vector is not None,
         0 if reply.vector is None else reply.vector.dot(parser.centred(message.vector)),
