@@ -71,7 +71,10 @@ def read_tools(path: Path | None, conversations: Sequence[Messages]) -> list[dic
     """The schemas of OpenAI, Anthropic or MCP in a file, and a bare one for any other tool that was called."""
     called = {event.name for messages in conversations for event in read_events(messages) if event.name}
     tools: dict[str, dict[str, Any]] = {name: {"name": name} for name in sorted(called)}
-    for where, value in _values(path) if path else ():
+    values = list(_values(path)) if path else []
+    if path and not values:
+        raise InputError(f"{path} is empty. Give the tools' schemas in JSON.")
+    for where, value in values:
         listed = value.get("tools", [value]) if isinstance(value, dict) else value
         for one in listed if isinstance(listed, list) else [listed]:
             stated = {**one, **one.get("function", {})} if isinstance(one, dict) else {}

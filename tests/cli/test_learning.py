@@ -125,3 +125,8 @@ def test_a_bad_file_is_explained(text, error):
     Path("bad.jsonl").write_text(text)
     with pytest.raises(InputError, match=error):
         run("learn", "agent.yaml", "bad.jsonl")
+
+
+def test_an_empty_file_of_tools_is_explained():
+    with pytest.raises(InputError, match="is empty"):
+        run("learn", "agent.yaml", "old.jsonl", "--tools", write("none.json", []))
