@@ -54,8 +54,8 @@ def _read_stances(language: Language) -> list[tuple[str, str]]:
             if (stance := row.required("stance").lower()) not in known:
                 raise ConfigError(f"language: line {row.line} of {path} has {stance!r}. Use one of {known}.")
             rows.append((row.required("sentence"), stance))
-    if lacking := {*known} - {stance for _, stance in rows}:
-        raise ConfigError(f"language: {path} has no sentence that {min(lacking)}. Add some.")
+    if lacking := [one for one in known if one not in {stance for _, stance in rows}]:
+        raise ConfigError(f"language: {path} has no sentence that {lacking[0]}. Add some.")
     return rows
 
 
