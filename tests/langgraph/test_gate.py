@@ -351,7 +351,7 @@ def test_a_misspelt_tool_stops_the_start(make_engine, tools, config):
     [
         {"soul": {"guardrails": ["Never call cancel_order"]}},
         {
-            "goals": [goal("cancel", "cancel_order")],
+            "goals": [goal("cancel", "cancel_order"), goal("track_parcel", "get_order")],
             "soul": {"guardrails": [{"rule": "No.", "goals": ["cancel"]}]},
         },
         {"goals": [goal("cancel", "cancel_order", confirm=True), goal("track_parcel", "cancel_order")]},
