@@ -161,9 +161,7 @@ def test_a_run_goes_on_after_a_reply_that_asks(engine):
     def refund():
         who = {"session": f"long{next(numbers)}", "user": "u"}
         first = serve(engine, tools=["quote"], success=None, reply="That is £20. Shall I go ahead?", **who)
-        second = serve(
-            engine, tools=[ToolUse(name="pay", needed_approval=True)], text="refund my order", **who
-        )
+        second = serve(engine, tools=[ToolUse(name="pay", needed_approval=True)], text="yes, go ahead", **who)
         return first.guidance, second.guidance
 
     first, second = [refund() for _ in range(5)][-1]
