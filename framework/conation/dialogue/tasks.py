@@ -126,7 +126,7 @@ class Dialogue:
     @property
     def task(self) -> Task | None:
         """The task that this turn is about. None for small talk."""
+        if not self.chat:
+            return self.active
         reading = self.reading or Reading()
-        return (
-            None if self.chat and reading.continues <= reading.small_talk + reading.abandons else self.active
-        )
+        return None if reading.continues <= reading.small_talk + reading.abandons else self.active
