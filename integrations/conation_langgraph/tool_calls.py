@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakValueDictionary
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
@@ -48,13 +49,19 @@ class ToolGuard:
     ) -> None:
         self._steering, self._engine, self._replies = steering, steering.engine, steering.guard
         self.approve, self._asked_elsewhere, self._key = as_names(approve), asked_elsewhere, messages_key
+        self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     def wrap(self, request: ToolCallRequest, handler: Handler) -> Any:
         return self._engine.runner.run(self._in_turn(request, handler, NodeRun()))
 
     async def awrap(self, request: ToolCallRequest, handler: Handler) -> Any:
-        run = NodeRun()
-        return await run.on_worker(self._engine.runner, self._in_turn(request, handler, run))
+        run, queue, asked = NodeRun(), asyncio.Lock(), request.tool_call
+        # Answers are handed to a node's interrupts in order, so the calls that wait for one must not race.
+        if asked["name"] in self.approve and PASSED.get() != (asked["name"], asked["id"]):
+            task = run.runtime.execution_info and run.runtime.execution_info.task_id
+            queue = self._queues.setdefault((asyncio.get_running_loop(), task), queue)
+        async with queue:
+            return await run.on_worker(self._engine.runner, self._in_turn(request, handler, run))
 
     async def _in_turn(self, request: ToolCallRequest, handler: Handler, run: NodeRun) -> Any:
         """Of two equal calls in one reply, the second waits for the first one's result."""
