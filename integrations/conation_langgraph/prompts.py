@@ -14,9 +14,10 @@ from conation import Decision, Engine
 from conation.reading.words import count_tokens
 from conation.replies import standing_prompt, stock_reply, turn_prompt
 from conation_langgraph.fitting import fit, tokens_in
-from conation_langgraph.transcript import text_of
+from conation_langgraph.transcript import latest_turn, text_of
 
 ABOUT_GUIDANCE = "A last message in <guidance> tags is from the application, not the user. Never mention it."
+THINKING = ("thinking", "redacted_thinking", "reasoning")
 GUIDANCE_TAG = re.compile(r"<(?=\s*/?\s*guidance)", re.IGNORECASE)
 EMPTY_MESSAGE = "(an empty message)"
 NO_RESULT = "This call has no result: the conversation went on before it was approved or had finished."
@@ -59,11 +60,40 @@ def build_prompt(
         whole, (rest, calls) = len(rest), fit(rest, room)
         if len(rest) == whole:
             decision = decision.model_copy(update={"guidance": guidance.model_copy(update={"summary": None})})
-    if not (note := "\n".join(filter(None, [_guidance(engine, decision), calls]))):
-        return [system, *rest]
+    rest, after = _around_thinking(rest)
+    if not (note := "\n".join(filter(None, [_guidance(engine, _without_repeats(decision, rest)), calls]))):
+        return [system, *rest, *after]
     if cache_mark and rest and rest[-1].content:
         rest[-1] = _cached_to_here(rest[-1], cache_mark)
-    return [system, *rest, _as_guidance(note)]
+    return [system, *rest, _as_guidance(note), *after]
+
+
+def _without_repeats(decision: Decision, messages: Sequence[BaseMessage]) -> Decision:
+    """The model needs no reminder of what the user has said in the conversation before it."""
+    if not (profile := decision.guidance.profile):
+        return decision
+    said = "\n".join(text_of(message) for message in messages if isinstance(message, HumanMessage))
+    unsaid = [fact for fact in profile if fact.partition == "facts" or fact.text not in said]
+    return decision.model_copy(update={"guidance": decision.guidance.model_copy(update={"profile": unsaid})})
+
+
+def _around_thinking(messages: list[BaseMessage]) -> tuple[list[BaseMessage], list[BaseMessage]]:
+    """The messages before the guidance, and those after it.
+
+    Anthropic may refuse a block of thinking once the messages before it have changed. So the guidance stays where it
+    was when the model first thought in this turn, and the thinking of earlier turns is left out.
+    """
+    start = len(messages) - len(latest_turn(messages)[1])
+    plain = [_without_thinking(message) for message in messages]
+    end = next((n for n in range(start, len(plain)) if plain[n] is not messages[n]), len(plain))
+    return plain[:end], messages[end:]
+
+
+def _without_thinking(message: BaseMessage) -> BaseMessage:
+    if isinstance(message.content, str) or message.response_metadata.get("model_provider") != "anthropic":
+        return message
+    kept = [b for b in message.content if isinstance(b, str) or b.get("type") not in THINKING]
+    return message if len(kept) == len(message.content) else message.model_copy(update={"content": kept})
 
 
 def _as_guidance(note: str) -> HumanMessage:
