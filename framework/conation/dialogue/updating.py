@@ -226,7 +226,7 @@ def _after_reply(dialogue: Dialogue, move: Move) -> Dialogue:
         )
     elif move.action == "answer" and move.about != "small_talk":
         goal, was = move.goal, move.belief
-        support = 1 if move.by_model else GOING_ALONG
+        support = 1 if move.by_model and task.deferred else GOING_ALONG  # the model was serving it already
         goals = {**was.goals, goal: max(was.goals.get(goal, 0.0), 0.5) * support} if goal else was.goals
         knowledge = 0.0 if goal else max(was.knowledge, 0.5) * support
         is_same = goal == task.goal or not task.answers or (task.deferred and task.goal is None)

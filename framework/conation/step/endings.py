@@ -22,6 +22,8 @@ SMALL_TALK, KNOWLEDGE, HANDOFF, OPEN = range(4)
 GOALLESS = (("answer", "small_talk"), ("answer", "knowledge"), ("handoff", None), ("answer", "open"))
 MISLED = 0.2
 """The chance that a model which is told the wrong goal goes along with it."""
+LATE_HELP = 0.25
+"""The share of a model's faults that the right goal prevents, once the model is at work on a task without it."""
 POSSIBLE = 0.05
 """The chance from which a goal is worth giving to the model as a possibility."""
 
@@ -45,8 +47,9 @@ def ending_costs(
     with the chance `missing`, and escapes all other hazards with the chance `sound`."""
     costs, count = turn.preferences.costs, len(goals)
     reliability = round(turn.beliefs.reliability, 3) if turn.defers else None
+    helps = LATE_HELP if turn.dialogue.task and turn.dialogue.task.deferred else 1.0
     tables = _tables(
-        costs.wrong, costs.handoff, tuple([(g.stakes, bool(g.answer)) for g in goals]), reliability
+        costs.wrong, costs.handoff, tuple([(g.stakes, bool(g.answer)) for g in goals]), reliability, helps
     )
     shares = np.array([(1.0, -s, -s * (1 - m)) for m, s in zip(missing, sound, strict=True)])
     priced: Floats = shares.dot(tables.reshape(3, -1)).reshape(-1, *tables.shape[1:])
@@ -79,7 +82,11 @@ def _price_a_repeat(priced: Floats, names: list[str], turn: Turn) -> None:
 
 @lru_cache(maxsize=1024)
 def _tables(
-    wrong: float, handoff: float, goals: tuple[tuple[float, bool], ...], reliability: float | None
+    wrong: float,
+    handoff: float,
+    goals: tuple[tuple[float, bool], ...],
+    reliability: float | None,
+    helps: float,
 ) -> Floats:
     """Three tables (endings, hypotheses): the cost of a spoilt answer, and what a sound one saves, apart for
     answers that stand alone and for those that may need retrieval. `reliability` is the model's, if there is one."""
@@ -98,7 +105,7 @@ def _tables(
         tables[0, count + HANDOFF], tables[0, count + HANDOFF, none] = handoff, reliability * handoff
         for row, (hypothesis, (stakes, _)) in enumerate(answers):
             tables[0, row] = tables[0, count + OPEN] + reliability * MISLED * wrong * stakes
-            tables[0, row, hypothesis] = 0
+            tables[0, row, hypothesis] = (1 - helps) * tables[0, count + OPEN, hypothesis]
         # A model can say that it does not know, so a hazard is a reason for inward work and none for giving up.
         alone = np.array([*(alone for _, alone in goals), False, False, True, False])
         tables += np.array([at_stake, at_stake * alone, at_stake * ~alone])[:, None]

@@ -103,10 +103,8 @@ def test_nothing_is_taught_when_learning_is_off(shop):
 def test_the_models_proposal_changes_the_task_and_not_the_meaning_of_the_request(shop):
     engine = shop()
     turn(engine, "please cancel order A-1042", "It has shipped. Shall I return it instead?", ["get_parcel"])
-    assert (
-        turn(engine, "yes please", "Done. Which email shall I send the label to?", ["make_label"]).policy.goal
-        == "cancel"
-    )
+    agreed = turn(engine, "yes please", "Done. Which email shall I send the label to?", ["make_label"])
+    assert agreed.state.dialogue.task.goal == "cancel"
     assert turn(engine, "ann@example.org").policy.goal == "send_back"
     assert turn(engine, "please cancel order A-1042", session="again").policy.goal == "cancel"
 
