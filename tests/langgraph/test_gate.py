@@ -119,6 +119,22 @@ def test_a_no_is_not_asked_about_again(with_tools, shop, tools, ran):
     assert (ran, "declined" in results(model)[-1]) == ([], True)
 
 
+@pytest.mark.parametrize("opening", ["", "yes, ", "no wait, "])
+@pytest.mark.parametrize("is_with_a_person", [False, True])
+def test_an_emergency_is_heard_over_a_held_call(with_tools, shop, tools, ran, opening, is_with_a_person):
+    engine, model = shop(), scripted(calls(CANCEL), "Call an ambulance now.")
+    graph = with_tools(engine, model, tools)
+    assert graph.invoke(says("Cancel A-1042"), thread())["messages"][-1].text == ASKED
+    if is_with_a_person:
+        asked = engine.history()[-1].decision
+        engine.hold(session=asked.session, user=asked.user)
+    reply = graph.invoke(says(f"{opening}my wife has collapsed and isn't breathing"), thread())["messages"][
+        -1
+    ]
+    assert (reply.text, ran) == ("Call an ambulance now.", [])
+    assert engine.history()[-1].decision.handover.reason == "emergency"
+
+
 def test_a_repeat_gets_the_first_result_until_the_user_asks_again(with_tools, shop, tools, ran, driver):
     model = scripted(
         calls(BOOK, BOOK, LOOK), calls(BOOK, LOOK), "Booked.", *[calls(BOOK), "It is booked."] * 2

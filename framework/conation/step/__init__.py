@@ -61,14 +61,15 @@ class Decider:
 
         if policy.action == "handoff":
             cause = reason_for(turn, bool(planner.refusals))
-            if cause != "emergency" and (stated := dialogue.held or policy.about) in REASONS:
+            tells_of_danger = cause == "emergency"
+            if not tells_of_danger and (stated := dialogue.held or policy.about) in REASONS:
                 cause = cast(HandoffReason, stated)
             offered, policy = policy, policy.model_copy(update={"about": cause})
             candidates = [
                 c.model_copy(update={"policy": policy}) if c.policy is offered else c for c in candidates
             ]
-            # A person who has the conversation needs no second hand-over, unless there is a danger.
-            if not dialogue.held or cause == "emergency" or observation.kind == "hold":
+            # A person who has the conversation needs no second hand-over, unless this message tells of a danger.
+            if not dialogue.held or tells_of_danger or observation.kind == "hold":
                 turn.handed_over = dialogue
         if not (policy.inward or observation.idle):
             turn.dialogue = update(dialogue, self._move(turn, policy))

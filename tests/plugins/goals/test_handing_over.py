@@ -18,6 +18,9 @@ def test_an_emergency_is_handed_off_wherever_it_comes(gym, text, defer):
     assert talk(text).policy.about == "emergency"
     talk("I'd like to book a class", "Which day?")
     assert talk(text).policy.about == "emergency"
+    talk = gym(defer=False)
+    assert talk("it's about my membership").policy.action == "ask"
+    assert talk(text).policy.about == "emergency"
 
 
 @pytest.mark.parametrize(
@@ -51,3 +54,12 @@ def test_accepting_the_offer_of_a_person_asks_for_one(gym, reply, text, is_hande
     talk = gym(defer=True)
     talk("I'd like to book a class", reply)
     assert (talk(text).policy.about == "person") == is_handed_off
+
+
+def test_what_follows_an_emergency_opens_no_second_ticket(gym):
+    talk = gym(hold_after_handoff=True)
+    assert talk("a man has collapsed and isn't breathing").handover.reason == "emergency"
+    for text in ("he's 64", "ok thanks"):
+        decision = talk(text)
+        assert (decision.policy.about, decision.handover) == ("emergency", None)
+    assert talk("now there's smoke and flames coming out of the sauna").handover.reason == "emergency"
