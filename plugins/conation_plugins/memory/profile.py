@@ -145,7 +145,9 @@ def as_remark(beliefs: Beliefs, *, is_sure: bool) -> Beliefs:
     """A fact that users tell of themselves is never out of scope. It stays a request only if goals explain it well."""
     if not is_sure and sum(beliefs.goals.values()) + beliefs.other > PLAIN_REQUEST:
         return beliefs
-    return replace(beliefs, goals={}, other=0.0, none=0.0, small_talk=0.0, knowledge=1.0)
+    # A request to forget is served whatever has failed before it, as small talk is.
+    chat = float(is_sure)
+    return replace(beliefs, goals={}, other=0.0, none=0.0, small_talk=chat, knowledge=1 - chat)
 
 
 def given_facts(beliefs: Beliefs, ratios: Mapping[str, float]) -> Beliefs:

@@ -85,7 +85,7 @@ def test_an_export_is_known_under_any_name(shop, tmp_path):
 
 def test_a_request_that_holds_a_detail_is_discovered_and_a_bare_detail_is_not(shop):
     bench = Workbench(engine := shop())
-    requests = ["07700 900123 is not my number any more", "is jo@example.com your real email address?"]
+    requests = ["07700 900123 is not my number any more", "is jo@example.com still on your mailing list?"]
     for text in (*requests, "my work email is jo@example.com", "07700 900123 is my mobile"):
         engine.feedback(ask(engine, text), success=False)
     assert sorted(text[:6] for group in bench.discover() for text in group.messages) == ["[numbe", "is [em"]
@@ -239,7 +239,7 @@ def test_the_latest_label_on_the_same_words_holds_until_it_is_undone(shop):
 
 
 def test_a_case_passes_on_the_agents_files_or_says_which_lessons_they_lack(shop):
-    bench, odd = Workbench(engine := shop()), JOBS[0]
+    bench, odd = Workbench(engine := shop()), "what is the capital of Peru?"
     ask(engine, UNCLEAR, "u", "change_address")
     (turn,) = bench.script(ask(engine, UNCLEAR, "u").session).turns
     assert (turn.expect, turn.note) == (["change_address", "ask:change_address"], None)

@@ -19,6 +19,8 @@ from conation_plugins.goals.wording import Wording
 
 COURTESIES = ("assent", "thanks", "greeting", "farewell", "opening", "waiting")
 _CHAT = slice(KINDS.index(SMALL_TALK[0]), KINDS.index(SMALL_TALK[-1]) + 1)
+_CONFIRMS, _FOLLOWS_UP = KINDS.index("confirms"), KINDS.index("follow_ups")
+_OFFERS = HEADS["reply"].index("offers")
 _INFORMS = HEADS["reply"].index("informs")
 
 
@@ -36,17 +38,21 @@ class MessageReader:
         acts, goals = self.network(cues, has_task=has_task)
         act, case = dict(zip(ACTS, acts.tolist(), strict=True)), dict(zip(CASES, goals, strict=True))
 
+        is_example = message.match is not None and message.match.features[NEAREST, 0] > SAME
+        if is_example:  # so it is not vague
+            _shift(act, "vague", "opens", 1.0)
+        elif not has_task:
+            # A yes with nothing to agree to asks for nothing, and a follow-up with nothing to follow is a request.
+            agrees, offered = float(message.labels[_CONFIRMS]), float(reply.labels[_OFFERS])
+            _shift(act, "small_talk", "opens", float(message.labels[_FOLLOWS_UP]))
+            _shift(act, "opens", "small_talk", agrees)
+            _shift(act, "person", "small_talk", agrees * (1 - offered))
+
         if (
             message.match is None and not has_task
         ):  # what another classifier takes for a goal is no small talk
             for name in ("small_talk", "repeat", "abandons", "vague"):
-                claimed = act[name] * min(1.0, sum(message.belief.goals.values()))
-                act[name], act["opens"] = act[name] - claimed, act["opens"] + claimed
-
-        if (
-            message.match and message.match.features[NEAREST, 0] > SAME
-        ):  # an example says it, so it is not vague
-            act["vague"], act["opens"] = 0.0, act["opens"] + act["vague"]
+                _shift(act, name, "opens", min(1.0, sum(message.belief.goals.values())))
 
         # The chat's kind is the likeliest of the message by itself. A remark that asks nothing is an assent.
         chats = message.labels[_CHAT]
@@ -105,6 +111,11 @@ def _in_turn(weights: Vectors, message: ParsedMessage, cues: Cues) -> Vectors:
         merged[places] = 0
         merged[first] = weights[places].sum()
     return merged
+
+
+def _shift(act: dict[str, float], source: str, target: str, share: float) -> None:
+    moved = act[source] * share
+    act[source], act[target] = act[source] - moved, act[target] + moved
 
 
 def _belief(weights: Vectors, cues: Cues, like: GoalBelief) -> GoalBelief:
