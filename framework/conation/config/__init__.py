@@ -280,7 +280,8 @@ class Config(Settings):
         """A short hash of all that bears on decisions: the settings, the goals and the files of examples."""
         places = {"database": True, "workers": True, "knowledge": True, "language": True}
         stated = self.model_dump(exclude={**places, "goals": {"file", "calibration"}})
-        digest = hashlib.sha256(to_json([stated, goals], fallback=lambda value: type(value).__name__))
+        listed = {name: goal.model_dump() for name, goal in goals.items()}
+        digest = hashlib.sha256(to_json([stated, listed], fallback=lambda value: type(value).__name__))
         for path in (*self.goals.files, self.goals.calibration):
             if path is not None and path.is_file():
                 digest.update(path.read_bytes())
