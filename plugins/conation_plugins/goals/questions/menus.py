@@ -125,7 +125,10 @@ class Menus:
                 return before.given_pick(choices, meant, slip), reply._replace(rest="")
             return before.without(refused), reply._replace(rest="")
         if reply.kind == "pick":
-            return before.given_pick(choices, named, slip), reply
+            is_in_words = (
+                len(text.strip()) > 3
+            )  # which come by accident far less than a click or a digit does
+            return before.given_pick(choices, named, slip / 10 if is_in_words else slip), reply
         if reply.kind == "any":
             return before.given(Evidence(dict.fromkeys(choices, 1 - slip), slip, slip)), reply
         # Neither "don't shut it down" nor "what happens if I close it?" is a yes.

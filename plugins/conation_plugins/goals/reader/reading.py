@@ -38,13 +38,14 @@ class MessageReader:
         acts, goals = self.network(cues, has_task=has_task)
         act, case = dict(zip(ACTS, acts.tolist(), strict=True)), dict(zip(CASES, goals, strict=True))
 
+        # A question that follows up is no small talk. With nothing to follow, it is a request.
+        _shift(act, "small_talk", "continues" if has_task else "opens", float(message.labels[_FOLLOWS_UP]))
         is_example = message.match is not None and message.match.features[NEAREST, 0] > SAME
         if is_example:  # so it is not vague
             _shift(act, "vague", "opens", 1.0)
         elif not has_task:
-            # A yes with nothing to agree to asks for nothing, and a follow-up with nothing to follow is a request.
+            # A yes with nothing to agree to asks for nothing.
             agrees, offered = float(message.labels[_CONFIRMS]), float(reply.labels[_OFFERS])
-            _shift(act, "small_talk", "opens", float(message.labels[_FOLLOWS_UP]))
             _shift(act, "opens", "small_talk", agrees)
             _shift(act, "person", "small_talk", agrees * (1 - offered))
 
