@@ -169,3 +169,8 @@ def test_a_hand_off_whose_tool_failed_holds_nothing(shop):
     engine = shop(hold_after_handoff=True, tools=[{"name": "page", "hands_off": True}])
     turn(engine, "get me a human please", tools=[ToolUse(name="page", success=False)])
     assert turn(engine, "cancel my order").policy.goal == "cancel"
+
+
+@pytest.mark.parametrize("text", ["are you hiring?", "are you hiring staff?", "are you open on Sundays?"])
+def test_a_question_about_the_business_is_neither_small_talk_nor_a_call_for_a_person(shop, text):
+    assert turn(shop(), text).policy.about == "open"

@@ -18,6 +18,8 @@ from conation_plugins.goals.reader.parsing import ParsedMessage, Parser
 from conation_plugins.goals.wording import Wording
 
 COURTESIES = ("assent", "thanks", "greeting", "farewell", "opening", "waiting")
+ABOUT_ITSELF = ("identity", "abilities")
+_ASKING = [KINDS.index("opens"), KINDS.index("unrelated")]
 _CHAT = slice(KINDS.index(SMALL_TALK[0]), KINDS.index(SMALL_TALK[-1]) + 1)
 _CONFIRMS, _FOLLOWS_UP = KINDS.index("confirms"), KINDS.index("follow_ups")
 _OFFERS = HEADS["reply"].index("offers")
@@ -58,6 +60,8 @@ class MessageReader:
         # The chat's kind is the likeliest of the message by itself. A remark that asks nothing is an assent.
         chats = message.labels[_CHAT]
         kind = SMALL_TALK[chats.argmax()] if chats.max() > message.labels[_CHAT.start - 1] else "assent"
+        if kind in ABOUT_ITSELF:  # a question about the business can sound like one about the agent
+            _shift(act, "small_talk", "opens", float(message.labels[_ASKING].sum()))
         chat = "repeat" if act["repeat"] > act["small_talk"] else kind
         small_talk, continues = act["small_talk"] + act["repeat"], act["continues"]
         # While the agent is working through a task with the user, a courtesy is a turn of that task.
