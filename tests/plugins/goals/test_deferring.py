@@ -174,3 +174,10 @@ def test_a_hand_off_whose_tool_failed_holds_nothing(shop):
 @pytest.mark.parametrize("text", ["are you hiring?", "are you hiring staff?", "are you open on Sundays?"])
 def test_a_question_about_the_business_is_neither_small_talk_nor_a_call_for_a_person(shop, text):
     assert turn(shop(), text).policy.about == "open"
+
+
+@pytest.mark.parametrize("text", ["Not loading", "Voucher give me please"])
+def test_a_first_message_is_a_request_unless_it_is_plainly_small_talk(shop, text):
+    engine = shop(defer=False)
+    assert turn(engine, text).policy.about != "small_talk"
+    assert turn(engine, "hello", session="other").policy.about == "small_talk"

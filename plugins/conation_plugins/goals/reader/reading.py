@@ -60,7 +60,11 @@ class MessageReader:
         # The chat's kind is the likeliest of the message by itself. A remark that asks nothing is an assent.
         chats = message.labels[_CHAT]
         kind = SMALL_TALK[chats.argmax()] if chats.max() > message.labels[_CHAT.start - 1] else "assent"
-        if kind in ABOUT_ITSELF:  # a question about the business can sound like one about the agent
+        if (
+            dialogue.active is None and dialogue.chat is None
+        ):  # people open with a request, unless they plainly don't
+            _shift(act, "small_talk", "opens", 1 - min(1.0, float(chats.sum() + message.labels[_CONFIRMS])))
+        elif kind in ABOUT_ITSELF:  # a question about the business can sound like one about the agent
             _shift(act, "small_talk", "opens", float(message.labels[_ASKING].sum()))
         chat = "repeat" if act["repeat"] > act["small_talk"] else kind
         small_talk, continues = act["small_talk"] + act["repeat"], act["continues"]
