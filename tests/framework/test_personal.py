@@ -19,7 +19,7 @@ AGENT = {
     ],
 }
 SAID = [
-    "reset my zorblax password",  # first, while it is doubtful enough for the judge
+    "can I get into my zorblax bill",  # first, while it is doubtful enough for the judge
     "problem with my zorblax account",
     "zorblax trouble on account",
     "remember that I am allergic to zorblax",
